@@ -1,0 +1,39 @@
+"""Compile, run, spend and explain Kaspa covenants."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kforge_script.engine import run_input as run_input
+    from kforge_script.engine import run_script as run_script
+    from kforge_script.errors import KforgeError as KforgeError
+    from kforge_script.rules import check as check
+    from kforge_script.script import assemble as assemble
+    from kforge_script.script import disassemble as disassemble
+    from kforge_script.tx import Address as Address
+    from kforge_script.tx import PrivateKey as PrivateKey
+    from kforge_script.tx import kas as kas
+
+# Loaded on first use, so that a command or the pytest plugin pays only for what it needs.
+_HOMES = {
+    "Address": "tx",
+    "KforgeError": "errors",
+    "PrivateKey": "tx",
+    "assemble": "script",
+    "check": "rules",
+    "dice": "dice",
+    "disassemble": "script",
+    "kas": "tx",
+    "ketapola": "ketapola",
+    "run_input": "engine",
+    "run_script": "engine",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = import_module(f"{__name__}.{_HOMES[name]}")
+    value = globals()[name] = home if name == _HOMES[name] else getattr(home, name)
+    return value

@@ -1,0 +1,3 @@
+from kforge_script.cli.main import main
+
+main()

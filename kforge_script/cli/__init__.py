@@ -1,0 +1,1 @@
+"""The `kforge` command. All printing happens here."""

@@ -1,0 +1,11 @@
+"""Arguments that several commands share."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+# A path, where `-` is standard input.
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Json = Annotated[bool, Parameter(name="--json", help="Print JSON, one object to a line.")]
+Network = Annotated[str, Parameter(help="mainnet, testnet-10, simnet or devnet.")]
+ArmMainnet = Annotated[bool, Parameter(help="Allow real money. Nothing here has been audited.")]

@@ -1,0 +1,129 @@
+"""The interpreter's one loop."""
+
+from kforge_script.engine import ops  # noqa: F401 - importing registers the handlers
+from kforge_script.engine.machine import HANDLERS, MAX_STACK_ITEMS, Handler, Machine, Stack
+from kforge_script.script import CODES, OPCODES, Opcode, ScriptError, instructions
+from kforge_script.script.instructions import (
+    CONSTANTS,
+    LAST_DATA_PUSH,
+    MAX_DIRECT_PUSH,
+    read_push,
+)
+
+MAX_OPERATIONS = 1_000_000
+
+_REFUSALS = {
+    "reserved": ("OpcodeReserved", "is reserved, and fails when it runs"),
+    "illegal": ("OpcodeReserved", "fails even in a branch that is not taken"),
+    "disabled": ("OpcodeDisabled", "is disabled, and fails even in a branch that is not taken"),
+    "invalid": ("InvalidOpcode", "has no meaning"),
+}
+_NOT_A_PUSH = (
+    "SignatureScriptNotPushOnly",
+    "is not a push, and a signature script may only push; if a redeem script starts here or "
+    "just before, push it as one item instead of appending it",
+)
+_NO_TRANSACTION = ("InvalidSource", "reads the transaction, and none was given")
+
+
+def _refusing(opcode: Opcode, name: str, reason: str) -> Handler:
+    def refuse(stack: Stack, machine: Machine) -> None:
+        raise ScriptError(name, f"{opcode.name} {reason}")
+
+    return refuse
+
+
+def _handler(opcode: Opcode) -> Handler:
+    return HANDLERS.get(opcode.code) or _refusing(
+        opcode, *_REFUSALS.get(opcode.family, _REFUSALS["invalid"])
+    )
+
+
+def _always_fails(opcode: Opcode) -> bool:
+    return opcode.family in ("illegal", "disabled")
+
+
+IN_TRANSACTION = [_handler(opcode) for opcode in OPCODES]
+STANDALONE = [
+    _refusing(opcode, *_NO_TRANSACTION)
+    if opcode.family in ("lock", "introspection", "covenant")
+    else handler
+    for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
+]
+PUSH_ONLY = [
+    handler
+    if opcode.code <= CODES["Op16"] or _always_fails(opcode)
+    else _refusing(opcode, *_NOT_A_PUSH)
+    for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
+]
+
+_CONSTANTS = [CONSTANTS.get(opcode.code) for opcode in OPCODES]
+_SKIPPABLE = [
+    not (_always_fails(opcode) or opcode.name in ("OpIf", "OpNotIf", "OpElse", "OpEndIf"))
+    for opcode in OPCODES
+]
+
+
+def execute(machine: Machine, script: bytes, stage: str) -> None:
+    """Run one script on the machine's stacks. A `ScriptError` carries its offset."""
+    machine.script, machine.stage = script, stage
+    stack, alt_stack, hook = machine.stack, machine.alt_stack, machine.hook
+    offset = position = 0
+    end = len(script)
+    item: bytes | None
+    try:
+        # CPython 3.11 specialises a loop only if it ends in an unconditional jump.
+        while True:
+            if position >= end:
+                break
+            offset = position
+            code = script[offset]
+            if hook is not None:
+                hook(machine, offset)
+            if code > LAST_DATA_PUSH:
+                position += 1
+                if machine.skipping and _SKIPPABLE[code]:
+                    continue
+                item = _CONSTANTS[code]
+                if item is None:
+                    item = machine.handlers[code](stack, machine)
+                    if item is None:
+                        continue
+                    machine.units += len(item)
+                    if machine.units > machine.limit:
+                        raise machine.overdrawn()
+            else:
+                position += code + 1
+                if code > MAX_DIRECT_PUSH or position > end:
+                    item, position = read_push(script, offset)
+                    if machine.skipping:
+                        continue
+                elif machine.skipping:
+                    continue
+                else:
+                    item = script[offset + 1 : position]
+            stack.append(item)
+            if len(stack) + len(alt_stack) > MAX_STACK_ITEMS:
+                raise ScriptError("StackSizeExceeded", "the stacks hold more than 244 items")
+    except IndexError:
+        opcode = OPCODES[script[offset]]
+        message = f"{opcode.name} needs more items than the stack holds ({opcode.picture})"
+        raise ScriptError("InvalidStackOperation", message, offset) from None
+    except ScriptError as error:
+        error.offset = offset
+        raise
+    finally:
+        if machine.keys_counted:
+            _limit_operations(machine, offset)
+    if machine.open_ifs:
+        raise ScriptError("ErrUnbalancedConditional", "an OpIf has no OpEndIf", end)
+
+
+def _limit_operations(machine: Machine, offset: int) -> None:
+    """Only multisig keys, which count as operations, can take a script past the limit."""
+    keys, machine.keys_counted = machine.keys_counted, 0
+    if offset + keys < MAX_OPERATIONS:
+        return
+    count = sum(each.opcode.code > CODES["Op16"] for each in instructions(machine.script[:offset]))
+    if keys + count + (machine.script[offset] > CODES["Op16"]) > MAX_OPERATIONS:
+        raise ScriptError("TooManyOperations", "the script has over 1,000,000 operations", offset)

@@ -1,0 +1,108 @@
+"""The state of one running input, and the table in which opcodes register."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from kforge_script.script import CODES, ScriptError
+from kforge_script.tx import Transaction
+
+MAX_STACK_ITEMS = 244
+MAX_ITEM_SIZE = 1_000_000
+EXCEEDED = "ExceededCommittedScriptUnits"
+
+Stack = list[bytes]
+
+# A handler returns the item that it makes, if any, and the loop pushes and meters that item.
+# It need not count its operands: the loop reports an IndexError as a stack that is too short.
+Handler = Callable[[Stack, "Machine"], bytes | None]
+
+# Called with the offset of each instruction before it runs, and of each that is skipped.
+Hook = Callable[["Machine", int], None]
+
+
+class Proof(NamedTuple):
+    """What OpZkPrecompile took from the stack, bottom first."""
+
+    system: str
+    items: tuple[bytes, ...]
+
+
+class Oracle(NamedTuple):
+    """The caller's answers to what a transaction alone cannot show.
+
+    `verify_proof` may return None for "do not know". `sequence_commitments` maps a block's hash
+    to its commitment, or to None for a block that is not on the selected chain.
+    """
+
+    verify_proof: Callable[[Proof], bool | None] = lambda proof: None
+    sequence_commitments: Mapping[bytes, bytes | None] = MappingProxyType({})
+
+
+NO_ANSWERS = Oracle()
+HANDLERS: dict[int, Handler] = {}
+
+
+def handles(name: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS[CODES[name]] = handler
+        return handler
+
+    return register
+
+
+class Machine:
+    __slots__ = (
+        "adrift",
+        "alt_stack",
+        "assumptions",
+        "handlers",
+        "hook",
+        "index",
+        "keys_counted",
+        "limit",
+        "open_ifs",
+        "oracle",
+        "script",
+        "skipping",
+        "stack",
+        "stage",
+        "tx",
+        "units",
+    )
+
+    def __init__(
+        self,
+        handlers: Sequence[Handler],
+        tx: Transaction,
+        index: int,
+        limit: int,
+        hook: Hook | None,
+        oracle: Oracle,
+    ) -> None:
+        self.handlers = handlers
+        self.tx = tx
+        self.index = index
+        self.limit = limit
+        self.hook = hook
+        self.oracle = oracle
+        self.stack: Stack = []
+        self.alt_stack: Stack = []
+        self.script = b""
+        self.stage = "script"
+        self.units = 0
+        self.open_ifs = 0
+        self.skipping = 0  # how many of the open ifs are being passed over
+        self.keys_counted = 0
+        self.assumptions: tuple[str, ...] = ()
+        self.adrift = False  # whether a guess has chosen the path, so that no failure is certain
+
+    def charge(self, units: int) -> None:
+        self.units += units
+        if self.units > self.limit:
+            raise self.overdrawn()
+
+    def overdrawn(self) -> ScriptError:
+        return ScriptError(
+            EXCEEDED, f"out of script units: used {self.units:,}, limit {self.limit:,}"
+        )

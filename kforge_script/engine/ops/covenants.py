@@ -1,0 +1,77 @@
+"""Covenant ids. Outputs that start a covenant are not counted as continuing one."""
+
+from kforge_script.engine.guesses import UnknowableError
+from kforge_script.engine.machine import Machine, Stack, handles
+from kforge_script.engine.operands import pop_hash, pop_index, pop_indices
+from kforge_script.engine.selection import coin_at, input_at, output_at
+from kforge_script.script import ScriptError, encode_number
+from kforge_script.tx.covenants import Covenants
+
+NO_COVENANT = bytes(32)
+
+
+def _covenants(machine: Machine) -> Covenants:
+    if machine.tx.coins is None:
+        raise UnknowableError("the script accepts the covenant ids of coins that are not known")
+    return machine.tx.covenants
+
+
+def _authorized(machine: Machine, index: int) -> list[int]:
+    input_at(machine, index)
+    return _covenants(machine).authorized.get(index, [])
+
+
+def _nth(indices: list[int], nth: int, what: str) -> bytes:
+    if nth >= len(indices):
+        message = f"the script asks for {what} number {nth:,}, and there are {len(indices)}"
+        raise ScriptError("CovenantsError", message)
+    return encode_number(indices[nth])
+
+
+@handles("OpInputCovenantId")
+def input_id(stack: Stack, machine: Machine) -> bytes:
+    return coin_at(machine, pop_index(stack)).covenant_id or NO_COVENANT
+
+
+@handles("OpOutputCovenantId")
+def output_id(stack: Stack, machine: Machine) -> bytes:
+    return output_at(machine, pop_index(stack)).covenant_id or NO_COVENANT
+
+
+@handles("OpOutputAuthorizingInput")
+def authorizing_input(stack: Stack, machine: Machine) -> bytes:
+    binding = output_at(machine, pop_index(stack)).covenant
+    return encode_number(binding.authorizing_input if binding else -1)
+
+
+@handles("OpAuthOutputCount")
+def authorized_count(stack: Stack, machine: Machine) -> bytes:
+    return encode_number(len(_authorized(machine, pop_index(stack))))
+
+
+@handles("OpAuthOutputIdx")
+def authorized_index(stack: Stack, machine: Machine) -> bytes:
+    index, nth = pop_indices(stack, 2)
+    return _nth(_authorized(machine, index), nth, "authorized output")
+
+
+@handles("OpCovInputCount")
+def input_count(stack: Stack, machine: Machine) -> bytes:
+    return encode_number(len(_covenants(machine).inputs.get(pop_hash(stack), [])))
+
+
+@handles("OpCovInputIdx")
+def input_index(stack: Stack, machine: Machine) -> bytes:
+    nth = pop_index(stack)
+    return _nth(_covenants(machine).inputs.get(pop_hash(stack), []), nth, "covenant input")
+
+
+@handles("OpCovOutputCount")
+def output_count(stack: Stack, machine: Machine) -> bytes:
+    return encode_number(len(_covenants(machine).outputs.get(pop_hash(stack), [])))
+
+
+@handles("OpCovOutputIdx")
+def output_index(stack: Stack, machine: Machine) -> bytes:
+    nth = pop_index(stack)
+    return _nth(_covenants(machine).outputs.get(pop_hash(stack), []), nth, "covenant output")

@@ -1,0 +1,182 @@
+"""Running an input, or a few opcodes, from start to verdict."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from kforge_script.engine.guesses import Guess, UnknowableError
+from kforge_script.engine.loop import IN_TRANSACTION, PUSH_ONLY, STANDALONE, execute
+from kforge_script.engine.machine import EXCEEDED, NO_ANSWERS, Hook, Machine, Oracle
+from kforge_script.engine.meter import MAX_UNITS, UNITS_PER_GRAM, committed_units
+from kforge_script.errors import InputError
+from kforge_script.script import ScriptError, assemble, encode_number, is_true
+from kforge_script.script.instructions import MAX_SCRIPT_SIZE
+from kforge_script.tx import Transaction
+
+SIGNATURE_SCRIPT, OUTPUT_SCRIPT, REDEEM_SCRIPT = (
+    "signature script",
+    "output script",
+    "redeem script",
+)
+
+_FREE_SCRIPT_BYTES = 35
+_NO_TRANSACTION = Transaction((), ())
+
+
+class Run(NamedTuple):
+    """How a script ended.
+
+    `error` is the node's name for the failure, at `offset` in `script`, which is the `stage`.
+    A run with `assumptions` and no error has passed only if they hold. `script_units` is measured
+    without the input's limit, and `completed` says whether the script passes without that limit.
+    """
+
+    error: str | None
+    message: str | None
+    stage: str
+    script: bytes
+    offset: int | None
+    script_units: int
+    completed: bool
+    assumptions: tuple[str, ...]
+    stack: list[bytes]
+    alt_stack: list[bytes]
+
+    def __repr__(self) -> str:
+        place = f" at byte {self.offset} of the {self.stage}" if self.offset is not None else ""
+        passed = "undecided" if self.assumptions else "passed"
+        outcome = f"{self.error}{place}" if self.error else passed
+        return f"Run({outcome}, {self.script_units:,} script units)"
+
+
+def run_input(
+    tx: Transaction,
+    index: int,
+    *,
+    hook: Hook | None = None,
+    oracle: Oracle = NO_ANSWERS,
+    limit: int | None = None,
+) -> Run:
+    """Run one input as the node does, under the units that it commits to or else `limit`."""
+    if not 0 <= index < len(tx.inputs):
+        raise InputError(f"there is no input {index}: the transaction has {len(tx.inputs)}")
+    if limit is None:
+        limit = committed_units(tx.inputs[index], tx.version)
+    run = _finish(Machine(PUSH_ONLY, tx, index, limit, hook, oracle), _spend)
+    if run.error == EXCEEDED and limit < MAX_UNITS:
+        free = run_input(tx, index, oracle=oracle, limit=MAX_UNITS)
+        return run._replace(
+            script_units=free.script_units, completed=free.completed, assumptions=free.assumptions
+        )
+    return run
+
+
+def run_script(
+    script: str | bytes,
+    stack: Iterable[bytes | int] = (),
+    tx: Transaction | None = None,
+    *,
+    index: int = 0,
+    hook: Hook | None = None,
+    oracle: Oracle = NO_ANSWERS,
+) -> Run:
+    """Run assembly or bytes on a stack, top last, and leave whatever remains for inspection."""
+    code = assemble(script) if isinstance(script, str) else bytes(script)
+    if tx and not (0 <= index < len(tx.inputs) and tx.inputs[index].coin):
+        raise InputError(f"the transaction needs an input {index}, with the coin that it spends")
+    handlers = IN_TRANSACTION if tx else STANDALONE
+    machine = Machine(handlers, tx or _NO_TRANSACTION, index, MAX_UNITS, hook, oracle)
+    machine.stack.extend(map(_item, stack))
+
+    def run_alone(machine: Machine) -> None:
+        _limit_size(code)
+        execute(machine, code, "script")
+
+    return _finish(machine, run_alone)
+
+
+def fold(code: int, operands: Iterable[bytes]) -> tuple[list[bytes], int]:
+    """The stack and the units after one opcode that needs no transaction, for static analysis.
+
+    Raises `ScriptError` where the opcode fails.
+    """
+    machine = Machine(STANDALONE, _NO_TRANSACTION, 0, MAX_UNITS, None, NO_ANSWERS)
+    machine.stack.extend(operands)
+    execute(machine, bytes([code]), "script")
+    return machine.stack, machine.units
+
+
+def _item(value: bytes | int) -> bytes:
+    if isinstance(value, int):
+        return encode_number(value)
+    if not isinstance(value, bytes | bytearray):
+        raise InputError(f"a stack item is bytes or an int, not {type(value).__name__}")
+    return bytes(value)
+
+
+def _finish(machine: Machine, work: Callable[[Machine], None]) -> Run:
+    name = message = offset = None
+    completed = False
+    try:
+        work(machine)
+        completed = not machine.adrift
+    except UnknowableError as error:
+        machine.assumptions += (str(error),)
+    except ScriptError as error:
+        if not machine.adrift:
+            name, message, offset = error.name, error.message, error.offset
+    return Run(
+        name,
+        message,
+        machine.stage,
+        machine.script,
+        offset,
+        machine.units,
+        completed,
+        machine.assumptions,
+        machine.stack,
+        machine.alt_stack,
+    )
+
+
+def _limit_size(script: bytes) -> None:
+    if len(script) > MAX_SCRIPT_SIZE:
+        raise ScriptError("ScriptSize", f"a script of {len(script):,} bytes is over 1,000,000")
+
+
+def _spend(machine: Machine) -> None:
+    spend = machine.tx.inputs[machine.index]
+    if spend.coin is None:
+        raise UnknowableError(f"the coin that input {machine.index} spends is not known")
+    lock, witness, stack = spend.coin.script, spend.signature_script, machine.stack
+    if lock.version:
+        return  # Consensus lets anyone spend a script of an unknown version.
+    if len(lock.script) > _FREE_SCRIPT_BYTES:
+        machine.charge((len(lock.script) - _FREE_SCRIPT_BYTES) * UNITS_PER_GRAM)
+        _limit_size(lock.script)
+    elif not witness and not lock.script:
+        raise ScriptError("EvalFalse", "both scripts are empty")
+    _limit_size(witness)
+    execute(machine, witness, SIGNATURE_SCRIPT)
+    machine.handlers = IN_TRANSACTION
+    top = stack[-1] if stack else b""
+    execute(machine, lock.script, OUTPUT_SCRIPT)
+    if lock.kind == "script-hash":
+        if not stack.pop():
+            message = "the last item pushed is not the redeem script that the coin is locked to"
+            raise ScriptError("EvalFalse", message, len(lock.script) - 1)
+        execute(machine, top, REDEEM_SCRIPT)
+    if len(stack) != 1 or not (is_true(stack[0]) or isinstance(stack[0], Guess)):
+        raise _bad_ending(machine)
+
+
+def _bad_ending(machine: Machine) -> ScriptError:
+    end, extra = len(machine.script), len(machine.stack) - 1
+    if extra > 0:
+        message = f"the script must end with one item and leaves {extra + 1}; trim the witness"
+        return ScriptError("CleanStack", message, end)
+    if extra < 0:
+        return ScriptError("EmptyStack", "the script must end with one item and leaves none", end)
+    message = "the script ends with false"
+    if machine.stage == OUTPUT_SCRIPT and machine.script[-1:] in (b"\xab", b"\xac"):
+        message = "the signature is not this key's for this transaction; sign after the last change"
+    return ScriptError("EvalFalse", message, end)

@@ -1,0 +1,87 @@
+"""Reading users' files within a limit, and writing ours so that a crash loses nothing."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from kforge_script.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def open_bytes(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file, or standard input for `-`."""
+    if str(path) == "-":
+        yield sys.stdin.buffer
+        return
+    try:
+        stream = Path(path).open("rb")  # noqa: SIM115 - only the opening is guarded
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    with stream:
+        yield stream
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    with open_bytes(path) as stream:
+        data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
+    return data
+
+
+def read_text(path: StrPath, limit: int) -> str:
+    """Read UTF-8 or UTF-16, with or without a byte order mark."""
+    data = read_bytes(path, limit)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not text in UTF-8 or UTF-16") from None
+
+
+def parse_json(data: bytes | str, name: str) -> Any:
+    try:
+        return json.loads(data)
+    except RecursionError:
+        raise InputError(f"{name} is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{name} is not valid JSON: {error}") from None
+
+
+def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
+    """Put the whole text on disk, or none of it.
+
+    A secret is readable by its owner alone, and never replaces an existing file.
+    """
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    mode = 0o600 if secret else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            stream.write(text.encode())
+            stream.flush()
+            os.fsync(stream.fileno())
+        # Unlike a rename, a link fails when the name is taken.
+        (os.link if secret else os.replace)(draft, target)
+        _sync_folder(target.parent)
+    except FileExistsError:
+        raise InputError(f"{target} exists already, and a secret is never overwritten") from None
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,55 @@
+"""The rules that depend on when a transaction is sent."""
+
+from collections.abc import Iterator
+
+from kforge_script.rules.report import Problem
+from kforge_script.tx import Coin, Transaction
+from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_DISABLED, SEQUENCE_MASK, UNCONFIRMED
+from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
+
+COINBASE_MATURITY = 1_000
+
+_OPTIONS = {"DAA score": "--daa-score", "median time": "--median-time"}
+
+
+def lock_problems(
+    tx: Transaction, daa_score: int | None, median_time: int | None
+) -> Iterator[Problem]:
+    if tx.lock_time and any(each.sequence != FINAL_SEQUENCE for each in tx.inputs):
+        lock = Problem("NotFinalized", "the lock time makes the transaction")
+        if tx.lock_time < LOCK_TIME_THRESHOLD:
+            yield from _wait(lock, tx.lock_time + 1, daa_score)
+        else:
+            yield from _wait(lock, tx.lock_time + 1, median_time, "median time")
+    for index, each in enumerate(tx.inputs):
+        age = 0 if each.sequence & SEQUENCE_DISABLED else each.sequence & SEQUENCE_MASK
+        if each.coin and each.coin.is_coinbase:
+            message = f"input {index} spends a mining reward, so it is"
+            lock = Problem("ImmatureCoinbaseSpend", message, input=index)
+            yield from _mature(lock, each.coin, COINBASE_MATURITY, daa_score)
+        if each.coin and age:
+            message = f"the relative lock of {age:,} makes input {index}"
+            lock = Problem("SequenceLockConditionsAreNotMet", message, input=index)
+            yield from _mature(lock, each.coin, age, daa_score)
+
+
+def _mature(lock: Problem, coin: Coin, age: int, now: int | None) -> Iterator[Problem]:
+    if coin.daa_score is None:
+        message = f"{lock.message} valid {age:,} after its coin's DAA score, which is missing"
+        yield lock._replace(message=message, kind="undecided")
+    else:
+        # The node reads an unconfirmed coin's score as −1, so its lock passes on any older chain.
+        born = -1 if coin.daa_score == UNCONFIRMED else coin.daa_score
+        yield from _wait(lock, born + age, now)
+
+
+def _wait(
+    lock: Problem, start: int, now: int | None, clock: str = "DAA score"
+) -> Iterator[Problem]:
+    message = f"{lock.message} valid from {clock} {start}"
+    if now is None:
+        yield lock._replace(
+            message=f"{message}; give {_OPTIONS[clock]} to decide", kind="undecided"
+        )
+    elif now < start:
+        yield lock._replace(message=f"{message}, and it is now {now}")

@@ -1,0 +1,120 @@
+"""The mempool's rules: mass limits, standard scripts and the minimum fee."""
+
+from collections.abc import Iterator
+
+from kforge_script.engine.ops.signatures import MAX_MULTISIG_KEYS
+from kforge_script.rules.report import Problem
+from kforge_script.script import OPCODES, ScriptError, decode_number, instructions
+from kforge_script.tx import Mass, Transaction, format_kas
+from kforge_script.tx.mass import (
+    MAX_COMPUTE_MASS,
+    MAX_STORAGE_MASS,
+    MAX_TRANSIENT_MASS,
+    MINIMUM_FEE_RATE,
+    storage_weight,
+)
+
+MAX_GAS = 1_000_000_000
+MAX_STANDARD_SIG_OPS = 15
+
+_WORST_CASE = bytes(
+    (MAX_MULTISIG_KEYS if "Multi" in opcode.name else 1) * (opcode.family == "signature")
+    for opcode in OPCODES
+)
+
+
+def relay_problems(tx: Transaction, mass: Mass) -> Iterator[Problem]:
+    if tx.is_coinbase:
+        yield Problem("RejectCoinbase", "a coinbase exists only inside its block", "relay")
+        return
+    yield from _limits(tx, mass)
+    yield from _standard_scripts(tx)
+    fee = tx.fee
+    if fee is not None and 0 <= fee < mass.minimum_fee:
+        by_size = mass.charged > mass.compute
+        yield Problem(
+            "RejectInsufficientTransientFee" if by_size else "RejectInsufficientComputeFee",
+            f"the fee is {fee:,} sompi and {mass.minimum_fee:,} is needed: {MINIMUM_FEE_RATE} a "
+            f"gram on {mass.charged:,} ({'half the transient' if by_size else 'the compute'} "
+            f"mass); pay {mass.minimum_fee - fee:,} more",
+            "relay",
+        )
+
+
+def _limits(tx: Transaction, mass: Mass) -> Iterator[Problem]:
+    """The mempool applies these, and they are consensus too: no block could hold more."""
+    if tx.gas > MAX_GAS:
+        yield Problem("RejectGas", f"gas of {tx.gas:,} is over a lane's limit of {MAX_GAS:,}")
+    if mass.compute > MAX_COMPUTE_MASS:
+        yield Problem(
+            "RejectComputeMass",
+            f"compute mass {mass.compute:,} is over the limit of {MAX_COMPUTE_MASS:,}; commit to "
+            "less budget, or use fewer inputs and outputs",
+        )
+    if mass.transient > MAX_TRANSIENT_MASS:
+        yield Problem(
+            "RejectTransientMass",
+            f"transient mass {mass.transient:,} is over the limit of {MAX_TRANSIENT_MASS:,}; "
+            "a transaction holds at most 250,000 bytes",
+        )
+    if mass.storage and mass.storage > MAX_STORAGE_MASS:
+        index, worst = max(enumerate(tx.outputs), key=lambda pair: storage_weight(pair[1]))
+        yield Problem(
+            "RejectStorageMass",
+            f"storage mass {mass.storage:,} is over the limit of {MAX_STORAGE_MASS:,}: small "
+            f"outputs are heavy, and output {index}, of {format_kas(worst.amount)}, weighs "
+            f"{storage_weight(worst):,}; raise it, or merge it with another",
+        )
+
+
+def _standard_scripts(tx: Transaction) -> Iterator[Problem]:
+    for index, output in enumerate(tx.outputs):
+        if output.script.version:
+            message = f"output {index} has script version {output.script.version}; only 0 is known"
+            yield Problem("RejectScriptPublicKeyVersion", message, "relay")
+        elif not output.script.kind:
+            message = f"output {index} pays neither a key nor a script hash; pay the script's hash"
+            yield Problem("RejectOutputScriptClass", message, "relay")
+    for index, each in enumerate(tx.inputs):
+        if not each.coin:
+            continue
+        kind = each.coin.script.kind
+        if not kind:
+            message = f"input {index} spends a coin whose script is not standard"
+            yield Problem("RejectInputScriptClass", message, "relay", index)
+        elif kind == "script-hash" and (count := _excess_sig_ops(each.signature_script)):
+            yield Problem(
+                "RejectSignatureCount",
+                f"the redeem script of input {index} has {count} signature checks, counting "
+                f"branches not taken, and nodes relay at most {MAX_STANDARD_SIG_OPS}",
+                "relay",
+                index,
+            )
+
+
+def _excess_sig_ops(signature_script: bytes) -> int | None:
+    redeem_script = b""
+    try:
+        for instruction in instructions(signature_script):
+            redeem_script = instruction.item or b""
+    except ScriptError:
+        return None
+    # Taking every byte for an opcode overcounts, and usually spares us the parsing.
+    if sum(redeem_script.translate(_WORST_CASE).replace(b"\x00", b"")) <= MAX_STANDARD_SIG_OPS:
+        return None
+    count = count_sig_ops(redeem_script)
+    return count if count > MAX_STANDARD_SIG_OPS else None
+
+
+def count_sig_ops(script: bytes) -> int:
+    """Signature checks as relay counts them: in every branch, and none in a malformed script."""
+    count, previous = 0, None
+    try:
+        for _, _, opcode, item in instructions(script):
+            most = _WORST_CASE[opcode.code]
+            if most > 1 and previous and len(previous) <= 8 and 0 < decode_number(previous) < most:
+                most = decode_number(previous)
+            count, previous = count + most, item
+    except ScriptError:
+        return 0
+    return count

@@ -1,0 +1,107 @@
+"""What a check finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from kforge_script.engine import Run
+from kforge_script.errors import RefusedError
+from kforge_script.tx import Mass, Transaction
+from kforge_script.tx.mass import size_of
+
+Verdict = Literal["accept", "reject", "undecided"]
+
+
+class Problem(NamedTuple):
+    """A rule that fails, under the node's name for it, or a question that stays open.
+
+    No block may break a `consensus` rule. Nodes do not pass on what breaks a `relay` rule.
+    """
+
+    rule: str
+    message: str
+    kind: Literal["consensus", "relay", "undecided"] = "consensus"
+    input: int | None = None
+
+
+class InputReport(NamedTuple):
+    """`run` is None where the script could not be run. In version 0 the budget is a sigop count."""
+
+    run: Run | None = None
+    compute_budget: int | None = None
+
+    @property
+    def error(self) -> str | None:
+        return self.run.error if self.run else None
+
+    @property
+    def script_units(self) -> int | None:
+        return self.run.script_units if self.run else None
+
+
+@dataclass(frozen=True)
+class Report:
+    transaction: Transaction
+    mass: Mass
+    problems: tuple[Problem, ...]
+    inputs: tuple[InputReport, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(problem.kind != "undecided" for problem in self.problems):
+            return "reject"
+        return "undecided" if self.problems else "accept"
+
+    @property
+    def fee(self) -> int | None:
+        return self.transaction.fee
+
+    @property
+    def minimum_fee(self) -> int:
+        return self.mass.minimum_fee
+
+    @property
+    def fee_rate(self) -> float | None:
+        """Sompi a gram, as the float that the node compares for priority and replacement."""
+        fee = self.fee
+        if fee is None or self.mass.storage is None or not self.mass.ranked:
+            return None
+        return float(fee) / self.mass.ranked
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.transaction.id.hex(),
+            "hash": self.transaction.hash.hex(),
+            "size": size_of(self.transaction),
+            "verdict": self.verdict,
+            "mass": self.mass._asdict(),
+            "fee": self.fee,
+            "minimumFee": self.minimum_fee,
+            "feeRate": self.fee_rate,
+            "problems": [problem._asdict() for problem in self.problems],
+            "inputs": [
+                {
+                    "error": each.error,
+                    "scriptUnits": each.script_units,
+                    "computeBudget": each.compute_budget,
+                }
+                for each in self.inputs
+            ],
+        }
+
+    def __getitem__(self, field: str) -> Any:
+        """A field as `kforge check --json` names it."""
+        return self.to_dict()[field]
+
+    def __repr__(self) -> str:
+        rules = "".join(f", {problem.rule}" for problem in self.problems)
+        return f"Report({self.verdict}{rules})"
+
+
+class RejectedError(RefusedError):
+    """A transaction that the node refuses, or would."""
+
+    def __init__(self, transaction: Transaction, problems: Sequence[Problem]) -> None:
+        super().__init__("; ".join(f"{each.message} ({each.rule})" for each in problems))
+        self.transaction = transaction
+        self.problems = tuple(problems)

@@ -1,0 +1,50 @@
+"""Running every input, and saying what each needs."""
+
+from kforge_script.engine import Oracle, Run, run_input
+from kforge_script.engine.machine import EXCEEDED
+from kforge_script.engine.meter import FREE_UNITS, MAX_UNITS, least_budget
+from kforge_script.rules.report import InputReport, Problem
+from kforge_script.script import OPCODES
+from kforge_script.tx import Transaction
+
+
+def run_scripts(tx: Transaction, oracle: Oracle) -> tuple[tuple[InputReport, ...], list[Problem]]:
+    reports, problems = [], []
+    total_units = 0
+    for index, each in enumerate(tx.inputs):
+        # Thirteen blocks' worth of work is refused already, and more would only take time.
+        if each.coin is None or total_units > MAX_UNITS:
+            reports.append(InputReport())
+            continue
+        run = run_input(tx, index, oracle=oracle)
+        total_units += run.script_units
+        budget = least_budget(run.script_units, tx.version) if run.completed else None
+        reports.append(InputReport(run, budget))
+        if run.error:
+            problems.append(Problem(run.error, _failure(tx, index, run, budget), input=index))
+        for assumption in run.assumptions:
+            message = f"input {index} can pass only if {assumption}"
+            problems.append(Problem("Assumption", message, "undecided", index))
+        if not tx.version and each.sig_op_count is None and run.script_units > FREE_UNITS:
+            message = f"fields are missing: input {index} needs a sigop count, and none is given"
+            problems.append(Problem("MissingFields", message, "undecided", index))
+    if total_units > MAX_UNITS and reports[-1].run is None:
+        message = f"the scripts used over {MAX_UNITS:,} units, so the later inputs were not run"
+        problems.append(Problem("NotRun", message, "undecided"))
+    return tuple(reports), problems
+
+
+def _failure(tx: Transaction, index: int, run: Run, budget: int | None) -> str:
+    place = ""
+    if run.offset is not None and run.offset < len(run.script):
+        name = OPCODES[run.script[run.offset]].name
+        place = f" at byte {run.offset} of its {run.stage} ({name})"
+    message = f"input {index} fails{place}: {run.message}"
+    if not tx.inputs[index].signature_script:
+        return f"{message}; its signature script is empty, so it has not been signed"
+    if run.error != EXCEEDED:
+        return message
+    if budget is None:
+        return f"{message}, and no budget would make the script pass"
+    fix = f"computeBudget to {budget}" if tx.version else f"sigOpCount to {budget} and sign again"
+    return f"{message}; the whole script takes {run.script_units:,}, so set {fix}"

@@ -1,0 +1,115 @@
+"""Assembly text to bytes and back. Any bytes survive the round trip."""
+
+import re
+from collections.abc import Iterator
+
+from kforge_script.errors import InputError
+from kforge_script.script.errors import ScriptError
+from kforge_script.script.instructions import (
+    LAST_DATA_PUSH,
+    MAX_SCRIPT_SIZE,
+    Instruction,
+    instructions,
+    push,
+    push_number,
+    push_with,
+)
+from kforge_script.script.opcodes import CODES
+
+_TOKENS = re.compile(r'#[^\n]*|"[^"\n]*"|[^\s#]+')
+_NUMBER = re.compile(r"-?[0-9]+(_[0-9]+)*")
+_HEX = re.compile(r"0[xX][0-9a-fA-F]*|<[0-9a-fA-F]*>")
+_RAW = "raw:"
+_NAMES = {name.lower(): code for name, code in CODES.items()}
+
+
+def opcode_named(word: str) -> int | None:
+    """Look up `OpCheckSig`, `OP_CHECKSIG` or `checksig`."""
+    name = word.lower().replace("_", "")
+    return _NAMES.get(name, _NAMES.get(f"op{name}"))
+
+
+def _data(word: str) -> bytes | None:
+    if len(word) > 1 and word[0] == word[-1] == '"':
+        return word[1:-1].encode(errors="replace")
+    if not _HEX.fullmatch(word):
+        return None
+    if len(word) % 2:
+        raise InputError(f"{_quote(word)} has an odd number of hex digits")
+    return bytes.fromhex(word[1:-1] if word[0] == "<" else word[2:])
+
+
+def _quote(word: str) -> str:
+    return repr(word if len(word) <= 40 else word[:40] + "…")
+
+
+def assemble_word(word: str) -> bytes:
+    """The bytes of one number, hex string, quoted text or opcode that needs no data."""
+    if _NUMBER.fullmatch(word):
+        if len(word) > 40 or abs(int(word)) >= 1 << 63:
+            raise InputError(f"{_quote(word)} does not fit in 8 bytes; to push hex, put 0x first")
+        return push_number(int(word))
+    if (data := _data(word)) is not None:
+        return push(data)
+    code = opcode_named(word)
+    if code is None:
+        from difflib import get_close_matches
+
+        names = {name.lower(): name for name in CODES}
+        close = get_close_matches(word[:40].lower(), names, n=1, cutoff=0.75)
+        hint = f"; did you mean {names[close[0]]}?" if close else ""
+        raise InputError(f"{_quote(word)} is not an opcode, a number, 0x hex or quoted text{hint}")
+    if 0 < code <= LAST_DATA_PUSH:
+        raise InputError(f"{word} needs its data")
+    return bytes([code])
+
+
+def _assemble_next(word: str, rest: Iterator[re.Match[str]]) -> bytes:
+    if word.startswith(_RAW) and (raw := _data("0x" + word.removeprefix(_RAW))) is not None:
+        return raw
+    code = None if _NUMBER.fullmatch(word) else opcode_named(word)
+    if code and code <= LAST_DATA_PUSH:
+        following = next(rest, None)
+        if following and (data := _data(following[0])) is not None:
+            return push_with(code, data)
+    return assemble_word(word)
+
+
+def assemble(text: str) -> bytes:
+    script = bytearray()
+    tokens = (token for token in _TOKENS.finditer(text) if token[0][0] != "#")
+    for token in tokens:
+        try:
+            script += _assemble_next(token[0], tokens)
+        except InputError as error:
+            line = text.count("\n", 0, token.start()) + 1
+            raise InputError(f"line {line}: {error}") from None
+        if len(script) > MAX_SCRIPT_SIZE:
+            raise InputError(f"the script is longer than the limit of {MAX_SCRIPT_SIZE:,} bytes")
+    return bytes(script)
+
+
+def spell(instruction: Instruction) -> str:
+    """One instruction as assembly. A push names its opcode only when that is not the shortest."""
+    offset, end, opcode, item = instruction
+    if item is None or end - offset == 1:
+        return opcode.name
+    data = f"0x{item.hex()}"
+    return data if len(push(item)) == end - offset else f"{opcode.name} {data}"
+
+
+def disassemble(script: bytes) -> str:
+    """A script as one line of assembly. Bytes from a malformed push on are kept as `raw:`."""
+    words: list[str] = []
+    try:
+        words.extend(map(spell, instructions(script)))
+    except ScriptError as error:
+        words.append(_RAW + script[error.offset :].hex())
+    return " ".join(words)
+
+
+def abbreviate(item: bytes) -> str:
+    """An item, short enough for a message."""
+    if len(item) <= 12:
+        return f"0x{item.hex()}" if item else "the empty item"
+    return f"0x{item[:6].hex()}…{item[-4:].hex()} ({len(item):,} bytes)"

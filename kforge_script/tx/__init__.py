@@ -1,0 +1,30 @@
+"""Transactions and coins, with their hashes, masses, addresses and keys."""
+
+from kforge_script.tx.address import Address, network_named
+from kforge_script.tx.amounts import SOMPI_PER_KAS, format_kas, kas
+from kforge_script.tx.keys import PrivateKey, Signer
+from kforge_script.tx.mass import Mass, mass_of
+from kforge_script.tx.parts import Binding, Coin, Input, Outpoint, Output, ScriptPublicKey
+from kforge_script.tx.sighash import HashType, signature_hash
+from kforge_script.tx.transaction import Transaction
+
+__all__ = [
+    "SOMPI_PER_KAS",
+    "Address",
+    "Binding",
+    "Coin",
+    "HashType",
+    "Input",
+    "Mass",
+    "Outpoint",
+    "Output",
+    "PrivateKey",
+    "ScriptPublicKey",
+    "Signer",
+    "Transaction",
+    "format_kas",
+    "kas",
+    "mass_of",
+    "network_named",
+    "signature_hash",
+]

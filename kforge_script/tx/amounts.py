@@ -1,0 +1,32 @@
+"""Money is integer sompi. KAS appears only where people type or read it."""
+
+import re
+
+from kforge_script.errors import InputError
+
+SOMPI_PER_KAS = 100_000_000
+MAX_SOMPI = 29_000_000_000 * SOMPI_PER_KAS
+
+_DECIMAL = re.compile(r"(?=\.?[0-9])([0-9]{0,20})(?:\.([0-9]*))?")
+
+
+def kas(amount: int | str) -> int:
+    """The sompi in a whole number of KAS, or in a decimal written as text: `kas("0.2")`."""
+    if isinstance(amount, float):
+        raise InputError(f'a float cannot hold money exactly; write kas("{amount}")')
+    found = _DECIMAL.fullmatch(str(amount).strip())
+    if not found:
+        raise InputError(f"{amount!r} is not an amount of KAS; write it like 5 or 0.25")
+    fraction = (found[2] or "").rstrip("0")
+    if len(fraction) > 8:
+        raise InputError(f"{amount} KAS is not whole sompi; use at most 8 decimals")
+    sompi = int(found[1] + fraction.ljust(8, "0"))
+    if sompi > MAX_SOMPI:
+        raise InputError(f"{amount} KAS is more than will ever exist")
+    return sompi
+
+
+def format_kas(sompi: int) -> str:
+    whole, fraction = divmod(abs(sompi), SOMPI_PER_KAS)
+    digits = f"{whole:,}.{fraction:08}".rstrip("0").rstrip(".")
+    return f"{'-' if sompi < 0 else ''}{digits} KAS"

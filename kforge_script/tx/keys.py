@@ -1,0 +1,63 @@
+"""Keys, and the interface that lets one stay elsewhere."""
+
+import os
+from dataclasses import dataclass
+from typing import Protocol, Self, runtime_checkable
+
+from kforge_script.errors import InputError
+from kforge_script.files import StrPath, write_file
+from kforge_script.tx import curve
+from kforge_script.tx.address import Address
+from kforge_script.tx.parts import ScriptPublicKey
+from kforge_script.tx.secret import SECRET_SIZE, Secret, read_secret
+
+
+@runtime_checkable
+class Signer(Protocol):
+    @property
+    def public(self) -> bytes:
+        """32 bytes for Schnorr, or 33 for ECDSA."""
+
+    def sign(self, digest: bytes) -> bytes:
+        """A signature of 64 bytes."""
+
+
+class PrivateKey(Secret):
+    """A Schnorr signer. Its network only decides how `address` is written."""
+
+    __slots__ = ("address", "public")
+
+    def __init__(self, secret: bytes, network: str = "simnet") -> None:
+        super().__init__(secret)
+        if not curve.is_secret(secret):
+            raise InputError("the key is zero or beyond the curve's order")
+        self.public = curve.compressed_key(secret)[1:]
+        self.address = Address.of(ScriptPublicKey.pay_to_key(self.public), network)
+
+    @classmethod
+    def generate(cls, network: str = "simnet") -> Self:
+        return cls(os.urandom(SECRET_SIZE), network)
+
+    @classmethod
+    def load(cls, path: StrPath, network: str = "simnet") -> Self:
+        return cls(read_secret(path), network)
+
+    def save(self, path: StrPath) -> None:
+        write_file(path, self._expose().hex() + "\n", secret=True)
+
+    def sign(self, digest: bytes) -> bytes:
+        return curve.sign_schnorr(digest, self._expose())
+
+    @property
+    def ecdsa(self) -> Signer:
+        """The same key, as an ECDSA signer."""
+        return _EcdsaSigner(curve.compressed_key(self._expose()), self)
+
+
+@dataclass(frozen=True)
+class _EcdsaSigner:
+    public: bytes
+    key: PrivateKey
+
+    def sign(self, digest: bytes) -> bytes:
+        return curve.sign_ecdsa(digest, self.key._expose())

@@ -1,0 +1,104 @@
+"""A transaction together with the coins that it spends."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from kforge_script.errors import InputError
+from kforge_script.script import instructions, push, pushed_items
+from kforge_script.tx import hashes, sighash
+from kforge_script.tx.covenants import Covenants, covenants_of
+from kforge_script.tx.parts import UNCONFIRMED, Coin, Input, Outpoint, Output
+
+NATIVE_LANE = bytes(20)
+COINBASE_LANE = b"\x01" + bytes(19)
+
+# Lock times from here on are milliseconds. Below, they are DAA scores.
+LOCK_TIME_THRESHOLD = 500_000_000_000
+
+
+@dataclass(frozen=True)
+class Transaction:
+    """`incomplete` marks one whose source left out its true sequences, lock time or gas."""
+
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+    version: int = 0
+    lock_time: int = 0
+    subnetwork_id: bytes = NATIVE_LANE
+    gas: int = 0
+    payload: bytes = b""
+    storage_mass: int = 0
+    incomplete: bool = False
+
+    @cached_property
+    def id(self) -> bytes:
+        return hashes.transaction_id(self)
+
+    @property
+    def hash(self) -> bytes:
+        return hashes.transaction_hash(self)
+
+    @cached_property
+    def signing_digests(self) -> sighash.SharedDigests:
+        return sighash.shared_digests(self)
+
+    @cached_property
+    def covenants(self) -> Covenants:
+        return covenants_of(self)
+
+    @property
+    def is_coinbase(self) -> bool:
+        return self.subnetwork_id == COINBASE_LANE
+
+    @cached_property
+    def coins(self) -> tuple[Coin, ...] | None:
+        """The coins spent, or None unless all are known."""
+        coins = tuple([each.coin for each in self.inputs if each.coin])
+        return coins if len(coins) == len(self.inputs) else None
+
+    @property
+    def fee(self) -> int | None:
+        coins = self.coins
+        if not coins:
+            return None
+        return sum(coin.amount for coin in coins) - sum(each.amount for each in self.outputs)
+
+    def coin(self, index: int, daa_score: int = UNCONFIRMED) -> Coin:
+        """The coin that an output makes."""
+        made = self.outputs[index]
+        outpoint = Outpoint(self.id, index % len(self.outputs))
+        return Coin(
+            outpoint, made.amount, made.script, daa_score, self.is_coinbase, made.covenant_id
+        )
+
+    def witness(self, index: int) -> list[bytes]:
+        """The items that an input pushes, with any redeem script last."""
+        items = pushed_items(self.inputs[index].signature_script)
+        if items is None:
+            raise InputError(f"the signature script of input {index} is not a series of pushes")
+        return items
+
+    def with_input(self, index: int, **changes: Any) -> Self:
+        inputs = list(self.inputs)
+        inputs[index] = replace(inputs[index], **changes)
+        return replace(self, inputs=tuple(inputs))
+
+    def with_output(self, index: int, **changes: Any) -> Self:
+        outputs = list(self.outputs)
+        outputs[index] = replace(outputs[index], **changes)
+        return replace(self, outputs=tuple(outputs))
+
+    def with_witness(self, index: int, position: int, item: bytes) -> Self:
+        """Change one witness item, and leave the bytes of the others as they are."""
+        count = len(self.witness(index))
+        if not -count <= position < count:
+            raise InputError(f"input {index} has {count} witness items, so none at {position}")
+        script = self.inputs[index].signature_script
+        old = list(instructions(script))[position]
+        changed = script[: old.offset] + push(item) + script[old.end :]
+        return self.with_input(index, signature_script=changed)
+
+    def __repr__(self) -> str:
+        shape = f"version {self.version}, {len(self.inputs)} in, {len(self.outputs)} out"
+        return f"Transaction({self.id.hex()}, {shape})"

@@ -1,0 +1,1 @@
+"""The covenant sources that ship with kforge."""
