@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kforge_script.engine import run_input as run_input
     from kforge_script.engine import run_script as run_script
     from kforge_script.errors import KforgeError as KforgeError
+    from kforge_script.formats import read_transaction as read_transaction
     from kforge_script.rules import check as check
     from kforge_script.script import assemble as assemble
     from kforge_script.script import disassemble as disassemble
@@ -25,6 +26,7 @@ _HOMES = {
     "disassemble": "script",
     "kas": "tx",
     "ketapola": "ketapola",
+    "read_transaction": "formats",
     "run_input": "engine",
     "run_script": "engine",
 }

@@ -70,7 +70,7 @@ def transaction_id(tx: Transaction) -> bytes:
 
 
 def transaction_hash(tx: Transaction) -> bytes:
-    mass = pack("<Q", tx.storage_mass) if tx.version or tx.storage_mass else b""
+    mass = pack("<Q", tx.storage_mass or 0) if tx.version or tx.storage_mass else b""
     return keyed_blake2b(b"TransactionHash", _encode(tx, tx.payload, witnesses=True) + mass)
 
 

@@ -19,7 +19,10 @@ LOCK_TIME_THRESHOLD = 500_000_000_000
 
 @dataclass(frozen=True)
 class Transaction:
-    """`incomplete` marks one whose source left out its true sequences, lock time or gas."""
+    """`incomplete` marks one whose source left out its true sequences, lock time or gas.
+
+    `storage_mass` is the mass committed to, which `hash` covers, or None where it is not known.
+    """
 
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
@@ -28,7 +31,7 @@ class Transaction:
     subnetwork_id: bytes = NATIVE_LANE
     gas: int = 0
     payload: bytes = b""
-    storage_mass: int = 0
+    storage_mass: int | None = 0
     incomplete: bool = False
 
     @cached_property

@@ -1,0 +1,106 @@
+"""Reading coins, and joining them to the transactions that spend them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from kforge_script.errors import InputError
+from kforge_script.formats import names
+from kforge_script.formats.fields import Fields
+from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction
+from kforge_script.tx.mass import storage_mass
+
+
+def is_unknown(fields: Fields, name: str) -> bool:
+    marked = fields.data.get(names.UNKNOWN)
+    # A value other than zero has been filled in since we marked it.
+    return isinstance(marked, list) and name in marked and not fields.integer(name, default=0)
+
+
+def outpoint_from(fields: Fields) -> Outpoint:
+    return Outpoint(fields.hex(names.TRANSACTION_ID, 32), fields.integer(names.INDEX, 32, 0))
+
+
+def script_from(fields: Fields, *, prefixed: bool = True) -> ScriptPublicKey:
+    if not isinstance(fields.get(names.SCRIPT), str | bytes):
+        parts = fields.child(names.SCRIPT)
+        # Only gRPC's empty script may go unwritten, and it then leaves nothing but the version.
+        empty = b"" if parts.data.keys() <= {"version"} else None
+        return ScriptPublicKey(
+            parts.hex(names.SCRIPT_BYTES, default=empty), parts.integer("version", 16, 0)
+        )
+    bare = ScriptPublicKey(fields.hex(names.SCRIPT))
+    if not prefixed:
+        return bare
+    if len(bare.script) < 2 or bare.kind:
+        raise fields.error(names.SCRIPT, "lacks its two version bytes; put 0000 in front")
+    return ScriptPublicKey.from_prefixed(bare.script)
+
+
+def covenant_id_from(fields: Fields) -> bytes | None:
+    return fields.hex("covenantId", 32, b"") or None
+
+
+def is_grpc_script(fields: Fields) -> bool:
+    script = fields.get(names.SCRIPT)
+    return isinstance(script, Mapping) and "script" not in script
+
+
+def coin_from(fields: Fields, outpoint: Outpoint, *, zeros_omitted: bool = False) -> Coin:
+    body = fields.optional(names.COIN_BODY) or fields
+    daa_score = None
+    if body.get(names.DAA_SCORE) is not None and not is_unknown(body, names.DAA_SCORE):
+        daa_score = body.integer(names.DAA_SCORE)
+    elif zeros_omitted and not body.has(names.DAA_SCORE):
+        daa_score = 0
+    return Coin(
+        outpoint,
+        body.integer("amount"),
+        script_from(body),
+        daa_score,
+        body.flag("isCoinbase"),
+        covenant_id_from(body),
+    )
+
+
+def read_coin(listing: Mapping[str, Any] | Fields) -> Coin:
+    """One item of a coin listing from the node, an SDK or the REST API."""
+    fields = listing if isinstance(listing, Fields) else Fields(listing)
+    return coin_from(fields, outpoint_from(fields.child("outpoint")))
+
+
+def merge(old: Coin | None, new: Coin) -> Coin:
+    """All that two sources know of one coin. The newer one's DAA score wins."""
+    if old is None:
+        return new
+    for what, first, second in (
+        ("amounts", old.amount, new.amount),
+        ("scripts", old.script, new.script),
+        # Some listings leave the id out, so that an absent one contradicts nothing.
+        ("covenant ids", old.covenant_id or new.covenant_id, new.covenant_id or old.covenant_id),
+    ):
+        if first != second:
+            raise InputError(f"coin {new.outpoint} is given twice, with different {what}")
+    return replace(
+        new,
+        daa_score=old.daa_score if new.daa_score is None else new.daa_score,
+        is_coinbase=old.is_coinbase or new.is_coinbase,
+        covenant_id=old.covenant_id or new.covenant_id,
+    )
+
+
+def with_coins(tx: Transaction, coins: Iterable[Coin] | Mapping[Outpoint, Coin]) -> Transaction:
+    """The transaction with those of the coins that it spends. For a batch, pass a mapping."""
+    known = coins if isinstance(coins, Mapping) else {coin.outpoint: coin for coin in coins}
+    inputs = tuple(
+        replace(each, coin=merge(each.coin, coin)) if (coin := known.get(each.outpoint)) else each
+        for each in tx.inputs
+    )
+    return with_storage_mass(replace(tx, inputs=inputs))
+
+
+def with_storage_mass(tx: Transaction) -> Transaction:
+    """Where the source left it out, the storage mass that a node would commit to."""
+    if tx.storage_mass is not None:
+        return tx
+    return replace(tx, storage_mass=storage_mass(tx.coins or (), tx.outputs))

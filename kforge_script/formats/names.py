@@ -1,0 +1,37 @@
+"""What each spelling calls a field, where they differ. `Fields` adds snake_case."""
+
+AMOUNT = "value amount"
+COIN = "utxo utxoEntry previousOutpointResolved"
+COIN_BODY = "utxoEntry entry"
+DAA_SCORE = "blockDaaScore"
+INDEX = "index"
+OUTPOINT = "previousOutpoint"
+SCRIPT = "scriptPublicKey"
+SCRIPT_BYTES = "script scriptPublicKey"
+SIGNATURE_SCRIPT = "signatureScript finalScriptSig"
+STORAGE_MASS = "storageMass mass"
+TRANSACTION_ID = "transactionId txid"
+
+# Our own addition: it lists the fields beside it whose zero only stands in for an unknown.
+UNKNOWN = "unknown"
+
+# The fields under which replies, requests, blocks and listings hold what we want.
+WRAPPERS = (
+    "transaction",
+    "transactions",
+    "acceptedTransactions",
+    "chainBlockAcceptedTransactions",
+    "block",
+    "blocks",
+    "entry",
+    "entries",
+    "mempoolEntry",
+    "mempoolEntries",
+    "sending",
+    "receiving",
+    "utxos",
+    "params",
+    "result",
+    "pskt",
+    "pskb",
+)

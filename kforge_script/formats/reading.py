@@ -1,0 +1,152 @@
+"""Finding the transactions and coins in whatever a tool printed."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from io import BytesIO
+from itertools import islice
+from typing import Any, TypeVar
+
+from kforge_script.errors import InputError
+from kforge_script.files import StrPath, open_bytes
+from kforge_script.formats import names, pskt
+from kforge_script.formats.coins import merge, read_coin
+from kforge_script.formats.documents import Document, OnRead, documents
+from kforge_script.formats.fields import Fields
+from kforge_script.formats.transactions import Entry, entry_from
+from kforge_script.tx import Coin, Outpoint, Transaction
+
+MAX_WRAPPERS = 16
+
+Source = str | bytes | Mapping[str, Any] | list[Any]
+T = TypeVar("T")
+
+
+def read_transaction(source: Source) -> Transaction:
+    """The one transaction in some text or parsed JSON, with the coins that it gives."""
+    return read_entry(source).transaction
+
+
+def read_entry(source: Source) -> Entry:
+    """As `read_transaction`, with the stated id and a PSKT's signing requests."""
+    if isinstance(source, str):
+        source = source.encode(errors="replace")
+    found = documents(BytesIO(source)) if isinstance(source, bytes) else [Document(source, 0)]
+    entries = [_sound(each) for each in islice(_read_all(found, "", _entry), 2)]
+    if not entries:
+        raise InputError("there is no transaction to read")
+    if len(entries) > 1:
+        raise InputError("there are several transactions; read_transactions takes a file of them")
+    return entries[0]
+
+
+def read_transactions(path: StrPath) -> Iterator[Transaction | InputError]:
+    """Each transaction of a file in turn, or in place of a bad one its error. `-` is stdin."""
+    for each in read_entries(path):
+        yield each.transaction if isinstance(each, Entry) else each
+
+
+def read_entries(path: StrPath, on_read: OnRead | None = None) -> Iterator[Entry | InputError]:
+    """As `read_transactions`. A file that cannot be opened, or holds nothing, raises."""
+    empty = True
+    with open_bytes(path) as stream:
+        for each in _read_all(documents(stream, on_read), _name(path), _entry):
+            empty = False
+            yield each
+    if empty:
+        raise InputError(f"{_name(path)} holds no transaction")
+
+
+def read_coins(path: StrPath) -> list[Coin]:
+    """The coins of a listing, or those that a file's transactions spend and make."""
+    coins: dict[Outpoint, Coin] = {}
+    with open_bytes(path) as stream:
+        for found in _read_all(documents(stream), _name(path), _coins):
+            for coin in _sound(found):
+                coins[coin.outpoint] = merge(coins.get(coin.outpoint), coin)
+    return list(coins.values())
+
+
+def _name(path: StrPath) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def _sound(found: T | InputError) -> T:
+    if isinstance(found, InputError):
+        raise found
+    return found
+
+
+def _is_transaction(fields: Fields) -> bool:
+    return fields.has("inputs outputs")
+
+
+def _unexpected(fields: Fields, complaint: str) -> InputError:
+    listed = ", ".join(str(name)[:24] for name in islice(fields.data, 6))
+    holds = f"its fields are {listed}" if listed else "it is empty"
+    return InputError(f"{fields.path or 'this'} {complaint}: {holds}")
+
+
+def _entry(fields: Fields, place: str) -> Entry:
+    if not _is_transaction(fields):
+        raise _unexpected(fields, "is not a transaction, which has inputs and outputs")
+    return entry_from(fields)._replace(place=f"{place} {fields.path}".strip())
+
+
+def _coins(fields: Fields, place: str) -> list[Coin]:
+    if fields.has("outpoint"):
+        return [read_coin(fields)]
+    if not _is_transaction(fields):
+        raise _unexpected(fields, "is neither a coin, which has an outpoint, nor a transaction")
+    tx, stated_id, *_ = entry_from(fields)
+    coins = [each.coin for each in tx.inputs if each.coin]
+    if true_id := stated_id if tx.incomplete else tx.id:
+        coins += [
+            replace(tx.coin(index), outpoint=Outpoint(true_id, index), daa_score=None)
+            for index in range(len(tx.outputs))
+        ]
+    return coins
+
+
+def _read_all(
+    found: Iterable[Document], name: str, read: Callable[[Fields, str], T]
+) -> Iterator[T | InputError]:
+    for value, line, path in found:
+        place = f"{name}, line {line}" if name else ""
+        for item in _unwrap(value, path, 0):
+            try:
+                yield read(_sound(item), place)
+            except InputError as error:
+                yield InputError(f"{place}: {error}") if place else error
+
+
+def _unwrap(value: Any, path: str, depth: int) -> Iterator[Fields | InputError]:
+    """The objects inside arrays, replies, blocks and PSKT hex."""
+    try:
+        if depth > MAX_WRAPPERS:
+            raise InputError(f"the JSON is nested deeper than the limit of {MAX_WRAPPERS}")
+        if isinstance(value, str) and pskt.is_encoded(value):
+            value = pskt.decode(value)
+        if isinstance(value, list):
+            inner = [(item, f"{path}[{index}]") for index, item in enumerate(value)]
+        else:
+            fields = Fields(_sound(value), path)
+            inner = _wrapped(fields)
+            if not inner:
+                yield fields
+    except InputError as error:
+        yield error
+        return
+    for item, item_path in inner:
+        yield from _unwrap(item, item_path, depth + 1)
+
+
+def _wrapped(fields: Fields) -> list[tuple[Any, str]]:
+    if _is_transaction(fields) or fields.has("outpoint"):
+        return []
+    messages = [key for key in fields.data if str(key).lower().endswith(("request", "response"))]
+    return [
+        (value, fields.path_to(name))
+        for name in (*names.WRAPPERS, *messages)
+        if isinstance(value := fields.get(name), Mapping | list)
+        or (isinstance(value, str) and pskt.is_encoded(value))
+    ]
