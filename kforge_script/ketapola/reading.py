@@ -1,0 +1,80 @@
+"""Records from JSON, JSON lines or CSV. The last two are read a line at a time."""
+
+import io
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, repeat
+from typing import NamedTuple, TextIO
+
+from kforge_script.errors import InputError
+from kforge_script.files import StrPath, open_bytes, parse_json
+from kforge_script.ketapola.sheet import read_rows
+
+MAX_LINE = 1_000_000
+MAX_DOCUMENT = 64_000_000
+
+
+class Entry(NamedTuple):
+    """One round's place. Reading it is put off, so that a bad one does not end the file."""
+
+    line: int | None
+    read: Callable[[], object]
+    from_sheet: bool = False
+
+
+def read_entries(path: StrPath) -> Iterator[Entry]:
+    name = "standard input" if str(path) == "-" else path
+    with open_bytes(path) as stream:
+        buffer = io.BufferedReader(stream)  # type: ignore[type-var]
+        text = io.TextIOWrapper(buffer, json.detect_encoding(buffer.peek(4)), newline="")
+        try:
+            entries = _entries(text)
+            if (first := next(entries, None)) is None:
+                raise InputError("there are no rounds to verify")
+            yield first
+            yield from entries
+        except UnicodeError:
+            raise InputError(
+                f"{name} is not text in UTF-8 or UTF-16; save a spreadsheet as CSV UTF-8"
+            ) from None
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        finally:
+            # Or the wrappers would close standard input along with themselves.
+            text.detach()
+            buffer.detach()
+
+
+def _entries(text: TextIO) -> Iterator[Entry]:
+    pieces = iter(partial(text.readline, MAX_LINE + 1), "")
+    blanks, first = next(((n, line) for n, line in enumerate(pieces) if line.strip()), (0, ""))
+    lines = _within_limit(chain(repeat("\n", blanks), [first], pieces))
+    opening = first.lstrip()[:1]
+    if opening == "{" and first.rstrip().endswith("}"):
+        for number, line in enumerate(lines, 1):
+            if not line.isspace():
+                yield Entry(number, partial(parse_json, line, "the line"))
+    elif opening in ("[", "{"):
+        for record in _document("\n" * blanks + first + text.read(MAX_DOCUMENT)):
+            yield Entry(None, partial(lambda parsed: parsed, record))
+    elif opening:
+        for number, header, cells in read_rows(lines):
+            yield Entry(number, partial(header.record, cells), from_sheet=True)
+
+
+def _within_limit(lines: Iterator[str]) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"line {number} is longer than the limit of {MAX_LINE:,} characters")
+        yield line
+
+
+def _document(text: str) -> list[object]:
+    if len(text) > MAX_DOCUMENT:
+        raise InputError(
+            f"one JSON document may have {MAX_DOCUMENT:,} characters; "
+            "write a round to a line, which has no limit: jq -c '.[]'"
+        )
+    parsed = parse_json(text, "the text")
+    return parsed if isinstance(parsed, list) else [parsed]
