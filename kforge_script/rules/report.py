@@ -47,8 +47,13 @@ class Report:
     inputs: tuple[InputReport, ...]
 
     @property
+    def faults(self) -> list[Problem]:
+        """The problems that are certain. A lock that may yet mature is not among them."""
+        return [problem for problem in self.problems if problem.kind != "undecided"]
+
+    @property
     def verdict(self) -> Verdict:
-        if any(problem.kind != "undecided" for problem in self.problems):
+        if self.faults:
             return "reject"
         return "undecided" if self.problems else "accept"
 
@@ -69,10 +74,14 @@ class Report:
         return float(fee) / self.mass.ranked
 
     def to_dict(self) -> dict[str, Any]:
+        """The id and the hash are None where a field that they cover is missing."""
+        tx = self.transaction
+        counted = all(each.sig_op_count is not None for each in tx.inputs)
+        hashable = counted and tx.storage_mass is not None and not tx.incomplete
         return {
-            "id": self.transaction.id.hex(),
-            "hash": self.transaction.hash.hex(),
-            "size": size_of(self.transaction),
+            "id": None if tx.incomplete else tx.id.hex(),
+            "hash": tx.hash.hex() if hashable else None,
+            "size": size_of(tx),
             "verdict": self.verdict,
             "mass": self.mass._asdict(),
             "fee": self.fee,

@@ -1,11 +1,11 @@
 """Every rule, applied to one transaction."""
 
 from kforge_script.engine import Oracle
-from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.engine.machine import EXCEEDED, NO_ANSWERS
 from kforge_script.rules.consensus import consensus_problems
 from kforge_script.rules.locks import lock_problems
 from kforge_script.rules.relay import relay_problems
-from kforge_script.rules.report import RejectedError, Report
+from kforge_script.rules.report import Problem, Report
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Transaction, mass_of
 
@@ -26,12 +26,15 @@ def check(
         *lock_problems(tx, daa_score, median_time),
         *relay_problems(tx, mass),
     )
+    if tx.incomplete:
+        problems = tuple(_in_doubt(tx, problem) for problem in problems)
     return Report(tx, mass, problems, inputs)
 
 
-def require_valid(tx: Transaction, oracle: Oracle = NO_ANSWERS) -> Report:
-    """Raise `RejectedError` if a rule fails. A lock that must yet mature is no failure."""
-    report = check(tx, oracle=oracle)
-    if faults := [problem for problem in report.problems if problem.kind != "undecided"]:
-        raise RejectedError(tx, faults)
-    return report
+def _in_doubt(tx: Transaction, problem: Problem) -> Problem:
+    """A fault that may lie only in what the source left out decides nothing."""
+    no_budget = (
+        problem.rule == EXCEEDED and tx.version and not tx.inputs[problem.input or 0].compute_budget
+    )
+    no_rows = not (tx.inputs and tx.outputs) and not tx.is_coinbase
+    return problem._replace(kind="undecided") if no_budget or no_rows else problem

@@ -1,0 +1,51 @@
+"""Settling a transaction's fee against its change."""
+
+from dataclasses import replace
+from fractions import Fraction
+from math import ceil
+from typing import NamedTuple
+
+from kforge_script.tx import Mass, Output, ScriptPublicKey, Transaction, mass_of
+from kforge_script.tx.mass import MAX_STORAGE_MASS, storage_mass
+
+_MAX_ROUNDS = 32
+
+Rate = int | Fraction
+
+
+class FeePolicy(NamedTuple):
+    """An exact `fee`, or a `rate` on the mass that ranks transactions, or else the relay minimum.
+
+    The minimum ignores storage mass. Pricing that by default would spiral: a higher fee leaves
+    smaller change, which is heavier still.
+    """
+
+    fee: int | None = None
+    rate: Rate | None = None
+
+    def due(self, mass: Mass) -> int:
+        if self.fee is not None:
+            return self.fee
+        return max(mass.minimum_fee, ceil((self.rate or 0) * mass.ranked))
+
+
+def with_change(draft: Transaction, to: ScriptPublicKey, policy: FeePolicy) -> Transaction | None:
+    """The draft with its surplus, less the fee, in one more output; None if too little is left."""
+    surplus, coins = draft.fee or 0, draft.coins or ()
+    mass = mass_of(replace(draft, outputs=(*draft.outputs, Output(0, to))))
+    fee = policy.due(mass)
+    for _ in range(_MAX_ROUNDS):
+        outputs = (*draft.outputs, Output(surplus - fee, to))
+        storage = storage_mass(coins, outputs) if surplus > fee else None
+        if storage is None or storage > MAX_STORAGE_MASS:
+            return None
+        due = policy.due(mass._replace(storage=storage))
+        if due <= fee:
+            return replace(draft, outputs=outputs)
+        fee = due
+    return None
+
+
+def fee_rate_of(tx: Transaction) -> Fraction:
+    """Sompi a gram, as priority and replacement compare it. The coins must be known."""
+    return Fraction(tx.fee or 0, mass_of(tx).ranked)

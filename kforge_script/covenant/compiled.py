@@ -1,0 +1,135 @@
+"""A template, and a covenant compiled from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+from weakref import WeakSet
+
+from kforge_script.build import Signature, Spend, build, pay
+from kforge_script.build.builder import Payee
+from kforge_script.errors import InputError
+from kforge_script.files import StrPath
+from kforge_script.rules import RejectedError
+from kforge_script.template import Branch, Field, Program, Source, load_source, parse_source
+from kforge_script.template.failures import with_requirements
+from kforge_script.template.parser import SPEND_OPTIONS
+from kforge_script.tx import (
+    Address,
+    Binding,
+    Coin,
+    Output,
+    ScriptPublicKey,
+    Signer,
+    Transaction,
+    network_named,
+)
+
+# Every template in use, so that tests and traces can name a script that comes without its source.
+LOADED: WeakSet[Source] = WeakSet()
+
+
+class Template:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        LOADED.add(source)
+
+    @classmethod
+    def load(cls, name_or_path: StrPath) -> Self:
+        """A shipped template by its name, such as "htlc", or a file by its path."""
+        return cls(load_source(name_or_path))
+
+    @classmethod
+    def parse(cls, text: str, name: str = "template") -> Self:
+        return cls(parse_source(text, name))
+
+    def compile(self, /, network: str | None = None, **values: Any) -> "Covenant":
+        """Without a network, that of the first address among the values is used, or else simnet."""
+        if network is None:
+            addresses = (value for value in values.values() if isinstance(value, Address))
+            network = next((address.network for address in addresses), "simnet")
+        network = network_named(network)
+        return Covenant(self.source.compile(values, network), network)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}: {f.type.name}" for name, f in self.source.fields.items())
+        return f"Template({self.source.name}; {fields})"
+
+
+@dataclass(frozen=True)
+class Covenant:
+    program: Program
+    network: str
+
+    @property
+    def script(self) -> bytes:
+        """The redeem script."""
+        return self.program.script
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return dict(self.program.values)
+
+    @cached_property
+    def lock(self) -> ScriptPublicKey:
+        """The script of an output that pays this covenant."""
+        return ScriptPublicKey.pay_to_script(self.script)
+
+    @property
+    def address(self) -> Address:
+        return Address.of(self.lock, self.network)
+
+    def output(self, amount: int, covenant: Binding | None = None) -> Output:
+        return pay(self.lock, amount, covenant)
+
+    def with_values(self, /, **values: Any) -> "Covenant":
+        """The same covenant with other state or parameters, such as its successor."""
+        return Covenant(
+            self.program.source.compile(values, self.network, self.program), self.network
+        )
+
+    def unlock(self, coin: Coin, branch: str, /, sequence: int = 0, **witness: Any) -> Spend:
+        """One input for `build`. A signer stands in for the signature that it will make."""
+        if coin.script != self.lock:
+            raise InputError(
+                f"coin {coin.outpoint} is not locked by this {self.program.source.name}"
+            )
+        items = [self._item(each, witness) for each in self._form(branch, set(witness)).witness]
+        return Spend(coin, (*items, self.script), sequence)
+
+    def spend(
+        self, coin: Coin, branch: str, /, to: Payee | None = None, **arguments: Any
+    ) -> Transaction:
+        """Spend one coin. What `outputs` and the fee leave goes `to` a payee.
+
+        The arguments are the branch's witness items, and options of `build`.
+        """
+        options = {name: arguments.pop(name) for name in SPEND_OPTIONS & arguments.keys()}
+        spend = self.unlock(coin, branch, options.pop("sequence", 0), **arguments)
+        if isinstance(to, Address):
+            to.on(self.network)
+        try:
+            return build([spend], change=to, **options)
+        except RejectedError as error:
+            raise with_requirements(error, [self.program.source]) from None
+
+    def _form(self, name: str, given: set[str]) -> Branch:
+        forms = [branch for branch in self.program.branches if branch.name == name]
+        for form in forms:
+            if given == {each.name for each in form.witness if each.constant is None}:
+                return form
+        if forms:
+            wanted = " or ".join(map(str, forms))
+            raise InputError(f"the branch is {wanted}, and was given ({', '.join(sorted(given))})")
+        names = ", ".join(dict.fromkeys(branch.name for branch in self.program.branches))
+        raise InputError(f"there is no branch {name!r} in this state; the branches are {names}")
+
+    def _item(self, field: Field, witness: dict[str, Any]) -> bytes | Signature:
+        if field.constant is not None:
+            return field.constant
+        value = witness[field.name]
+        if field.type.name == "signature" and isinstance(value, Signature | Signer):
+            return value if isinstance(value, Signature) else Signature(value)
+        return bytes(field.type.codec.build(field.accept(value, self.network)))
+
+    def __repr__(self) -> str:
+        return f"Covenant({self.program.source.name}, {self.address})"

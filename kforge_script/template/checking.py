@@ -1,0 +1,103 @@
+"""Walking each branch through the code, to check stack pictures, depths and lock units."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from kforge_script.script import OPCODES, ScriptError, encode_number, is_true
+from kforge_script.template.sketch import Item, Sketch, UnderflowError
+from kforge_script.template.syntax import Branch, Field, TemplateError, Word
+
+MAX_PATHS = 256
+
+_CLOCKS = {
+    "OpCheckSequenceVerify": (("daa",), "a wait in DAA score (`daa`)"),
+    "OpCheckLockTimeVerify": (("daa_score", "time"), "a DAA score or a time in milliseconds"),
+}
+_UNITS = ("daa", "daa_score", "time", "sompi")
+
+
+class _Path(NamedTuple):
+    sketch: Sketch
+    skipping: int = 0
+
+
+def _name(word: Word) -> str:
+    return OPCODES[word.code[0]].name if word.code else ""
+
+
+def check_nesting(words: list[Word], branch_names: set[str]) -> None:
+    open_ifs = []
+    for word in words:
+        name = _name(word)
+        if word.route and (unknown := (word.route.enter | word.route.avoid) - branch_names):
+            raise TemplateError(word.place, f"the route names `{min(unknown)}`, which is no branch")
+        if name in ("OpIf", "OpNotIf"):
+            open_ifs.append(word)
+        elif name in ("OpElse", "OpEndIf") and not open_ifs:
+            raise TemplateError(word.place, f"{name} has no OpIf")
+        elif name == "OpEndIf":
+            open_ifs.pop()
+        elif name and OPCODES[word.code[0]].family in ("disabled", "illegal"):
+            raise TemplateError(word.place, f"{name} fails even in a branch that is not taken")
+    if open_ifs:
+        raise TemplateError(open_ifs[-1].place, f"{_name(open_ifs[-1])} has no OpEndIf")
+
+
+def check_branch(words: list[Word], branch: Branch, fields: Mapping[str, Field]) -> None:
+    """Follow every path that the branch may take, as far as constants and routes narrow them."""
+    paths = [_Path(Sketch.of(branch))]
+    for word in words:
+        try:
+            steps = (new for path in paths for new in _step(path, word, branch, fields))
+            paths = list(dict.fromkeys(steps))
+        except TemplateError as error:
+            raise TemplateError(error.place, f"in branch {branch}, {error.reason}") from None
+        if not paths:
+            raise TemplateError(word.place, f"branch {branch} can never get past this point")
+        if len(paths) > MAX_PATHS:
+            raise TemplateError(word.place, f"branch {branch} has over {MAX_PATHS} paths to check")
+    for sketch, _ in paths:
+        if not sketch.lost and len(sketch.stack) != 1:
+            reason = f"branch {branch} must end with one item, and ends with {sketch}"
+            raise TemplateError(branch.place, reason)
+
+
+def _step(path: _Path, word: Word, branch: Branch, fields: Mapping[str, Field]) -> Iterator[_Path]:
+    sketch, skipping = path
+    name = _name(word)
+    if name == "OpElse":
+        yield _Path(sketch, 1 - skipping if skipping <= 1 else skipping)
+    elif name == "OpEndIf":
+        yield _Path(sketch, max(0, skipping - 1))
+    elif skipping:
+        yield _Path(sketch, skipping + (name in ("OpIf", "OpNotIf")))
+    else:
+        _check_clock(sketch, word, fields)
+        try:
+            after = sketch.after(word)
+        except ScriptError:
+            return
+        except UnderflowError:
+            reason = f"{name} needs more than the stack holds: {sketch}"
+            raise TemplateError(word.place, reason) from None
+        if word.kind == "field" and word.name in branch.conditions:
+            known = Item(word.name, encode_number(branch.conditions[word.name]))
+            after = after._replace(stack=(*after.stack[:-1], known))
+        arms = _arms(sketch, word, branch) if name in ("OpIf", "OpNotIf") else [True]
+        yield from (_Path(after, int(not enters)) for enters in arms)
+
+
+def _arms(sketch: Sketch, word: Word, branch: Branch) -> list[bool]:
+    condition = None if sketch.lost else sketch.stack[-1].value
+    arms = [True, False] if condition is None else [is_true(condition) == (_name(word) == "OpIf")]
+    return [enters for enters in arms if not word.route or word.route.allows(branch.name, enters)]
+
+
+def _check_clock(sketch: Sketch, word: Word, fields: Mapping[str, Field]) -> None:
+    if _name(word) not in _CLOCKS or sketch.lost or not sketch.stack:
+        return
+    allowed, meaning = _CLOCKS[_name(word)]
+    field = fields.get(sketch.stack[-1].name)
+    if field and field.type.name in _UNITS and field.type.name not in allowed:
+        reason = f"{_name(word)} takes {meaning}, and `{field.name}` is a `{field.type.name}`"
+        raise TemplateError(word.place, reason)

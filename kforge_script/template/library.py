@@ -1,0 +1,86 @@
+"""Finding template files: the user's own, and those that ship with kforge."""
+
+from functools import cache
+from pathlib import Path
+
+import kforge_templates
+
+from kforge_script.errors import InputError
+from kforge_script.files import StrPath, read_text
+from kforge_script.template.parser import parse
+from kforge_script.template.source import Source
+from kforge_script.template.syntax import Module, Place, TemplateError
+
+MAX_SOURCE_SIZE = 1_000_000
+MAX_IMPORTS = 32
+SUFFIX = ".kasm"
+
+_SHIPPED = Path(kforge_templates.__file__).parent
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob(f"*{SUFFIX}"))
+
+
+def shipped_sources() -> list[Source]:
+    return [_shipped(name) for name in shipped_names()]
+
+
+@cache
+def _shipped(name: str) -> Source:
+    return _from_file(_SHIPPED / f"{name}{SUFFIX}")
+
+
+def load_source(name_or_path: StrPath) -> Source:
+    """A bare name, such as "htlc", is a shipped template. Anything else is a file."""
+    if isinstance(name_or_path, str) and name_or_path in shipped_names():
+        return _shipped(name_or_path)
+    path = Path(name_or_path)
+    if not path.suffix and str(path) != "-" and not path.exists():
+        raise InputError(
+            f"{path} is no file, and no shipped template: {', '.join(shipped_names())}"
+        )
+    return _from_file(path)
+
+
+def parse_source(text: str, name: str = "template") -> Source:
+    """A template given as text. Its imports are looked for in the current folder."""
+    if len(text) > MAX_SOURCE_SIZE:
+        raise InputError(f"the template is larger than the limit of {MAX_SOURCE_SIZE:,} bytes")
+    return _source(text, Path(f"{name}{SUFFIX}"))
+
+
+def _from_file(path: Path) -> Source:
+    return _source(read_text(path, MAX_SOURCE_SIZE), path)
+
+
+def _label(path: Path) -> str:
+    return path.name if path.parent == _SHIPPED else str(path)
+
+
+def _source(text: str, path: Path) -> Source:
+    return Source(path.stem, _label(path), _module(text, path, {}))
+
+
+def _module(text: str, path: Path, loaded: dict[Path, Module | None]) -> Module:
+    """`loaded` holds None for a file that is still being read."""
+
+    def import_file(name: str, place: Place) -> Module:
+        if not name.endswith(SUFFIX) or not name.isprintable():
+            raise TemplateError(place, f"only a {SUFFIX} file can be imported")
+        target = path.parent / name
+        if target.resolve() in loaded:
+            if module := loaded[target.resolve()]:
+                return module
+            raise TemplateError(place, f"{name} imports itself")
+        if len(loaded) > MAX_IMPORTS:
+            raise TemplateError(place, f"a template imports at most {MAX_IMPORTS} files")
+        try:
+            imported = read_text(target, MAX_SOURCE_SIZE)
+        except InputError as error:
+            raise TemplateError(place, str(error)) from None
+        return _module(imported, target, loaded)
+
+    loaded[path.resolve()] = None
+    module = loaded[path.resolve()] = parse(text, _label(path), import_file)
+    return module

@@ -1,0 +1,173 @@
+"""The types of parameters, state and witness items. No value is ever padded or cut."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from construct import Bytes, ConstructError, ExprAdapter, GreedyBytes
+
+from kforge_script.errors import InputError
+from kforge_script.script import ScriptError, encode_number, is_true
+from kforge_script.script.fields import Number, fixed_number
+from kforge_script.script.instructions import MAX_SCRIPT_SIZE
+from kforge_script.tx import Address, ScriptPublicKey, kas
+from kforge_script.tx.amounts import MAX_SOMPI
+from kforge_script.tx.curve import is_ecdsa_key, is_schnorr_key
+from kforge_script.tx.parts import SEQUENCE_MASK
+from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
+
+_LARGEST = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Type:
+    """`codec` turns a value into a stack item and back, and `accept` vets what a caller gives.
+
+    `size` is the item's width where that is fixed.
+    """
+
+    name: str
+    codec: Any
+    accept: Callable[[Any], Any]
+    from_text: Callable[[str], Any]
+    size: int | None = None
+
+    def decode(self, item: bytes) -> Any:
+        """The value in an item, or None if the item is not of this type."""
+        try:
+            return self.codec.parse(item) if self.size in (None, len(item)) else None
+        except (ConstructError, ScriptError):
+            return None
+
+
+def _kind(value: object) -> str:
+    return f"a value of type {type(value).__name__}"
+
+
+def _hex(text: str) -> bytes:
+    if not re.fullmatch(r"(0[xX])?([0-9a-fA-F]{2})*", text):
+        raise InputError("must be hex, two digits to a byte")
+    return bytes.fromhex(text.lower().removeprefix("0x"))
+
+
+def _bytes(name: str, size: int | None) -> Type:
+    def accept(value: Any) -> bytes:
+        if not isinstance(value, bytes | bytearray):
+            raise InputError(f"must be bytes, not {_kind(value)}")
+        if size not in (None, len(value)):
+            raise InputError(f"must have {size} bytes, not {len(value)}")
+        return bytes(value)
+
+    return Type(name, GreedyBytes if size is None else Bytes(size), accept, _hex, size)
+
+
+def _key(name: str, size: int, is_key: Callable[[bytes], bool]) -> Type:
+    accept_bytes = _bytes(name, size).accept
+
+    def accept(value: Any) -> bytes:
+        if isinstance(value, Address):
+            if value.script.kind == "script-hash":
+                raise InputError("must be a key, and this address is a script's")
+            value = value.script.payload
+        key = accept_bytes(getattr(value, "public", value))
+        if not is_key(key):
+            raise InputError("must be a public key, and this is not a point on the curve")
+        return key  # type: ignore[no-any-return]
+
+    def from_text(text: str) -> Address | bytes:
+        return Address.parse(text) if ":" in text else _hex(text)
+
+    return Type(name, Bytes(size), accept, from_text, size)
+
+
+def _whole(text: str) -> int:
+    if not re.fullmatch(r"-?[0-9][0-9_]{0,30}", text) or "__" in text or text[-1] == "_":
+        raise InputError("must be a whole number in digits, with no unit")
+    return int(text)
+
+
+def _integer(name: str, low: int, high: int, meaning: str, size: int | None = None) -> Type:
+    def accept(value: Any) -> int:
+        if isinstance(value, timedelta | datetime):
+            raise InputError(f"is {meaning}, not {_kind(value)} in seconds")
+        if isinstance(value, bool) or not isinstance(value, int):
+            raise InputError(f"must be an int, not {_kind(value)}")
+        if not low <= value <= high:
+            raise InputError(f"is {meaning}, from {low:,} to {high:,}{_other_unit(name, value)}")
+        return value
+
+    from_text = kas if name == "sompi" else _whole
+    return Type(name, fixed_number(size) if size else Number, accept, from_text, size)
+
+
+def _other_unit(name: str, value: int) -> str:
+    if name in ("daa", "daa_score") and value >= LOCK_TIME_THRESHOLD:
+        return "; this looks like a time in milliseconds"
+    if name == "time" and 0 < value < LOCK_TIME_THRESHOLD:
+        return "; this would be read as a DAA score, so it may be in seconds"
+    return ""
+
+
+def _accept_bool(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"must be True or False, not {_kind(value)}")
+    return value
+
+
+def _bool_from_text(text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise InputError("must be true or false")
+    return text.lower() in ("true", "1")
+
+
+def _address(name: str, size: int | None) -> Type:
+    def accept(value: Any) -> ScriptPublicKey:
+        script = value.script if isinstance(value, Address) else value
+        if not isinstance(script, ScriptPublicKey) or script.kind is None:
+            raise InputError(f"must be an Address or a standard script, not {_kind(value)}")
+        if size and script.kind != "pubkey":
+            raise InputError(f"must be the address of a Schnorr key, not a {script.kind} address")
+        return script
+
+    codec = ExprAdapter(
+        GreedyBytes,
+        lambda item, _: ScriptPublicKey.from_prefixed(item),
+        lambda script, _: script.prefixed,
+    )
+    return Type(name, codec, accept, Address.parse, size)
+
+
+BOOL = Type(
+    "bool",
+    ExprAdapter(GreedyBytes, lambda item, _: is_true(item), lambda value, _: encode_number(value)),
+    _accept_bool,
+    _bool_from_text,
+)
+TYPES = {
+    each.name: each
+    for each in (
+        BOOL,
+        _bytes("bytes", None),
+        _bytes("signature", 65),
+        _bytes("data_signature", 64),
+        _key("pubkey", 32, is_schnorr_key),
+        _key("ecdsa_pubkey", 33, is_ecdsa_key),
+        _integer("number", -_LARGEST, _LARGEST, "a number"),
+        _integer("int64", -_LARGEST, _LARGEST, "a number", size=8),
+        _integer("sompi", 0, MAX_SOMPI, "an amount in sompi"),
+        _integer("daa", 0, SEQUENCE_MASK, "a wait in DAA score (ten a second)"),
+        _integer("daa_score", 1, LOCK_TIME_THRESHOLD - 1, "a DAA score"),
+        _integer("time", LOCK_TIME_THRESHOLD, _LARGEST, "a Unix time in milliseconds"),
+        _address("address", None),
+        _address("key_address", 36),
+    )
+}
+
+
+def type_named(name: str) -> Type | None:
+    sized = re.fullmatch(r"bytes([1-9][0-9]{0,6})", name)
+    if sized and int(sized[1]) <= MAX_SCRIPT_SIZE:
+        return _bytes(name, int(sized[1]))
+    return TYPES.get(name)
