@@ -12,6 +12,9 @@ from kforge_script.errors import KforgeError
 
 # Each command's module is imported only when it runs. It returns its exit status, or None for 0.
 COMMANDS = {
+    "check": "check:check",
+    "convert": "convert:convert",
+    "ketapola": "ketapola:app",
     "key": "key:app",
 }
 

@@ -18,7 +18,7 @@ def is_unknown(fields: Fields, name: str) -> bool:
 
 
 def outpoint_from(fields: Fields) -> Outpoint:
-    return Outpoint(fields.hex(names.TRANSACTION_ID, 32), fields.integer(names.INDEX, 32, 0))
+    return Outpoint(fields.hex(names.TRANSACTION_ID, 32), fields.omissible(names.INDEX, 32))
 
 
 def script_from(fields: Fields, *, prefixed: bool = True) -> ScriptPublicKey:

@@ -20,7 +20,7 @@ _GAP = re.compile(r"[\s,\ufeff]*")
 _INDENT = re.compile(r"[ \t]*")
 _decode = json.JSONDecoder().raw_decode
 
-# Told the number of bytes read so far.
+# Called before each read, with the number of bytes read so far.
 OnRead = Callable[[int], None]
 
 
@@ -44,6 +44,8 @@ class _Window:
 
     def grow(self) -> bool:
         """Read on, unless the stream has ended."""
+        if self.on_read:
+            self.on_read(self.bytes_read)
         held = len(self.text) - self.start
         # A slow pipe gets its answer line by line, and a large value is parsed only a few times.
         read = (
@@ -52,8 +54,6 @@ class _Window:
         data = read(max(_CHUNK, min(held, MAX_CHARACTERS + 1 - held)))
         self.text, self.start = self.text[self.start :] + self.decoder.decode(data), 0
         self.bytes_read += len(data)
-        if self.on_read:
-            self.on_read(self.bytes_read)
         return bool(data)
 
     def grow_value(self) -> bool:

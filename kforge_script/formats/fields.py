@@ -106,6 +106,10 @@ class Fields:
             raise self.error(names, f"must be from 0 to {2**bits - 1}")
         return value
 
+    def omissible(self, names: str, bits: int) -> int:
+        """A number that gRPC leaves out when it is zero. A null is no number."""
+        return self.integer(names, bits) if self.has(names) else 0
+
     def hex(self, names: str, size: int | None = None, default: bytes | None = None) -> bytes:
         """Empty text gives the default too, since that is how gRPC writes an absent value."""
         value = self.get(names)

@@ -9,6 +9,7 @@ OUTPOINT = "previousOutpoint"
 SCRIPT = "scriptPublicKey"
 SCRIPT_BYTES = "script scriptPublicKey"
 SIGNATURE_SCRIPT = "signatureScript finalScriptSig"
+STATED_ID = "transactionId id"
 STORAGE_MASS = "storageMass mass"
 TRANSACTION_ID = "transactionId txid"
 

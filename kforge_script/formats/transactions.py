@@ -25,15 +25,18 @@ from kforge_script.tx.transaction import NATIVE_LANE
 MAX_ITEMS = 10_000
 MAX_SIZE = 4_000_000
 
+_COVERED_BY_ID = ("version", "inputs", "outputs", "subnetworkId", "gas", "payload")
+
 
 class Entry(NamedTuple):
     """A transaction, and what its source says beside it.
 
-    Nothing vouches for `stated_id`. A PSKT has a request for each input, and others have none.
+    Nothing vouches for the stated id and hash. Only a PSKT has `requests`, one for each input.
     """
 
     transaction: Transaction
     stated_id: bytes | None = None
+    stated_hash: bytes | None = None
     requests: tuple[SigningRequest, ...] = ()
     place: str = ""
 
@@ -56,25 +59,29 @@ def _whole(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry
     """The spellings of the node and the SDKs, which have a place for every field."""
     version = fields.integer("version", 16, 0)
     tx = _transaction(fields, version, [_input(each, version) for each in inputs], outputs)
-    stated_id = _stated_id(fields.optional("verboseData") or fields)
+    verbose = fields.optional("verboseData") or fields
+    stated_id, stated_hash = _stated(verbose, names.STATED_ID), _stated(verbose, "hash")
     # A node asked for little detail writes null for what it holds back.
     no_locks = fields.is_null("lockTime") or any(each.is_null("sequence") for each in inputs)
     if stated_id is None:
         incomplete = no_locks
     else:
-        held_back = no_locks or any(map(fields.is_null, _COVERED_BY_ID))
-        incomplete = held_back and stated_id != tx.id
-    return Entry(replace(tx, incomplete=True) if incomplete else tx, stated_id)
+        incomplete = (no_locks or any(map(fields.is_null, _COVERED_BY_ID))) and stated_id != tx.id
+    # The SDK's null means "not signed yet", and it writes no verboseData.
+    if verbose is not fields and any(_lacks_witness(each, version) for each in inputs):
+        incomplete = incomplete or stated_hash != tx.hash
+    return Entry(replace(tx, incomplete=True) if incomplete else tx, stated_id, stated_hash)
 
 
-_COVERED_BY_ID = ("version", "inputs", "outputs", "subnetworkId", "gas", "payload")
+def _lacks_witness(fields: Fields, version: int) -> bool:
+    return fields.is_null("signatureScript") or bool(version and fields.is_null("computeBudget"))
 
 
-def _stated_id(fields: Fields) -> bytes | None:
+def _stated(fields: Fields, name: str) -> bytes | None:
     try:
-        return fields.hex("transactionId id", 32)
+        return fields.hex(name, 32, b"") or None
     except InputError:
-        return None  # We compute the id, so a placeholder or a row number does no harm.
+        return None  # We compute our own, so a placeholder or a row number does no harm.
 
 
 def _transaction(
@@ -95,18 +102,24 @@ def _transaction(
     return with_storage_mass(tx)
 
 
-def _input(fields: Fields, version: int, sequence: int = 0) -> Input:
+def _input(fields: Fields, version: int) -> Input:
     # The WASM SDK puts the outpoint's fields on the input itself.
     flat = not fields.has(names.OUTPOINT) and fields.has(names.TRANSACTION_ID)
     outpoint = outpoint_from(fields if flat else fields.child(names.OUTPOINT))
-    no_count = not version and (fields.is_null("sigOpCount") or is_unknown(fields, "sigOpCount"))
+    counted = bool(version) or not (
+        fields.is_null("sigOpCount") or is_unknown(fields, "sigOpCount")
+    )
+    return _spend(fields, outpoint, _spent_coin(fields, outpoint), counted=counted)
+
+
+def _spend(fields: Fields, outpoint: Outpoint, coin: Coin | None, *, counted: bool) -> Input:
     return Input(
         outpoint,
         fields.hex(names.SIGNATURE_SCRIPT, default=b""),
-        fields.integer("sequence", default=sequence),
-        None if no_count else fields.integer("sigOpCount", 8, 0),
+        fields.integer("sequence", default=0),
+        fields.integer("sigOpCount", 8, 0) if counted else None,
         fields.integer("computeBudget", 16, 0),
-        _spent_coin(fields, outpoint),
+        coin,
     )
 
 
@@ -116,7 +129,7 @@ def _spent_coin(fields: Fields, outpoint: Outpoint) -> Coin | None:
         coin = verbose.optional(names.COIN)
         if coin and (coin.is_null("amount") or coin.is_null(names.SCRIPT)):
             return None
-    return coin and coin_from(coin, outpoint, zeros_omitted=is_grpc_script(coin))
+    return coin_from(coin, outpoint, zeros_omitted=is_grpc_script(coin)) if coin else None
 
 
 def _output(fields: Fields, *, prefixed: bool = True) -> Output:
@@ -130,7 +143,7 @@ def _output(fields: Fields, *, prefixed: bool = True) -> Output:
 
 def _binding(fields: Fields) -> Binding | None:
     if binding := fields.optional("covenant"):
-        return Binding(binding.integer("authorizingInput", 16, 0), binding.hex("covenantId", 32))
+        return Binding(binding.omissible("authorizingInput", 16), binding.hex("covenantId", 32))
     if covenant_id_from(fields) or fields.get("covenantAuthorizingInput") is not None:
         return Binding(fields.integer("covenantAuthorizingInput", 16), fields.hex("covenantId", 32))
     return None
@@ -138,17 +151,23 @@ def _binding(fields: Fields) -> Binding | None:
 
 def _pskt(header: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry:
     version = header.integer("txVersion", 16)
-    spends = [_input(each, version, FINAL_SEQUENCE) for each in inputs]
     fallback = header.integer("fallbackLockTime", default=0)
     tx = Transaction(
-        tuple(replace(each, sig_op_count=each.sig_op_count or 0) for each in spends),
+        tuple(map(_pskt_input, inputs)),
         tuple(map(_output, outputs)),
         version,
         max((each.integer("minTime", default=0) for each in inputs), default=fallback),
         payload=header.hex("payload", default=b"") if header.integer("version", 8, 0) else b"",
         storage_mass=None,
     )
-    return Entry(with_storage_mass(tx), _stated_id(header), tuple(map(request_from, inputs)))
+    requests = tuple(map(request_from, inputs))
+    return Entry(with_storage_mass(tx), _stated(header, names.STATED_ID), requests=requests)
+
+
+def _pskt_input(fields: Fields) -> Input:
+    outpoint = outpoint_from(fields.child(names.OUTPOINT))
+    spend = _spend(fields, outpoint, _spent_coin(fields, outpoint), counted=True)
+    return replace(spend, sequence=fields.integer("sequence", default=FINAL_SEQUENCE))
 
 
 def _in_order(rows: list[Fields]) -> list[Fields]:
@@ -161,30 +180,29 @@ def _rest(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry:
     version = fields.integer("version", 16, 0)
     spends = [_rest_input(each, version) for each in inputs]
     tx = _transaction(fields, version, spends, outputs, rest=True)
-    stated_id = _stated_id(fields) or (_stated_id(inputs[0]) if inputs else None)
+    stated_id, stated_hash = _stated(fields, names.STATED_ID), _stated(fields, "hash")
+    if inputs and not stated_id:
+        stated_id = _stated(inputs[0], names.TRANSACTION_ID)
     # Older transactions commit to no storage mass, and many have none.
-    if tx.storage_mass != 0 and (stated_hash := fields.hex("hash", 32, b"")):
+    if tx.storage_mass != 0 and stated_hash:
         massless = replace(tx, storage_mass=0)
         tx = massless if massless.hash == stated_hash else tx
-    no_budget = version and any(each.get("computeBudget") is None for each in inputs)
-    if stated_id != tx.id or (no_budget and mass_of(tx).compute != fields.integer("mass", 64, 0)):
+    # The compute mass counts the bytes and the budget of every witness.
+    no_witness = any(
+        each.get("signatureScript") is None or (version and each.get("computeBudget") is None)
+        for each in inputs
+    )
+    if stated_id != tx.id or (no_witness and mass_of(tx).compute != fields.integer("mass", 64, 0)):
         tx = replace(tx, incomplete=True)
-    return Entry(tx, stated_id)
+    return Entry(tx, stated_id, stated_hash)
 
 
 def _rest_input(fields: Fields, version: int) -> Input:
     outpoint = Outpoint(
         fields.hex("previousOutpointHash", 32), fields.integer("previousOutpointIndex", 32)
     )
-    no_count = not version and fields.get("sigOpCount") is None
-    return Input(
-        outpoint,
-        fields.hex(names.SIGNATURE_SCRIPT, default=b""),
-        fields.integer("sequence", default=0),
-        None if no_count else fields.integer("sigOpCount", 8, 0),
-        fields.integer("computeBudget", 16, 0),
-        _rest_coin(fields, outpoint),
-    )
+    counted = bool(version) or fields.get("sigOpCount") is not None
+    return _spend(fields, outpoint, _rest_coin(fields, outpoint), counted=counted)
 
 
 def _rest_coin(fields: Fields, outpoint: Outpoint) -> Coin | None:

@@ -41,7 +41,7 @@ def write_transaction(tx: Transaction, spelling: Spelling = "sdk") -> Json:
 
 def write_coin(coin: Coin, spelling: Spelling = "sdk") -> Json:
     """A coin as it stands on an input. The `sdk` spelling is also an item of a listing."""
-    head = {
+    head: dict[Spelling, Json] = {
         "sdk": {"address": None, "outpoint": _outpoint(coin.outpoint)},
         "wasm": {"address": None},
         "rpc": {},

@@ -34,8 +34,9 @@ def _header(tx: Transaction) -> Iterator[Problem]:
     if tx.incomplete:
         yield Problem(
             "MissingFields",
-            "fields are missing: the stated id does not match with sequences, lock time and gas "
-            "taken as zero; fetch the transaction from a node, which gives them",
+            "fields are missing: the source leaves some out, as REST does sequences, lock time "
+            "and gas, and its id or mass does not confirm that they are zero; fetch the whole "
+            "transaction from a node",
             "undecided",
         )
 
@@ -54,10 +55,10 @@ def _inputs(tx: Transaction) -> Iterator[Problem]:
             message = f"input {index} has a signature script of {size:,} bytes, over 250,000"
             yield Problem("TooBigSignatureScript", message, input=index)
         if tx.version and each.sig_op_count:
-            message = f"input {index} has a sigOpCount, and version 1 takes only a computeBudget"
+            message = f"input {index} must have sigOpCount 0: version 1 uses computeBudget"
             yield Problem("SigopCountInV1", message, input=index)
         if not tx.version and each.compute_budget:
-            message = f"input {index} has a computeBudget, and version 0 takes only a sigOpCount"
+            message = f"input {index} must have computeBudget 0: version 0 uses sigOpCount"
             yield Problem("ComputeBudgetInV0", message, input=index)
 
 

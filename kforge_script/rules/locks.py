@@ -22,7 +22,8 @@ def lock_problems(
         else:
             yield from _wait(lock, tx.lock_time + 1, median_time, "median time")
     for index, each in enumerate(tx.inputs):
-        age = 0 if each.sequence & SEQUENCE_DISABLED else each.sequence & SEQUENCE_MASK
+        enabled = not each.sequence & SEQUENCE_DISABLED
+        age = each.sequence & SEQUENCE_MASK if enabled else 0
         if each.coin and each.coin.is_coinbase:
             message = f"input {index} spends a mining reward, so it is"
             lock = Problem("ImmatureCoinbaseSpend", message, input=index)
@@ -31,11 +32,17 @@ def lock_problems(
             message = f"the relative lock of {age:,} makes input {index}"
             lock = Problem("SequenceLockConditionsAreNotMet", message, input=index)
             yield from _mature(lock, each.coin, age, daa_score)
+        elif each.coin and each.coin.daa_score and daa_score is not None and enabled:
+            # Even a lock of zero keeps a coin from being spent before it exists.
+            message = f"the coin of input {index} is newer than the chain, which makes it"
+            lock = Problem("SequenceLockConditionsAreNotMet", message, input=index)
+            yield from _mature(lock, each.coin, 0, daa_score)
 
 
 def _mature(lock: Problem, coin: Coin, age: int, now: int | None) -> Iterator[Problem]:
     if coin.daa_score is None:
-        message = f"{lock.message} valid {age:,} after its coin's DAA score, which is missing"
+        message = f"{lock.message} valid {age:,} after its coin's DAA score, which is missing; "
+        message += "give the coin with --utxos or --node"
         yield lock._replace(message=message, kind="undecided")
     else:
         # The node reads an unconfirmed coin's score as −1, so its lock passes on any older chain.

@@ -26,7 +26,10 @@ def run_scripts(tx: Transaction, oracle: Oracle) -> tuple[tuple[InputReport, ...
             message = f"input {index} can pass only if {assumption}"
             problems.append(Problem("Assumption", message, "undecided", index))
         if not tx.version and each.sig_op_count is None and run.script_units > FREE_UNITS:
-            message = f"fields are missing: input {index} needs a sigop count, and none is given"
+            message = (
+                f"fields are missing: input {index} needs a sigop count, and none is given, so "
+                "the compute mass and the minimum fee shown are too low"
+            )
             problems.append(Problem("MissingFields", message, "undecided", index))
     if total_units > MAX_UNITS and reports[-1].run is None:
         message = f"the scripts used over {MAX_UNITS:,} units, so the later inputs were not run"
@@ -40,8 +43,10 @@ def _failure(tx: Transaction, index: int, run: Run, budget: int | None) -> str:
         name = OPCODES[run.script[run.offset]].name
         place = f" at byte {run.offset} of its {run.stage} ({name})"
     message = f"input {index} fails{place}: {run.message}"
-    if not tx.inputs[index].signature_script:
-        return f"{message}; its signature script is empty, so it has not been signed"
+    spend = tx.inputs[index]
+    if not spend.signature_script and spend.coin and spend.coin.script.kind:
+        missing = "is missing" if tx.incomplete else "is empty, so it has not been signed"
+        return f"the signature script of input {index} {missing}"
     if run.error != EXCEEDED:
         return message
     if budget is None:

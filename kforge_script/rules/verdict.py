@@ -2,6 +2,7 @@
 
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import EXCEEDED, NO_ANSWERS
+from kforge_script.errors import InputError
 from kforge_script.rules.consensus import consensus_problems
 from kforge_script.rules.locks import lock_problems
 from kforge_script.rules.relay import relay_problems
@@ -18,6 +19,8 @@ def check(
     oracle: Oracle = NO_ANSWERS,
 ) -> Report:
     """The node's verdict, given that the coins are unspent and that nothing conflicts."""
+    if not isinstance(tx, Transaction):
+        raise InputError("check takes a Transaction; make one with read_transaction")
     mass = mass_of(tx)
     inputs, script_problems = run_scripts(tx, oracle)
     problems = (
@@ -33,8 +36,9 @@ def check(
 
 def _in_doubt(tx: Transaction, problem: Problem) -> Problem:
     """A fault that may lie only in what the source left out decides nothing."""
-    no_budget = (
-        problem.rule == EXCEEDED and tx.version and not tx.inputs[problem.input or 0].compute_budget
-    )
-    no_rows = not (tx.inputs and tx.outputs) and not tx.is_coinbase
-    return problem._replace(kind="undecided") if no_budget or no_rows else problem
+    doubtful = not (tx.inputs and tx.outputs) and not tx.is_coinbase
+    if problem.input is not None and problem.rule != "TxDuplicateInputs":
+        spend = tx.inputs[problem.input]
+        no_budget = problem.rule == EXCEEDED and tx.version > 0 and not spend.compute_budget
+        doubtful = doubtful or no_budget or not spend.signature_script
+    return problem._replace(kind="undecided") if doubtful else problem

@@ -1,0 +1,137 @@
+"""Where a command's transactions come from, with their coins and the answers that scripts need."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from cyclopts import Parameter
+
+from kforge_script.cli.output import warn
+from kforge_script.cli.progress import Progress
+from kforge_script.errors import InputError
+from kforge_script.formats import Entry, read_coins, read_entries, with_coins
+from kforge_script.formats.fields import parse_hex
+from kforge_script.tx import Transaction
+
+if TYPE_CHECKING:
+    from kforge_script.chain import Node
+    from kforge_script.engine import Oracle
+
+Utxos = Annotated[
+    str | None,
+    Parameter(
+        allow_leading_hyphen=True,
+        help="A file of the coins spent: a listing, or the transactions that made them.",
+    ),
+]
+NodeUrl = Annotated[str | None, Parameter(help="A node to ask, such as ws://127.0.0.1:17210.")]
+Proofs = Annotated[
+    Literal["valid", "invalid"] | None,
+    Parameter(help="Your answer for every proof that OpZkPrecompile is given."),
+]
+SeqCommits = Annotated[
+    list[str] | None,
+    Parameter(help="BLOCK=COMMITMENT, or BLOCK=none, for OpChainblockSeqCommit. May be repeated."),
+]
+
+
+class Source:
+    """The transactions of a file, with coins from `--utxos` and `--node`. A context manager.
+
+    Iterating streams them, and reports and counts the bad ones. `all` and `one` raise instead.
+    """
+
+    def __init__(self, file: str, utxos: str | None = None, node: str | None = None) -> None:
+        if file == utxos == "-":
+            raise InputError("standard input can hold the transactions or the coins, not both")
+        self.unreadable = 0
+        self.node: Node | None = None
+        self._file, self._url = file, node
+        self._coins = {coin.outpoint: coin for coin in read_coins(utxos)} if utxos else {}
+        size = Path(file).stat().st_size if Path(file).is_file() else None
+        self._progress = Progress("transactions", size)
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._url:
+            from kforge_script.chain import Node
+
+            self.node = self._open.enter_context(Node(self._url))
+        self._open.enter_context(self._progress)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._open.close()
+
+    def __iter__(self) -> Iterator[Entry]:
+        shares_terminal = sys.stdout.isatty()
+        for each in self._entries():
+            if shares_terminal:
+                self._progress.clear()
+            if isinstance(each, Entry):
+                yield each
+            else:
+                self.unreadable += 1
+                self.warn(f"kforge: {each}")
+
+    def all(self) -> list[Entry]:
+        entries = []
+        for each in self._entries():
+            if isinstance(each, InputError):
+                raise each
+            entries.append(each)
+        self._progress.clear()
+        return entries
+
+    def one(self) -> Entry:
+        entries = self.all()
+        if len(entries) > 1:
+            raise InputError(f"give one transaction; {self._file} holds {len(entries):,}")
+        return entries[0]
+
+    def warn(self, text: str) -> None:
+        self._progress.clear()
+        warn(text)
+
+    def _entries(self) -> Iterator[Entry | InputError]:
+        for each in read_entries(self._file, self._before_read):
+            self._progress.advance()
+            yield self._completed(each) if isinstance(each, Entry) else each
+
+    def _before_read(self, position: int) -> None:
+        sys.stdout.flush()  # Whoever feeds us may be waiting for the answers so far.
+        self._progress.reach(position)
+
+    def _completed(self, entry: Entry) -> Entry | InputError:
+        tx = entry.transaction
+        try:
+            if self._coins:
+                tx = with_coins(tx, self._coins)
+        except InputError as error:
+            return InputError(f"{entry.place}: {error}")
+        return entry._replace(transaction=self._from_node(tx))
+
+    def _from_node(self, tx: Transaction) -> Transaction:
+        if self.node is None:
+            return tx
+        from kforge_script.chain.node import find_coins
+
+        found = find_coins(self.node, tx)
+        return with_coins(tx, [each.coin for each in found.inputs if each.coin])
+
+
+def oracle_from(proofs: str | None, seq_commits: list[str] | None) -> "Oracle":
+    from kforge_script.engine import Oracle
+
+    commitments: dict[bytes, bytes | None] = {}
+    for pair in seq_commits or ():
+        block, equals, answer = pair.partition("=")
+        if not equals:
+            raise InputError("--seq-commit takes BLOCK=COMMITMENT or BLOCK=none")
+        commitments[parse_hex(block, "the block of --seq-commit", 32)] = (
+            None if answer == "none" else parse_hex(answer, "the commitment of --seq-commit", 32)
+        )
+    verdict = None if proofs is None else proofs == "valid"
+    return Oracle(lambda proof: verdict, commitments)
