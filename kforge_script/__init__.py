@@ -4,10 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kforge_script.build import pay as pay
+    from kforge_script.build import sign as sign
+    from kforge_script.chain import Ledger as Ledger
+    from kforge_script.chain import Node as Node
+    from kforge_script.covenant import Template as Template
     from kforge_script.engine import run_input as run_input
     from kforge_script.engine import run_script as run_script
     from kforge_script.errors import KforgeError as KforgeError
     from kforge_script.formats import read_transaction as read_transaction
+    from kforge_script.formats import write_transaction as write_transaction
     from kforge_script.rules import check as check
     from kforge_script.script import assemble as assemble
     from kforge_script.script import disassemble as disassemble
@@ -17,6 +23,12 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a command or the pytest plugin pays only for what it needs.
 _HOMES = {
+    "pay": "build",
+    "sign": "build",
+    "write_transaction": "formats",
+    "Template": "covenant",
+    "Node": "chain",
+    "Ledger": "chain",
     "Address": "tx",
     "KforgeError": "errors",
     "PrivateKey": "tx",

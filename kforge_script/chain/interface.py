@@ -1,0 +1,91 @@
+"""What every chain offers, and what follows from that alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from kforge_script.errors import UndecidedError
+from kforge_script.rules import RejectedError
+from kforge_script.rules.locks import COINBASE_MATURITY
+from kforge_script.tx import Coin, ScriptPublicKey, Transaction
+
+
+class Block(NamedTuple):
+    """A block of the selected chain, and what it accepted, in order and without mining rewards."""
+
+    hash: bytes
+    daa_score: int
+    transactions: Sequence[Transaction]
+
+
+class Changes(NamedTuple):
+    """Blocks that a reorg removed, newest first, then blocks added, oldest first."""
+
+    removed: Sequence[bytes]
+    added: Sequence[Block]
+
+
+class HistoryUnavailableError(UndecidedError):
+    def __init__(self, block: bytes) -> None:
+        super().__init__(f"block {block.hex()} has been pruned, or belongs to another chain")
+
+
+class Chain(Protocol):
+    @property
+    def network(self) -> str: ...
+
+    def daa_score(self) -> int:
+        """The score against which the mempool judges locks."""
+
+    def tip(self) -> bytes:
+        """The newest block of the selected chain."""
+
+    def submit(self, tx: Transaction) -> None:
+        """Add to the mempool, or raise `RejectedError`. Any conflict is refused."""
+
+    def replace(self, tx: Transaction) -> None:
+        """Take the place of exactly one pending transaction, at a strictly higher fee rate."""
+
+    def coins(self, scripts: Iterable[ScriptPublicKey]) -> list[Coin]:
+        """The confirmed coins of these scripts, those that the mempool spends among them."""
+
+    def pending_spends(self, scripts: Iterable[ScriptPublicKey]) -> list[Transaction]:
+        """What the mempool spends from these scripts. The spent coins may be left out."""
+
+    def changes(self, since: bytes | None) -> Changes:
+        """The next stretch of history after a block, or for None from the oldest still held."""
+
+
+def broadcast(chain: Chain, tx: Transaction) -> None:
+    """Submit, or replace where there is a conflict. Sending a transaction again does no harm."""
+    try:
+        chain.submit(tx)
+    except RejectedError as error:
+        rule = error.problems[0].rule
+        if rule == "RejectDoubleSpendInMempool":
+            chain.replace(tx)
+        elif rule not in ("RejectDuplicate", "RejectAlreadyAccepted"):
+            raise
+
+
+def spendable_coins(chain: Chain, script: ScriptPublicKey) -> list[Coin]:
+    """The confirmed coins that are mature, and that nothing in the mempool spends."""
+    busy = {each.outpoint for tx in chain.pending_spends([script]) for each in tx.inputs}
+    latest_reward = chain.daa_score() - COINBASE_MATURITY
+    return [
+        coin
+        for coin in chain.coins([script])
+        if coin.outpoint not in busy
+        and not (coin.is_coinbase and (coin.daa_score or 0) > latest_reward)
+    ]
+
+
+def accepted_since(chain: Chain, since: bytes | None) -> Iterator[Changes]:
+    """Every stretch of history from a block up to the present."""
+    horizon = chain.daa_score()
+    while True:
+        changes = chain.changes(since)
+        yield changes
+        # A busy chain never runs out of new blocks, so stop at those that came after we began.
+        if not changes.added or changes.added[-1].daa_score >= horizon:
+            return
+        since = changes.added[-1].hash

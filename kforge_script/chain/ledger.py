@@ -1,0 +1,213 @@
+"""A chain in memory, with a mempool, a clock that moves only when told, and reorgs."""
+
+import dataclasses
+import os
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from kforge_script.chain.funding import Fundable, output_to
+from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError
+from kforge_script.chain.mempool import Mempool
+from kforge_script.engine import Oracle
+from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.errors import InputError, UndecidedError
+from kforge_script.rules import Problem, RejectedError, Report, check
+from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
+
+MILLISECONDS_PER_SCORE = 100
+
+# Old enough for any relative lock to be shorter than the chain, as it is on a public network.
+_FIRST_SCORE = 1_000_000
+
+
+def _refusal(tx: Transaction, rule: str, message: str) -> RejectedError:
+    return RejectedError(tx, [Problem(rule, message, "relay")])
+
+
+class Ledger:
+    def __init__(
+        self, network: str = "simnet", daa_score: int = _FIRST_SCORE, oracle: Oracle = NO_ANSWERS
+    ) -> None:
+        self.network = network_named(network)
+        self.oracle = oracle
+        self._epoch = time.time_ns() // 1_000_000 - daa_score * MILLISECONDS_PER_SCORE
+        self._mempool = Mempool()
+        self._unspent: dict[Outpoint, Coin] = {}
+        self._by_script: dict[ScriptPublicKey, dict[Outpoint, Coin]] = {}
+        self._accepted: set[bytes] = set()
+        self._blocks: list[Block] = []
+        self._heights: dict[bytes, int] = {}
+        self._abandoned: dict[bytes, bytes] = {}  # a block that a reorg removed, to its parent
+        self._add_block(daa_score, [])
+
+    def daa_score(self) -> int:
+        return self._blocks[-1].daa_score
+
+    def median_time(self) -> int:
+        return self._epoch + self.daa_score() * MILLISECONDS_PER_SCORE
+
+    def tip(self) -> bytes:
+        return self._blocks[-1].hash
+
+    def coins(self, scripts: Iterable[ScriptPublicKey]) -> list[Coin]:
+        held = (self._by_script.get(script, {}) for script in dict.fromkeys(scripts))
+        return [coin for coins in held for coin in coins.values()]
+
+    def pending(self, transaction_id: bytes) -> Transaction | None:
+        report = self._mempool.reports.get(transaction_id)
+        return report.transaction if report else None
+
+    def pending_spends(self, scripts: Iterable[ScriptPublicKey]) -> list[Transaction]:
+        wanted = set(scripts)
+        waiting = (report.transaction for report in self._mempool.reports.values())
+        return [tx for tx in waiting if any(coin.script in wanted for coin in tx.coins or ())]
+
+    def changes(self, since: bytes | None) -> Changes:
+        block, removed = since or self._blocks[0].hash, []
+        while block in self._abandoned:
+            removed.append(block)
+            block = self._abandoned[block]
+        if block not in self._heights:
+            raise HistoryUnavailableError(block)
+        return Changes(removed, self._blocks[self._heights[block] + 1 :])
+
+    def submit(self, tx: Transaction) -> None:
+        if rivals := self._rivals(tx):
+            message = f"pending transaction {rivals[0].transaction.id.hex()} spends the same coin"
+            raise _refusal(tx, "RejectDoubleSpendInMempool", message)
+        self._mempool.add(self._judged(tx))
+
+    def replace(self, tx: Transaction) -> None:
+        rivals = self._rivals(tx)
+        if len(rivals) != 1:
+            rule = (
+                "RejectRbfTooManyDoubleSpendingTransactions" if rivals else "RejectRbfNoDoubleSpend"
+            )
+            raise _refusal(tx, rule, f"a replacement needs one conflict, and has {len(rivals)}")
+        report, rival = self._judged(tx), rivals[0]
+        if (report.fee_rate or 0) <= (rival.fee_rate or 0):
+            message = f"{report.fee_rate:.2f} sompi a gram does not beat {rival.fee_rate:.2f}"
+            raise _refusal(tx, "FeerateTooLow", message)
+        parents = {each.outpoint.transaction_id for each in tx.inputs}
+        if any(each.id in parents for each in self._mempool.family(rival.transaction)):
+            raise _refusal(tx, "RejectDisallowedOrphan", "it spends from what it would replace")
+        self._mempool.evict(rival.transaction)
+        self._mempool.add(report)
+
+    def fund(self, target: Fundable, amount: int) -> Coin:
+        """Make a confirmed coin out of nothing, for a covenant, a key, an address or a script."""
+        output = output_to(target, amount)
+        if not amount:
+            raise InputError("a coin cannot hold 0 sompi")
+        coin = Coin(Outpoint(os.urandom(32), 0), amount, output.script, self.daa_score())
+        self._create(coin)
+        return coin
+
+    def mine(self, blocks: int = 1) -> None:
+        """Each block takes what it can from the mempool, and adds one to the DAA score."""
+        if blocks < 0:
+            raise InputError("the clock cannot run backwards")
+        end = self.daa_score() + blocks
+        while self.daa_score() < end:
+            chosen = self._mempool.next_block()
+            self._add_block(self.daa_score() + 1 if chosen else end, chosen)
+
+    def advance(self, scores: int) -> None:
+        """Let time pass, at ten scores a second. What is pending is mined first."""
+        self.mine(scores)
+
+    def confirm(self, tx: Transaction) -> list[Coin]:
+        """Submit, mine until it is in, and give the coins that it makes."""
+        self.submit(tx)
+        while self.pending(tx.id):
+            self.mine()
+        return [tx.coin(index, self.daa_score()) for index in range(len(tx.outputs))]
+
+    def reorg(self, depth: int, rivals: Sequence[Transaction] = ()) -> list[Transaction]:
+        """Undo the last `depth` scores for a longer chain that holds only `rivals`.
+
+        Gives the transactions undone. As on a node, they do not go back to the mempool.
+        """
+        if not 0 <= depth <= self.daa_score() - self._blocks[0].daa_score:
+            raise InputError("a reorg cannot go back beyond the ledger's first block")
+        end, undone = self.daa_score() + 1, list[Transaction]()
+        waiting, self._mempool = self._mempool, Mempool()
+        while self.daa_score() >= end - depth:
+            undone[:0] = self._undo_block()
+        self.mine(max(0, end - depth - 1 - self.daa_score()))
+        for rival in rivals:
+            self.confirm(rival)
+        self.mine(max(0, end - self.daa_score()))
+        for report in waiting.reports.values():
+            with suppress(RejectedError):
+                self.submit(report.transaction)
+        return undone
+
+    def _rivals(self, tx: Transaction) -> list[Report]:
+        if tx.id in self._accepted:
+            raise _refusal(tx, "RejectAlreadyAccepted", "the transaction has been mined already")
+        if tx.id in self._mempool.reports:
+            raise _refusal(tx, "RejectDuplicate", "the transaction is in the mempool already")
+        return self._mempool.conflicts(tx)
+
+    def _with_coins(self, tx: Transaction) -> Transaction:
+        """The transaction with the ledger's own coins, whatever it says of them."""
+        inputs = []
+        for index, each in enumerate(tx.inputs):
+            coin = self._unspent.get(each.outpoint) or self._mempool.coin(each.outpoint)
+            if coin is None:
+                message = f"the coin of input {index}, {each.outpoint}, is spent or never existed"
+                raise _refusal(tx, "RejectDisallowedOrphan", message)
+            inputs.append(each if each.coin == coin else dataclasses.replace(each, coin=coin))
+        return tx if tuple(inputs) == tx.inputs else dataclasses.replace(tx, inputs=tuple(inputs))
+
+    def _judged(self, tx: Transaction) -> Report:
+        report = check(
+            self._with_coins(tx),
+            daa_score=self.daa_score(),
+            median_time=self.median_time(),
+            oracle=self.oracle,
+        )
+        if report.faults:
+            raise RejectedError(report.transaction, report.faults)
+        if report.problems:
+            raise UndecidedError(f"{report.problems[0].message}; give the ledger an oracle")
+        return report
+
+    def _add_block(self, score: int, transactions: list[Transaction]) -> None:
+        accepted = []
+        for pending in transactions:
+            self._mempool.remove(pending)
+            tx = self._with_coins(pending)
+            for coin in tx.coins or ():
+                self._destroy(coin.outpoint)
+            for index in range(len(tx.outputs)):
+                self._create(tx.coin(index, score))
+            self._accepted.add(tx.id)
+            accepted.append(tx)
+        block = Block(os.urandom(32), score, accepted)
+        self._heights[block.hash] = len(self._blocks)
+        self._blocks.append(block)
+
+    def _undo_block(self) -> Sequence[Transaction]:
+        block = self._blocks.pop()
+        del self._heights[block.hash]
+        self._abandoned[block.hash] = self.tip()
+        for tx in reversed(block.transactions):
+            self._accepted.remove(tx.id)
+            for index in range(len(tx.outputs)):
+                self._destroy(Outpoint(tx.id, index))
+            for coin in tx.coins or ():
+                self._create(coin)
+        return block.transactions
+
+    def _create(self, coin: Coin) -> None:
+        self._unspent[coin.outpoint] = coin
+        self._by_script.setdefault(coin.script, {})[coin.outpoint] = coin
+
+    def _destroy(self, outpoint: Outpoint) -> None:
+        script = self._unspent.pop(outpoint).script
+        del self._by_script[script][outpoint]
+        if not self._by_script[script]:
+            del self._by_script[script]
