@@ -4,9 +4,12 @@ import sys
 
 import pytest
 
-from kforge_script import check
+from kforge_script import PrivateKey, check, kas
+from kforge_script.build import build, pay
+from kforge_script.chain import Simnet
 from kforge_script.cli import progress
 from kforge_script.formats import write_coin, write_transaction
+from tests.conftest import installed
 from tests.formats.spellings import as_rest
 from tests.rules.spends import payment, script_spend
 
@@ -99,3 +102,17 @@ def test_progress_shows_only_on_a_terminal(kforge, saved, monkeypatch):
     drawn = kforge("check", saved(GOOD, GOOD), "--json").err.split("\r")
     assert "1 transactions" in drawn[1]
     assert drawn[-2].isspace()
+
+
+def test_a_node_supplies_the_coins_and_the_clock(kforge, saved):
+    installed("kaspad")
+    key = PrivateKey.generate()
+    with Simnet() as node:
+        coin = node.fund(key, kas(10))
+        tx = build(outputs=[pay(key.address, kas(5))], payer=key, coins=[coin])
+        bare = saved(tx.with_input(0, coin=None))
+        done = kforge("check", bare, "--node", node.url, "--json")
+        assert (done.status, json.loads(done.out)["fee"]) == (0, tx.fee)
+        early = saved(tx.with_input(0, coin=None, sequence=10**6))
+        assert "(consensus): the relative lock" in kforge("check", early, "--node", node.url).out
+        node.submit(tx)
