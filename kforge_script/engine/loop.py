@@ -1,7 +1,14 @@
 """The interpreter's one loop."""
 
 from kforge_script.engine import ops  # noqa: F401 - importing registers the handlers
-from kforge_script.engine.machine import HANDLERS, MAX_STACK_ITEMS, Handler, Machine, Stack
+from kforge_script.engine.machine import (
+    HANDLERS,
+    MAX_STACK_ITEMS,
+    CallbackError,
+    Handler,
+    Machine,
+    Stack,
+)
 from kforge_script.script import CODES, OPCODES, Opcode, ScriptError, instructions
 from kforge_script.script.instructions import (
     CONSTANTS,
@@ -79,7 +86,10 @@ def execute(machine: Machine, script: bytes, stage: str) -> None:
             offset = position
             code = script[offset]
             if hook is not None:
-                hook(machine, offset)
+                try:
+                    hook(machine, offset)
+                except IndexError as error:
+                    raise CallbackError("the hook failed") from error
             if code > LAST_DATA_PUSH:
                 position += 1
                 if machine.skipping and _SKIPPABLE[code]:
@@ -124,6 +134,8 @@ def _limit_operations(machine: Machine, offset: int) -> None:
     keys, machine.keys_counted = machine.keys_counted, 0
     if offset + keys < MAX_OPERATIONS:
         return
-    count = sum(each.opcode.code > CODES["Op16"] for each in instructions(machine.script[:offset]))
-    if keys + count + (machine.script[offset] > CODES["Op16"]) > MAX_OPERATIONS:
+    reached = [each.opcode for each in instructions(machine.script[:offset])]
+    reached.append(OPCODES[machine.script[offset]])
+    count = sum(opcode.code > CODES["Op16"] and not _always_fails(opcode) for opcode in reached)
+    if keys + count > MAX_OPERATIONS:
         raise ScriptError("TooManyOperations", "the script has over 1,000,000 operations", offset)

@@ -21,6 +21,10 @@ Handler = Callable[[Stack, "Machine"], bytes | None]
 Hook = Callable[["Machine", int], None]
 
 
+class CallbackError(RuntimeError):
+    """An IndexError in the caller's own code, which must not pass for a stack that is too short."""
+
+
 class Proof(NamedTuple):
     """What OpZkPrecompile took from the stack, bottom first."""
 
@@ -56,6 +60,7 @@ class Machine:
         "adrift",
         "alt_stack",
         "assumptions",
+        "doubtful_units",
         "handlers",
         "hook",
         "index",
@@ -91,11 +96,17 @@ class Machine:
         self.script = b""
         self.stage = "script"
         self.units = 0
+        self.doubtful_units = 0  # those that a guess has cost, and the true answer might not
         self.open_ifs = 0
         self.skipping = 0  # how many of the open ifs are being passed over
         self.keys_counted = 0
         self.assumptions: tuple[str, ...] = ()
         self.adrift = False  # whether a guess has chosen the path, so that no failure is certain
+
+    @property
+    def certain_units(self) -> int:
+        """What the script has used, whatever the true answers are."""
+        return 0 if self.adrift else self.units - self.doubtful_units
 
     def charge(self, units: int) -> None:
         self.units += units

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kforge_script.engine.guesses import Guess, UnknowableError
 from kforge_script.engine.loop import IN_TRANSACTION, PUSH_ONLY, STANDALONE, execute
-from kforge_script.engine.machine import EXCEEDED, NO_ANSWERS, Hook, Machine, Oracle
+from kforge_script.engine.machine import NO_ANSWERS, Hook, Machine, Oracle
 from kforge_script.engine.meter import MAX_UNITS, UNITS_PER_GRAM, committed_units
 from kforge_script.errors import InputError
 from kforge_script.script import ScriptError, assemble, encode_number, is_true
@@ -19,6 +19,7 @@ SIGNATURE_SCRIPT, OUTPUT_SCRIPT, REDEEM_SCRIPT = (
 )
 
 _FREE_SCRIPT_BYTES = 35
+_BUDGET_SUFFICES = "the budget covers the true values, which may cost less than our stand-ins"
 _NO_TRANSACTION = Transaction((), ())
 
 
@@ -61,13 +62,18 @@ def run_input(
         raise InputError(f"there is no input {index}: the transaction has {len(tx.inputs)}")
     if limit is None:
         limit = committed_units(tx.inputs[index], tx.version)
-    run = _finish(Machine(PUSH_ONLY, tx, index, limit, hook, oracle), _spend)
-    if run.error == EXCEEDED and limit < MAX_UNITS:
-        free = run_input(tx, index, oracle=oracle, limit=MAX_UNITS)
-        return run._replace(
-            script_units=free.script_units, completed=free.completed, assumptions=free.assumptions
-        )
-    return run
+    machine = Machine(PUSH_ONLY, tx, index, limit, hook, oracle)
+    run = _finish(machine, _spend)
+    if machine.units <= limit or limit >= MAX_UNITS:
+        return run
+    unlimited = Machine(PUSH_ONLY, tx, index, MAX_UNITS, None, oracle)
+    free = _finish(unlimited, _spend)
+    if max(machine.certain_units, unlimited.certain_units) <= limit:
+        # Only what was guessed overdraws the budget.
+        return free._replace(assumptions=(*free.assumptions, _BUDGET_SUFFICES))
+    return run._replace(
+        script_units=free.script_units, completed=free.completed, assumptions=free.assumptions
+    )
 
 
 def run_script(
@@ -122,7 +128,7 @@ def _finish(machine: Machine, work: Callable[[Machine], None]) -> Run:
     except UnknowableError as error:
         machine.assumptions += (str(error),)
     except ScriptError as error:
-        if not machine.adrift:
+        if not (machine.adrift or machine.certain_units <= MAX_UNITS < machine.units):
             name, message, offset = error.name, error.message, error.offset
     return Run(
         name,

@@ -4,10 +4,11 @@ The four oldest opcodes here report a negative index as out of range, and the re
 """
 
 from kforge_script.engine.guesses import guess
-from kforge_script.engine.machine import Machine, Stack, handles
-from kforge_script.engine.operands import pop_index, pop_indices, small_number, substring
+from kforge_script.engine.machine import MAX_ITEM_SIZE, Machine, Stack, handles
+from kforge_script.engine.operands import pop_index, pop_indices, small_number, substring, too_big
 from kforge_script.engine.selection import coin_at, input_at, output_at
 from kforge_script.script import encode_number
+from kforge_script.tx import ScriptPublicKey
 
 
 def _wrapped(value: int) -> bytes:
@@ -15,9 +16,16 @@ def _wrapped(value: int) -> bytes:
     return encode_number(value - (value >> 63 << 64))
 
 
-def _unless_missing(machine: Machine, item: bytes, field: str) -> bytes:
+def _unless_missing(machine: Machine, item: bytes, field: str, *, sized: bool = False) -> bytes:
     if machine.tx.incomplete:
-        return guess(machine, item, f"the missing {field} suits the script")
+        return guess(machine, item, f"the missing {field} suits the script", sized=sized)
+    return item
+
+
+def _whole(script: ScriptPublicKey) -> bytes:
+    item = script.prefixed
+    if len(item) > MAX_ITEM_SIZE:
+        raise too_big(len(item))
     return item
 
 
@@ -79,7 +87,7 @@ def outpoint_index(stack: Stack, machine: Machine) -> bytes:
 @handles("OpTxInputSeq")
 def sequence(stack: Stack, machine: Machine) -> bytes:
     item = input_at(machine, pop_index(stack)).sequence.to_bytes(8, "little")
-    return _unless_missing(machine, item, "sequence")
+    return _unless_missing(machine, item, "sequence", sized=True)
 
 
 @handles("OpTxInputScriptSigLen")
@@ -100,7 +108,7 @@ def coin_amount(stack: Stack, machine: Machine) -> bytes:
 
 @handles("OpTxInputSpk")
 def coin_script(stack: Stack, machine: Machine) -> bytes:
-    return coin_at(machine, small_number(stack.pop())).script.prefixed
+    return _whole(coin_at(machine, small_number(stack.pop())).script)
 
 
 @handles("OpTxInputSpkLen")
@@ -138,7 +146,7 @@ def output_amount(stack: Stack, machine: Machine) -> bytes:
 
 @handles("OpTxOutputSpk")
 def output_script(stack: Stack, machine: Machine) -> bytes:
-    return output_at(machine, small_number(stack.pop())).script.prefixed
+    return _whole(output_at(machine, small_number(stack.pop())).script)
 
 
 @handles("OpTxOutputSpkLen")

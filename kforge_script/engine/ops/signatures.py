@@ -1,6 +1,6 @@
 """Schnorr and ECDSA checks. Each one tried costs 100,000 units, and an empty signature is free."""
 
-from kforge_script.engine.guesses import guess
+from kforge_script.engine.guesses import Guess, guess, steer
 from kforge_script.engine.machine import Handler, Machine, Stack, handles
 from kforge_script.engine.meter import UNITS_PER_SIGNATURE
 from kforge_script.engine.operands import pop_items, small_number
@@ -59,16 +59,20 @@ def _single(ecdsa: bool) -> Handler:
 
 def _multiple(ecdsa: bool) -> Handler:
     def handler(stack: Stack, machine: Machine) -> bytes:
+        steer(machine, stack[-1])
         key_count = small_number(stack.pop())
         if not 0 <= key_count <= MAX_MULTISIG_KEYS:
             raise ScriptError("InvalidPubKeyCount", f"multisig takes 0 to 20 keys, not {key_count}")
         machine.keys_counted += key_count
         keys = pop_items(stack, key_count)
+        steer(machine, stack[-1])
         count = small_number(stack.pop())
         if not 0 <= count <= key_count:
             message = f"{key_count} keys cannot give {count} signatures"
             raise ScriptError("InvalidSignatureCount", message)
         signatures = pop_items(stack, count)
+        if Guess in map(type, signatures + keys):
+            return Guess()
         matched = _match_in_order(machine, signatures, keys, ecdsa)
         if not matched and any(signatures):
             message = "a signature matches no key; they must come in the order of the keys"
@@ -94,7 +98,8 @@ def _match_in_order(machine: Machine, signatures: Stack, keys: Stack, ecdsa: boo
 
 def _required(check: Handler) -> Handler:
     def handler(stack: Stack, machine: Machine) -> None:
-        if not check(stack, machine):
+        valid = check(stack, machine)
+        if not valid and not isinstance(valid, Guess):
             message = "the signature is not this key's for this transaction"
             raise ScriptError("VerifyError", message)
         machine.charge(1)  # The node pushes true before it pops it.
