@@ -30,7 +30,8 @@ class Secret:
 
 def read_secret(path: StrPath) -> bytes:
     """Read a file of 64 hex digits. No error quotes it."""
-    if re.fullmatch(r"(0x)?[0-9a-fA-F]{64}", str(path)):
+    # A key with a digit lost or added is still too close to the key to be quoted as a name.
+    if re.fullmatch(r"""[\s'"]*(0[xX])?[0-9a-fA-F]{48,}[\s'"]*""", str(path)):
         raise InputError("give the name of the file that holds the key, never the key itself")
     found = re.fullmatch(r"(?:0[xX])?([0-9a-fA-F]{64})", read_text(path, 4096).strip())
     if not found:
