@@ -1,0 +1,1 @@
+"""A differential fuzzer for the interpreter. Run it with `python -m tools.fuzz`."""
