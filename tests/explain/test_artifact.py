@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from kforge_script.errors import InputError
+from kforge_script.script import pushed_items
+from kforge_script.template.artifact import parse_artifact
+from tests.explain.till import OWNER, add_arguments, till
+
+(CONTRACT,) = parse_artifact(till().artifact_json())
+
+
+def decoded(name, arguments):
+    *items, tag = pushed_items(till().build_sig_script(name, arguments))
+    entry = CONTRACT.entry(tag)
+    assert entry.name == name
+    return {s.name: s.decode(item) for s, item in zip(entry.arguments, items, strict=True)}
+
+
+def test_arguments_read_back_from_the_sdks_witness():
+    assert decoded("add", add_arguments()) == {
+        "n": 3,
+        "p.a": 1,
+        "p.b": b"abcd",
+        "ps.a": [1, -300],
+        "ps.b": [b"abcd", b"efgh"],
+        "note": "hi",
+        "f": True,
+    }
+
+
+def test_state_is_a_struct_too():
+    state = {"count": 9, "owner": OWNER, "open": False, "two": [5, 6]}
+    assert decoded("replace", [state]) == {f"next.{key}": value for key, value in state.items()}
+
+
+def test_other_state_matches_and_other_code_does_not():
+    state = CONTRACT.read_state(till(count=-8).bytecode)
+    assert state == {"count": -8, "owner": OWNER, "open": True, "two": [1, -2]}
+    assert CONTRACT.read_state(till(limit=101).bytecode) is None
+    assert CONTRACT.read_state(till().bytecode + b"\x61") is None
+
+
+def test_opcodes_in_place_of_state_do_not_match():
+    script = bytearray(till().bytecode)
+    script[CONTRACT.state_span.start : CONTRACT.state_span.start + 9] = b"\x51" + b"\x61" * 8
+    assert CONTRACT.read_state(bytes(script)) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "complaint"),
+    [
+        ("schema_version", 2, "schema 2"),
+        ("contracts", {}, "no contract"),
+        ("structs", {}, "names no struct"),
+        ("structs.Pair.fields.0.type", {"kind": "struct", "name": "Pair"}, "contains itself"),
+        ("structs.Pair.fields.0.type", {"kind": "float"}, "no type"),
+        ("contracts.Till.compiled.bytecode", [256], "from 0 to 255"),
+        ("contracts.Till.compiled.state_span.len", 3, "does not hold"),
+        ("contracts.Till.entries.add.dispatch_tag", "00", "4 bytes"),
+    ],
+)
+def test_a_bad_artifact_is_refused_with_the_cause(path, value, complaint):
+    document = parent = json.loads(till().artifact_json())
+    *keys, last = path.split(".")
+    for key in keys:
+        parent = parent[int(key) if key.isdigit() else key]
+    parent[last] = value
+    with pytest.raises(InputError, match=complaint):
+        parse_artifact(json.dumps(document))
