@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from kforge_script.engine import run_input as run_input
     from kforge_script.engine import run_script as run_script
     from kforge_script.errors import KforgeError as KforgeError
+    from kforge_script.explain import inspect as inspect
+    from kforge_script.explain import trace as trace
+    from kforge_script.explain import trace_script as trace_script
     from kforge_script.formats import read_transaction as read_transaction
     from kforge_script.formats import write_transaction as write_transaction
     from kforge_script.rules import check as check
@@ -36,11 +39,14 @@ _HOMES = {
     "check": "rules",
     "dice": "dice",
     "disassemble": "script",
+    "inspect": "explain",
     "kas": "tx",
     "ketapola": "ketapola",
     "read_transaction": "formats",
     "run_input": "engine",
     "run_script": "engine",
+    "trace": "explain",
+    "trace_script": "explain",
 }
 __all__ = list(_HOMES)
 

@@ -12,10 +12,14 @@ from kforge_script.errors import KforgeError
 
 # Each command's module is imported only when it runs. It returns its exit status, or None for 0.
 COMMANDS = {
+    "asm": "asm:asm",
     "check": "check:check",
     "convert": "convert:convert",
+    "disasm": "asm:disasm",
+    "inspect": "inspect:inspect",
     "ketapola": "ketapola:app",
     "key": "key:app",
+    "trace": "trace:trace",
 }
 
 

@@ -85,7 +85,7 @@ def _from_text(text: str, name: str) -> Subject:
     if _ADDRESS.match(text):
         return Subject("address", address=Address.parse(text))
     digits = "".join(_HEX_PREFIX.sub("", text).split())
-    if not digits:
+    if not digits and text.lower() != "0x":
         raise InputError(f"{name} is empty")
     if len(digits) > 2 * MAX_SCRIPT_SIZE:
         raise InputError(f"{name} is longer than the limit of {MAX_SCRIPT_SIZE:,} bytes")

@@ -33,6 +33,10 @@ def failed_requirement(
     return program.requirement_at(last) if program else None
 
 
+def failing(requirement: Requirement) -> str:
+    return f'requirement "{requirement.text}" fails at {requirement.place}'
+
+
 def with_requirement(tx: Transaction, problem: Problem, sources: Iterable[Source]) -> Problem:
     """The problem led by its requirement, where it is a script's failure and has one."""
     if problem.input is None or problem.rule != run_input(tx, problem.input).error:
@@ -40,8 +44,7 @@ def with_requirement(tx: Transaction, problem: Problem, sources: Iterable[Source
     requirement = failed_requirement(tx, problem.input, sources)
     if requirement is None:
         return problem
-    lead = f'requirement "{requirement.text}" fails at {requirement.place}'
-    return problem._replace(message=f"{lead}: {problem.message}")
+    return problem._replace(message=f"{failing(requirement)}: {problem.message}")
 
 
 def with_requirements(error: RejectedError, sources: Iterable[Source]) -> RejectedError:

@@ -1,0 +1,54 @@
+"""`kforge inspect`: what each byte of a transaction or a script is."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from kforge_script.cli.known import Artifacts, Templates, catalog_from
+from kforge_script.cli.options import File, Json
+from kforge_script.cli.output import emit, say_lines, terminal_width
+from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
+from kforge_script.cli.subject import read_subject
+from kforge_script.errors import InputError
+from kforge_script.explain.inspection import inspect_with
+from kforge_script.explain.inspection_text import inspection_lines
+from kforge_script.formats import Entry
+from kforge_script.tx import Address
+
+
+def inspect(
+    file_or_hex: File,
+    /,
+    *,
+    utxos: Utxos = None,
+    node: NodeUrl = None,
+    template: Templates = None,
+    artifact: Artifacts = None,
+    network: Annotated[str | None, Parameter(help="Show addresses, for this network.")] = None,
+    whole: Annotated[bool, Parameter(name="--all", help="List all of a long script.")] = False,
+    proofs: Proofs = None,
+    seq_commit: SeqCommits = None,
+    json: Json = False,
+) -> int:
+    """Name each byte of a transaction, a signature script, a redeem script or an address."""
+    subject = read_subject(file_or_hex)
+    catalog, oracle = catalog_from(template, artifact), oracle_from(proofs, seq_commit)
+
+    def show(thing: Entry | Address | bytes) -> None:
+        found = inspect_with(thing, catalog, network, oracle)
+        if json:
+            emit(found.to_dict())
+        else:
+            say_lines(inspection_lines(found, terminal_width(), whole))
+
+    if subject.kind in ("template", "artifact"):
+        raise InputError(f"give a transaction or a script, and this file as --{subject.kind}")
+    if subject.kind != "transaction":
+        show(subject.address or subject.data)
+        return 0
+    with Source(subject.file, utxos, node) as source:
+        for position, entry in enumerate(source):
+            if position and not json:
+                say_lines([(), [("─" * terminal_width(), "dim")], ()])
+            show(entry)
+    return 2 if source.unreadable else 0

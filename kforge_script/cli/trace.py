@@ -1,0 +1,113 @@
+"""`kforge trace`: an input's script, step by step."""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from kforge_script.cli.known import Artifacts, Templates, catalog_from
+from kforge_script.cli.options import File, Json
+from kforge_script.cli.output import emit, say, say_lines, terminal_width
+from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
+from kforge_script.cli.subject import read_subject
+from kforge_script.engine import Oracle
+from kforge_script.errors import InputError, UndecidedError
+from kforge_script.explain.records import step_records
+from kforge_script.explain.trace_text import trace_lines
+from kforge_script.explain.tracing import TOP_ITEMS, Trace, trace_bytes, trace_input
+from kforge_script.files import write_file
+from kforge_script.rules.scripts import run_scripts
+from kforge_script.tx import Transaction
+
+_FROM_0, _FROM_1 = validators.Number(gte=0), validators.Number(gte=1)
+Index = Annotated[
+    int | None,
+    Parameter(name="--input", validator=_FROM_0, help="By default the first that fails, or 0."),
+]
+Position = Annotated[
+    int | None, Parameter(validator=_FROM_0, help="Which of a file's transactions, from 0.")
+]
+Last = Annotated[int | None, Parameter(validator=_FROM_0, help="Show only this many last steps.")]
+Whole = Annotated[bool, Parameter(name="--all", help="Show every step, even after a failure.")]
+Top = Annotated[int, Parameter(validator=_FROM_1, help="How many items of a stack go into JSON.")]
+Page = Annotated[
+    str | None, Parameter(allow_leading_hyphen=True, help="Write a page to step through.")
+]
+
+_STATUSES = {"passes": 0, "fails": 1, "ends": 1, "undecided": 3}
+
+
+def trace(
+    file: File,
+    /,
+    *,
+    index: Index = None,
+    transaction: Position = None,
+    html: Page = None,
+    last: Last = None,
+    whole: Whole = False,
+    top: Top = TOP_ITEMS,
+    utxos: Utxos = None,
+    node: NodeUrl = None,
+    template: Templates = None,
+    artifact: Artifacts = None,
+    proofs: Proofs = None,
+    seq_commit: SeqCommits = None,
+    json: Json = False,
+) -> int:
+    """Run a transaction's input, or a script in hex, and show each step or why it fails."""
+    subject = read_subject(file)
+    catalog, oracle = catalog_from(template, artifact), oracle_from(proofs, seq_commit)
+    if subject.kind == "bytes":
+        found = trace_bytes(subject.data, (), catalog, oracle)
+    elif subject.kind == "transaction":
+        with Source(subject.file, utxos, node) as source:
+            transactions = [entry.transaction for entry in source.all()]
+        tx = _chosen(transactions, transaction, oracle)
+        index = _first_failing(tx, oracle) or 0 if index is None else index
+        try:
+            found = trace_input(tx, index, catalog, oracle)
+        except UndecidedError as error:
+            raise UndecidedError(f"{error}; give --utxos FILE or --node URL") from None
+    else:
+        raise InputError(f"there is nothing to run in this {subject.kind}; give a transaction")
+    if html:
+        _write_page(found, html)
+    if html != "-":
+        _show(found, len(found.steps) if whole else last, top, html, json)
+    return _STATUSES[found.outcome]
+
+
+def _first_failing(tx: Transaction, oracle: Oracle) -> int | None:
+    return next((n for n, each in enumerate(run_scripts(tx, oracle)[0]) if each.error), None)
+
+
+def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracle) -> Transaction:
+    """Of several, the one asked for, or else the first with a script that fails."""
+    total = len(transactions)
+    if position is not None and position < total:
+        return transactions[position]
+    if position is None:
+        for tx in transactions:
+            if total == 1 or _first_failing(tx, oracle) is not None:
+                return tx
+    raise InputError(f"the file holds {total:,}; choose with --transaction, from 0 to {total - 1}")
+
+
+def _write_page(found: Trace, path: str) -> None:
+    from kforge_script.cli.page import trace_page
+
+    if path == "-":
+        print(trace_page(found))
+    else:
+        write_file(path, trace_page(found))
+
+
+def _show(found: Trace, last: int | None, top: int, page: str | None, json: bool) -> None:
+    if json:
+        start = 0 if last is None else len(found.steps) - last
+        for record in step_records(found, top, start):
+            emit(record)
+        return
+    say_lines(trace_lines(found, 0 if page and last is None else last, terminal_width()))
+    if page:
+        say(f"wrote {page}")

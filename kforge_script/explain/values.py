@@ -1,0 +1,127 @@
+"""Values in words: by their type where it is known, and by their look where it is not."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from kforge_script.script import Instruction, decode_number, encode_number, push
+from kforge_script.script.numbers import MAX_NUMBER_SIZE
+from kforge_script.tx import Address, HashType, ScriptPublicKey, format_kas
+from kforge_script.tx.curve import SIGNATURE_SIZE
+from kforge_script.tx.sighash import HASH_TYPES
+
+SIGNATURE_TYPES = ("signature", "sig")
+
+_DAA_A_SECOND = 10
+# A short item is likelier to be a number, so it must look more like a word.
+_TEXT = re.compile(rb"[\w .:-]{5,8}|[ -~]{9,}")
+
+
+class Value(NamedTuple):
+    """A parameter, a piece of state, an option, or something `derived` from those."""
+
+    name: str
+    type: str
+    value: Any
+    role: str
+
+    def __repr__(self) -> str:
+        return f"{self.name}={describe(self.value, self.type)}"
+
+
+def hash_type_of(item: bytes) -> HashType | None:
+    """The hash type of an item that has a signature's shape."""
+    shaped = len(item) == SIGNATURE_SIZE + 1 and item[-1] in HASH_TYPES
+    return HashType(item[-1]) if shaped else None
+
+
+def as_text(item: bytes) -> str | None:
+    return item.decode() if _TEXT.fullmatch(item) else None
+
+
+def as_number(item: bytes) -> int | None:
+    return decode_number(item) if len(item) <= MAX_NUMBER_SIZE else None
+
+
+def glance(item: bytes) -> str:
+    """An item of unknown type in a few characters."""
+    if text := as_text(item):
+        return f'"{text}"' if len(text) <= 24 else f'"{text[:20]}…"[{len(text):,}]'
+    number = as_number(item)
+    if number is None:
+        return f"{item[:3].hex()}…{item[-2:].hex()}[{len(item):,}]"
+    if number < -1:
+        return f"0x{item.hex()}"
+    return str(number) if encode_number(number) == item else f"0x{item.hex()}({number})"
+
+
+def brief(instruction: Instruction) -> str:
+    """One instruction in a few characters. A push names its opcode if that is not the shortest."""
+    offset, end, opcode, item = instruction
+    if item is None or end - offset == 1:
+        return opcode.name
+    data = f"0x{item.hex()}" if len(item) <= MAX_NUMBER_SIZE and not as_text(item) else glance(item)
+    return data if len(push(item)) == end - offset else f"{opcode.name} {data}"
+
+
+def reading(item: bytes) -> str:
+    """What an item of unknown type may mean, if more than its bytes."""
+    if text := as_text(item):
+        return f'"{text[:200]}"' + "…" * (len(text) > 200)
+    if (number := as_number(item)) is not None:
+        return f"{number:,}"
+    if hash_type := hash_type_of(item):
+        return f"signature, {hash_type.name}"
+    kind = ScriptPublicKey.from_prefixed(item).kind
+    return f"{kind} script" if kind else ""
+
+
+def in_full(item: bytes, *, sized: bool = True) -> str:
+    """An item of unknown type, with all its bytes unless they are very many."""
+    if as_text(item):
+        return reading(item)
+    if as_number(item) is not None:
+        return f"{reading(item)} ({f'0x{item.hex()}' if item else 'empty'})"
+    shown = item.hex() if len(item) <= 200 else f"{item[:100].hex()}…{item[-100:].hex()}"
+    return f"{shown} [{len(item):,}]" if sized else shown
+
+
+def describe(value: Any, type_name: str = "", network: str | None = None) -> str:
+    """A decoded value. A transaction does not name its network, so addresses need to be told."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int):
+        return f"{value:,}{_unit(value, type_name)}"
+    if isinstance(value, ScriptPublicKey):
+        return _lock(value, network)
+    if isinstance(value, list):
+        return f"[{'; '.join(map(describe, value))}]"
+    if isinstance(value, bytes):
+        return value.hex() or "empty"
+    return f'"{value}"' if type_name == "string" else str(value)
+
+
+def to_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(to_json, value))
+    if isinstance(value, ScriptPublicKey):
+        return value.prefixed.hex()
+    return value.hex() if isinstance(value, bytes) else value
+
+
+def _unit(number: int, type_name: str) -> str:
+    if type_name == "sompi":
+        return f" sompi ({format_kas(number)})"
+    with suppress(OverflowError, ValueError, OSError):
+        if type_name == "daa":
+            return f" DAA (about {timedelta(seconds=number // _DAA_A_SECOND)})"
+        if type_name == "time":
+            return f" ({datetime.fromtimestamp(number // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC)"
+    return ""
+
+
+def _lock(lock: ScriptPublicKey, network: str | None) -> str:
+    if lock.kind is None:
+        return f"version {lock.version} script {lock.script.hex()}"
+    return str(Address.of(lock, network)) if network else f"{lock.kind} {lock.payload.hex()}"
