@@ -1,0 +1,117 @@
+"""Auditing a script from its first byte to its findings."""
+
+from collections.abc import Iterator, Mapping
+
+from kforge_script.audit import findings as rules
+from kforge_script.audit.ending import Ending
+from kforge_script.audit.facts import ImpossibleError
+from kforge_script.audit.guards import Guards
+from kforge_script.audit.layouts import Declarations, Layout, Subject, declarations_of
+from kforge_script.audit.report import Audit, Finding, Path
+from kforge_script.audit.sharing import Seats
+from kforge_script.audit.walk import DeadEnd, Walk
+from kforge_script.audit.weights import cost_range
+from kforge_script.audit.wording import Wording
+from kforge_script.errors import InputError
+from kforge_script.script import assemble
+from kforge_script.script.instructions import MAX_SCRIPT_SIZE
+from kforge_script.template import Program
+from kforge_script.template.artifact import Contract
+
+# What it takes to judge and describe a path, in the walk's measure.
+_WORK_PER_PATH, _WORK_PER_TERM = 60, 6
+
+
+def audit(script: Subject | str) -> Audit:
+    """Every way to spend a redeem script, and what could go wrong.
+
+    It takes bytes, assembly, a compiled template's `program`, or an artifact's contract.
+    """
+    declared = declarations_of(_subject(script))
+    walk, seats = Walk(declared.script), Seats()
+    paths: list[Path] = []
+    found = list(rules.too_many_checks(declared.script))
+    taken: set[Layout | None] = set()
+    for ending in _endings(walk):
+        guards = Guards(ending)
+        for layout, path in _described(walk, declared, ending):
+            words = Wording(ending, declared.names, [each.name for each in path.witness])
+            faults = [*rules.path_findings(guards, words), *rules.too_heavy(path)]
+            faults += [rules.shared_output(guards, words, each) for each in seats.clashes(guards)]
+            if declared.layouts is not None and layout is None:
+                faults.append(rules.undeclared(path))
+            found += [each._replace(path=len(paths)) for each in dict.fromkeys(faults)]
+            paths.append(path)
+            taken.add(layout)
+    if walk.complete:
+        found += _absences(walk, paths, [e for e in declared.layouts or () if e not in taken])
+    located = (
+        each if each.offset is None else each._replace(place=declared.place(each.offset))
+        for each in found
+    )
+    return Audit(tuple(paths), tuple(located), walk.complete)
+
+
+def spend_paths(script: Subject, turns: Mapping[int, bool] | None = None) -> Audit:
+    """The paths alone, with no findings: only those that take these `turns`, if any are given."""
+    declared = declarations_of(_subject(script))
+    walk = Walk(declared.script, turns)
+    paths = [path for each in _endings(walk) for _, path in _described(walk, declared, each)]
+    return Audit(tuple(paths), (), walk.complete)
+
+
+def _subject(script: Subject | str) -> Subject:
+    if isinstance(script, Program | Contract):
+        return script
+    if isinstance(script, str):
+        return assemble(script)
+    if not isinstance(script, bytes | bytearray):
+        raise InputError(
+            f"a script is bytes, assembly, a program or a contract, not {type(script).__name__}"
+        )
+    if len(script) > MAX_SCRIPT_SIZE:
+        raise InputError(f"the script is longer than the limit of {MAX_SCRIPT_SIZE:,} bytes")
+    return bytes(script)
+
+
+def _endings(walk: Walk) -> Iterator[Ending]:
+    for state in walk:
+        try:
+            ending = Ending(walk.script, state)
+        except ImpossibleError as error:
+            walk.work += _WORK_PER_TERM * len(state.made)
+            walk.dead_end = DeadEnd(len(walk.script), str(error))
+        else:
+            yield ending
+
+
+def _described(
+    walk: Walk, declared: Declarations, ending: Ending
+) -> Iterator[tuple[Layout | None, Path]]:
+    """The path once for each layout that can take it, or else once with names of our own."""
+    matches: list[tuple[Layout | None, Ending]] = list(declared.matches(ending))
+    for layout, narrowed in matches or [(None, ending)]:
+        walk.work += _WORK_PER_PATH + _WORK_PER_TERM * len(ending.terms)
+        words = Wording(
+            narrowed, declared.names, [e.name for e in layout.items] if layout else None
+        )
+        state = ending.state
+        path = Path(
+            layout.name if layout else None,
+            tuple(words.witness()),
+            tuple(words.locks()),
+            tuple(dict.fromkeys(words.demands())),
+            *cost_range(narrowed),
+            state.turns,
+            state.merged,
+        )
+        yield layout, path
+
+
+def _absences(walk: Walk, paths: list[Path], untaken: list[Layout]) -> Iterator[Finding]:
+    if not paths:
+        yield rules.unspendable(walk.dead_end)
+        return
+    if all(path.least.excess for path in paths):
+        yield rules.unspendable(DeadEnd(0, "every spend is too heavy for a block"))
+    yield from map(rules.dead_branch, untaken)

@@ -1,0 +1,52 @@
+"""Naming the items of a real witness, from the path that it takes."""
+
+from kforge_script.audit.auditor import spend_paths
+from kforge_script.audit.report import Item, Path
+from kforge_script.engine import Machine, run_input
+from kforge_script.engine.meter import MAX_UNITS
+from kforge_script.engine.run import REDEEM_SCRIPT
+from kforge_script.script import CODES, is_true, pushed_items
+from kforge_script.tx import Coin, ScriptPublicKey, Transaction
+
+_ENTERS_ON = {CODES["OpIf"]: True, CODES["OpNotIf"]: False}
+
+
+def turns_taken(tx: Transaction, index: int, stage: str = REDEEM_SCRIPT) -> dict[int, bool]:
+    """Whether the engine enters each OpIf that it reaches, by offset, up to any failure."""
+    turns = {}
+
+    def watch(machine: Machine, offset: int) -> None:
+        enters_on = _ENTERS_ON.get(machine.script[offset])
+        if (
+            enters_on is not None
+            and machine.stage == stage
+            and machine.stack
+            and not machine.skipping
+        ):
+            turns[offset] = is_true(machine.stack[-1]) == enters_on
+
+    run_input(tx, index, hook=watch, limit=MAX_UNITS)
+    return turns
+
+
+def path_taken(tx: Transaction, index: int) -> Path | None:
+    """The path of an input that spends a script hash: its `witness` names the items in order.
+
+    The coin need not be known, and the spend need not pass. None if no path has that many items.
+    """
+    spend = tx.inputs[index]
+    pushed = pushed_items(spend.signature_script)
+    if not pushed:
+        return None
+    *items, script = pushed
+    if spend.coin is None:
+        coin = Coin(spend.outpoint, 1, ScriptPublicKey.pay_to_script(script))
+        tx = tx.with_input(index, coin=coin)
+    paths = spend_paths(script, turns_taken(tx, index)).paths
+    fitting = [path for path in paths if len(path.witness) == len(items)]
+    return max(fitting, key=lambda path: sum(map(_fits, path.witness, items)), default=None)
+
+
+def _fits(expected: Item, item: bytes) -> bool:
+    most = len(item) if expected.max_size is None else expected.max_size
+    return expected.min_size <= len(item) <= most and expected.value in (None, item)

@@ -1,0 +1,121 @@
+"""The witness layouts that a template or an artifact declares, and the paths that they take."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from kforge_script.audit.ending import Ending
+from kforge_script.audit.facts import ImpossibleError
+from kforge_script.audit.terms import ANY_SIZE, NUMBER_SIZE, Range, Term, constant, term
+from kforge_script.template import Field, Program
+from kforge_script.template.artifact import Contract, Slot
+
+Subject = bytes | Program | Contract
+
+_NUMBERS = ("number", "sompi", "daa", "daa_score", "time", "int", "temporal")
+_SIZES = dict.fromkeys(_NUMBERS, NUMBER_SIZE) | {"bool": (0, 1), "address": (36, 37)}
+
+
+class Declared(NamedTuple):
+    name: str
+    size: Range
+    value: bytes | None = None
+
+
+class Layout(NamedTuple):
+    name: str
+    items: tuple[Declared, ...]
+    place: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(each.name for each in self.items)})"
+
+
+class Declarations(NamedTuple):
+    """What a script's source adds to its bytes. `layouts` is None where there is no source."""
+
+    script: bytes
+    layouts: tuple[Layout, ...] | None = None
+    names: Mapping[bytes, str] = {}
+    allows: Callable[[str, int, bool], bool] = lambda branch, offset, enters: True
+    place: Callable[[int], str | None] = lambda offset: None
+
+    def matches(self, ending: Ending) -> Iterator[tuple[Layout, Ending]]:
+        """Each layout that can take this path, with the path as that layout narrows it."""
+        for layout in self.layouts or ():
+            pairs = list(zip(ending.items, layout.items, strict=False))
+            if len(layout.items) != len(ending.items) or any(_differ(ending, *p) for p in pairs):
+                continue
+            if all(self.allows(layout.name, *turn) for turn in ending.state.turns.items()):
+                with suppress(ImpossibleError):
+                    yield layout, _narrowed(ending, pairs)
+
+
+def _differ(ending: Ending, actual: Term, declared: Declared) -> bool:
+    known = ending.facts.resolved(actual).value
+    return None not in (known, declared.value) and known != declared.value
+
+
+def _narrowed(ending: Ending, pairs: list[tuple[Term, Declared]]) -> Ending:
+    state = ending.state.copy()
+    for actual, (_, size, value) in pairs:
+        # A signature that the path does without is given as the empty item.
+        unsigned = size[0] > 1 and any(
+            actual in check.args and not state.facts.truth(check) for check in state.checks
+        )
+        state.facts.limit_size(actual, 0 if unsigned else size[0], size[1])
+        if value is not None:
+            state.facts.assume(term("OpEqual", actual, constant(value)), True)
+    return Ending(ending.script, state)
+
+
+def declarations_of(subject: Subject) -> Declarations:
+    if isinstance(subject, Program):
+        return _of_template(subject)
+    if isinstance(subject, Contract):
+        layouts = (
+            Layout(name, (*map(_of_slot, arguments), Declared("tag", (len(tag),) * 2, tag)))
+            for name, tag, arguments in subject.entries
+        )
+        return Declarations(subject.script, tuple(layouts))
+    return Declarations(subject)
+
+
+def _of_template(program: Program) -> Declarations:
+    routes = {at: w.route for at, w in zip(program.offsets, program.words, strict=True) if w.route}
+
+    def allows(branch: str, offset: int, enters: bool) -> bool:
+        return offset not in routes or routes[offset].allows(branch, enters)
+
+    def place(offset: int) -> str | None:
+        word = program.word_at(offset)
+        return str(word.place) if word else None
+
+    layouts = tuple(
+        Layout(branch.name, tuple(map(_of_field, branch.witness)), str(branch.place))
+        for branch in program.branches
+    )
+    return Declarations(program.script, layouts, _value_names(program), allows, place)
+
+
+def _value_names(program: Program) -> dict[bytes, str]:
+    """A value is left unnamed if it is small or shared, as its name might then be wrong."""
+    names: dict[bytes, list[str]] = {}
+    for name, value in program.values.items():
+        names.setdefault(program.source.fields[name].type.codec.build(value), []).append(name)
+    return {item: each[0] for item, each in names.items() if len(each) == 1 and len(item) > 1}
+
+
+def _of_field(field: Field) -> Declared:
+    size = field.type.size
+    sizes = (size, size) if size else _SIZES.get(field.type.name, ANY_SIZE)
+    return Declared(field.name, sizes if field.constant is None else ANY_SIZE, field.constant)
+
+
+def _of_slot(slot: Slot) -> Declared:
+    if slot.kind in _SIZES and not slot.counts:
+        return Declared(slot.name, _SIZES[slot.kind])
+    size = slot.width or 0
+    for count in slot.counts:
+        size *= count or 0
+    return Declared(slot.name, (size, size) if size else ANY_SIZE)

@@ -1,0 +1,107 @@
+"""Why nodes would refuse every spend on a path, though its script passes."""
+
+from collections.abc import Iterator
+
+from kforge_script.audit.ending import Ending
+from kforge_script.audit.guards import Guards
+from kforge_script.audit.terms import INPUT_COUNT, Term, pieces, term
+from kforge_script.audit.weights import LEAST, cost_in
+from kforge_script.tx import Output, ScriptPublicKey
+from kforge_script.tx.mass import MAX_STORAGE_MASS, storage_weight
+from kforge_script.tx.parts import STANDARD_FORMS
+
+# What the path demands, the usual fix, and the term to point at.
+Refusal = tuple[str, str, Term]
+
+_FORMS = [(bytes(2) + head, size, tail) for head, size, tail in STANDARD_FORMS.values()]
+
+
+def refusals(guards: Guards) -> Iterator[Refusal]:
+    ending = guards.ending
+    for _, read, payee in guards.output_scripts:
+        if read.op == "OpTxOutputSpk" and payee and not _may_be_standard(ending, read, payee):
+            fix = "pay a key or a script hash, with the two version bytes 0x0000 in front"
+            yield "an output whose script is not standard", fix, read
+    version = term("OpTxVersion")
+    if ending.facts.range(version)[0] > 1:
+        yield "a transaction version that does not exist", "allow version 0 or 1", version
+    for read in ending.named("OpTxOutputAmount"):
+        if ending.facts.range(read)[1] == 0:
+            yield "an output of no value", "leave that output out", read
+    # With a second input, the spender could bring a fee, or a small coin's storage credit.
+    if ending.facts.range(INPUT_COUNT)[1] == 1:
+        yield from _starved(ending)
+        yield from _dust(ending)
+
+
+def _may_be_standard(ending: Ending, read: Term, payee: Term) -> bool:
+    low, high = ending.sizes[read]
+    parts = [ending.facts.resolved(each).value for each in pieces(payee)]
+    known = [*parts, None].index(None), [*parts[::-1], None].index(None)
+    start = b"".join(filter(None, parts[: known[0]]))
+    end = b"".join(filter(None, parts[len(parts) - known[1] :]))
+    return any(
+        low <= len(head) + size + len(tail) <= high
+        and head.startswith(start[: len(head)])
+        and end[-1:] in (b"", tail)
+        for head, size, tail in _FORMS
+    )
+
+
+def _starved(ending: Ending) -> Iterator[Refusal]:
+    for allowed, read in _fee_limits(ending):
+        needed = min(cost_in(ending, LEAST, version).fee for version in _versions(ending))
+        if allowed < needed:
+            demand = (
+                f"one input and a fee of at most {allowed:,} sompi, where {needed:,} is the least"
+            )
+            yield demand, "leave more for the fee, or allow a second input to pay it", read
+        return
+
+
+def _versions(ending: Ending) -> list[int]:
+    return [1] if cost_in(ending, LEAST, 0).sig_op_count is None else [0, 1]
+
+
+def _fee_limits(ending: Ending) -> list[tuple[int, Term]]:
+    """Ceilings on the coin's amount less the outputs', lowest first."""
+    facts, limits = ending.facts, []
+    at_least = ending.same + [
+        claim.args[::-1] if holds else claim.args
+        for claim, holds in facts.claims.items()
+        if claim.op == "OpLessThan"
+    ]
+    for paid, held in at_least:
+        if paid.base and _ops(paid.base, held.base) == ("OpTxOutputAmount", "OpTxInputAmount"):
+            limits.append((paid.shift - held.shift, paid.base))
+    for each in ending.named("OpSub"):
+        if _ops(*each.args) == ("OpTxInputAmount", "OpTxOutputAmount"):
+            limits.append((facts.range(each)[1], each))
+    least = {ending.index(r.args[0]): facts.range(r)[0] for r in ending.named("OpTxOutputAmount")}
+    paid_out = sum(amount for (base, _), amount in least.items() if base is None)
+    limits += [(facts.range(coin)[1] - paid_out, coin) for coin in ending.named("OpTxInputAmount")]
+    return sorted(limits, key=lambda limit: limit[0])
+
+
+def _ops(*terms: Term | None) -> tuple[str | None, ...]:
+    return tuple(each.op if each else None for each in terms)
+
+
+def _dust(ending: Ending) -> Iterator[Refusal]:
+    def weight(amount: int) -> int:
+        return storage_weight(Output(max(1, amount), ScriptPublicKey(b"")))
+
+    reads = {ending.index(each.args[0]): each for each in ending.named("OpTxOutputAmount")}
+    spans = {read: ending.facts.range(read) for (base, _), read in reads.items() if base is None}
+    if not spans:
+        return
+    coins = [ending.facts.range(each)[0] for each in ending.named("OpTxInputAmount")]
+    smallest_coin = max([sum(max(1, low) for low, _ in spans.values()), *coins])
+    mass = sum(weight(high) for _, high in spans.values()) - weight(smallest_coin)
+    if mass > MAX_STORAGE_MASS:
+        demand = f"outputs so small that storage mass is {mass:,}, over {MAX_STORAGE_MASS:,}"
+        yield (
+            demand,
+            "raise the small output, or merge it with another",
+            min(spans, key=spans.__getitem__),
+        )

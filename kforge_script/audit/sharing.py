@@ -1,0 +1,122 @@
+"""Which of a path's payments a second coin could count as its own too."""
+
+from kforge_script.audit.ending import Ending, Index
+from kforge_script.audit.guards import Guards, Payment
+from kforge_script.audit.terms import INPUT_COUNT, OWN_INDEX, Term, exact, within
+
+
+def shared_payments(guards: Guards) -> list[Payment]:
+    if guards.outputs_signed or _is_alone(guards) or _is_tagged(guards):
+        return []
+    if exact(guards.facts.range(OWN_INDEX)) is not None:
+        return []  # Two coins cannot both be that input.
+    return [each for each in guards.payments if not _is_exclusive(guards, each)]
+
+
+def _is_alone(guards: Guards) -> bool:
+    """Whether no second coin of this script can go unnoticed in the transaction."""
+    ending = guards.ending
+    others = set(guards.companions)
+    for claim, holds in guards.facts.claims.items():
+        if claim.op == "OpEqual":
+            for one, other in (claim.args, claim.args[::-1]):
+                differs = not holds and ending.reads_own(other, "OpTxInputSpk")
+                if one.op == "OpTxInputSpk" and (differs or ending.sizes[one] == (36, 36)):
+                    others.add(ending.index(one.args[0]))
+    known = sum(base is None for base, _ in others) or len(others) > 0
+    if guards.facts.range(INPUT_COUNT)[1] <= 1 + known or guards.counts_every_input:
+        return True
+    return any(guards.facts.resolved(each).value for each in _led_covenants(guards))
+
+
+def _led_covenants(guards: Guards) -> list[Term]:
+    """This coin's covenant id, if it is the only input with that id or holds one place in it."""
+    ending = guards.ending
+    led = [each for each in ending.named("OpCovInputCount") if ending.facts.range(each)[1] <= 1]
+    led += [
+        one
+        for one, other in ending.same
+        if one.op == "OpCovInputIdx" and one.args[1].value is not None and ending.is_own(other)
+    ]
+    return [each.args[0] for each in led if guards.is_own_covenant(each.args[0])]
+
+
+def _is_tagged(guards: Guards) -> bool:
+    """Whether a part of the transaction that all inputs see must name this coin's outpoint."""
+    ending, named = guards.ending, set[str]()
+    if not ending.named("OpOutpointTxId"):
+        return False
+    for one, other in ending.same:
+        if one.op in ("OpTxPayloadSubstr", "OpTxOutputSpk") and not one.items:
+            named |= _outpoint_parts(ending, other)
+    return len(named) == 2
+
+
+def _outpoint_parts(ending: Ending, of: Term) -> set[str]:
+    parts = (each for each in within([of]) if each.op.startswith("OpOutpoint"))
+    return {each.op for each in parts if ending.is_own(each.args[0])}
+
+
+def _is_exclusive(guards: Guards, payment: Payment) -> bool:
+    ending = guards.ending
+    base, shift = payment.output
+    if base and ending.reads_own(base, "OpAuthOutputIdx"):
+        return True
+    if stride := _stride(ending, base):
+        # One coin's second output may be the next coin's first, if they go to the same place.
+        return not any(
+            other.output[0] is base
+            and other.output[1] != shift
+            and (other.output[1] - shift) % stride == 0
+            and other.payee is payment.payee
+            for other in guards.payments
+        )
+    leads = bool(_led_covenants(guards))
+    if base and base.op == "OpCovOutputIdx" and leads and guards.is_own_covenant(base.args[0]):
+        return True
+    return any(_binds(guards, payment.output, one, other, leads) for one, other in ending.same)
+
+
+def _binds(guards: Guards, output: Index, one: Term, other: Term, leads: bool) -> bool:
+    """Whether this equality ties the output to this input."""
+    ending = guards.ending
+    if one.op == "OpOutputAuthorizingInput" and ending.index(one.args[0]) == output:
+        return ending.is_own(other)
+    if one.op == "OpOutputCovenantId" and ending.index(one.args[0]) == output:
+        return leads and guards.is_own_covenant(other)
+    tied = ending.reads_own(other, "OpAuthOutputIdx") or other.base is OWN_INDEX
+    return tied and ending.index(one) == output
+
+
+def _stride(ending: Ending, base: Term | None) -> int:
+    """How far the index moves for each step of this input's own. Zero if that is not known."""
+    if base is OWN_INDEX:
+        return 1
+    if base is None or base.op not in ("OpMul", "OpAdd", "OpSub"):
+        return 0
+    for one, other in (base.args, base.args[::-1]):
+        if ending.index(one)[0] is OWN_INDEX:
+            if base.op == "OpMul":
+                return abs(exact(ending.facts.range(other)) or 0)
+            if other.base is OWN_INDEX:
+                return 2 * (base.op == "OpAdd")
+            # A count of the whole transaction is the same for every input.
+            return int(other.base is None or other.base.op in ("OpTxInputCount", "OpTxOutputCount"))
+    return 0
+
+
+class Seats:
+    """The payments of paths that fix their own input's index.
+
+    Such a path cannot meet itself in a transaction, but it can meet one that fixes another index.
+    """
+
+    def __init__(self) -> None:
+        self._taken: dict[tuple[Index, Term | None], int] = {}
+
+    def clashes(self, guards: Guards) -> list[Payment]:
+        seat = exact(guards.facts.range(OWN_INDEX))
+        if seat is None or guards.outputs_signed or _is_alone(guards) or _is_tagged(guards):
+            return []
+        numbered = (each for each in guards.payments if each.output[0] is None)
+        return [e for e in numbered if self._taken.setdefault((e.output, e.payee), seat) != seat]
