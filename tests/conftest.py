@@ -40,13 +40,3 @@ def kforge(capsys):
         return Finished(status, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture(scope="session")
-def simnet():
-    """One private kaspad for the whole run. Use fresh keys on it, and leave it running."""
-    from kforge_script.chain import Simnet
-
-    installed("kaspad")
-    with Simnet() as node:
-        yield node

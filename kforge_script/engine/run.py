@@ -18,6 +18,10 @@ SIGNATURE_SCRIPT, OUTPUT_SCRIPT, REDEEM_SCRIPT = (
     "redeem script",
 )
 
+# The last of these runs each redeem script. The pytest plugin adds its own, to watch them.
+Runner = Callable[[Machine, bytes, str], None]
+REDEEM_RUNNERS: list[Runner] = [execute]
+
 _FREE_SCRIPT_BYTES = 35
 _BUDGET_SUFFICES = "the budget covers the true values, which may cost less than our stand-ins"
 _NO_TRANSACTION = Transaction((), ())
@@ -170,7 +174,7 @@ def _spend(machine: Machine) -> None:
         if not stack.pop():
             message = "the last item pushed is not the redeem script that the coin is locked to"
             raise ScriptError("EvalFalse", message, len(lock.script) - 1)
-        execute(machine, top, REDEEM_SCRIPT)
+        REDEEM_RUNNERS[-1](machine, top, REDEEM_SCRIPT)
     if len(stack) != 1 or not (is_true(stack[0]) or isinstance(stack[0], Guess)):
         raise _bad_ending(machine)
 
