@@ -6,17 +6,16 @@ from typing import Annotated, Any
 from cyclopts import Parameter, validators
 
 from kforge_script import rules
-from kforge_script.cli.options import File, Json
+from kforge_script.cli.known import Artifacts, Templates, catalog_from
+from kforge_script.cli.options import DaaScore, File, Json
 from kforge_script.cli.output import Span, emit, say, table
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
+from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.formats import Entry
 from kforge_script.rules import InputReport, Report
 from kforge_script.tx import HashType, Input, format_kas
 
 _NOT_NEGATIVE = validators.Number(gte=0)
-DaaScore = Annotated[
-    int | None, Parameter(validator=_NOT_NEGATIVE, help="The DAA score at which to judge locks.")
-]
 MedianTime = Annotated[
     int | None, Parameter(validator=_NOT_NEGATIVE, help="The past median time, in milliseconds.")
 ]
@@ -30,6 +29,8 @@ def check(
     *,
     utxos: Utxos = None,
     node: NodeUrl = None,
+    template: Templates = None,
+    artifact: Artifacts = None,
     daa_score: DaaScore = None,
     median_time: MedianTime = None,
     proofs: Proofs = None,
@@ -38,6 +39,7 @@ def check(
 ) -> int:
     """Say whether a node would accept each transaction, and if not, why."""
     oracle = oracle_from(proofs, seq_commit)
+    catalog = catalog_from(template, artifact) if template or artifact else None
     verdicts: Counter[str] = Counter()
     with Source(file, utxos, node) as source:
         for entry in source:
@@ -48,6 +50,11 @@ def check(
             if source.node and time is None and tx.lock_time:
                 time = source.node.median_time()
             report = rules.check(tx, daa_score=score, median_time=time, oracle=oracle)
+            if _worth_explaining(report, catalog is not None):
+                from kforge_script.explain.reports import explained
+
+                catalog = catalog or catalog_from(None, None)
+                report = explained(report, catalog, oracle)
             if json:
                 emit(_record(entry, report))
             else:
@@ -59,6 +66,12 @@ def check(
     return (
         2 if source.unreadable else 1 if verdicts["reject"] else 3 if verdicts["undecided"] else 0
     )
+
+
+def _worth_explaining(report: Report, any_script: bool) -> bool:
+    """Templates are slow to load, so they wait for a failure that one of them might explain."""
+    failed = (each.run for each in report.inputs if each.run and each.error)
+    return any(any_script or run.stage == REDEEM_SCRIPT for run in failed)
 
 
 def _record(entry: Entry, report: Report) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """The list of commands, and how errors become exit statuses."""
 
 import os
+import re
 import sys
+import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn, get_args
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, Token, convert
 
 from kforge_script.cli.output import warn
 from kforge_script.errors import KforgeError
@@ -13,12 +15,17 @@ from kforge_script.errors import KforgeError
 # Each command's module is imported only when it runs. It returns its exit status, or None for 0.
 COMMANDS = {
     "asm": "asm:asm",
+    "audit": "audit:audit",
     "check": "check:check",
+    "compile": "compile:compile_template",
     "convert": "convert:convert",
+    "dice": "dice:app",
     "disasm": "asm:disasm",
     "inspect": "inspect:inspect",
     "ketapola": "ketapola:app",
     "key": "key:app",
+    "send": "send:send",
+    "simnet": "simnet:simnet",
     "trace": "trace:trace",
 }
 
@@ -29,12 +36,19 @@ def _version() -> str:
     return version("kforge-script")
 
 
+def _strictly(hint: Any, tokens: Sequence[Token]) -> Any:
+    """Left to itself, Cyclopts would round 1.5 to a whole number."""
+    if int in (hint, *get_args(hint)) and not re.fullmatch(r"-?[0-9_]{1,40}", tokens[0].value):
+        raise ValueError("it must be a whole number")
+    return convert(hint, tokens)
+
+
 def _app() -> App:
     app = App(
         name="kforge",
         help="Compile, run, spend and explain Kaspa covenants.",
         version=_version,
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), converter=_strictly),
         result_action="return_value",
     )
     for name, target in COMMANDS.items():
@@ -48,7 +62,8 @@ def run(arguments: Sequence[str]) -> int:
         status = _app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
-        warn(f"kforge: {error}")
+        # A usage error quotes its arguments, among which may be a key that was pasted by mistake.
+        warn(f"kforge: {re.sub(r'[0-9a-fA-F]{48,}', '(hex, hidden)', str(error))}")
         return 2
     except KforgeError as error:
         warn(f"kforge: {error}")
@@ -68,4 +83,5 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *where, **rest: warn(f"kforge: {message}")
     sys.exit(run(sys.argv[1:]))

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from kforge_script.script.instructions import push_data
 from kforge_script.template.code_lines import MAX_NESTING
 from kforge_script.template.syntax import Module, Requirement, TemplateError, Word
 
 MAX_WORDS = 100_000
+MAX_BYTES = 4_000_000
 WHOLE_SCRIPT = "self"
 
 
@@ -15,11 +17,13 @@ class Expansion:
 
     def __init__(self, module: Module, options: Mapping[str, bool]) -> None:
         self._module, self._options = module, options
-        self._visits = 0
+        self.visits = self._bytes = 0
+        self._measuring = False
         self._unmeasured: list[Word] = []
         self.used: set[str] = set()
         self.words = list(self._expand(module.code, (), None))
         self.measured: dict[str, list[Word]] = {}
+        self._measuring = True
         while self._unmeasured:
             word = self._unmeasured.pop()
             if word.name == WHOLE_SCRIPT:
@@ -31,9 +35,7 @@ class Expansion:
         self, words: list[Word], within: tuple[str, ...], outer: Requirement | None
     ) -> Iterator[Word]:
         for word in words:
-            self._visits += 1
-            if self._visits > MAX_WORDS:
-                raise TemplateError(word.place, f"the template expands past {MAX_WORDS:,} words")
+            self._count(word)
             if len(within) > MAX_NESTING:
                 raise TemplateError(word.place, f"the code nests deeper than {MAX_NESTING}")
             requirement = word.requirement or outer
@@ -46,6 +48,8 @@ class Expansion:
             elif word.kind == "quote":
                 body = list(self._expand(word.body, (*within, ""), None))
                 yield replace(word, body=body, requirement=requirement)
+            elif self._measuring and (width := self._width(word)):
+                yield Word("code", word.place, code=push_data(bytes(width)))
             else:
                 if word.kind == "field":
                     self._use(word, ("param", "state"))
@@ -53,6 +57,13 @@ class Expansion:
                     self._unmeasured.append(word)
                 inherits = requirement is not word.requirement
                 yield replace(word, requirement=requirement) if inherits else word
+
+    def _count(self, word: Word) -> None:
+        self.visits += 1
+        self._bytes += len(word.code)
+        if self.visits > MAX_WORDS or self._bytes > MAX_BYTES:
+            limit = f"{MAX_WORDS:,} words" if self.visits > MAX_WORDS else f"{MAX_BYTES:,} bytes"
+            raise TemplateError(word.place, f"the template expands past {limit}")
 
     def _fragment(
         self, use: Word, within: tuple[str, ...], outer: Requirement | None
@@ -63,6 +74,11 @@ class Expansion:
             loop = " -> ".join(filter(None, (*within[within.index(use.name) :], use.name)))
             raise TemplateError(use.place, f"fragment `{use.name}` includes itself: {loop}")
         return self._expand(self._module.fragments[use.name].body, (*within, use.name), outer)
+
+    def _width(self, word: Word) -> int | None:
+        """State of a fixed width can be measured without a value."""
+        field = self._module.fields.get(word.name) if word.kind == "field" else None
+        return field.type.size if field and field.role == "state" else None
 
     def _use(self, word: Word, roles: tuple[str, ...]) -> None:
         field = self._module.fields.get(word.name)

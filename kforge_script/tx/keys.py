@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import Protocol, Self, runtime_checkable
 
+from blake3 import blake3
+
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, write_file
 from kforge_script.tx import curve
@@ -47,6 +49,10 @@ class PrivateKey(Secret):
 
     def sign(self, digest: bytes) -> bytes:
         return curve.sign_schnorr(digest, self._expose())
+
+    def derive(self, label: bytes) -> bytes:
+        """32 secret bytes for one purpose, which tell nothing of the key."""
+        return blake3(label, key=self._expose()).digest()
 
     @property
     def ecdsa(self) -> Signer:

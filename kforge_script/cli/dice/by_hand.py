@@ -1,0 +1,194 @@
+"""`kforge dice fund`, `settle` and `reclaim`. Each prints one transaction for `kforge send`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from kforge_script.chain import Node, spendable_coins
+from kforge_script.cli.dice.options import Depth
+from kforge_script.cli.dice.verify import transactions_in
+from kforge_script.cli.options import ArmMainnet, DaaScore, File, Json
+from kforge_script.cli.output import emit, warn
+from kforge_script.cli.sources import NodeUrl
+from kforge_script.dice import (
+    Bet,
+    Room,
+    build_house_reveal,
+    build_timeout,
+    by_hand,
+    find_bet,
+    load_room,
+    verify,
+)
+from kforge_script.dice.guards import require_armed
+from kforge_script.dice.narration import describe_step, duration
+from kforge_script.dice.terms import CONFIRMATION_DEPTH
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.formats import read_coins, write_transaction
+from kforge_script.tx import PrivateKey, Transaction, format_kas
+
+Listing = Annotated[
+    str | None, Parameter(allow_leading_hyphen=True, help="A file that lists unspent coins.")
+]
+History = Annotated[
+    str | None, Parameter(allow_leading_hyphen=True, help="A file of the room's transactions.")
+]
+
+
+def _room(folder: Path, arm_mainnet: bool) -> Room:
+    room = load_room(folder / by_hand.ROOM_FILE)
+    require_armed(room.network, arm_mainnet)
+    return room
+
+
+def _print(tx: Transaction, node: str | None, *notes: str) -> None:
+    emit(write_transaction(tx))
+    warn("\n".join(notes))
+    warn(f"Next: save this transaction, and run kforge send FILE --node {node or 'URL'}")
+
+
+def fund(
+    folder: Path,
+    /,
+    *,
+    key: File,
+    utxos: Listing = None,
+    node: NodeUrl = None,
+    arm_mainnet: ArmMainnet = False,
+    json: Json = True,
+) -> None:
+    """Print the transaction that spends the anchor into the room, and record it in room.json.
+
+    Args:
+        folder: The room's folder, from `kforge dice room`.
+        key: The file of the key that holds the anchor.
+    """
+    room = _room(folder, arm_mainnet)
+    signer, since = PrivateKey.load(key, room.network), None
+    if node:
+        with Node(node, room.network) as chain:
+            if room.funding is None and chain.daa_score() >= room.expiry:
+                raise RefusedError("the room has expired; compile a new one")
+            coins = spendable_coins(chain, signer.address.script)
+            since = chain.tip()
+    elif utxos:
+        coins = read_coins(utxos)
+    else:
+        raise InputError("give the house's coins with --node or --utxos")
+    _print(
+        by_hand.fund(folder, signer, coins, since),
+        node,
+        f"This puts {format_kas(room.amount)} in the room.",
+        f"Give players {folder / by_hand.ROOM_FILE} once it is mined.",
+        f"Once one has revealed, run kforge dice settle {folder} within "
+        f"{duration(room.terms.house_window)}, or the player takes the pot.",
+        f"If nobody joins by DAA score {room.expiry}, run kforge dice reclaim {folder}.",
+    )
+
+
+def _find(
+    room: Room, transactions: str | None, utxos: str | None, node: str | None, now: int | None
+) -> tuple[Bet, int | None]:
+    """The room's own bet, and the DAA score if that is known. A node overrules all files."""
+    if node:
+        with Node(node, room.network) as chain:
+            return find_bet(chain, room)
+    proof = verify(room, transactions_in(transactions) if transactions else ())
+    if not proof.valid:
+        raise (UndecidedError if proof.valid is None else RefusedError)(proof.reason)
+    return by_hand.with_listing(proof.bet, read_coins(utxos)) if utxos else proof.bet, now
+
+
+def _refuse_unless_live(bet: Bet) -> None:
+    if bet.phase == "ended":
+        raise RefusedError(f"the room has ended. {describe_step(bet, bet.steps[-1])}")
+    if bet.phase == "unfunded":
+        raise RefusedError("the room's funding is not mined; run kforge dice fund, and send it")
+
+
+def settle(
+    folder: Path,
+    /,
+    *,
+    transactions: History = None,
+    utxos: Listing = None,
+    node: NodeUrl = None,
+    key: File | None = None,
+    fee_rate: int | None = None,
+    depth: Depth = CONFIRMATION_DEPTH,
+    daa_score: DaaScore = None,
+    arm_mainnet: ArmMainnet = False,
+    json: Json = True,
+) -> None:
+    """Print the settlement, which reveals the house's seed and pays the winner.
+
+    Args:
+        folder: The room's folder.
+        key: The house's key file, for a room with signed reveals or to raise the fee.
+        fee_rate: Sompi a gram, paid from the key's coins, to replace a settlement that is stuck.
+    """
+    room, seed = by_hand.load_with_seed(folder)
+    require_armed(room.network, arm_mainnet)
+    bet, now = _find(room, transactions, utxos, node, daa_score)
+    _refuse_unless_live(bet)
+    if bet.phase != "revealed":
+        state = "nobody has joined" if bet.phase == "open" else "the player has not revealed"
+        raise RefusedError(f"{state}, so the seed stays secret; at the deadline, use dice reclaim")
+    notes = _require_confirmed(bet, now, depth)
+    signer = PrivateKey.load(key, room.network) if key else None
+    coins = read_coins(utxos) if fee_rate and utxos else []
+    if signer and fee_rate and node:
+        with Node(node, room.network) as chain:
+            coins = spendable_coins(chain, signer.address.script)
+    signs = fee_rate or room.terms.reveals == "signed"
+    tx = build_house_reveal(bet, seed, signer if signs else None, coins, fee_rate)
+    settled = bet.after(tx)
+    _print(tx, node, describe_step(settled, settled.steps[-1]), *notes)
+
+
+def _require_confirmed(bet: Bet, now: int | None, depth: int) -> list[str]:
+    if depth < 1:
+        raise InputError("the depth must be at least 1")
+    if now is None or bet.steps[-1].daa_score is None:
+        return [
+            f"Files alone cannot show depth. Do not send this until the player's reveal, "
+            f"{bet.steps[-1].transaction.id.hex()}, is confirmed {depth} deep; --node checks that."
+        ]
+    if bet.depth(now) < depth:
+        reached = max(0, bet.depth(now))
+        raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")
+    return []
+
+
+def reclaim(
+    folder: Path,
+    /,
+    *,
+    transactions: History = None,
+    utxos: Listing = None,
+    node: NodeUrl = None,
+    daa_score: DaaScore = None,
+    arm_mainnet: ArmMainnet = False,
+    json: Json = True,
+) -> None:
+    """Print the timeout that repays the house, when nobody joined or the player did not reveal.
+
+    Args:
+        folder: The room's folder.
+    """
+    bet, now = _find(_room(folder, arm_mainnet), transactions, utxos, node, daa_score)
+    _refuse_unless_live(bet)
+    if bet.phase == "revealed":
+        raise RefusedError(f"the player has revealed; run kforge dice settle {folder}")
+    deadline = bet.deadline
+    if now is not None and deadline is not None and now < deadline:
+        wait = duration(deadline - now)
+        raise RefusedError(f"the timeout is not due until DAA score {deadline}, in about {wait}")
+    due = f"from DAA score {deadline}" if deadline else f"{bet.window:,} scores after the join"
+    _print(
+        build_timeout(bet),
+        node,
+        f"This timeout is valid {due}. Keep the secret until it is confirmed: a late join or "
+        "reveal can still replace it, and must then be settled.",
+    )

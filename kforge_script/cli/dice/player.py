@@ -1,0 +1,114 @@
+"""`kforge dice play`, and `claim` for a game that was interrupted."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+from kforge_script.chain import Node
+from kforge_script.cli.dice.options import Depth
+from kforge_script.cli.dice.showing import show_events
+from kforge_script.cli.options import ArmMainnet, File, Json
+from kforge_script.cli.output import warn
+from kforge_script.dice import Room, table
+from kforge_script.dice.narration import describe_terms, duration
+from kforge_script.dice.table import Event, Limits, read_offers
+from kforge_script.dice.table.events import pause
+from kforge_script.dice.terms import CONFIRMATION_DEPTH
+from kforge_script.errors import InputError
+from kforge_script.tx import PrivateKey, kas
+
+_USUAL = Limits()
+
+
+def play(
+    room_or_lobby: File,
+    /,
+    *,
+    node: str,
+    key: File,
+    depth: Depth = CONFIRMATION_DEPTH,
+    yes: bool = False,
+    max_stake: str | None = None,
+    max_edge_bps: int = _USUAL.max_edge_bps,
+    dir: Path = Path(),
+    arm_mainnet: ArmMainnet = False,
+    json: Json = False,
+) -> None:
+    """Check a room, bet on it, and verify the result.
+
+    Args:
+        room_or_lobby: A room.json or a lobby.json, as a path or a URL.
+        node: Your own node. One that the house runs could lie about depth.
+        key: Your key file.
+        yes: Bet without being asked.
+        max_stake: Refuse a higher stake, in KAS. With --yes, 100 by default.
+        max_edge_bps: Refuse a higher edge, in hundredths of a percent.
+        dir: The folder for the ticket and the receipt.
+    """
+    stake_limit = kas(max_stake) if max_stake else _USUAL.max_stake if yes else None
+    limits = Limits(depth, stake_limit, max_edge_bps, arm_mainnet)
+    offers = partial(read_offers, room_or_lobby)
+    with Node(node) as chain:
+        signer = PrivateKey.load(key, chain.network)
+        once = cache(offers) if room_or_lobby == "-" else offers
+        events = table.play(chain, once, signer, dir, limits, partial(_approve, yes=yes))
+        tickets: list[str] = []
+        try:
+            show_events(_noting_tickets(events, tickets), json)
+        except KeyboardInterrupt:
+            if tickets:
+                warn(f"To finish: kforge dice claim {tickets[-1]} --node {node} --wait")
+            raise
+
+
+def _noting_tickets(events: Iterable[Event], tickets: list[str]) -> Iterator[Event]:
+    for event in events:
+        if "ticket" in event.data:
+            tickets.append(event.data["ticket"])
+        yield event
+
+
+def _approve(room: Room, yes: bool) -> bool:
+    terms = room.terms
+    warn(f"On {room.network}, against {room.house}:\n  {describe_terms(terms)}.")
+    warn(
+        f"  You pay the join's fee. If you do not reveal, your stake comes back after "
+        f"{duration(terms.player_window)}.\n  If the house does not settle, the pot is yours after "
+        f"{duration(terms.house_window)}."
+    )
+    if yes:
+        return True
+    print("Bet? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        raise InputError("nobody answered; pass --yes to bet without being asked")
+    return answer.strip().lower() in ("y", "yes")
+
+
+def claim(
+    ticket: Path,
+    /,
+    *,
+    node: str,
+    wait: bool = False,
+    key: File | None = None,
+    depth: Depth = CONFIRMATION_DEPTH,
+    arm_mainnet: ArmMainnet = False,
+    json: Json = False,
+) -> None:
+    """Finish a game from its ticket: send whichever timeout is due.
+
+    Args:
+        ticket: The ticket that `kforge dice play` wrote.
+        node: Your own node.
+        wait: Stay until the game has ended.
+        key: Your key file, needed only to sign a reveal that was interrupted.
+    """
+    with Node(node) as chain:
+        signer = PrivateKey.load(key, chain.network) if key else None
+        patience = pause if wait else None
+        events = table.claim(
+            chain, ticket, key=signer, depth=depth, wait=patience, arm_mainnet=arm_mainnet
+        )
+        show_events(events, json)

@@ -1,0 +1,113 @@
+"""`kforge dice room`: compile a room, and say what it costs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kforge_script.chain import Node, spendable_coins
+from kforge_script.cli.dice.options import USUAL_TERMS, TermOptions
+from kforge_script.cli.options import ArmMainnet, Json
+from kforge_script.cli.output import emit, say, table
+from kforge_script.cli.sources import NodeUrl
+from kforge_script.dice import HouseSeed, Quote, Room, by_hand, compile_room, quote
+from kforge_script.dice.pricing import Cost
+from kforge_script.dice.room_file import room_record
+from kforge_script.dice.terms import ROOM_LIFE
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.tx import Address, Outpoint, format_kas, network_named
+
+
+def room(
+    *,
+    house: str,
+    out: Path,
+    anchor: str | None = None,
+    expiry: int | None = None,
+    network: str | None = None,
+    node: NodeUrl = None,
+    terms: TermOptions = USUAL_TERMS,
+    arm_mainnet: ArmMainnet = False,
+    json: Json = False,
+) -> None:
+    """Compile a room, and write its public room.json and the house's secret.
+
+    Args:
+        house: The address of the house's key, from `kforge key address`.
+        out: A new folder for the room.
+        anchor: TXID:INDEX of a coin of the house's. With --node, its largest by default.
+        expiry: The DAA score after which the room can be reclaimed. With --node, an hour away.
+        network: By default, that of the house's address.
+    """
+    offered, network = terms.read(), network and network_named(network)
+    address, since = Address.parse(house, network), None
+    outpoint = Outpoint.parse(anchor) if anchor else None
+    if node:
+        with Node(node, network) as chain:
+            network, since, now = chain.network, chain.tip(), chain.daa_score()
+            outpoint = _anchor(chain, address.on(network), outpoint)
+        expiry = now + ROOM_LIFE if expiry is None else expiry
+        if expiry <= now:
+            raise RefusedError(f"the expiry has passed: the DAA score is {now}")
+    if outpoint is None or expiry is None:
+        raise InputError("give --anchor and --expiry, or a --node to choose them from")
+    seed = HouseSeed.generate()
+    made = compile_room(
+        offered, address, outpoint, expiry, seed, network=network, arm_mainnet=arm_mainnet
+    )
+    made, priced = replace(made, since=since), quote(offered, expiry)
+    by_hand.create(out, made, seed)
+    if json:
+        emit(room_record(made) | _quote_record(priced))
+    else:
+        _show(made, priced, out, f"--node {node}" if node else "--node URL")
+
+
+def _anchor(chain: Node, house: Address, chosen: Outpoint | None) -> Outpoint:
+    coins = [c for c in spendable_coins(chain, house.script) if chosen in (None, c.outpoint)]
+    if not coins:
+        lack = f"no spendable coin {chosen}" if chosen else "no coin; pay it from any wallet"
+        raise RefusedError(f"{house} has {lack}")
+    return max(coins, key=lambda coin: coin.amount).outpoint
+
+
+def _margin(cost: Cost) -> float | None:
+    return float(cost.dominance.margin) if cost.dominance else None
+
+
+def _quote_record(priced: Quote) -> dict[str, Any]:
+    return {
+        "winChance": float(priced.terms.win_chance),
+        "realisedEdge": float(priced.terms.realised_edge),
+        "houseProfit": int(priced.house_profit),
+        "betFee": priced.bet_fee,
+        "branches": [
+            {"branch": c.branch, "mass": c.mass._asdict(), "fee": c.fee, "margin": _margin(c)}
+            for c in priced.costs.values()
+        ],
+    }
+
+
+def _show(made: Room, priced: Quote, out: Path, node: str) -> None:
+    terms = made.terms
+    say((f"Room {made.game_id.hex()[:16]}…", "bold"), f" on {made.network}")
+    stake, payout = format_kas(terms.stake), format_kas(terms.payout)
+    say(f"  Bet             {stake} to be paid {payout} ({terms.multiplier}×)")
+    say(f"  Odds            {float(terms.win_chance):.4%}: a roll below {terms.threshold:,}")
+    say(f"  Realised edge   {float(terms.realised_edge):.4%}")
+    say(f"  House's profit  {format_kas(int(priced.house_profit))} a bet on average, after fees")
+    say(f"  Fees of a bet   {format_kas(priced.bet_fee)} to join, reveal and settle")
+    say(f"  House puts in   {format_kas(made.amount)}, until DAA score {made.expiry}\n")
+    rows = [
+        (
+            c.branch,
+            f"{c.mass.charged:,}",
+            f"{c.mass.storage:,}",
+            f"{c.fee:,}",
+            f"{m:.2f}×" if m else "",
+        )
+        for c, m in ((cost, _margin(cost)) for cost in priced.costs.values())
+    ]
+    table(("Branch", "Fee mass", "Storage mass", "Fee, sompi", "Margin on timeout"), rows, "<>>>>")
+    say(f"\nWrote {out / by_hand.ROOM_FILE}, which is public, and {out / by_hand.SECRET_FILE}.")
+    say("Keep the secret safe and private: without it the house forfeits the pot.")
+    say(("Next: ", "bold"), f"kforge dice fund {out} --key KEY_FILE {node} > funding.json")

@@ -1,0 +1,51 @@
+"""Bets and events, as text and as JSON."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from kforge_script.cli.output import emit, say
+from kforge_script.dice import Bet
+from kforge_script.dice.narration import describe_step
+
+if TYPE_CHECKING:
+    from kforge_script.dice.table import Event
+
+
+def say_wrapped(text: str, indent: str = "") -> None:
+    width = min(100, shutil.get_terminal_size().columns)
+    margins = {"initial_indent": indent, "subsequent_indent": indent}
+    say(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False, **margins))  # type: ignore[arg-type]
+
+
+def bet_record(bet: Bet) -> dict[str, Any]:
+    steps = [
+        {
+            "branch": step.branch,
+            "id": step.transaction.id.hex(),
+            "fee": step.transaction.fee,
+            "explanation": describe_step(bet, step),
+        }
+        for step in bet.steps
+    ]
+    return {
+        "gameId": bet.room.game_id.hex(),
+        "phase": bet.phase,
+        "outcome": bet.outcome,
+        "roll": bet.roll,
+        "threshold": bet.room.terms.threshold,
+        "steps": steps,
+    }
+
+
+def show_events(events: Iterable["Event"], json: bool, *, name_games: bool = False) -> None:
+    for event in events:
+        if json:
+            emit(event.to_dict())
+        else:
+            game = event.data.get("gameId", "") if name_games else ""
+            style = {"finished": "bold", "waiting": "dim"}.get(event.name, "")
+            say((f"{game[:8]}  " if game else "", "dim"), (event.message, style))
+        sys.stdout.flush()

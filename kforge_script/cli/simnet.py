@@ -1,0 +1,43 @@
+"""`kforge simnet`: a private node with a miner and funded keys."""
+
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from kforge_script.chain import Simnet
+from kforge_script.cli.options import Json
+from kforge_script.cli.output import emit, say
+from kforge_script.errors import InputError
+from kforge_script.tx import PrivateKey, format_kas, kas
+
+
+def simnet(
+    *keys: Path, port: int = 17510, amount: str = "1000", rate: int = 10, json: Json = False
+) -> None:
+    """Run a private kaspad on loopback, and mine until interrupted. Its chain is then deleted.
+
+    Args:
+        keys: Key files to fund. One that does not exist is made.
+        port: The port for RPC.
+        amount: What each key is given, in KAS.
+        rate: Blocks a second.
+    """
+    if not (0 < port < 65_536 and rate > 0):
+        raise InputError("the port must be 1 to 65535, and the rate at least 1")
+    sompi = kas(amount)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), Simnet(port) as node:
+        for path in keys:
+            if not path.exists():
+                PrivateKey.generate().save(path)
+            node.fund(PrivateKey.load(path), sompi)
+        if json:
+            emit({"url": node.url, "funded": [str(path) for path in keys], "amount": sompi})
+        else:
+            say(f"Mining at {node.url}. {len(keys)} keys hold {format_kas(sompi)} each.")
+        sys.stdout.flush()
+        while True:
+            node.mine()
+            time.sleep(1 / rate - time.monotonic() % (1 / rate))

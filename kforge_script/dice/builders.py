@@ -1,0 +1,131 @@
+"""A checked transaction for the funding and for each branch."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from math import ceil
+
+from kforge_script.build import Spend, build
+from kforge_script.build.fees import Rate
+from kforge_script.dice import formulas, plans
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.plans import Plan, require_phase
+from kforge_script.dice.room import Room
+from kforge_script.dice.seeds import HouseSeed, PlayerSeed
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.tx import Coin, Output, ScriptPublicKey, Signer, Transaction, format_kas
+from kforge_script.tx.mass import MINIMUM_FEE_RATE
+
+
+def build_funding(
+    room: Room, key: Signer, coins: Iterable[Coin], also: Iterable[Output] = ()
+) -> Transaction:
+    """Spend the anchor, which must be among the key's coins, into the room at output 0."""
+    wallet = list(coins)
+    anchor = next((coin for coin in wallet if coin.outpoint == room.anchor), None)
+    if anchor is None:
+        raise RefusedError(f"the anchor, {room.anchor}, is not among the unspent coins")
+    if anchor.script != ScriptPublicKey.pay_to_key(key.public):
+        raise RefusedError("the anchor is not this key's coin")
+    return build([Spend.of_key(anchor, key)], [room.output, *also], payer=key, coins=wallet)
+
+
+def build_join(
+    bet: Bet, seed: PlayerSeed, key: Signer, coins: Iterable[Coin], fee_rate: Rate | None = None
+) -> Transaction:
+    """Stake from the key's coins. Only the seed's commitment goes in. Change is the last output."""
+    require_phase(bet, "open", "a join")
+    if not isinstance(seed, PlayerSeed):
+        raise InputError("a join takes a PlayerSeed, such as PlayerSeed.generate()")
+    if bet.coin and bet.coin.amount != bet.room.amount:
+        amounts = f"{format_kas(bet.coin.amount)}, not {format_kas(bet.room.amount)}"
+        raise RefusedError(f"the room holds {amounts}, so it cannot be joined")
+    if len(key.public) != 32:
+        raise InputError("a player needs a Schnorr key")
+    player = ScriptPublicKey.pay_to_key(key.public)
+    plan = plans.join(bet, player, seed.commitment(bet.room.game_id))
+    return build([plan.spend], plan.outputs, payer=key, coins=coins, fee_rate=fee_rate)
+
+
+def build_player_reveal(
+    bet: Bet,
+    seed: PlayerSeed | bytes,
+    key: Signer | None = None,
+    coins: Iterable[Coin] = (),
+    fee_rate: Rate | None = None,
+    max_fee: int | None = None,
+) -> Transaction:
+    """The bare form, or with a key the signed form, whose fee `coins` can raise to `fee_rate`.
+
+    The transaction holds the seed. Send it only once the join is confirmed to depth.
+    """
+    require_phase(bet, "joined", "the player's reveal")
+    secret = seed if isinstance(seed, bytes) else seed.reveal()
+    if formulas.player_commitment(bet.room.game_id, secret) != bet.player_commit:
+        raise RefusedError("this seed does not open the player's commitment")
+    _require_signer(bet, key, bet.player)
+    return _reveal(bet, plans.player_reveal(bet, secret, key), key, list(coins), fee_rate, max_fee)
+
+
+def build_house_reveal(
+    bet: Bet,
+    seed: HouseSeed,
+    key: Signer | None = None,
+    coins: Iterable[Coin] = (),
+    fee_rate: Rate | None = None,
+    max_fee: int | None = None,
+) -> Transaction:
+    """The settlement, which pays whoever won. The forms are as for `build_player_reveal`."""
+    require_phase(bet, "revealed", "a settlement")
+    if seed.commitment(bet.room.game_id) != bet.room.house_commit:
+        raise RefusedError("this seed does not open the house's commitment")
+    _require_signer(bet, key, bet.room.house.script)
+    plan = plans.house_reveal(bet, seed.reveal(), key)
+    return _reveal(bet, plan, key, list(coins), fee_rate, max_fee)
+
+
+def _require_signer(bet: Bet, key: Signer | None, party: ScriptPublicKey | None) -> None:
+    if key is None and bet.room.terms.reveals == "signed":
+        raise RefusedError("this room takes only signed reveals, so a key is needed")
+    if key and ScriptPublicKey.pay_to_key(key.public) != party:
+        raise RefusedError("this is not the key of the side whose turn it is")
+
+
+def _reveal(
+    bet: Bet,
+    plan: Plan,
+    key: Signer | None,
+    coins: list[Coin],
+    fee_rate: Rate | None,
+    max_fee: int | None,
+) -> Transaction:
+    reserved = plan.spend.coin.amount - plan.outputs[0].amount
+    if key is None and (coins or fee_rate):
+        raise InputError("only the signed form can pay another fee, so a key is needed")
+    if fee_rate is None and (key is None or bet.room.terms.reveals == "signed"):
+        return build([plan.spend], plan.outputs, max_fee=reserved)
+    # By default, just enough to replace the bare form.
+    rate = fee_rate or ceil(Fraction(bet.room.terms.margin) * MINIMUM_FEE_RATE) + 1
+    return build([plan.spend], plan.outputs, payer=key, coins=coins, fee_rate=rate, max_fee=max_fee)
+
+
+def build_timeout(bet: Bet) -> Transaction:
+    """The timeout of whichever phase the bet is in. It is valid from `bet.deadline`."""
+    if bet.coin is None:
+        raise RefusedError(f"a bet that is {bet.phase} has nothing to time out")
+    plan = plans.timeout(bet)
+    return build([plan.spend], plan.outputs, lock_time=plan.lock_time)
+
+
+def build_room_timeout(bet: Bet) -> Transaction:
+    require_phase(bet, "open", "the room's timeout")
+    return build_timeout(bet)
+
+
+def build_player_reveal_timeout(bet: Bet) -> Transaction:
+    require_phase(bet, "joined", "the player's timeout")
+    return build_timeout(bet)
+
+
+def build_house_reveal_timeout(bet: Bet) -> Transaction:
+    require_phase(bet, "revealed", "the house's timeout")
+    return build_timeout(bet)

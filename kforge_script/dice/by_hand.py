@@ -1,0 +1,67 @@
+"""The operator's path by hand: a folder with one room and its secret."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.builders import build_funding
+from kforge_script.dice.guards import check_room
+from kforge_script.dice.room import Room
+from kforge_script.dice.room_file import load_room, save_room
+from kforge_script.dice.seeds import HouseSeed
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.tx import Coin, Signer, Transaction
+
+ROOM_FILE, SECRET_FILE = "room.json", "house.secret"
+
+
+def create(folder: Path, room: Room, seed: HouseSeed) -> None:
+    """Write the secret first, so that no room exists whose seed is not on disk."""
+    for name in (SECRET_FILE, ROOM_FILE):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists, and is never overwritten; use a new folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    seed.save(folder / SECRET_FILE)
+    save_room(room, folder / ROOM_FILE)
+
+
+def load_with_seed(folder: Path) -> tuple[Room, HouseSeed]:
+    room, seed = load_room(folder / ROOM_FILE), HouseSeed.load(folder / SECRET_FILE)
+    if seed.commitment(room.game_id) != room.house_commit:
+        raise RefusedError(f"{folder / SECRET_FILE} is not the secret of the room beside it")
+    return room, seed
+
+
+def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) -> Transaction:
+    """Record the funding in the room file. Asked again, this gives the same transaction.
+
+    Another is built only if the anchor is unspent and the first has lost one of its other coins.
+    Both spend the anchor, so at most one can be mined.
+    """
+    room, _ = load_with_seed(folder)
+    check_room(room)
+    wallet = list(coins)
+    unspent = {coin.outpoint for coin in wallet}
+    if (old := room.funding) and (
+        room.anchor not in unspent or all(each.outpoint in unspent for each in old.inputs)
+    ):
+        return old
+    funding = build_funding(room, key, wallet)
+    save_room(replace(room, funding=funding, since=room.since or since), folder / ROOM_FILE)
+    return funding
+
+
+def with_listing(bet: Bet, coins: Iterable[Coin]) -> Bet:
+    """The bet with its coin's DAA score, from a listing of unspent coins that must hold it."""
+    if bet.coin is None:
+        return bet
+    listed = next((coin for coin in coins if coin.outpoint == bet.outpoint), None)
+    if listed is None:
+        raise RefusedError(
+            f"the room's coin, {bet.outpoint}, is not in the listing: it is spent, or not yet "
+            "mined; other coins at the same address are copies, and are never settled"
+        )
+    last = bet.steps[-1]._replace(daa_score=listed.daa_score)
+    coin = replace(bet.coin, daa_score=listed.daa_score)
+    return replace(bet, coin=coin, steps=(*bet.steps[:-1], last))

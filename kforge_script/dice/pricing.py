@@ -1,0 +1,139 @@
+"""What a room's terms cost: its fees, and each branch as really built."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+from typing import NamedTuple
+
+from kforge_script.build.fees import fee_rate_of
+from kforge_script.dice import builders, plans
+from kforge_script.dice.rehearsal import Rehearsal
+from kforge_script.dice.room import Fees
+from kforge_script.dice.terms import Terms
+from kforge_script.script import CODES, encode_number
+from kforge_script.script.instructions import push_with
+from kforge_script.tx import SOMPI_PER_KAS, Mass, Transaction, mass_of
+
+# Public networks' scores take four bytes as script numbers, and will until about 2031.
+TYPICAL_EXPIRY = 1 << 30
+
+# Each reveal, and the timeout that competes with it for the same coin.
+RIVALS = {
+    "PLAYER_REVEAL": "PLAYER_REVEAL_TIMEOUT",
+    "HOUSE_REVEAL_WIN": "HOUSE_REVEAL_TIMEOUT",
+    "HOUSE_REVEAL_LOSE": "HOUSE_REVEAL_TIMEOUT",
+}
+
+
+class Dominance(NamedTuple):
+    """Two fee rates, in sompi a gram. The mempool keeps the higher."""
+
+    honest_rate: Fraction
+    timeout_rate: Fraction
+
+    @property
+    def margin(self) -> Fraction:
+        return self.honest_rate / self.timeout_rate
+
+
+def dominance(honest: Transaction, timeout: Transaction) -> Dominance:
+    """The reveal at its heaviest, every push widened by a relayer, against the timeout."""
+    widened = b"".join(push_with(CODES["OpPushData4"], item) for item in honest.witness(0))
+    heaviest = honest.with_input(0, signature_script=widened)
+    return Dominance(fee_rate_of(heaviest), fee_rate_of(timeout))
+
+
+class Cost(NamedTuple):
+    branch: str
+    mass: Mass
+    fee: int
+    dominance: Dominance | None
+
+
+@dataclass(frozen=True)
+class Quote:
+    """`costs` holds the funding and the seven branches, each with any change that it would have."""
+
+    terms: Terms
+    fees: Fees
+    costs: dict[str, Cost]
+
+    @property
+    def bet_fee(self) -> int:
+        """The join, the reveal and the settlement."""
+        return self.costs["DICE_JOIN"].fee + self.fees.reveal + self.fees.settle
+
+    @property
+    def house_profit(self) -> Fraction:
+        """In sompi, on average, for a room that is funded and played."""
+        paid = self.costs["FUNDING"].fee + self.fees.reveal + self.fees.settle
+        return self.terms.stake * self.terms.realised_edge - paid
+
+
+def derive_fees(terms: Terms, expiry: int) -> Fees:
+    """Fees are numbers in the scripts, whose sizes set the fees, so go round until they settle."""
+    guess = Fees(*[150_000] * len(Fees._fields))
+    fees = _fees_needed(terms, guess, expiry)
+    # Where an amount sits on the edge of a wider number, the higher fee stands.
+    while (enough := Fees(*map(max, fees, _fees_needed(terms, fees, expiry)))) != fees:
+        fees = enough
+    return fees
+
+
+def _fees_needed(terms: Terms, fees: Fees, expiry: int) -> Fees:
+    stage = Rehearsal(terms, fees, expiry)
+    seed, signed = stage.player_seed(wins=False), terms.reveals == "signed"
+    t0, t1 = stage.joined(seed), stage.revealed(seed)
+    reveal = plans.player_reveal(t0, seed.reveal(), stage.player if signed else None)
+    settle = plans.house_reveal(t1, stage.house_seed.reveal(), stage.house if signed else None)
+    return Fees(
+        *(ceil(plan.lightest.minimum_fee * Fraction(terms.margin)) for plan in (reveal, settle)),
+        *(plans.timeout(bet).lightest.minimum_fee for bet in (stage.open(), t0, t1)),
+    )
+
+
+def build_branches(stage: Rehearsal) -> dict[str, Transaction]:
+    """The funding and all seven branches, checked, with reveals in the form that is sent first."""
+    room, signed = stage.room, stage.room.terms.reveals == "signed"
+    winner, loser = stage.player_seed(wins=True), stage.player_seed(wins=False)
+    t0, t1 = stage.joined(loser), stage.revealed(loser)
+    house, player = (stage.house, stage.player) if signed else (None, None)
+    ample = room.t0_amount + 10 * SOMPI_PER_KAS
+    return {
+        "FUNDING": builders.build_funding(room, stage.house, stage.wallet(stage.house, ample)),
+        "DICE_JOIN": builders.build_join(
+            stage.open(), loser, stage.player, stage.wallet(stage.player, ample)
+        ),
+        "PLAYER_REVEAL": builders.build_player_reveal(t0, loser, player),
+        "HOUSE_REVEAL_WIN": builders.build_house_reveal(
+            stage.revealed(winner), stage.house_seed, house
+        ),
+        "HOUSE_REVEAL_LOSE": builders.build_house_reveal(t1, stage.house_seed, house),
+        "ROOM_TIMEOUT": builders.build_timeout(stage.open()),
+        "PLAYER_REVEAL_TIMEOUT": builders.build_timeout(t0),
+        "HOUSE_REVEAL_TIMEOUT": builders.build_timeout(t1),
+    }
+
+
+def price(terms: Terms, expiry: int = TYPICAL_EXPIRY) -> Quote:
+    """Price terms that can be compiled, safe or not. `quote` applies the guards too."""
+    # Only the expiry's width matters, so rooms on the same terms are priced once.
+    width = len(encode_number(expiry))
+    return _price(terms, 1 if expiry <= 16 else max(17, 1 << max(0, 8 * width - 9)))
+
+
+@lru_cache(maxsize=64)
+def _price(terms: Terms, expiry: int) -> Quote:
+    fees = derive_fees(terms, expiry)
+    built = build_branches(Rehearsal(terms, fees, expiry))
+    costs = {
+        branch: Cost(
+            branch,
+            mass_of(tx),
+            tx.fee or 0,
+            dominance(tx, built[RIVALS[branch]]) if branch in RIVALS else None,
+        )
+        for branch, tx in built.items()
+    }
+    return Quote(terms, fees, costs)

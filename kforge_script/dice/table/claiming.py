@@ -1,0 +1,92 @@
+"""Finishing a game from its ticket alone."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
+from kforge_script.dice.guards import require_armed
+from kforge_script.dice.narration import duration
+from kforge_script.dice.table.decisions import is_due
+from kforge_script.dice.table.escalation import Pusher
+from kforge_script.dice.table.events import Event, about, persevere
+from kforge_script.dice.table.seat import Seat
+from kforge_script.dice.table.tickets import Ticket, load_ticket
+from kforge_script.dice.table.timeouts import TimeoutSender
+from kforge_script.dice.terms import CONFIRMATION_DEPTH
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.tx import Signer
+
+
+def claim(
+    chain: Chain,
+    path: Path,
+    *,
+    key: Signer | None = None,
+    depth: int = CONFIRMATION_DEPTH,
+    wait: Callable[[], object] | None = None,
+    arm_mainnet: bool = False,
+) -> Iterator[Event]:
+    """Send whatever is due. With `wait`, stay until the game ends; with a key, raise fees too.
+
+    Raises `UndecidedError` when nothing is due yet.
+    """
+    ticket = load_ticket(path)
+    require_armed(ticket.room.network, arm_mainnet)
+    if chain.network != ticket.room.network:
+        raise InputError(
+            f"the ticket is for {ticket.room.network}, and the node on {chain.network}"
+        )
+    player = ticket.joined.player
+    coins = spendable_coins(chain, player) if key and player else []
+    seat = Seat(chain, ticket, path, depth, key=key, fee_coins=coins)
+    try:
+        yield from persevere(seat.tick, lambda: seat.done, wait) if wait else seat.tick()
+    except HistoryUnavailableError:
+        yield from _claim_by_address(chain, ticket)
+        return
+    if seat.lost:
+        yield about(
+            seat.bet,
+            "finished",
+            "The join did not get the room; nothing was staked.",
+            outcome="not-joined",
+            roll=None,
+        )
+    elif seat.done:
+        yield seat.conclude()
+    elif isinstance(seat.sender, Pusher):
+        raise UndecidedError("the reveal has been sent again; claim later, or pass --wait")
+    elif seat.sender is None:
+        raise _not_due(seat.bet.deadline if seat.bet.player else None, chain.daa_score())
+    elif not seat.sender.accepted:
+        raise RefusedError("the node holds a stronger spend of the game's coin; claim again soon")
+
+
+def _not_due(deadline: int | None, now: int) -> UndecidedError:
+    if deadline is None:
+        return UndecidedError("the join has not been mined, so nothing is staked yet")
+    when = f"DAA score {deadline}, in about {duration(deadline - now)}"
+    return UndecidedError(f"no timeout is due until {when}; claim again then, or pass --wait")
+
+
+def _claim_by_address(chain: Chain, ticket: Ticket) -> Iterator[Event]:
+    """Without history we go by address. That is safe here alone: a timeout shows no secret."""
+    room, now = ticket.room, chain.daa_score()
+    phases = [(ticket.joined, room.t0_amount)]
+    if ticket.reveal:
+        phases.append((ticket.joined.revealed_with(ticket.reveal), room.t1_amount))
+    bets = [
+        replace(bet, coin=coin)
+        for bet, amount in phases
+        if bet.covenant
+        for coin in chain.coins([bet.covenant.lock])
+        if coin.amount == amount
+    ]
+    if not bets:
+        raise UndecidedError("the node has pruned this game's history, and holds no coin of it")
+    due = [bet for bet in bets if is_due(bet, now)]
+    if not due:
+        raise _not_due(bets[0].deadline, now)
+    for bet in due:
+        yield from TimeoutSender(bet).push(chain, now)

@@ -1,0 +1,97 @@
+"""Pushing a reveal until it is mined, at ever higher fees.
+
+Crowding one transaction out is cheap: fifty small spends fill a block's lanes. So the rate climbs
+until doing that for the rest of the window would cost more than the payout.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from kforge_script.build import ChangeForfeitedWarning
+from kforge_script.build.fees import fee_rate_of
+from kforge_script.chain import Chain, broadcast
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.table.events import Event, about
+from kforge_script.errors import RefusedError
+from kforge_script.rules import RejectedError
+from kforge_script.tx import SOMPI_PER_KAS, Coin, Signer, Transaction, format_kas
+
+# The grams that an attacker must pay for, in each block, to fill its lanes.
+CROWDING_MASS = 28_650
+RESEND_AFTER = 5
+
+_LEAST_FEE_COIN = SOMPI_PER_KAS // 5
+
+# `build_player_reveal` or `build_house_reveal`, with the bet and the seed filled in.
+BuildReveal = Callable[..., Transaction]
+
+
+def fee_coin_size(payout: int) -> int:
+    """Twice what it costs to outlast an attacker who has only 100 blocks to fill."""
+    return max(_LEAST_FEE_COIN, payout // 375)
+
+
+def fee_limit(payout: int) -> int:
+    """The most that is ever taken from a fee coin."""
+    return max(payout // 10, min(_LEAST_FEE_COIN, payout // 2))
+
+
+def patience(blocks_left: int) -> int:
+    """How long a fee stands before it is raised."""
+    return max(RESEND_AFTER, min(30, blocks_left // 40))
+
+
+def next_rate(rate: Fraction, payout: int, blocks_left: int) -> Fraction:
+    """Double, or more, so as to reach the rate that deters long before the window ends."""
+    return max(2 * rate, Fraction(payout, CROWDING_MASS * max(100, blocks_left // 4)))
+
+
+def try_broadcast(chain: Chain, tx: Transaction) -> bool:
+    """A refusal is ordinary here: a rival pays more, or the coin has just been spent."""
+    try:
+        broadcast(chain, tx)
+    except RejectedError:
+        return False
+    return True
+
+
+class Pusher:
+    """One side's reveal of one coin. `tx` is the strongest form so far."""
+
+    def __init__(self, bet: Bet, build: BuildReveal, key: Signer | None) -> None:
+        self.bet, self._build, self._key = bet, build, key
+        self._first = self.tx = build(key if bet.room.terms.reveals == "signed" else None)
+        self._raised_at: int | None = None
+        self._sent_at = -RESEND_AFTER
+
+    def push(self, chain: Chain, now: int, fee_coins: Sequence[Coin]) -> list[Event]:
+        left, before = (self.bet.deadline or now) - now, self.tx
+        starting = self._raised_at is None
+        if self._raised_at is not None and now - self._raised_at >= patience(left):
+            self.tx, self._raised_at = self._raised(left, fee_coins), now
+        if self.tx is before and now - self._sent_at < RESEND_AFTER:
+            return []
+        if not try_broadcast(chain, self.tx) and self.tx is not self._first:
+            try_broadcast(chain, self._first)  # in case the fee coin has gone
+        self._sent_at = now
+        if starting:
+            self._raised_at = now
+            return [self._event("revealed", "Sent the seed")]
+        return [] if self.tx is before else [self._event("fee-raised", "Not mined yet; sent again")]
+
+    def _raised(self, blocks_left: int, fee_coins: Sequence[Coin]) -> Transaction:
+        payout = self.bet.room.terms.payout
+        rate = next_rate(fee_rate_of(self.tx), payout, blocks_left)
+        limit = fee_limit(payout) + (self._first.fee or 0)
+        try:
+            # The event states the whole fee, so forfeited change needs no warning of its own.
+            with warnings.catch_warnings(action="ignore", category=ChangeForfeitedWarning):
+                return self._build(self._key, fee_coins, rate, limit) if self._key else self.tx
+        except RefusedError:
+            return self.tx  # The limit or the coin is used up, so hold the rate.
+
+    def _event(self, name: str, lead: str) -> Event:
+        fee = self.tx.fee or 0
+        message = f"{lead}, with a fee of {format_kas(fee)}."
+        return about(self.bet, name, message, transactionId=self.tx.id.hex(), fee=fee)

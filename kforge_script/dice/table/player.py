@@ -1,0 +1,184 @@
+"""Choosing a room that we have checked for ourselves, and playing it."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from kforge_script.chain import Chain, NodeError, spendable_coins
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.builders import build_join
+from kforge_script.dice.guards import require_armed, require_depth
+from kforge_script.dice.room import Room
+from kforge_script.dice.room_file import room_from
+from kforge_script.dice.seeds import PlayerSeed
+from kforge_script.dice.table.decisions import expires_soon
+from kforge_script.dice.table.escalation import fee_coin_size
+from kforge_script.dice.table.events import Event, about, pause, persevere
+from kforge_script.dice.table.lobby import Offers
+from kforge_script.dice.table.seat import Seat
+from kforge_script.dice.table.tickets import Ticket, save_ticket
+from kforge_script.dice.terms import CONFIRMATION_DEPTH, Terms, UnsafeRoomError
+from kforge_script.dice.verification import verify
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.formats import Fields
+from kforge_script.rules import RejectedError
+from kforge_script.tx import Coin, ScriptPublicKey, Signer, Transaction, format_kas, kas
+
+_POLLS_PER_RELOAD = 10
+_RACE_LOST = ("RejectDoubleSpendInMempool", "RejectDisallowedOrphan")
+
+
+class RoomTakenError(RefusedError):
+    """The room is sound, but is not to be had now."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the player accepts from a stranger's lobby. `patience` is in seconds."""
+
+    depth: int = CONFIRMATION_DEPTH
+    max_stake: int | None = kas(100)
+    max_edge_bps: int = 500
+    arm_mainnet: bool = False
+    patience: float = 60
+
+
+def vet_room(fields: Fields, network: str, limits: Limits) -> Bet:
+    """Rebuild a room from its terms, and check all that needs no chain."""
+    room = room_from(fields)
+    terms = room.terms
+    if room.network != network:
+        raise UnsafeRoomError(f"the room is on {room.network}, and the node on {network}")
+    proof = verify(room)
+    if not proof.valid:
+        raise UnsafeRoomError(proof.reason)
+    require_depth(terms, limits.depth)
+    if terms.edge_bps > limits.max_edge_bps:
+        raise UnsafeRoomError(f"the edge, {terms.edge_bps} bps, is over your --max-edge-bps")
+    if limits.max_stake is not None and terms.stake > limits.max_stake:
+        raise UnsafeRoomError(f"the stake, {format_kas(terms.stake)}, is over your --max-stake")
+    if proof.bet.phase != "open":
+        raise UnsafeRoomError("the room has not been funded")
+    return proof.bet
+
+
+def _require_free(chain: Chain, bet: Bet, depth: int) -> None:
+    """Our own node must hold the very coin that descends from the anchor."""
+    lock = bet.room.covenant.lock
+    if expires_soon(bet.room, chain.daa_score(), depth):
+        raise RoomTakenError("the room is near or past its expiry")
+    if all(coin.outpoint != bet.outpoint for coin in spendable_coins(chain, lock)):
+        raise RoomTakenError("the room is taken, or its funding is not confirmed")
+
+
+def _fee_coin(room: Room, join: Transaction, coins: list[Coin]) -> Coin:
+    staked = {each.outpoint for each in join.inputs}
+    change = [join.coin(index) for index in range(1, len(join.outputs))]
+    left = [coin for coin in change + coins if coin.outpoint not in staked and not coin.covenant_id]
+    needed = fee_coin_size(room.terms.payout)
+    # The join's own change comes first, as no other program can know of it yet.
+    if coin := next((coin for coin in left if coin.amount >= needed), None):
+        return coin
+    raise RefusedError(
+        f"beside the stake you need a coin of {format_kas(needed)}, which is spent only if the "
+        "reveal's fee has to be raised"
+    )
+
+
+def take_seat(chain: Chain, bet: Bet, key: Signer, folder: Path, depth: int) -> Seat:
+    """Write the ticket, then send the join, with a new seed."""
+    since = chain.tip()
+    _require_free(chain, bet, depth)
+    coins = spendable_coins(chain, ScriptPublicKey.pay_to_key(key.public))
+    seed = PlayerSeed.generate()
+    join = build_join(bet, seed, key, coins)
+    fee_coin = _fee_coin(bet.room, join, coins)
+    ticket = Ticket(bet.room, join, since)
+    path = ticket.path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    save_ticket(ticket, path)
+    try:
+        # If the node goes away now, the join may be out. The seat will learn whether it is.
+        with suppress(NodeError):
+            chain.submit(join)
+    except RejectedError as error:
+        path.unlink()
+        if error.problems[0].rule in _RACE_LOST:
+            raise RoomTakenError("another player has just joined the room") from None
+        raise
+    return Seat(chain, ticket, path, depth, seed=seed, key=key, fee_coins=[fee_coin])
+
+
+@dataclass
+class _Search:
+    """Looks for a seat, on the terms first approved and no others."""
+
+    chain: Chain
+    key: Signer
+    folder: Path
+    limits: Limits
+    approve: Callable[[Room], bool]
+    approved: Terms | None = None
+
+    def among(self, offers: Offers) -> Seat:
+        refusals: list[Exception] = []
+        # In random order, so that players who arrive together seldom race.
+        for fields in random.sample(offers.rooms, len(offers.rooms)):
+            try:
+                bet = vet_room(fields, self.chain.network, self.limits)
+                self._agree(bet)
+                return take_seat(self.chain, bet, self.key, self.folder, self.limits.depth)
+            except (RoomTakenError, UnsafeRoomError, InputError) as refusal:
+                if not offers.is_lobby:
+                    raise
+                refusals.append(refusal)
+        if refusals and not any(isinstance(each, RoomTakenError) for each in refusals):
+            raise UnsafeRoomError(f"no room in the lobby will do: {refusals[0]}")
+        raise RoomTakenError("the lobby has no free room")
+
+    def _agree(self, bet: Bet) -> None:
+        if self.approved is None:
+            _require_free(self.chain, bet, self.limits.depth)
+            if not self.approve(bet.room):
+                raise RefusedError("no bet was made")
+            self.approved = bet.room.terms
+        elif bet.room.terms != self.approved:
+            raise RoomTakenError("the room is not on the terms approved")
+
+    def patiently(self, read_offers: Callable[[], Offers], wait: Callable[[], object]) -> Seat:
+        give_up = time.monotonic() + self.limits.patience
+        while True:
+            offers = read_offers()
+            try:
+                return self.among(offers)
+            except (RoomTakenError, NodeError):
+                if not offers.is_lobby or time.monotonic() > give_up:
+                    raise
+            for _ in range(_POLLS_PER_RELOAD):
+                wait()
+
+
+def play(
+    chain: Chain,
+    read_offers: Callable[[], Offers],
+    key: Signer,
+    folder: Path,
+    limits: Limits = Limits(),
+    approve: Callable[[Room], bool] = lambda room: True,
+    wait: Callable[[], object] = pause,
+) -> Iterator[Event]:
+    """Make one bet. The chain must be the player's own view: a house's node could fake depth."""
+    require_armed(chain.network, limits.arm_mainnet)
+    search = _Search(chain, key, folder, limits, approve)
+    while True:
+        seat = search.patiently(read_offers, wait)
+        joined = {"ticket": str(seat.path), "transactionId": seat.ticket.join.id.hex()}
+        yield about(seat.bet, "joining", f"Sent the join. The ticket is {seat.path}.", **joined)
+        yield from persevere(seat.tick, lambda: seat.done, wait)  # noqa: B023 - used at once
+        if not seat.lost:
+            yield seat.conclude()
+            return
+        yield about(seat.bet, "race-lost", "The join did not get the room; nothing was staked.")
