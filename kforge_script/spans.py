@@ -14,6 +14,10 @@ def harmless(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
+def one_line(text: str) -> str:
+    return harmless(text).replace("\n", "\\n")
+
+
 def plain(span: Span) -> str:
     return harmless(span if isinstance(span, str) else span[0])
 

@@ -30,13 +30,11 @@ def fits(field: Field, item: bytes) -> bool:
     return field.constant in (None, item) and field.type.decode(item) is not None
 
 
-def match_branch(
-    program: Program, items: Sequence[bytes], tx: Transaction | None = None, index: int = 0
-) -> Match:
+def match_branch(program: Program, items: Sequence[bytes], tx: Transaction, index: int) -> Match:
     """The turns that the script takes rule branches out, and the witness's shape ranks the rest."""
     branches = _allowed(program.branches, list(_foreseen_turns(program, items)))
     best = _best_shaped(branches, items)
-    if tx and len({branch.name for branch in best}) > 1:
+    if len({branch.name for branch in best}) > 1:
         best = _allowed(best, _observed_turns(program, tx, index))
     layouts = [_aligned(branch, items) for branch in best] or [[None] * len(items)]
     fields = [

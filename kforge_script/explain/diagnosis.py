@@ -9,6 +9,7 @@ from kforge_script.engine.ops.locks import lock_value
 from kforge_script.explain.recording import Item
 from kforge_script.explain.steps import Step, Steps
 from kforge_script.script import encode_number, is_true
+from kforge_script.spans import one_line
 from kforge_script.template import Requirement
 from kforge_script.tx import Transaction
 
@@ -58,7 +59,7 @@ class Failure(NamedTuple):
     def __repr__(self) -> str:
         words = f'"{self.requirement.text}"' if self.requirement else self.message
         values = f": {self.comparison}" if self.values else ""
-        return f"Failure({self.error}, {words}{values})"
+        return f"Failure({self.error}, {one_line(words)}{values})"
 
 
 def diagnose(run: Run, steps: Steps, tx: Transaction | None, index: int) -> Failure | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kforge_script.explain.spends import Anatomy
+from kforge_script.explain.anatomy import Anatomy
 from kforge_script.explain.values import Value
 from kforge_script.template import load_source
 

@@ -9,15 +9,19 @@ from kforge_script.covenant import Covenant
 from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
+from kforge_script.explain.anatomy import Anatomy, Part
 from kforge_script.explain.catalog import Catalog, TemplateLike
 from kforge_script.explain.dice_facts import dice_facts
-from kforge_script.explain.spends import Anatomy, Part, dissect_bytes, dissect_input
+from kforge_script.explain.naming import can_be_named_by_use, named_by_use
+from kforge_script.explain.spends import dissect_bytes, dissect_input
 from kforge_script.explain.tracing import Trace, outcome_of, trace_input
 from kforge_script.explain.values import Value
 from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Address, Mass, ScriptPublicKey, Transaction, mass_of, network_named
+
+MAX_ANALYSED = 8  # unknown scripts in one transaction
 
 
 @dataclass(frozen=True)
@@ -144,13 +148,15 @@ def inspect_with(
 
 
 def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputView]:
-    tx = entry.transaction
+    tx, analysed = entry.transaction, 0
     for index, (run, _) in enumerate(run_scripts(tx, oracle)[0]):
         request = entry.requests[index] if entry.requests else None
         if not tx.inputs[index].signature_script and request:
             yield InputView(_unsigned(tx, index, request, catalog), request=request)
             continue
         anatomy = dissect_input(tx, index, catalog)
+        if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
+            anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
         explained = run and run.error and anatomy.identity
         trace = trace_input(tx, index, catalog, oracle) if explained else None
         yield InputView(anatomy, run, trace, request)

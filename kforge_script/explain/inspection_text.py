@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from kforge_script.explain.anatomy import Anatomy, Part
 from kforge_script.explain.inspection import InputView, Inspection
 from kforge_script.explain.layout import (
     BAD,
@@ -19,13 +20,13 @@ from kforge_script.explain.layout import (
     title,
 )
 from kforge_script.explain.listing_text import listing_lines
-from kforge_script.explain.spends import Anatomy, Part
 from kforge_script.explain.trace_text import reason_lines, verdict_sentences
 from kforge_script.explain.values import as_text, describe, in_full
 from kforge_script.formats import SigningRequest
 from kforge_script.spans import Line
 from kforge_script.tx import HashType, ScriptPublicKey, Transaction, format_kas
 from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
+from kforge_script.tx.parts import FINAL_SEQUENCE
 
 MAX_ROWS = 250
 
@@ -111,9 +112,10 @@ def _about(found: Inspection, index: int) -> Iterator[Line]:
     spend = tx.inputs[index]
     yield [("spends", DIM), str(spend.outpoint)]
     amount = format_kas(spend.coin.amount) if spend.coin else "not given, so the script is not run"
-    yield [("coin", DIM), amount + (f"; sequence {spend.sequence:,}" if spend.sequence else "")]
+    sequence = "final" if spend.sequence == FINAL_SEQUENCE else f"{spend.sequence:,}"
+    yield [("coin", DIM), amount + (f"; sequence {sequence}" if spend.sequence else "")]
     if spend.coin and spend.coin.covenant_id:
-        yield [("id", DIM), spend.coin.covenant_id.hex()]
+        yield [("covenant", DIM), spend.coin.covenant_id.hex()]
     paid, unit, price = (
         (spend.compute_budget, "budget unit", GRAMS_PER_BUDGET)
         if tx.version
@@ -180,7 +182,7 @@ def _outputs(tx: Transaction, network: str | None, width: int) -> Iterator[Line]
         lock = describe(output.script, network=network)
         rows.append([str(index), format_kas(output.amount), lock])
         if binding := output.covenant:
-            bound = f"id {binding.covenant_id.hex()} from input {binding.authorizing_input}"
+            bound = f"covenant {binding.covenant_id.hex()} from input {binding.authorizing_input}"
             rows.append(["", "", (bound, DIM)])
     yield ()
     yield [("outputs" if rows else "no outputs", HEADING)]

@@ -3,16 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import wrap
 
-from kforge_script.explain.spends import Anatomy
-from kforge_script.spans import Line, Span, columns, harmless, plain
+from kforge_script.explain.anatomy import Anatomy
+from kforge_script.spans import Line, Span, columns, one_line, plain
 
 MIN_WIDTH = 60
 DIM, NAME, HEADING, BAD, DOUBT = "dim", "cyan", "bold", "red", "yellow"
 OUTCOME_STYLES = {"passes": "bold green", "fails": "bold red"}
-
-
-def one_line(text: str) -> str:
-    return harmless(text).replace("\n", "\\n")
 
 
 def fit(text: str, room: int) -> str:

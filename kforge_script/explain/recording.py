@@ -9,6 +9,7 @@ from kforge_script.engine.run import OUTPUT_SCRIPT
 from kforge_script.explain.values import glance
 from kforge_script.script import CODES, OPCODES, Opcode, decode_number
 from kforge_script.script.numbers import FALSE, MAX_NUMBER_SIZE, TRUE
+from kforge_script.spans import one_line
 from kforge_script.template.syntax import Picture
 from kforge_script.tx import ScriptPublicKey
 
@@ -34,7 +35,7 @@ class Item(NamedTuple):
     origin: int | None = None
 
     def __repr__(self) -> str:
-        return f"{self.name}={glance(self.data)}" if self.name else glance(self.data)
+        return f"{one_line(self.name)}={glance(self.data)}" if self.name else glance(self.data)
 
 
 class Change(NamedTuple):

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from kforge_script.explain.anatomy import Part
 from kforge_script.explain.diagnosis import Failure
 from kforge_script.explain.inspection import InputView, Inspection
 from kforge_script.explain.item_table import ItemTable
 from kforge_script.explain.recording import Item
-from kforge_script.explain.spends import Part
 from kforge_script.explain.tracing import Trace
 from kforge_script.explain.values import to_json
 from kforge_script.script import disassemble

@@ -6,6 +6,7 @@ from kforge_script.engine import Oracle
 from kforge_script.explain.catalog import Catalog
 from kforge_script.explain.tracing import trace_input
 from kforge_script.rules import Problem, Report
+from kforge_script.spans import one_line
 from kforge_script.template.failures import failing
 
 
@@ -28,4 +29,4 @@ def _explained(problem: Problem, report: Report, catalog: Catalog, oracle: Oracl
             lead += f", where {failure.comparison}"
         if failure.requirement:
             lead = f"{failing(failure.requirement)}, in {lead}"
-    return problem._replace(message=f"{lead}: {problem.message}")
+    return problem._replace(message=f"{one_line(lead)}: {problem.message}")

@@ -11,10 +11,12 @@ from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.meter import committed_units
 from kforge_script.engine.run import OUTPUT_SCRIPT, REDEEM_SCRIPT, SIGNATURE_SCRIPT
 from kforge_script.errors import InputError, UndecidedError
+from kforge_script.explain.anatomy import Anatomy
 from kforge_script.explain.catalog import Catalog, TemplateLike
 from kforge_script.explain.diagnosis import Failure, diagnose
+from kforge_script.explain.naming import named_by_use
 from kforge_script.explain.recording import Item, Names, Recorder
-from kforge_script.explain.spends import Anatomy, dissect_bytes, dissect_input
+from kforge_script.explain.spends import dissect_bytes, dissect_input
 from kforge_script.explain.steps import Steps
 from kforge_script.script import assemble, is_true
 from kforge_script.template.syntax import Picture
@@ -104,7 +106,7 @@ def trace_input(tx: Transaction, index: int, catalog: Catalog, oracle: Oracle) -
         raise InputError(f"there is no input {index}: the transaction has {len(tx.inputs)}")
     if tx.inputs[index].coin is None:
         raise UndecidedError(f"input {index} cannot run without the coin that it spends")
-    anatomy = dissect_input(tx, index, catalog)
+    anatomy = named_by_use(dissect_input(tx, index, catalog), tx, index)
     recorder = Recorder(lambda stage: _names_in(anatomy, stage))
     run = run_input(tx, index, hook=recorder, oracle=oracle)
     return Trace(run, _steps(recorder, run, anatomy, (), _own_stage(anatomy)), anatomy, tx, index)

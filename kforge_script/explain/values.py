@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from kforge_script.script import Instruction, decode_number, encode_number, push
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
+from kforge_script.spans import one_line
 from kforge_script.tx import Address, HashType, ScriptPublicKey, format_kas
 from kforge_script.tx.curve import SIGNATURE_SIZE
 from kforge_script.tx.sighash import HASH_TYPES
@@ -27,7 +28,7 @@ class Value(NamedTuple):
     role: str
 
     def __repr__(self) -> str:
-        return f"{self.name}={describe(self.value, self.type)}"
+        return one_line(f"{self.name}={describe(self.value, self.type)}")
 
 
 def hash_type_of(item: bytes) -> HashType | None:

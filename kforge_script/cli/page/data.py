@@ -7,11 +7,12 @@ from kforge_script.explain import Item, Part, Trace
 from kforge_script.explain.inspection import InputView
 from kforge_script.explain.inspection_text import shown_value
 from kforge_script.explain.item_table import ItemTable
-from kforge_script.explain.layout import cut, one_line
+from kforge_script.explain.layout import cut
 from kforge_script.explain.recording import Change
 from kforge_script.explain.trace_text import lead_of, remarks
 from kforge_script.explain.values import brief, describe, reading
 from kforge_script.script.listing import listing_of
+from kforge_script.spans import one_line
 from kforge_script.template import Word
 
 MAX_PARTS = 250
