@@ -129,7 +129,8 @@ class Coverage:
 
     def _mutate(self, goals: set[Goal]) -> dict[Goal, Outcome]:
         requirements = sorted(goal for goal in goals if goal.kind == "requirement")
-        return mutate(self._config, {goal: self._witnesses[goal] for goal in requirements})
+        tests = {goal: self._witnesses[goal] if goal in self._met else [] for goal in requirements}
+        return mutate(self._config, tests)
 
     def _fails_run(self) -> bool:
         return self._config.option.kforge_strict and not (self._summary and self._summary.complete)

@@ -35,23 +35,50 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
+class Trial(NamedTuple):
+    """What one process saw. `catchers` failed with the requirement waived, `broken` before that."""
+
+    catchers: list[str]
+    broken: list[str]
+    masks: list[str]
+    reached: bool
+    trouble: str = ""
+
+
 def mutate(config: pytest.Config, tests: Mapping[Goal, Sequence[Test]]) -> dict[Goal, Outcome]:
     """Only a test in which a requirement was not met can notice its absence."""
+    tried = {goal: each for goal, each in tests.items() if each}
     workers = ThreadPoolExecutor(config.getoption("numprocesses", None) or 1)
     try:
-        outcomes = workers.map(partial(_try, config), tests.keys(), tests.values())
-        return dict(zip(tests, outcomes, strict=True))
+        trials = list(workers.map(partial(_try, config), tried.keys(), tried.values()))
     finally:
         workers.shutdown(cancel_futures=True)
+    # A test that fails even with nothing disabled has caught nothing.
+    ids = {name for trial in trials for name in trial.catchers}
+    catchers = list({test for each in tried.values() for test in each if test.id in ids})
+    control = _try(config, None, catchers) if catchers else Trial([], [], [], False)
+    outcomes = dict.fromkeys(tests, Outcome("survived", "no test makes it fail"))
+    return outcomes | {g: _outcome(trial, control) for g, trial in zip(tried, trials, strict=True)}
 
 
-def _try(config: pytest.Config, requirement: Goal, tests: Sequence[Test]) -> Outcome:
-    if not tests:
-        return Outcome("survived", "no test makes it fail")
+def _outcome(trial: Trial, control: Trial) -> Outcome:
+    if trouble := trial.trouble or control.trouble:
+        return Outcome("undecided", trouble)
+    if set(trial.catchers) - set(control.broken):
+        return Outcome("caught")
+    if broken := trial.catchers + trial.broken:
+        return Outcome("undecided", f"{broken[0]} fails when it is run without the other tests")
+    if not trial.reached:
+        return Outcome("undecided", "no test reached it again; a real node cannot be mutated")
+    masks = " or ".join(f'"{mask}"' for mask in trial.masks)
+    return Outcome("survived", f"{masks} refuses the same spends" if masks else "no test fails")
+
+
+def _try(config: pytest.Config, requirement: Goal | None, tests: Sequence[Test]) -> Trial:
     patience = _PATIENCE_SECONDS + _PATIENCE_FACTOR * sum(test.seconds for test in tests)
     with tempfile.TemporaryDirectory(prefix="kforge-mutant-") as name:
         folder = Path(name)
-        (folder / "order").write_text(json.dumps([astuple(requirement), tests]))
+        (folder / "order").write_text(json.dumps([requirement and astuple(requirement), tests]))
         try:
             finished = subprocess.run(
                 _command(config, folder),
@@ -62,16 +89,18 @@ def _try(config: pytest.Config, requirement: Goal, tests: Sequence[Test]) -> Out
                 check=False,
             )
         except subprocess.TimeoutExpired:
-            return Outcome("undecided", f"its tests did not end in {patience:.0f} seconds")
-        if not (folder / "outcome").exists():
-            return Outcome("undecided", f"pytest stopped with status {finished.returncode}")
-        return Outcome(*json.loads((folder / "outcome").read_text()))
+            return Trial([], [], [], False, f"the tests did not end in {patience:.0f} seconds")
+        if not (folder / "trial").exists():
+            return Trial([], [], [], False, f"pytest stopped with status {finished.returncode}")
+        return Trial(*json.loads((folder / "trial").read_text()))
 
 
 def _command(config: pytest.Config, folder: Path) -> list[str]:
     """The user's own command, kept from overwriting what the first run has left."""
     overrides = {
         "kforge_mutant": f"--kforge-mutant={folder}",
+        "maxfail": "--maxfail=0",
+        "tbstyle": "--tb=no",
         "basetemp": f"--basetemp={folder / 'temp'}",
         "cacheclear": f"--override-ini=cache_dir={folder / 'cache'}",
         "xmlpath": f"--junit-xml={folder / 'junit'}",
@@ -92,9 +121,10 @@ class MutantRun:
         requirement, tests = json.loads((self._folder / "order").read_text())
         self._tests = {Test(*test).id for test in tests}
         self._files = {Path(Test(*test).path) for test in tests}
-        self._waiver = Waiver(Goal(*requirement))
+        self._waiver = Waiver(Goal(*requirement) if requirement else None)
+        self._catchers: list[str] = []
+        self._broken: list[str] = []
         self._reached = False
-        self._outcome: Outcome | None = None
         self._watch = ExitStack()
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -110,21 +140,18 @@ class MutantRun:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and self._waiver.used:
-            self._outcome = Outcome("caught")
+            self._catchers.append(report.nodeid)
             self._session.shouldstop = "the mutant is caught"
         elif report.failed:
-            reason = f"{report.nodeid} fails when it is run without the other tests"
-            self._outcome = self._outcome or Outcome("undecided", reason)
+            self._broken.append(report.nodeid)
         if report.when == "teardown":
             self._reached |= self._waiver.used
             self._waiver.used = False
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
         self._watch.close()
-        (self._folder / "outcome").write_text(json.dumps(self._outcome or self._survival()))
-
-    def _survival(self) -> Outcome:
-        if not self._reached:
-            return Outcome("undecided", "no test reached it again; a real node cannot be mutated")
-        masks = " or ".join(f'"{mask}"' for mask in sorted(self._waiver.masks))
-        return Outcome("survived", f"{masks} refuses the same spends" if masks else "no test fails")
+        if self._catchers or exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            # Every spend that the builder makes uses a lock's waiver, so its masks say nothing.
+            masks = [] if self._waiver.is_lock else sorted(self._waiver.masks)
+            trial = Trial(self._catchers, self._broken, masks, self._reached)
+            (self._folder / "trial").write_text(json.dumps(trial))

@@ -28,8 +28,9 @@ _LOCKS = {
 class Waiver:
     """A requirement that is made to pass. `masks` are what refused the spends that it let by."""
 
-    requirement: Goal
+    requirement: Goal | None
     used: bool = False
+    is_lock: bool = False
     masks: set[str] = field(default_factory=set)
 
 
@@ -105,19 +106,19 @@ class Watch:
         try:
             made = handlers[opcode.code](stack, machine)
         except ScriptError as error:
-            if error.name == EXCEEDED or not self._forgives(site):
+            if error.name == EXCEEDED or not self._forgives(site, opcode):
                 raise
             if "..." not in opcode.takes:  # Those that count their operands have taken them.
                 stack[:] = below
             return TRUE if opcode.gives else None
         false = made is not None and not is_true(made) and not isinstance(made, Guess)
-        return TRUE if site.decides and false and self._forgives(site) else made
+        return TRUE if site.decides and false and self._forgives(site, opcode) else made
 
-    def _forgives(self, site: Site) -> bool:
+    def _forgives(self, site: Site, opcode: Opcode) -> bool:
         """Note that a requirement is not met, and say whether it is waived."""
         for waiver in WAIVERS:
             if waiver.requirement == site.requirement:
-                waiver.used = True
+                waiver.used, waiver.is_lock = True, opcode.family == "lock"
                 return True
         self.unmet.update(filter(None, [site.requirement]))
         return False
