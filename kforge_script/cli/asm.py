@@ -21,12 +21,12 @@ _PATH = re.compile(r'[^\s"#]*[./\\][^\s"#]*')
 
 def asm(*file_or_words: File, json: Json = False) -> None:
     """Turn assembly into hex. Give a file, or the words themselves."""
-    if not file_or_words:
-        raise InputError("give a file of assembly, `-`, or words such as: OpDup 5 OpEqual")
     text = " ".join(file_or_words)
     # Unlike pathlib's, this test takes text that is too long to be a file's name.
     if text == "-" or os.path.isfile(text) or _PATH.fullmatch(text):  # noqa: PTH113
         text = read_text(text, _MAX_TEXT_SIZE)
+    if not text.strip():
+        raise InputError("there is no assembly; give a file, `-`, or words such as OpDup 5 OpEqual")
     script = assemble(text)
     if json:
         emit(_record(script))

@@ -51,7 +51,7 @@ def title(lead: str, anatomy: Anatomy, outcome: str | None) -> Line:
     name = anatomy.template
     spans.append((cut(name, 60), "bold cyan") if name else ("unknown script", DIM))
     if anatomy.branches:
-        spans += ("  ", (cut(" or ".join(anatomy.branches), 200), "bold magenta"))
+        spans += ("  ", (cut(" or ".join(anatomy.branches), 200), HEADING))
     if outcome:
         spans += ("  ", (outcome, OUTCOME_STYLES.get(outcome, "bold yellow")))
     return spans

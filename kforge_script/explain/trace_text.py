@@ -155,7 +155,7 @@ def _source_heading(word: Word, width: int) -> Line:
     code = cut(f"{fit(str(word.place), 30)}  {_code_of(word)[0]}", width - 2)
     room = width - len(code) - 4
     asks = f"  # {cut(word.requirement.text, room - 2)}" if word.requirement and room > 12 else ""
-    return ["  ", (code, "blue"), (asks, "italic dim")]
+    return ["  ", (code, "bright_blue"), (asks, "italic dim")]
 
 
 def _stacks(step: Step, room: int) -> list[Span]:

@@ -16,7 +16,7 @@ from kforge_script.script.instructions import (
 )
 from kforge_script.script.opcodes import CODES
 
-_TOKENS = re.compile(r'#[^\n]*|"[^"\n]*"|[^\s#]+')
+_TOKENS = re.compile(r'#[^\r\n]*|"[^"\n]*"|[^\s#]+')
 _NUMBER = re.compile(r"-?[0-9]+(_[0-9]+)*")
 _HEX = re.compile(r"0[xX][0-9a-fA-F]*|<[0-9a-fA-F]*>")
 _RAW = "raw:"

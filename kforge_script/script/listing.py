@@ -27,6 +27,8 @@ class Listing(NamedTuple):
         for each, depth in zip(self.instructions, self.depths, strict=True):
             line = _INDENT * depth + spell(each)
             yield f"{line:<40}  # {each.offset}" if offsets else line
+        if not self.script:
+            yield "raw:"
         if self.fault:
             yield f"# malformed at byte {self.fault.offset}: {self.fault.message}"
             yield f"raw:{self.script[self.fault.offset :].hex()}"

@@ -19,6 +19,12 @@ def test_odd_scripts_survive_both_commands(kforge, tmp_path, script):
     assert kforge("asm", tmp_path / "script.asm").out == f"{script}\n"
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_comment_ends_with_its_line(kforge, tmp_path, ending):
+    (tmp_path / "script.asm").write_bytes(f"# a copy{ending}OpDup{ending}".encode())
+    assert kforge("asm", tmp_path / "script.asm").out == "76\n"
+
+
 def test_branches_are_indented(kforge):
     assert kforge("disasm", "6351675268").out == "OpIf\n    Op1\nOpElse\n    Op2\nOpEndIf\n"
 

@@ -138,13 +138,14 @@ const revealSource = virtualList("source", () => trace.files[file]?.[1].length ?
 
 // The panels.
 
-const shortHex = (hex) => (hex.length > 24 ? `${hex.slice(0, 14)}…${hex.slice(-8)}` : hex);
+const shortHex = (hex) => (hex.length > 20 ? `${hex.slice(0, 12)}…${hex.slice(-6)}` : hex);
 const smallHex = (hex) => (hex ? `0x${hex}` : "empty");
 
 function itemRow(index, depth, mark) {
   const { name, hex, size, reading } = cell(index), whole = hex.length === 2 * size;
   const shown = size <= 8 ? smallHex(hex) : whole ? shortHex(hex) : `${hex.slice(0, 14)}…`;
-  const value = reading ? span("", span("push", reading), span("dim", ` ${shown}`)) : span("", shown);
+  const detail = span("dim", ` ${size <= 8 ? shown : hex.slice(0, 80)}`);
+  const value = reading ? span("", span("push", reading), detail) : span("", shown);
   const label = span("named", name);
   label.title = name;
   const row = element("div", `item ${mark}`, span("dim", depth), label, value, span("dim", `${number(size)} B`));
