@@ -1,6 +1,8 @@
 """The official SDK's RPC client, made synchronous. It reconnects when a node comes back."""
 
+import sys
 import threading
+import time
 from typing import Any
 
 from kforge_script.errors import InputError, KforgeError
@@ -15,6 +17,14 @@ class NodeError(KforgeError):
 
 class RemoteError(NodeError):
     """The node answered with an error."""
+
+
+def _await_sdk_threads() -> None:
+    """An SDK thread that is still handing us its answer when Python exits aborts the process."""
+    for _ in range(200):
+        time.sleep(0.01)
+        if sys._current_frames().keys() <= {thread.ident for thread in threading.enumerate()}:
+            return
 
 
 class Rpc:
@@ -57,10 +67,14 @@ class Rpc:
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
+            _await_sdk_threads()
             self._loop.close()
 
     def _run(self, method: str, *arguments: Any, **options: Any) -> Any:
         import asyncio
+
+        if self._loop.is_closed():
+            raise NodeError(f"the connection to {self.url} has been closed")
 
         async def call() -> Any:
             async with asyncio.timeout(TIMEOUT_SECONDS):
