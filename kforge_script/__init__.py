@@ -1,4 +1,7 @@
-"""Compile, run, spend and explain Kaspa covenants."""
+"""Compile, run, spend and explain Kaspa covenants.
+
+PYTEST_DONT_REWRITE: without this mark, pytest warns whenever the package is imported before it.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
