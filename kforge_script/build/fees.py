@@ -10,7 +10,7 @@ from kforge_script.tx.mass import MAX_STORAGE_MASS, storage_mass
 
 _MAX_ROUNDS = 32
 
-Rate = int | Fraction
+Rate = int | float | Fraction
 
 
 class FeePolicy(NamedTuple):
@@ -22,6 +22,7 @@ class FeePolicy(NamedTuple):
 
     fee: int | None = None
     rate: Rate | None = None
+    limit: int | None = None
 
     def due(self, mass: Mass) -> int:
         if self.fee is not None:

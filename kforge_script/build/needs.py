@@ -34,21 +34,27 @@ class Needs:
         """Say whether the transaction must be built again."""
         tx, changed = report.transaction, False
         for index, (run, budget) in enumerate(report.inputs[:spend_count]):
-            if run and run.error == EXCEEDED and budget is None:
+            if run is None:
+                continue
+            # Even a script that fails gets the budget to reach its failure, which is then seen.
+            if run.error == EXCEEDED or run.assumptions or budget is not None:
+                changed |= self._learn_budget(tx, index, run)
+            if run.error == EXCEEDED and budget is None:
                 run = run_input(tx, index, oracle=oracle, limit=MAX_UNITS)
-            if run and run.error == "UnsatisfiedLockTime":
+            if run.error == "UnsatisfiedLockTime":
                 changed |= self._learn_lock(tx, index, run)
-            elif run and (run.assumptions or budget is not None):
-                needed = least_budget(run.script_units, tx.version) or 0
-                self.budgets[index] = max(needed, self.budgets.get(index, 0))
-                each = tx.inputs[index]
-                changed |= self.budgets[index] != (each.compute_budget or each.sig_op_count)
         return changed
+
+    def _learn_budget(self, tx: Transaction, index: int, run: Run) -> bool:
+        needed = least_budget(run.script_units, tx.version) or 0
+        self.budgets[index] = max(needed, self.budgets.get(index, 0))
+        each = tx.inputs[index]
+        return self.budgets[index] != (each.compute_budget or each.sig_op_count)
 
     def _learn_lock(self, tx: Transaction, index: int, run: Run) -> bool:
         needed = lock_value(run.stack[-1])
         if run.script[run.offset or 0] == CODES["OpCheckSequenceVerify"]:
-            self.sequences[index] = needed & SEQUENCE_MASK
+            self.sequences[index] = max(needed & SEQUENCE_MASK, tx.inputs[index].sequence)
             return self.sequences[index] > tx.inputs[index].sequence
         # One transaction cannot wait for both a DAA score and a time.
         if needed <= tx.lock_time or 0 < tx.lock_time < LOCK_TIME_THRESHOLD <= needed:

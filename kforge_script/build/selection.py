@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from kforge_script.build.fees import FeePolicy, with_change
@@ -21,9 +22,14 @@ from kforge_script.tx.mass import MAX_COMPUTE_MASS, MAX_STORAGE_MASS
 # Change below this weighs over 50,000 grams, a tenth of a block, and ranks far down the mempool.
 LIGHT_CHANGE = SOMPI_PER_KAS // 5
 
-# A signed input's compute mass, and a change output's.
-_INPUT_MASS, _OUTPUT_MASS = Mass(1_118, 0, 0), Mass(412, 0, 0)
-_MOST_INPUTS = MAX_COMPUTE_MASS // _INPUT_MASS.compute
+# Light change is worth this much in fees for more inputs, and no more.
+_WORTH_OF_LIGHT_CHANGE = SOMPI_PER_KAS // 100
+
+# A signed input's compute mass in version 0 and in version 1, and the heaviest change output's.
+_INPUT_MASSES = (Mass(1_118, 0, 0), Mass(1_120, 0, 0))
+_OUTPUT_MASS = Mass(423, 0, 0)
+
+_amount = attrgetter("amount")
 
 
 class InsufficientFundsError(RefusedError):
@@ -51,25 +57,38 @@ def select(
     change: ScriptPublicKey | None,
     policy: FeePolicy,
 ) -> Choice:
-    """Take the first set of coins that leaves light change, or else the one that loses least."""
+    """Try sets of coins until one leaves light change, and take the one that costs least."""
     bare = draft_with(())
     if change is None:
         return Choice(bare, (), 0, False)
-    need = policy.due(mass_of(bare)) - _surplus(bare)
-    choices, missing = [], []
-    for added in _candidates(coins, need, bool(bare.inputs), policy):
+    mass, per_input = mass_of(bare), _INPUT_MASSES[bare.version]
+    need = policy.due(mass) - _surplus(bare)
+    cost = 0 if policy.fee is not None else policy.due(per_input)
+    room = max(1, (MAX_COMPUTE_MASS - mass.compute - _OUTPUT_MASS.compute) // per_input.compute)
+    rising = sorted([coin for coin in coins if coin.amount > cost], key=_amount)
+    choices, missing = [], need + cost
+    for added in chain([()] if bare.inputs else [], _candidates(rising, need, cost, room)):
         draft = draft_with(added) if added else bare
         due = policy.due(mass_of(draft))
-        if _surplus(draft) < due:
-            missing.append(due - _surplus(draft))
+        if (missing := due - _surplus(draft)) > 0:
             continue
-        choice = _balanced(draft, added, change, policy, due)
-        if not choice.forfeited and not choice.heavy:
-            return choice
-        choices.append(choice)
+        choices.append(_balanced(draft, added, change, policy, due))
+        if not choices[-1].forfeited and not choices[-1].heavy:
+            break
     if not choices:
-        raise InsufficientFundsError(min(missing, default=need + _INPUT_MASS.minimum_fee))
-    return min(choices, key=lambda choice: (_unminable(choice.draft), choice.draft.fee))
+        raise _shortage(missing, sum([coin.amount - cost for coin in rising[:-room]]), room)
+    return min(choices, key=_loss) if len(choices) > 1 else choices[0]
+
+
+def _shortage(missing: int, left_out: int, room: int) -> RefusedError:
+    """`left_out` is the worth of the coins for which the transaction had no room."""
+    if missing > left_out:
+        return InsufficientFundsError(missing - left_out)
+    return RefusedError(f"this needs over {room} coins; merge some small ones first")
+
+
+def _loss(choice: Choice) -> tuple[bool, int]:
+    return _unminable(choice.draft), _surplus(choice.draft) + choice.heavy * _WORTH_OF_LIGHT_CHANGE
 
 
 def _surplus(draft: Transaction) -> int:
@@ -95,23 +114,17 @@ def _balanced(
     return Choice(draft, added, spare if spare > _OUTPUT_MASS.minimum_fee else 0, _unminable(draft))
 
 
-def _candidates(
-    coins: Sequence[Coin], need: int, has_inputs: bool, policy: FeePolicy
-) -> Iterator[Sequence[Coin]]:
-    if has_inputs:
-        yield ()
-    cost = 0 if policy.fee is not None else policy.due(_INPUT_MASS)
-    rising = sorted((coin for coin in coins if coin.amount > cost), key=lambda coin: coin.amount)
-    # One coin that leaves ample change, or one that just covers the need.
-    for wanted in (need + cost + SOMPI_PER_KAS, need + cost):
-        index = bisect_left(rising, wanted, key=lambda coin: coin.amount)
-        if index < len(rising):
-            yield rising[index : index + 1]
-    # The largest coins, as many as reach the need, and then as many as leave light change.
-    falling = rising[: -_MOST_INPUTS - 1 : -1]
+def _candidates(rising: list[Coin], need: int, cost: int, room: int) -> Iterator[Sequence[Coin]]:
+    """`cost` is the fee of one more input. The last set is the most that a transaction can hold."""
+    covering = rising[bisect_left(rising, need + cost, key=_amount) :][:1]
+    roomy = rising[bisect_left(rising, need + cost + SOMPI_PER_KAS, key=_amount) :][:1]
+    exact = covering and covering[0].amount - need - cost <= _OUTPUT_MASS.minimum_fee
+    yield from filter(None, (covering, roomy) if exact else (roomy, covering))
+    # The largest coins: as many as reach the need, and as many as leave light change. A fee rate
+    # also prices storage, which `need` leaves out, so from there the count doubles.
+    falling = rising[: -room - 1 : -1]
     totals = list(accumulate(coin.amount - cost for coin in falling))
     enough, ample = bisect_left(totals, need) + 1, bisect_left(totals, need + 2 * LIGHT_CHANGE) + 1
-    if len(rising) > len(falling) < enough and sum(coin.amount - cost for coin in rising) >= need:
-        raise RefusedError(f"this needs over {_MOST_INPUTS} coins; merge some small ones first")
-    for count in sorted({min(n, len(falling)) for n in (enough, enough + 1, ample)} - {0}):
+    counts = {enough, enough + 1, ample, *(enough << n for n in range(room.bit_length() + 1))}
+    for count in sorted({min(count, len(falling)) for count in counts} - {0}):
         yield falling[:count]

@@ -1,0 +1,39 @@
+"""Vetting what a caller hands the builder, so that a slip is refused by name."""
+
+from fractions import Fraction
+from math import inf
+
+from kforge_script.build.fees import FeePolicy, Rate
+from kforge_script.errors import InputError
+
+
+def sompi(name: str, amount: int) -> int:
+    return unsigned(name, amount, 'whole sompi, such as kas("0.5")')
+
+
+def unsigned(name: str, value: int, meaning: str = "an int from 0 to 2**64 - 1") -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**64:
+        shown = repr(value) if isinstance(value, int | float) else type(value).__name__
+        raise InputError(f"{name} must be {meaning}, not {shown}")
+    return value
+
+
+def expect(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
+
+
+def rate_of(rate: Rate) -> Fraction:
+    if isinstance(rate, bool) or not isinstance(rate, Rate) or not 0 <= rate < inf:
+        raise InputError("fee_rate must be a number of sompi a gram, such as 150")
+    return Fraction(rate)
+
+
+def fee_policy(fee: int | None, rate: Rate | None, limit: int | None) -> FeePolicy:
+    if fee is not None and rate is not None:
+        raise InputError("give a fee or a fee_rate, not both")
+    return FeePolicy(
+        None if fee is None else sompi("fee", fee),
+        None if rate is None else rate_of(rate),
+        None if limit is None else sompi("max_fee", limit),
+    )
