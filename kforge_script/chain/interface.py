@@ -1,9 +1,10 @@
 """What every chain offers, and what follows from that alone."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from kforge_script.errors import UndecidedError
+from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.rules import RejectedError
 from kforge_script.rules.locks import COINBASE_MATURITY
 from kforge_script.tx import Coin, ScriptPublicKey, Transaction
@@ -27,6 +28,14 @@ class Changes(NamedTuple):
 class HistoryUnavailableError(UndecidedError):
     def __init__(self, block: bytes) -> None:
         super().__init__(f"block {block.hex()} has been pruned, or belongs to another chain")
+
+
+class NotMinedError(RefusedError):
+    def __init__(self, tx: Transaction) -> None:
+        super().__init__(
+            f"transaction {tx.id.hex()} entered the mempool, and no block takes it: it has a "
+            "relative lock on a coin that was still pending, or it spends from one that is gone"
+        )
 
 
 class Chain(Protocol):
@@ -55,8 +64,16 @@ class Chain(Protocol):
         """The next stretch of history after a block, or for None from the oldest still held."""
 
 
+def with_coins(tx: Transaction, coins: Sequence[Coin | None]) -> Transaction:
+    """The transaction with these coins on its inputs. It is the same object if it has them."""
+    if [each.coin for each in tx.inputs] == coins:
+        return tx
+    inputs = [dataclasses.replace(i, coin=coin) for i, coin in zip(tx.inputs, coins, strict=True)]
+    return dataclasses.replace(tx, inputs=tuple(inputs))
+
+
 def broadcast(chain: Chain, tx: Transaction) -> None:
-    """Submit, or replace where there is a conflict. Sending a transaction again does no harm."""
+    """Submit, or replace where there is a conflict. One already known is no error."""
     try:
         chain.submit(tx)
     except RejectedError as error:

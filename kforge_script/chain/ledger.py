@@ -1,19 +1,27 @@
 """A chain in memory, with a mempool, a clock that moves only when told, and reorgs."""
 
-import dataclasses
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from kforge_script.build.arguments import unsigned
 from kforge_script.chain.funding import Fundable, output_to
-from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError
+from kforge_script.chain.interface import (
+    Block,
+    Changes,
+    HistoryUnavailableError,
+    NotMinedError,
+    with_coins,
+)
 from kforge_script.chain.mempool import Mempool
+from kforge_script.chain.refusals import in_node_order
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.rules import Problem, RejectedError, Report, check
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
+from kforge_script.tx.amounts import MAX_SOMPI
 
 MILLISECONDS_PER_SCORE = 100
 
@@ -73,45 +81,26 @@ class Ledger:
         return Changes(removed, self._blocks[self._heights[block] + 1 :])
 
     def submit(self, tx: Transaction) -> None:
-        if rivals := self._rivals(tx):
-            message = f"pending transaction {rivals[0].transaction.id.hex()} spends the same coin"
-            raise _refusal(tx, "RejectDoubleSpendInMempool", message)
-        self._mempool.add(self._judged(tx))
+        self._admit(tx, replacing=False)
 
     def replace(self, tx: Transaction) -> None:
-        rivals = self._rivals(tx)
-        if len(rivals) != 1:
-            rule = (
-                "RejectRbfTooManyDoubleSpendingTransactions" if rivals else "RejectRbfNoDoubleSpend"
-            )
-            raise _refusal(tx, rule, f"a replacement needs one conflict, and has {len(rivals)}")
-        report, rival = self._judged(tx), rivals[0]
-        if (report.fee_rate or 0) <= (rival.fee_rate or 0):
-            message = f"{report.fee_rate:.2f} sompi a gram does not beat {rival.fee_rate:.2f}"
-            raise _refusal(tx, "FeerateTooLow", message)
-        parents = {each.outpoint.transaction_id for each in tx.inputs}
-        if any(each.id in parents for each in self._mempool.family(rival.transaction)):
-            raise _refusal(tx, "RejectDisallowedOrphan", "it spends from what it would replace")
-        self._mempool.evict(rival.transaction)
-        self._mempool.add(report)
+        self._admit(tx, replacing=True)
 
     def fund(self, target: Fundable, amount: int) -> Coin:
         """Make a confirmed coin out of nothing, for a covenant, a key, an address or a script."""
         output = output_to(target, amount)
-        if not amount:
-            raise InputError("a coin cannot hold 0 sompi")
+        if not 0 < amount <= MAX_SOMPI:
+            raise InputError(f"a coin holds from 1 to {MAX_SOMPI:,} sompi")
         coin = Coin(Outpoint(os.urandom(32), 0), amount, output.script, self.daa_score())
         self._create(coin)
         return coin
 
     def mine(self, blocks: int = 1) -> None:
         """Each block takes what it can from the mempool, and adds one to the DAA score."""
-        if blocks < 0:
-            raise InputError("the clock cannot run backwards")
-        end = self.daa_score() + blocks
+        end = self.daa_score() + unsigned("the number of blocks", blocks)
         while self.daa_score() < end:
-            chosen = self._mempool.next_block()
-            self._add_block(self.daa_score() + 1 if chosen else end, chosen)
+            score = self.daa_score() + 1 if self._mempool.reports else end
+            self._add_block(score, self._mempool.take_block(self._current))
 
     def advance(self, scores: int) -> None:
         """Let time pass, at ten scores a second. What is pending is mined first."""
@@ -122,12 +111,15 @@ class Ledger:
         self.submit(tx)
         while self.pending(tx.id):
             self.mine()
+        if tx.id not in self._accepted:
+            raise NotMinedError(tx)
         return [tx.coin(index, self.daa_score()) for index in range(len(tx.outputs))]
 
     def reorg(self, depth: int, rivals: Sequence[Transaction] = ()) -> list[Transaction]:
         """Undo the last `depth` scores for a longer chain that holds only `rivals`.
 
-        Gives the transactions undone. As on a node, they do not go back to the mempool.
+        Gives the transactions undone, which do not go back to the mempool. A rival that is refused
+        raises its error, and the reorg still happens.
         """
         if not 0 <= depth <= self.daa_score() - self._blocks[0].daa_score:
             raise InputError("a reorg cannot go back beyond the ledger's first block")
@@ -136,57 +128,61 @@ class Ledger:
         while self.daa_score() >= end - depth:
             undone[:0] = self._undo_block()
         self.mine(max(0, end - depth - 1 - self.daa_score()))
-        for rival in rivals:
-            self.confirm(rival)
-        self.mine(max(0, end - self.daa_score()))
-        for report in waiting.reports.values():
-            with suppress(RejectedError):
-                self.submit(report.transaction)
+        try:
+            for rival in rivals:
+                self.confirm(rival)
+        finally:
+            self.mine(max(0, end - self.daa_score()))
+            for report in waiting.reports.values():
+                with suppress(RejectedError):
+                    self.submit(report.transaction)
         return undone
 
-    def _rivals(self, tx: Transaction) -> list[Report]:
+    def _admit(self, tx: Transaction, replacing: bool) -> None:
         if tx.id in self._accepted:
             raise _refusal(tx, "RejectAlreadyAccepted", "the transaction has been mined already")
         if tx.id in self._mempool.reports:
             raise _refusal(tx, "RejectDuplicate", "the transaction is in the mempool already")
-        return self._mempool.conflicts(tx)
+        known = self._with_coins(tx)
+        report = self._check(known)
+        refusals = [*self._mempool.problems(report, replacing), *self._missing_coins(known)]
+        if problems := refusals + report.faults:
+            raise RejectedError(known if known.coins else tx, in_node_order(problems))
+        if report.problems:
+            rule, message, *_ = report.problems[0]
+            raise UndecidedError(message + "; give the ledger an oracle" * (rule == "Assumption"))
+        self._mempool.add(report)
 
     def _with_coins(self, tx: Transaction) -> Transaction:
         """The transaction with the ledger's own coins, whatever it says of them."""
-        inputs = []
-        for index, each in enumerate(tx.inputs):
-            coin = self._unspent.get(each.outpoint) or self._mempool.coin(each.outpoint)
-            if coin is None:
-                message = f"the coin of input {index}, {each.outpoint}, is spent or never existed"
-                raise _refusal(tx, "RejectDisallowedOrphan", message)
-            inputs.append(each if each.coin == coin else dataclasses.replace(each, coin=coin))
-        return tx if tuple(inputs) == tx.inputs else dataclasses.replace(tx, inputs=tuple(inputs))
+        coins = [self._unspent.get(i.outpoint) or self._mempool.coin(i.outpoint) for i in tx.inputs]
+        return with_coins(tx, coins)
 
-    def _judged(self, tx: Transaction) -> Report:
-        report = check(
-            self._with_coins(tx),
-            daa_score=self.daa_score(),
-            median_time=self.median_time(),
-            oracle=self.oracle,
-        )
-        if report.faults:
-            raise RejectedError(report.transaction, report.faults)
-        if report.problems:
-            raise UndecidedError(f"{report.problems[0].message}; give the ledger an oracle")
-        return report
+    def _missing_coins(self, tx: Transaction) -> Iterator[Problem]:
+        for index, each in enumerate(tx.inputs):
+            if each.coin is None:
+                has_parent = each.outpoint.transaction_id in self._mempool.reports
+                rule = "RejectImpossibleOutpoint" if has_parent else "RejectDisallowedOrphan"
+                message = f"the coin of input {index}, {each.outpoint}, is spent or never existed"
+                yield Problem(rule, message, "relay")
+
+    def _check(self, tx: Transaction) -> Report:
+        score, moment = self.daa_score(), self.median_time()
+        return check(tx, daa_score=score, median_time=moment, oracle=self.oracle)
+
+    def _current(self, pending: Transaction) -> Transaction | None:
+        """A relative lock passes on a pending coin, so it is judged again once that is mined."""
+        tx = self._with_coins(pending)
+        return tx if tx is pending or self._check(tx).verdict == "accept" else None
 
     def _add_block(self, score: int, transactions: list[Transaction]) -> None:
-        accepted = []
-        for pending in transactions:
-            self._mempool.remove(pending)
-            tx = self._with_coins(pending)
-            for coin in tx.coins or ():
-                self._destroy(coin.outpoint)
+        for tx in transactions:
+            for each in tx.inputs:
+                self._destroy(each.outpoint)
             for index in range(len(tx.outputs)):
                 self._create(tx.coin(index, score))
             self._accepted.add(tx.id)
-            accepted.append(tx)
-        block = Block(os.urandom(32), score, accepted)
+        block = Block(os.urandom(32), score, transactions)
         self._heights[block.hash] = len(self._blocks)
         self._blocks.append(block)
 

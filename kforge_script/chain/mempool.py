@@ -1,18 +1,24 @@
 """Pending transactions, under the node's rules for chaining, conflict and replacement."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 
-from kforge_script.rules import Report
+from kforge_script.rules import Problem, Report
+from kforge_script.rules.relay import MAX_GAS
 from kforge_script.tx import Coin, Outpoint, Transaction
-from kforge_script.tx.mass import MAX_COMPUTE_MASS, MAX_STORAGE_MASS, MAX_TRANSIENT_MASS
+from kforge_script.tx.mass import MAX_COMPUTE_MASS
 
 LANES_PER_BLOCK = 50
+
+# A node passes over what has become invalid, and sweeps it out every thirty seconds.
+MAX_MISSED_BLOCKS = 300
 
 
 class Mempool:
     def __init__(self) -> None:
         self.reports: dict[bytes, Report] = {}
         self._spenders: dict[Outpoint, bytes] = {}
+        self._misses: Counter[bytes] = Counter()
 
     def coin(self, outpoint: Outpoint) -> Coin | None:
         """An output of a pending transaction, which another may already spend."""
@@ -25,12 +31,31 @@ class Mempool:
         ids = dict.fromkeys(self._spenders.get(each.outpoint) for each in tx.inputs)
         return [self.reports[rival] for rival in ids if rival]
 
+    def problems(self, report: Report, replacing: bool) -> Iterator[Problem]:
+        """What stands between a transaction and the pending ones that spend the same coins."""
+        rivals = self.conflicts(report.transaction)
+        if not replacing:
+            if rivals:
+                message = f"pending {rivals[0].transaction.id.hex()} spends the same coin"
+                yield Problem("RejectDoubleSpendInMempool", message, "relay")
+        elif len(rivals) != 1:
+            rule = "TooManyDoubleSpendingTransactions" if rivals else "NoDoubleSpend"
+            message = f"a replacement needs one conflict, and has {len(rivals)}"
+            yield Problem(f"RejectRbf{rule}", message, "relay")
+        elif report.fee_rate is not None and report.fee_rate <= (rivals[0].fee_rate or 0):
+            message = f"{report.fee_rate:.2f} sompi a gram does not beat {rivals[0].fee_rate:.2f}"
+            yield Problem("FeerateTooLow", message, "relay")
+
     def add(self, report: Report) -> None:
+        """Whatever it conflicts with goes, and so do the descendants of that."""
         tx = report.transaction
+        for rival in self.conflicts(tx):
+            self.evict(rival.transaction)
         self.reports[tx.id] = report
         self._spenders.update({each.outpoint: tx.id for each in tx.inputs})
 
     def remove(self, tx: Transaction) -> None:
+        self._misses.pop(tx.id, None)
         if self.reports.pop(tx.id, None):
             for each in tx.inputs:
                 del self._spenders[each.outpoint]
@@ -50,23 +75,36 @@ class Mempool:
         for each in self.family(tx):
             self.remove(each)
 
-    def next_block(self) -> list[Transaction]:
-        """The best rates that fit. A child waits for the block after its parent's."""
+    def take_block(self, current: Callable[[Transaction], Transaction | None]) -> list[Transaction]:
+        """Remove the best rates that fit. A child waits for the block after its parent's.
+
+        `current` gives a transaction with its coins as they are now, or None if it has gone bad.
+        """
         ready = [
             report
             for report in self.reports.values()
             if not any(i.outpoint.transaction_id in self.reports for i in report.transaction.inputs)
         ]
-        return list(_fitting(sorted(ready, key=lambda report: -(report.fee_rate or 0))))
+        # Like the node's miner, this counts each transaction's heaviest mass against one limit.
+        block, room, lanes = [], MAX_COMPUTE_MASS, Counter[bytes]()
+        for report in sorted(ready, key=lambda report: -(report.fee_rate or 0)):
+            if report.mass.ranked > room or not _lane_has_room(report.transaction, lanes):
+                continue
+            if tx := current(report.transaction):
+                block.append(tx)
+                room -= report.mass.ranked
+                lanes[tx.subnetwork_id] += tx.gas
+                self.remove(tx)
+            else:
+                self._pass_over(report.transaction)
+        return block
+
+    def _pass_over(self, tx: Transaction) -> None:
+        self._misses[tx.id] += 1
+        if self._misses[tx.id] >= MAX_MISSED_BLOCKS:
+            self.evict(tx)
 
 
-def _fitting(reports: list[Report]) -> Iterator[Transaction]:
-    room = [MAX_COMPUTE_MASS, MAX_TRANSIENT_MASS, MAX_STORAGE_MASS]
-    lanes: set[bytes] = set()
-    for report in reports:
-        left = [space - (mass or 0) for space, mass in zip(room, report.mass, strict=True)]
-        lane = report.transaction.subnetwork_id
-        if min(left) >= 0 and (lane in lanes or len(lanes) < LANES_PER_BLOCK):
-            room = left
-            lanes.add(lane)
-            yield report.transaction
+def _lane_has_room(tx: Transaction, gas: Counter[bytes]) -> bool:
+    lane = tx.subnetwork_id
+    return (lane in gas or len(gas) < LANES_PER_BLOCK) and gas[lane] + tx.gas <= MAX_GAS

@@ -1,36 +1,21 @@
 """A Kaspa node as a `Chain`."""
 
-import dataclasses
 from collections.abc import Iterable
 from typing import Any, Self
 
-from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError
+from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError, with_coins
+from kforge_script.chain.refusals import MEMPOOL_RULES, in_node_order, rule_in
 from kforge_script.chain.rpc import NodeError, RemoteError, Rpc
 from kforge_script.errors import RefusedError
 from kforge_script.formats import read_coin, read_transaction, write_transaction
 from kforge_script.rules import Problem, RejectedError, check
 from kforge_script.script import pushed_items
-from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction
+from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction, network_named
 from kforge_script.tx.transaction import COINBASE_LANE
 
 __all__ = ["Node", "NodeError", "find_coins"]
 
 _MEMPOOL_ONLY = {"includeOrphanPool": False, "filterTransactionPool": False}
-
-# Refusals that depend on what else the node holds, by the words of its message.
-_REFUSALS = {
-    "already accepted by the consensus": "RejectAlreadyAccepted",
-    "is already in the mempool": "RejectDuplicate",
-    "already spent by transaction": "RejectDoubleSpendInMempool",
-    "found no double spending": "RejectRbfNoDoubleSpend",
-    "found more than one double spending": "RejectRbfTooManyDoubleSpendingTransactions",
-    "not greater than the fee rate of the replaced": "FeerateTooLow",
-    "orphan is disallowed": "RejectDisallowedOrphan",
-    "impossible to have a matching UTXO": "RejectImpossibleOutpoint",
-    "full with transactions": "RejectMempoolIsFull",
-    "sequence locks conditions was not met": "SequenceLockConditionsAreNotMet",
-    "is not finalized": "NotFinalized",
-}
 
 
 class Node:
@@ -40,7 +25,8 @@ class Node:
     """
 
     def __init__(self, url: str, network: str | None = None) -> None:
-        self.network = network or ""
+        self.network = network_named(network) if network else ""
+        self._vetted = False
         self._rpc = Rpc(url)
         try:
             self._connect()
@@ -62,8 +48,11 @@ class Node:
         self._rpc.close()
 
     def _connect(self) -> None:
+        # What answers after a restart may be another node, so each connection is vetted.
+        self._vetted = False
         self._rpc.connect()
         self._vet(self._rpc.call("get_server_info"))
+        self._vetted = True
 
     def _vet(self, server: dict[str, Any]) -> None:
         self.network = self.network or server["networkId"]
@@ -75,7 +64,7 @@ class Node:
             raise NodeError("the node is not synced: it has no recent block, or no peers")
 
     def _call(self, method: str, request: dict[str, Any] | None = None) -> Any:
-        if not self._rpc.connected:
+        if not (self._vetted and self._rpc.connected):
             self._connect()
         return self._rpc.call(method, request)
 
@@ -103,8 +92,10 @@ class Node:
         request = {"transactionId": transaction_id.hex(), **_MEMPOOL_ONLY}
         try:
             reply = self._call("get_mempool_entry", request)
-        except RemoteError:
-            return None
+        except RemoteError as error:
+            if "not found" in str(error):
+                return None
+            raise
         return read_transaction(reply["mempoolEntry"]["transaction"])
 
     def pending_spends(self, scripts: Iterable[ScriptPublicKey]) -> list[Transaction]:
@@ -139,9 +130,8 @@ class Node:
 
         if any(each.sig_op_count if tx.version else each.compute_budget for each in tx.inputs):
             # The SDK would drop the stray field and send another transaction than this.
-            raise RejectedError(tx, check(tx).faults)
-        bare = [dataclasses.replace(each, coin=None) for each in tx.inputs]
-        spelled = write_transaction(dataclasses.replace(tx, inputs=tuple(bare)))
+            raise RejectedError(tx, in_node_order(check(tx).faults))
+        spelled = write_transaction(with_coins(tx, [None] * len(tx.inputs)))
         try:
             self._call(
                 method, {"transaction": SdkTransaction.from_dict(spelled), "allowOrphan": False}
@@ -150,19 +140,21 @@ class Node:
             raise self._rejection(tx, _reason(error)) from None
 
     def _rejection(self, tx: Transaction, reason: str) -> RefusedError:
-        """The node decides. Our own check only adds the rule's name and the fix."""
-        for words, rule in _REFUSALS.items():
-            if words in reason:
-                return RejectedError(tx, [Problem(rule, reason, "relay")])
+        """The node decides. Our own check only adds the fix, and names a script's error."""
+        rule = rule_in(reason)
+        if rule in MEMPOOL_RULES:
+            return RejectedError(tx, [Problem(rule, reason, "relay")])
         known = find_coins(self, tx)
         faults = check(known, daa_score=self.daa_score(), median_time=self.median_time()).faults
+        if rule and all(fault.rule != rule for fault in faults):
+            return RejectedError(known, [Problem(rule, reason, "relay")])
+        faults = sorted(in_node_order(faults), key=lambda fault: fault.rule != rule)
         return RejectedError(known, [*faults, Problem("NodeRefused", reason, "relay")])
 
 
 def _reason(error: RemoteError) -> str:
-    return str(error).partition("Rejected transaction ")[2].partition(": ")[2].rstrip("`") or str(
-        error
-    )
+    _, _, after_id = str(error).partition("Rejected transaction ")[2].partition(": ")
+    return after_id.rstrip("`") or str(error)
 
 
 def _block(block_hash: str, accepted: dict[str, Any]) -> Block:
@@ -188,5 +180,4 @@ def find_coins(node: Node, tx: Transaction) -> Transaction:
         parent = None if each.outpoint in found else node.pending(each.outpoint.transaction_id)
         if parent and each.outpoint.index < len(parent.outputs):
             found[each.outpoint] = parent.coin(each.outpoint.index)
-    inputs = [dataclasses.replace(i, coin=found.get(i.outpoint, i.coin)) for i in tx.inputs]
-    return dataclasses.replace(tx, inputs=tuple(inputs))
+    return with_coins(tx, [found.get(each.outpoint, each.coin) for each in tx.inputs])

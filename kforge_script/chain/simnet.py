@@ -1,17 +1,21 @@
 """A private kaspad on loopback, which mines on demand. It stands in for the ledger in tests."""
 
+import atexit
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
 from kforge_script.build import InsufficientFundsError, build
+from kforge_script.build.arguments import unsigned
 from kforge_script.chain.funding import Fundable, output_to
-from kforge_script.chain.interface import spendable_coins
+from kforge_script.chain.interface import NotMinedError, spendable_coins
+from kforge_script.chain.mempool import MAX_MISSED_BLOCKS
 from kforge_script.chain.node import Node
 from kforge_script.chain.rpc import NodeError
 from kforge_script.errors import InputError
@@ -25,12 +29,24 @@ _FLAGS = (
 )
 _PATIENCE_SECONDS = 60
 _REWARD, _REWARDS_AT_LEAST = 50 * 10**8, 200
-_NOBODY = Address.of(ScriptPublicKey.pay_to_script(b"\x6a"), "simnet")
 
 
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+def _nobody() -> Address:
+    """A fresh address each time, so that listing its coins stays quick."""
+    return Address.of(ScriptPublicKey.standard("script-hash", os.urandom(32)), "simnet")
+
+
+def _wait_until(done: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not done():
+        if time.monotonic() > deadline:
+            raise NodeError(f"kaspad has not {what} in {_PATIENCE_SECONDS} seconds")
+        time.sleep(0.002)
 
 
 class Simnet(Node):
@@ -44,25 +60,26 @@ class Simnet(Node):
         self._cleanup = ExitStack()
         folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kforge-simnet-"))
         port = port or _free_port()
+        self._peer_address = f"127.0.0.1:{_free_port()}"
         self._command = [program, *_FLAGS, f"--appdir={folder}"]
-        self._command += [
-            f"--listen=127.0.0.1:{_free_port()}",
-            f"--rpclisten-borsh=127.0.0.1:{port}",
-        ]
+        self._command += [f"--listen={self._peer_address}", f"--rpclisten-borsh=127.0.0.1:{port}"]
         self._start()
         self._cleanup.callback(self.stop)
+        atexit.register(self.close)
         try:
             super().__init__(f"ws://127.0.0.1:{port}", "simnet")
             self._cleanup.callback(super().close)
-            self._mine_block(_NOBODY)  # With a recent block, other clients find it synced.
+            self.mine()  # With a recent block, other clients find it synced.
         except BaseException:
-            self._cleanup.close()
+            self.close()
             raise
 
-    def _start(self) -> None:
+    def _start(self, *flags: str) -> None:
         # In a session of its own, so that Ctrl-C reaches us first and we stop it in good order.
         self._process = subprocess.Popen(
-            self._command, stdout=subprocess.DEVNULL, start_new_session=os.name == "posix"
+            [*self._command, *flags],
+            stdout=subprocess.DEVNULL,
+            start_new_session=os.name == "posix",
         )
 
     def _connect(self) -> None:
@@ -90,19 +107,46 @@ class Simnet(Node):
         self._start()
         self._connect()
 
+    def join(self, other: "Simnet") -> None:
+        """Restart as a peer of `other`, and wait until both have one tip.
+
+        If the two have mined apart, the one with fewer blocks goes through a real reorg.
+        """
+        self.stop()
+        self._start(f"--addpeer={other._peer_address}")
+        self._connect()
+        _wait_until(lambda: self.tip() == other.tip(), "synced with its peer")
+
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._cleanup.close()
 
-    def _mine_block(self, payee: Address) -> None:
+    def _mine_block(self, payee: Address) -> dict[str, Any]:
         request = {"payAddress": str(payee), "extraData": []}
-        block = self._call("get_block_template", request)["block"]
+        block: dict[str, Any] = self._call("get_block_template", request)["block"]
         reply = self._call("submit_block", {"block": block, "allowNonDaaBlocks": False})
         if reply["report"]["type"] != "success":
             raise NodeError(f"the node refused its own block: {reply['report']}")
+        return block
 
-    def mine(self, blocks: int = 1, to: Address = _NOBODY) -> None:
-        for _ in range(blocks):
-            self._mine_block(to)
+    def mine(self, blocks: int = 1, to: Address | None = None) -> None:
+        """Mine, and wait until `coins` shows the result. The rewards go to nobody by default."""
+        payee = to.on(self.network) if to else _nobody()
+        block = None
+        for _ in range(unsigned("the number of blocks", blocks)):
+            block = self._mine_block(payee)
+        if block:
+            _wait_until(lambda: self._is_indexed(block), "updated its UTXO index")
+
+    def _is_indexed(self, block: dict[str, Any]) -> bool:
+        """The index trails the chain. It has caught up once it holds the block's own reward."""
+        score, rewards = block["header"]["daaScore"] + 1, block["transactions"][0]["outputs"]
+        if not rewards:
+            return True
+        script = ScriptPublicKey.from_prefixed(bytes.fromhex(rewards[0]["scriptPublicKey"]))
+        indexed = any((coin.daa_score or 0) >= score for coin in self.coins([script]))
+        # With another miner at work, this block may never be the one that is paid.
+        return indexed or self.daa_score() != score
 
     def advance(self, scores: int) -> None:
         self.mine(scores)
@@ -110,9 +154,12 @@ class Simnet(Node):
     def confirm(self, tx: Transaction) -> list[Coin]:
         """Submit, mine until it is in, and give the coins that it makes."""
         self.submit(tx)
-        while self.pending(tx.id):
+        for _ in range(MAX_MISSED_BLOCKS):
             self.mine()
-        return [tx.coin(index, self.daa_score()) for index in range(len(tx.outputs))]
+            if not self.pending(tx.id):
+                score = self.daa_score()
+                return [tx.coin(index, score) for index in range(len(tx.outputs))]
+        raise NotMinedError(tx)
 
     def fund(self, target: Fundable, amount: int) -> Coin:
         """Pay a covenant, a key, an address or a script out of mining rewards, and confirm it."""
