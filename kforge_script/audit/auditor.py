@@ -19,7 +19,7 @@ from kforge_script.template import Program
 from kforge_script.template.artifact import Contract
 
 # What it takes to judge and describe a path, in the walk's measure.
-_WORK_PER_PATH, _WORK_PER_TERM = 60, 6
+_WORK_PER_PATH, _WORK_PER_TERM, _PAIRS_PER_WORK = 60, 6, 60
 
 
 def audit(script: Subject | str) -> Audit:
@@ -76,6 +76,9 @@ def _subject(script: Subject | str) -> Subject:
 
 def _endings(walk: Walk) -> Iterator[Ending]:
     for state in walk:
+        # At worst, a rule reads every term for each claim.
+        if not walk.affords(len(state.made) * len(state.facts.claims) // _PAIRS_PER_WORK):
+            return
         try:
             ending = Ending(walk.script, state)
         except ImpossibleError as error:

@@ -38,7 +38,6 @@ class Ending:
         self.items = [item(depth) for depth in reversed(range(state.item_count))]
         self.terms = within([*self.items, *state.made, *self.facts.claims, *state.rates])
         self.held = [claim for claim, holds in self.facts.claims.items() if holds]
-        self.equal = [(each.args[0], each.args[1]) for each in self.held if each.op == "OpEqual"]
         self.sizes = {each: self._own_size(each) for each in self.terms}
         self._settle_sizes()
 
@@ -106,11 +105,13 @@ class Ending:
     def _settle_sizes(self) -> None:
         sizes = self.sizes
         open_sizes = [each for each in self.terms if each.args and not each.is_number]
+        alike = [each.args for each in self.held if each.op == "OpEqual"]
+        alike += [(a.args[0], b.args[0]) for a, b in self.same if a.op == b.op == "OpSize"]
         for _ in range(_SIZE_ROUNDS):
             before = sizes.copy()
             for each in open_sizes:
                 self._limit(each, size_from(each, [sizes[arg] for arg in each.args]))
-            for one, other in self.equal:
+            for one, other in alike:
                 self._limit(one, sizes[other])
                 self._limit(other, sizes[one])
             for each in reversed(self.named("OpCat")):

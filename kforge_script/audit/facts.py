@@ -137,6 +137,8 @@ class Facts:
     def _order(self, lesser: Term, greater: Term, *, margin: int) -> None:
         if lesser.base is greater.base and lesser.shift + margin > greater.shift:
             raise ImpossibleError(_CONTRADICTION)
+        if lesser.base and greater.base:
+            self.narrow(term("OpLessThan", greater, lesser), 0, 0)
         self.narrow(lesser, -LARGEST, self.range(greater)[1] - margin)
         self.narrow(greater, self.range(lesser)[0] + margin, LARGEST)
 

@@ -75,7 +75,7 @@ def shared_output(guards: Guards, words: Wording, payment: Payment) -> Finding:
 
 def _output(words: Wording, payment: Payment) -> str:
     read = payment.read
-    return words.place("output", (read.args[0] if read.op == "OpSubstr" else read).args[0])
+    return words.output((read.args[0] if read.op == "OpSubstr" else read).args[0])
 
 
 def too_heavy(path: Path) -> Iterator[Finding]:

@@ -9,11 +9,12 @@ from kforge_script.audit.terms import HASHES, Term, exact, pieces
 from kforge_script.script import CODES, ScriptError, instructions
 from kforge_script.script.instructions import MAX_DIRECT_PUSH
 
+_DIGESTS = HASHES | {"OpOutpointTxId", "OpChainblockSeqCommit"}
 _KEEPS_SIGN = ("OpBin2Num", "OpNum2Bin", "OpMod", "OpDiv", "OpMul", "OpAdd", "OpSub", "OpNegate")
 
 
 def loose_splices(guards: Guards) -> Iterator[tuple[Term, int]]:
-    """Each piece of an output's script whose width the witness sets, and where it is joined."""
+    """Each piece of an output's script whose width the spender sets, and where it is joined."""
     ending = guards.ending
     payees = [each.payee for each in guards.output_scripts if each.payee]
     scripts = payees + [script for each in payees for script in guards.scripts_in(each)]
@@ -21,7 +22,7 @@ def loose_splices(guards: Guards) -> Iterator[tuple[Term, int]]:
     for script in dict.fromkeys(scripts):
         parts = pieces(script)
         for at, part in enumerate(parts if len(parts) > 1 else ()):
-            varies = part.items and exact(ending.sizes[part]) is None
+            varies = (part.items or part not in guards.fixed) and exact(ending.sizes[part]) is None
             if varies and not _is_harmless(guards, part, parts[max(0, at - 2) : at]):
                 loose[part] = None
     for joint in ending.named("OpCat"):
@@ -57,11 +58,12 @@ def _ends_in_open_push(code: bytes) -> bool:
 
 def signed_comparisons(ending: Ending) -> Iterator[tuple[Term, int]]:
     """Each number that takes its sign from a hash, and where it is compared."""
-    if not ending.named(*HASHES):
+    if not ending.named(*_DIGESTS):
         return
-    comparisons = ending.named("OpLessThan", "OpWithin", "OpMin", "OpMax")
-    tested = {each.args[0] for each in ending.named("OpWithin") if each.args[1].range == (0, 0)}
-    for each in ending.named("OpLessThan", "OpMax"):
+    orderings = ending.named("OpLessThan", "OpWithin", "OpMin", "OpMax")
+    comparisons = [each for each in orderings if each in ending.state.made]
+    tested = {each.args[0] for each in ending.named("OpWithin") if _spans_positives(each)}
+    for each in (each for each in comparisons if each.op in ("OpLessThan", "OpMax")):
         tested |= {
             a for a, b in pairwise((*each.args, each.args[0])) if b.range in ((0, 0), (-1, -1))
         }
@@ -75,12 +77,22 @@ def signed_comparisons(ending: Ending) -> Iterator[tuple[Term, int]]:
             yield operand, ending.offset(each)
 
 
+def _spans_positives(check: Term) -> bool:
+    """Whether an OpWithin turns negatives away, and asks for no value that needs the sign bit."""
+    value, low, high = check.args
+    return (
+        low.range[0] >= 0
+        and 2 * high.range[1] <= 256 ** min(value.size[1], 8)
+        and value.op != "OpMod"
+    )
+
+
 def _signed_by_hash(ending: Ending, tested: set[Term]) -> set[Term]:
     signed: set[Term] = set()
     tested = {each.base or each for each in tested}
     for each in ending.terms:
         op, args = each.op, each.args
-        if op in HASHES:
+        if op in _DIGESTS:
             inherits = True
         elif op == "OpCat":
             inherits = args[1] in signed or (args[0] in signed and ending.sizes[args[1]][1] == 0)
@@ -102,7 +114,7 @@ def _cuts_hash(cut: Term) -> bool:
     whole, _, end = cut.args
     return (
         whole.op in ("OpCat", "OpAnd")
-        and whole.args[0].op in HASHES
+        and whole.args[0].op in _DIGESTS
         and whole.args[1].value is not None
         and 0 < end.shift <= 32
         and (whole.op == "OpCat" or whole.args[1].value[end.shift - 1 : end.shift] >= b"\x80")

@@ -2,7 +2,8 @@
 
 from kforge_script.audit.auditor import spend_paths
 from kforge_script.audit.report import Item, Path
-from kforge_script.engine import Machine, run_input
+from kforge_script.engine import Machine, Oracle, run_input
+from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.script import CODES, is_true, pushed_items
@@ -11,7 +12,9 @@ from kforge_script.tx import Coin, ScriptPublicKey, Transaction
 _ENTERS_ON = {CODES["OpIf"]: True, CODES["OpNotIf"]: False}
 
 
-def turns_taken(tx: Transaction, index: int, stage: str = REDEEM_SCRIPT) -> dict[int, bool]:
+def turns_taken(
+    tx: Transaction, index: int, stage: str = REDEEM_SCRIPT, oracle: Oracle = NO_ANSWERS
+) -> dict[int, bool]:
     """Whether the engine enters each OpIf that it reaches, by offset, up to any failure."""
     turns = {}
 
@@ -25,7 +28,7 @@ def turns_taken(tx: Transaction, index: int, stage: str = REDEEM_SCRIPT) -> dict
         ):
             turns[offset] = is_true(machine.stack[-1]) == enters_on
 
-    run_input(tx, index, hook=watch, limit=MAX_UNITS)
+    run_input(tx, index, hook=watch, oracle=oracle, limit=MAX_UNITS)
     return turns
 
 
@@ -44,9 +47,4 @@ def path_taken(tx: Transaction, index: int) -> Path | None:
         tx = tx.with_input(index, coin=coin)
     paths = spend_paths(script, turns_taken(tx, index)).paths
     fitting = [path for path in paths if len(path.witness) == len(items)]
-    return max(fitting, key=lambda path: sum(map(_fits, path.witness, items)), default=None)
-
-
-def _fits(expected: Item, item: bytes) -> bool:
-    most = len(item) if expected.max_size is None else expected.max_size
-    return expected.min_size <= len(item) <= most and expected.value in (None, item)
+    return max(fitting, key=lambda path: sum(map(Item.admits, path.witness, items)), default=None)

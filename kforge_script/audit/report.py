@@ -21,6 +21,11 @@ class Item(NamedTuple):
     max_size: int | None
     value: bytes | None = None
 
+    def admits(self, item: bytes) -> bool:
+        """Whether these bytes have the size, and any value, that the path needs."""
+        most = len(item) if self.max_size is None else self.max_size
+        return self.min_size <= len(item) <= most and self.value in (None, item)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "name": self.name,

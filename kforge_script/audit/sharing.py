@@ -2,7 +2,7 @@
 
 from kforge_script.audit.ending import Ending, Index
 from kforge_script.audit.guards import Guards, Payment
-from kforge_script.audit.terms import INPUT_COUNT, OWN_INDEX, Term, exact, within
+from kforge_script.audit.terms import INPUT_COUNT, OUTPUT_COUNT, OWN_INDEX, Term, exact, within
 
 
 def shared_payments(guards: Guards) -> list[Payment]:
@@ -10,7 +10,20 @@ def shared_payments(guards: Guards) -> list[Payment]:
         return []
     if exact(guards.facts.range(OWN_INDEX)) is not None:
         return []  # Two coins cannot both be that input.
+    if any(a.base is OWN_INDEX and b.base is INPUT_COUNT for a, b in guards.ending.same):
+        return []  # Nor can both be the last.
+    if _authorizes_every_output(guards.ending):
+        return []
     return [each for each in guards.payments if not _is_exclusive(guards, each)]
+
+
+def _authorizes_every_output(ending: Ending) -> bool:
+    return any(
+        ending.facts.range(count)[0] >= ending.facts.range(OUTPUT_COUNT)[1]
+        or (count, OUTPUT_COUNT) in ending.same
+        for count in ending.named("OpAuthOutputCount")
+        if ending.is_own(count.args[0])
+    )
 
 
 def _is_alone(guards: Guards) -> bool:

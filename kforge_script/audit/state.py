@@ -22,7 +22,7 @@ class ForkError(Exception):
     """The instruction must run again under each of these assumptions. It has changed nothing."""
 
     def __init__(self, cases: Iterable[tuple[Term, bool]]) -> None:
-        self.cases = cases
+        self.cases = list(cases)
 
 
 @dataclass(slots=True)
@@ -39,6 +39,7 @@ class State:
     turns: dict[int, bool] = field(default_factory=dict)  # whether each OpIf was entered
     made: dict[Term, int] = field(default_factory=dict)  # the offset that first made each result
     units: int = 0
+    folded: int = 0  # the part of `units` that we have really computed
     spare_units: int = 0  # what the dearest of the paths merged here costs beyond `units`
     rates: dict[Term, int] = field(default_factory=dict)  # units a byte, where sizes are not known
     checks: tuple[Term, ...] = ()

@@ -20,6 +20,7 @@ from kforge_script.audit.terms import (
 )
 from kforge_script.engine import fold
 from kforge_script.engine.machine import MAX_ITEM_SIZE, MAX_STACK_ITEMS
+from kforge_script.engine.meter import UNITS_PER_GRAM
 from kforge_script.engine.ops.hashes import UNITS_PER_HASHED_BYTE
 from kforge_script.engine.ops.locks import lock_value
 from kforge_script.engine.ops.oracle import (
@@ -31,6 +32,8 @@ from kforge_script.engine.ops.oracle import (
 )
 from kforge_script.engine.ops.signatures import MAX_MULTISIG_KEYS
 from kforge_script.script import CODES, OPCODES, Opcode
+from kforge_script.script.instructions import MAX_DIRECT_PUSH
+from kforge_script.tx.mass import MAX_COMPUTE_MASS
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 Step = Callable[[State, Opcode], None]
@@ -131,9 +134,10 @@ def _compute(state: State, opcode: Opcode) -> None:
                 state.decide(operand)
     args = state.pop(count)
     values = [each.value for each in args if each.value is not None]
-    if opcode.family in _FOLDED and len(values) == count:
+    if opcode.family in _FOLDED and len(values) == count and _worth_folding(state, name, values):
         (result,), units = fold(opcode.code, values)
         state.units += units
+        state.folded += units
         state.stack.append(constant(result))
         return
     _admit(state, opcode, args)
@@ -145,6 +149,12 @@ def _compute(state: State, opcode: Opcode) -> None:
     if opcode.family == "signature":
         state.checks += (made,)
     state.push(made)
+
+
+def _worth_folding(state: State, name: str, values: list[bytes]) -> bool:
+    """Once a path is too heavy for a block, the sizes of its long items are all that matters."""
+    too_heavy = state.units > MAX_COMPUTE_MASS * UNITS_PER_GRAM
+    return not too_heavy or name == "OpEqual" or max(map(len, values)) <= MAX_DIRECT_PUSH
 
 
 def _admit(state: State, opcode: Opcode, args: list[Term]) -> None:
@@ -160,7 +170,10 @@ def _admit(state: State, opcode: Opcode, args: list[Term]) -> None:
         if role in _COUNTED:
             reason = f"the transaction may not have that {role}"
             facts.narrow(_COUNTED[role], facts.range(operand)[0] + 1, LARGEST, reason)
-    if name == "OpSubstr":
+    if "nth" in opcode.takes:
+        count = term(name.replace("Idx", "Count"), args[0])
+        facts.narrow(count, facts.range(args[1])[0] + 1, LARGEST, f"{name} counts too far")
+    elif name == "OpSubstr":
         facts.limit_size(args[0], facts.range(args[2])[0], LARGEST, "a slice runs past the end")
     elif name in ("OpAnd", "OpOr", "OpXor"):
         for one, other in (args, args[::-1]):

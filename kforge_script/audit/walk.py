@@ -4,7 +4,9 @@ Paths advance together, so that they can be merged where too many meet. A crowd 
 is split, and its first part runs to the end: a walk that is cut short still has paths to show.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from kforge_script.audit.facts import ImpossibleError
@@ -16,12 +18,13 @@ from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.script import Instruction, ScriptError, instructions
 
 # Work is counted in instructions and not in seconds, so that every machine gives the same answer.
-MAX_WORK = 1_000_000
+MAX_WORK = 1_500_000
 MAX_PATHS = 2_000
 CROWD = 32
 
+_FORKING = ("OpIf", "OpNotIf", "OpIfDup", "OpBoolAnd", "OpBoolOr")
 _FORK_WORK = 8
-_ENTRIES_PER_WORK = 40
+_ENTRIES_PER_WORK = 16
 _BYTES_PER_WORK = 256
 
 
@@ -40,6 +43,8 @@ class Walk:
         self.dead_end = DeadEnd(-1, "")  # the furthest, leaving aside a plain OpReturn
         self._code: list[Instruction] = []
         self._jumps: dict[int, int] = {}
+        self._forks: list[int] = []
+        self._meetings: set[int] = set()
 
     def __iter__(self) -> Iterator[State]:
         try:
@@ -48,6 +53,13 @@ class Walk:
         except ScriptError as error:
             self.dead_end = DeadEnd(error.offset or 0, error.message)
             return
+        names = [each.opcode.name for each in self._code]
+        self._forks = [at for at, name in enumerate(names) if name in _FORKING]
+        self._meetings = {
+            at
+            for at, (before, name) in enumerate(pairwise(names), 1)
+            if before == "OpEndIf" and name not in ("OpElse", "OpEndIf")
+        }
         waves, found = [[State()]], 0
         while waves:
             for state in self._wave(waves):
@@ -57,12 +69,17 @@ class Walk:
                 found += 1
                 yield state
 
+    def affords(self, work: int) -> bool:
+        """Count work that is about to be done. If it is too much, the walk is incomplete."""
+        self.work += work
+        self.complete &= self.work <= MAX_WORK
+        return self.work <= MAX_WORK
+
     def _wave(self, waves: list[list[State]]) -> Iterator[State]:
         first = waves.pop()
         waiting = {first[0].position: first}
         while waiting:
-            if self.work > MAX_WORK:
-                self.complete = False
+            if not self.affords(1):
                 waves.clear()
                 return
             position = min(waiting)
@@ -70,26 +87,31 @@ class Walk:
             if position == len(self._code):
                 yield from filter(self._ends_well, states)
                 continue
-            if len(states) > CROWD and states is not first:
-                self.work += sum(_FORK_WORK + each.bulk // 8 for each in states)
+            width = self._width(states[0])
+            if len(states) > width and states is not first:
+                self.work += sum(map(_copying_work, states)) // 2
                 states = merged(states)
-            if len(states) > (width := self._width(position)):
+            if len(states) > width:
                 waves.append(states[width:])
                 del states[width:]
             for state in states:
                 for each in self._run(state):
                     waiting.setdefault(each.position, []).append(each)
 
-    def _width(self, position: int) -> int:
-        """How many paths can go on together and still reach the end."""
-        affordable = (MAX_WORK - self.work) // (16 * (len(self._code) - position))
-        return max(1, min(2 * CROWD, affordable))
+    def _width(self, state: State) -> int:
+        """How many paths like this one can go on together, and still afford to reach the end."""
+        ahead = len(self._code) - state.position
+        forks = len(self._forks) - bisect_left(self._forks, state.position)
+        each = 8 * ahead + 3 * forks * (_copying_work(state) + ahead // _ENTRIES_PER_WORK)
+        judging = 20 * state.bulk
+        return max(1, min(CROWD, (MAX_WORK - self.work) // (2 * each + judging)))
 
     def _run(self, state: State) -> list[State]:
         """Go on to the next place where paths part or meet."""
         try:
             while state.position < len(self._code) and self.work <= MAX_WORK:
-                if self._step(state) == "OpEndIf":
+                self._step(state)
+                if state.position in self._meetings:
                     break
         except ForkError as fork:
             return self._fork(state, fork)
@@ -99,26 +121,25 @@ class Walk:
         return [state]
 
     def _fork(self, state: State, fork: ForkError) -> list[State]:
-        children = []
-        for condition, holds in fork.cases:
-            if self.work > MAX_WORK:
-                self.complete = False
+        children, offset = [], state.offset
+        for case in fork.cases:
+            last = case is fork.cases[-1]
+            if not self.affords(_FORK_WORK if last else _copying_work(state)):
                 break
-            self.work += _FORK_WORK + state.bulk // _ENTRIES_PER_WORK
-            child = state.copy()
+            child = state if last else state.copy()
             try:
-                child.facts.assume(condition, holds)
+                child.facts.assume(*case)
                 self._step(child)
                 children.append(child)
             except ForkError as again:  # at most once for each operand
                 children += self._fork(child, again)
             except (ImpossibleError, ScriptError) as error:
-                self._note(state.offset, str(error))
+                self._note(offset, str(error))
         return children
 
-    def _step(self, state: State) -> str:
+    def _step(self, state: State) -> None:
         state.offset, _, opcode, data = self._code[state.position]
-        name, units = opcode.name, state.units
+        name, folded = opcode.name, state.folded
         if data is not None:
             state.stack.append(constant(data))
         elif name in ("OpIf", "OpNotIf"):
@@ -128,15 +149,12 @@ class Walk:
         elif name != "OpEndIf":
             STEPS[opcode.code](state, opcode)
             if opcode.family != "stack":
-                self.work += (
-                    2 + (opcode.family != "oracle") * (state.units - units) // _BYTES_PER_WORK
-                )
+                self.work += 2 + (state.folded - folded) // _BYTES_PER_WORK
         state.position += 1
         self.work += 1
         state.peak = max(state.peak, len(state.stack) + len(state.alt_stack) - state.item_count)
         if state.peak + state.item_count > MAX_STACK_ITEMS:
             raise ImpossibleError(f"the stacks hold more than {MAX_STACK_ITEMS} items")
-        return name
 
     def _turn(self, state: State, enters_on: bool) -> None:
         if state.offset in self.turns:
@@ -165,6 +183,10 @@ class Walk:
         deliberate = reason.startswith("OpReturn")
         if self.dead_end.offset < 0 or (offset > self.dead_end.offset and not deliberate):
             self.dead_end = DeadEnd(offset, reason)
+
+
+def _copying_work(state: State) -> int:
+    return _FORK_WORK + state.bulk // _ENTRIES_PER_WORK
 
 
 def _jumps(code: list[Instruction]) -> dict[int, int]:

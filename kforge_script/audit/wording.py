@@ -1,93 +1,36 @@
 """A path's witness, locks and demands, in words."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from kforge_script.audit.ending import Ending, subject_of
 from kforge_script.audit.facts import signed_parts
+from kforge_script.audit.phrases import LOCKS, Phrases, function_name, reads_as_number
 from kforge_script.audit.report import Item
 from kforge_script.audit.terms import (
     HASHES,
     ITEM_COUNT,
-    OWN_INDEX,
     SIGNATURE_CHECKS,
-    SLICES,
     Range,
     Term,
     exact,
-    family,
-    pieces,
 )
 from kforge_script.audit.weights import is_bounded
 from kforge_script.engine.ops.locks import lock_value
-from kforge_script.script import abbreviate, encode_number
+from kforge_script.script import abbreviate
 from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
-_MAX_WORDS = 24  # for one sentence; what lies deeper is written as …
-_TEXT = re.compile(rb"[\w ./:-]{5,31}")
-_LOCKS = family("lock")
-_ARITHMETIC = family("arithmetic")
-_INFIX = {
-    "OpAdd": "+",
-    "OpSub": "-",
-    "OpMul": "*",
-    "OpDiv": "/",
-    "OpMod": "mod",
-    "OpCat": "‖",
-    "OpAnd": "&",
-    "OpOr": "|",
-    "OpXor": "^",
-    "OpLessThan": "<",
-    "either": "or",
-    "OpEqual": "=",
-    "OpNumEqual": "=",
-}
-_PHRASES = {
-    "item count": "the number of witness items",
-    "OpTxVersion": "the transaction's version",
-    "OpTxInputCount": "the number of inputs",
-    "OpTxOutputCount": "the number of outputs",
-    "OpTxLockTime": "the lock time",
-    "OpTxSubnetId": "the lane",
-    "OpTxGas": "the gas",
-    "OpTxInputIndex": "this input's index",
-    "OpTxPayloadLen": "the payload's size",
-    "OpTxPayloadSubstr": "payload[{}:{}]",
-    "OpSubstr": "{}[{}:{}]",
-    "OpOutpointTxId": "the outpoint id of {}",
-    "OpOutpointIndex": "the outpoint index of {}",
-    "OpTxInputScriptSigSubstr": "bytes [{1}:{2}] of the signature script of {0}",
-    "OpTxInputScriptSigLen": "the size of the signature script of {}",
-    "OpTxInputSeq": "the sequence of {}",
-    "OpTxInputDaaScore": "the DAA score of {}",
-    "OpTxInputIsCoinbase": "the coinbase flag of {}",
-    "OpAuthOutputCount": "the number of outputs that {} authorizes",
-    "OpAuthOutputIdx": "(number {1} of those that {0} authorizes)",
-    "OpCovInputCount": "the number of inputs with {}",
-    "OpCovOutputCount": "the number of outputs with {}",
-    "OpOutputAuthorizingInput": "the input that authorizes {}",
-    **dict.fromkeys(("OpCovInputIdx", "OpCovOutputIdx"), "(number {1} of those with {0})"),
-    **dict.fromkeys(("OpInputCovenantId", "OpOutputCovenantId"), "the covenant id of {}"),
-    **dict.fromkeys(("OpTxInputAmount", "OpTxOutputAmount"), "the amount of {}"),
-    **dict.fromkeys(("OpTxInputSpk", "OpTxOutputSpk"), "the script of {}"),
-    **dict.fromkeys(("OpTxInputSpkLen", "OpTxOutputSpkLen"), "the size of the script of {}"),
-    **dict.fromkeys(
-        ("OpTxInputSpkSubstr", "OpTxOutputSpkSubstr"), "bytes [{1}:{2}] of the script of {0}"
-    ),
-}
 
-
-class Wording:
+class Wording(Phrases):
     """`known` names constants, and `declared` the witness items, where a source does."""
 
     def __init__(
         self, ending: Ending, known: Mapping[bytes, str], declared: Sequence[str] | None = None
     ) -> None:
-        self.ending, self.facts, self.known = ending, ending.facts, known
-        self._left = 0
+        super().__init__(ending, known)
+        self.facts = ending.facts
         self._roles = [self._role(each) for each in ending.items]
         self.names = dict(zip(ending.items, declared or self._made_up_names(), strict=True))
 
@@ -126,7 +69,7 @@ class Wording:
             return "preimage", opening
         if uses and all(_only_matches(use, item) for use in uses):
             return "selector", None
-        if any(_reads_as_number(use, item) for use in uses):
+        if any(reads_as_number(use, item) for use in uses):
             return "number", None
         return "data" if uses or item in self.facts.claims else "unused", None
 
@@ -147,7 +90,7 @@ class Wording:
         if kind == "preimage" and use:
             digest = next((b for a, b in self.ending.same if a is use), None)
             if digest and use.args[0] is item:
-                return f"{size} whose {_function(use)} is {self.phrase(digest)}"
+                return f"{size} whose {function_name(use)} is {self.phrase(digest)}"
             return f"{size}, part of the preimage of {self.phrase(digest) if digest else 'a hash'}"
         if kind == "selector" and item in self.facts.claims:
             return "true" if self.facts.claims[item] else "false, such as the empty item"
@@ -167,7 +110,7 @@ class Wording:
         return text if verdict else f"not {text}" if verdict is False else f"{text}, or none"
 
     def locks(self) -> Iterator[str]:
-        for lock in (each for each in self.ending.held if each.op in _LOCKS):
+        for lock in (each for each in self.ending.held if each.op in LOCKS):
             operand, relative = lock.args[0], lock.op == "OpCheckSequenceVerify"
             if operand.value is None:
                 amount = self.phrase(operand)
@@ -186,9 +129,8 @@ class Wording:
 
     def demands(self) -> Iterator[str]:
         for claim, holds in self.facts.claims.items():
-            if claim.op in _LOCKS or self._is_about_layout(claim):
+            if claim.op in LOCKS or self._is_about_layout(claim):
                 continue
-            self._left = _MAX_WORDS
             if claim.op == "OpZkPrecompile":
                 yield "a zero-knowledge proof is valid"
             elif claim.op in SIGNATURE_CHECKS:
@@ -226,72 +168,10 @@ class Wording:
         numeric = claim.op != "OpEqual" or left.is_number
         return f"{self.phrase(left, numeric)} {sign} {self.phrase(right, numeric)}"
 
-    def phrase(self, of: Term, numeric: bool = False) -> str:
-        self._left = _MAX_WORDS
-        return self._words(of, numeric)
-
-    def place(self, side: str, index: Term) -> str:
-        if index is OWN_INDEX:
-            return "this input" if side == "input" else "the output at this input's index"
-        return f"{side} {self._operand(index, True)}"
-
-    def _words(self, of: Term, numeric: bool) -> str:
-        self._left -= 1
-        if of.value is not None:
-            as_number = numeric and of.size[0] <= 8
-            plain = f"{of.shift:,}" if as_number else _literal(of.value)
-            name = self.known.get(of.value) or (
-                as_number and self.known.get(encode_number(of.shift))
-            )
-            return plain if not name else f"{name} ({plain})" if as_number else name
-        if of.op == "item":
-            return self.names[of]
-        if self._left < 0:
-            return "…"
-        if self.ending.is_own_code(of):
-            start, end = (len(self.ending.script) + each.shift for each in of.args[1:])
-            return f"this script[{start}:{end}]"
-        if of.op == "OpCat":
-            parts = pieces(of) if self._left > _MAX_WORDS // 2 else list(of.args)
-            shown = [self._operand(each, False) for each in parts[: _MAX_WORDS // 2]]
-            return " ‖ ".join(shown + ["…"] * (len(parts) > len(shown)))
-        return self._applied(of)
-
-    def _applied(self, of: Term) -> str:
-        side = subject_of(of)
-        args = [self.place(side, of.args[0])] if side else []
-        spell = self._operand if of.op in _INFIX or of.op == "OpSubstr" else self._words
-        args += [spell(each, _reads_as_number(of, each)) for each in of.args[len(args) :]]
-        if of.op in _INFIX:
-            return f" {_INFIX[of.op]} ".join(args)
-        if of.op in _PHRASES:
-            return _PHRASES[of.op].format(*args)
-        return f"{_function(of)}({', '.join(args)})"
-
-    def _operand(self, of: Term, numeric: bool) -> str:
-        words = self._words(of, numeric)
-        return f"({words})" if of.op in _INFIX and words != "…" else words
-
 
 def _only_matches(use: Term, item: Term) -> bool:
     matches = use.op in ("OpEqual", "OpNumEqual", "OpNot", "Op0NotEqual")
     return matches and all(arg is item or arg.value is not None for arg in use.args)
-
-
-def _reads_as_number(use: Term, operand: Term) -> bool:
-    if use.op in _ARITHMETIC or use.op in ("OpNum2Bin", "OpBin2Num", *_LOCKS) or subject_of(use):
-        return True
-    return (use.op in SLICES and operand in use.args[-2:]) or (
-        use.op.endswith("Idx") and operand is use.args[-1]
-    )
-
-
-def _literal(value: bytes) -> str:
-    return f'"{value.decode()}"' if _TEXT.fullmatch(value) else abbreviate(value)
-
-
-def _function(of: Term) -> str:
-    return of.op.removeprefix("Op").lower()
 
 
 def _size_in_words(size: Range) -> str:

@@ -1,0 +1,91 @@
+"""`kforge compile`: a template's script and address, what each branch costs, and its audit."""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from kforge_script.audit import Audit, audit
+from kforge_script.cli.audit import Values, compile_typed, show_findings, span, status_of
+from kforge_script.cli.options import File, Json
+from kforge_script.cli.output import emit, say, table
+from kforge_script.covenant import BranchCost, Covenant
+from kforge_script.covenant.costs import costs_from, refuse_heavy
+from kforge_script.template import Field, load_source
+
+Network = Annotated[
+    str | None,
+    Parameter(help="mainnet, testnet-10, simnet or devnet; else that of an address, or simnet."),
+]
+
+_COLUMNS = {
+    "compute mass": "mass.compute",
+    "transient mass": "mass.transient",
+    "fee in sompi": "fee",
+    "sigOpCount": "sig_op_count",
+    "computeBudget": "compute_budget",
+}
+
+
+def compile_template(
+    template: File, /, *values: Values, network: Network = None, json: Json = False
+) -> int:
+    """Compile a template: its script, its address, each branch's witness and cost, and its audit.
+
+    A branch that is too heavy to mine is refused, and no address is shown.
+    """
+    covenant = Covenant(*compile_typed(load_source(template), values, network))
+    result = audit(covenant.program)
+    refuse_heavy(result.paths)
+    costs = costs_from(covenant.program, result.paths)
+    if json:
+        emit(_record(covenant, costs, result))
+    else:
+        _show(covenant, costs)
+        show_findings(result)
+    return status_of(result)
+
+
+def _record(covenant: Covenant, costs: list[BranchCost], result: Audit) -> dict[str, Any]:
+    return {
+        "template": covenant.program.source.name,
+        "network": covenant.network,
+        "script": covenant.script.hex(),
+        "size": len(covenant.script),
+        "address": str(covenant.address),
+        "branches": [_branch_record(each) for each in costs],
+    } | result.to_dict()
+
+
+def _branch_record(cost: BranchCost) -> dict[str, Any]:
+    witness = [
+        {
+            "name": each.name,
+            "type": each.type.name,
+            "size": each.type.size,
+            "hex": None if each.constant is None else each.constant.hex(),
+        }
+        for each in cost.branch.witness
+    ]
+    most = cost.most.to_dict() if cost.most else None
+    return {"name": cost.branch.name, "witness": witness, **cost.least.to_dict(), "most": most}
+
+
+def _show(covenant: Covenant, costs: list[BranchCost]) -> None:
+    say((covenant.program.source.name, "bold"), f", {len(covenant.script):,} bytes")
+    say(f"script   {covenant.script.hex()}")
+    say(f"address  {covenant.address}\n")
+    rows = [
+        [
+            branch.name,
+            *(span(least, most, figure) for figure in _COLUMNS.values()),
+            ", ".join(map(_item, branch.witness)) or "empty",
+        ]
+        for branch, least, most in costs
+    ]
+    table(("branch", *_COLUMNS, "witness"), rows, "<>>>>><")
+
+
+def _item(field: Field) -> str:
+    if field.constant is None:
+        return f"{field.name}: {field.type.name}"
+    return f"{field.name} = 0x{field.constant.hex()}"

@@ -1,0 +1,79 @@
+"""What each branch of a compiled template costs, and refusing one that no block could hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+from kforge_script.errors import RefusedError, UndecidedError
+from kforge_script.template import Branch, Program, Source
+
+if TYPE_CHECKING:
+    from kforge_script.audit import Cost, Path
+
+# The shapes that have passed, so that a server which compiles all day walks each of them once.
+_MINABLE: WeakKeyDictionary[Source, set[tuple[object, ...]]] = WeakKeyDictionary()
+
+
+class TooHeavyError(RefusedError):
+    """A branch could never be mined."""
+
+
+class BranchCost(NamedTuple):
+    """The cheapest and the dearest spend of one form of a branch. `most` is None if unbounded."""
+
+    branch: Branch
+    least: Cost
+    most: Cost | None
+
+
+def branch_costs(program: Program) -> list[BranchCost]:
+    """In the order of the source. A branch that no spend can take is left out."""
+    from kforge_script.audit import spend_paths
+
+    found = spend_paths(program)
+    if not found.complete:
+        raise UndecidedError(f"{program.source.name} has too many paths to price them all")
+    return costs_from(program, found.paths)
+
+
+def costs_from(program: Program, paths: Iterable[Path]) -> list[BranchCost]:
+    forms: dict[str, list[Path]] = {}
+    for path in paths:
+        forms.setdefault(str(path), []).append(path)
+    return [_spanned(each, forms[str(each)]) for each in program.branches if str(each) in forms]
+
+
+def _spanned(branch: Branch, paths: list[Path]) -> BranchCost:
+    def weight(cost: Cost) -> tuple[int, int]:
+        return cost.mass.charged, cost.script_units
+
+    bounded = [path.most for path in paths if path.most]
+    most = max(bounded, key=weight) if len(bounded) == len(paths) else None
+    return BranchCost(branch, min((path.least for path in paths), key=weight), most)
+
+
+def refuse_heavy(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.branch and path.least.excess:
+            raise TooHeavyError(
+                f"branch {path} is too heavy to mine: it needs {path.least.excess}; "
+                "a coin that depends on it could never be spent"
+            )
+
+
+def minable(program: Program) -> Program:
+    """The program, unless a branch of it is too heavy for a block."""
+    passed = _MINABLE.setdefault(program.source, set())
+    # A small number may be a count or a switch. Any other value weighs by its size.
+    shape = (
+        *(program.values[option] for option in program.source.options),
+        *((name, push if len(push) <= 2 else len(push)) for name, push in program.pushes.items()),
+    )
+    if shape not in passed:
+        from kforge_script.audit import spend_paths
+
+        refuse_heavy(spend_paths(program).paths)
+        passed.add(shape)
+    return program

@@ -1,0 +1,57 @@
+import json
+
+import kaspa
+import pytest
+
+from tests.audit.test_costs import HEAVY
+from tests.audit.words import ALICE, BOB
+
+VAULT = ("vault", "open=false", f"hot={ALICE.public.hex()}", "delay=600", "max_fee=0.01")
+COLD = f"cold={BOB.address}"
+
+
+def test_the_address_is_the_scripts_and_each_branch_is_priced(kforge):
+    finished = kforge("compile", *VAULT, COLD, "--json")
+    record = json.loads(finished.out)
+    lock = kaspa.pay_to_script_hash_script(record["script"])
+    assert record["address"] == str(kaspa.address_from_script_public_key(lock, "simnet"))
+    priced = [
+        (each["name"], each["sigOpCount"], each["computeBudget"]) for each in record["branches"]
+    ]
+    assert priced == [("unvault", 1, 10), ("clawback", 0, 0)]
+    assert (finished.status, record["findings"]) == (0, [])
+    text = kforge("compile", *VAULT, COLD).out
+    assert all(part in text for part in (record["script"], record["address"], "sig: signature"))
+
+
+def test_a_finding_is_shown_with_its_line(kforge, tmp_path):
+    (file := tmp_path / "gift.kasm").write_text(
+        "param payee: address\nbranch give()\nOpTxInputIndex OpTxOutputSpk $payee OpEqual\n"
+    )
+    finished = kforge("compile", file, f"payee={BOB.address}")
+    assert finished.status == 1
+    assert "unpinned-amount" in finished.out
+    assert "gift.kasm:3" in finished.out
+
+
+def test_a_branch_too_heavy_to_mine_gets_no_address(kforge, tmp_path):
+    (file := tmp_path / "heavy.kasm").write_text(HEAVY)
+    finished = kforge("compile", file, f"owner={ALICE.address}", f"blob={'00' * 75_000}")
+    assert (finished.status, finished.out) == (1, "")
+    assert "heavy(sig, n) is too heavy to mine" in finished.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ([], "needs a value for cold"),
+        (["cold"], "NAME=VALUE"),
+        ([COLD, COLD], "cold is given twice"),
+        ([COLD, "colt=1"], "no parameter 'colt'"),
+        ([COLD, "--network", "mainnet"], "cold (address)"),
+    ],
+)
+def test_bad_values_are_named(kforge, arguments, complaint):
+    finished = kforge("compile", *VAULT, *arguments)
+    assert (finished.status, finished.out) == (2, "")
+    assert complaint in finished.err
