@@ -1,5 +1,8 @@
 """The interpreter's one loop."""
 
+import re
+from functools import cache
+
 from kforge_script.engine import ops  # noqa: F401 - importing registers the handlers
 from kforge_script.engine.machine import (
     HANDLERS,
@@ -65,17 +68,30 @@ PUSH_ONLY = [
 ]
 
 _CONSTANTS = [CONSTANTS.get(opcode.code) for opcode in OPCODES]
-_SKIPPABLE = [
-    not (_always_fails(opcode) or opcode.name in ("OpIf", "OpNotIf", "OpElse", "OpEndIf"))
-    for opcode in OPCODES
-]
+_BRANCHING = ("OpIf", "OpNotIf", "OpElse", "OpEndIf")
+
+
+def _pass_over(script: bytes, position: int) -> int:
+    return _untaken().match(script, position).end()  # type: ignore[union-attr]
+
+
+@cache
+def _untaken() -> re.Pattern[bytes]:
+    """Matches the instructions that mean nothing in a branch not taken, up to any long push."""
+    lone = bytes(
+        opcode.code
+        for opcode in OPCODES[LAST_DATA_PUSH + 1 :]
+        if not (_always_fails(opcode) or opcode.name in _BRANCHING)
+    )
+    pushes = (b"\\x%02x.{%d}" % (size, size) for size in range(MAX_DIRECT_PUSH + 1))
+    return re.compile(b"(?:[%s]++|%s)*+" % (re.escape(lone), b"|".join(pushes)), re.DOTALL)
 
 
 def execute(machine: Machine, script: bytes, stage: str) -> None:
     """Run one script on the machine's stacks. A `ScriptError` carries its offset."""
     machine.script, machine.stage = script, stage
-    stack, alt_stack, hook = machine.stack, machine.alt_stack, machine.hook
-    offset = position = 0
+    stack, limit, hook = machine.stack, machine.limit, machine.hook
+    offset = position = roomy_until = 0
     end = len(script)
     item: bytes | None
     try:
@@ -92,29 +108,32 @@ def execute(machine: Machine, script: bytes, stage: str) -> None:
                     raise CallbackError("the hook failed") from error
             if code > LAST_DATA_PUSH:
                 position += 1
-                if machine.skipping and _SKIPPABLE[code]:
-                    continue
                 item = _CONSTANTS[code]
                 if item is None:
                     item = machine.handlers[code](stack, machine)
                     if item is None:
+                        if machine.skipping:
+                            position = _pass_over(script, position)
                         continue
-                    machine.units += len(item)
-                    if machine.units > machine.limit:
+                    machine.units = units = machine.units + len(item)
+                    if units > limit:
                         raise machine.overdrawn()
             else:
                 position += code + 1
                 if code > MAX_DIRECT_PUSH or position > end:
                     item, position = read_push(script, offset)
                     if machine.skipping:
+                        position = _pass_over(script, position)
                         continue
-                elif machine.skipping:
-                    continue
                 else:
                     item = script[offset + 1 : position]
             stack.append(item)
-            if len(stack) + len(alt_stack) > MAX_STACK_ITEMS:
-                raise ScriptError("StackSizeExceeded", "the stacks hold more than 244 items")
+            if position > roomy_until:
+                room = MAX_STACK_ITEMS - len(stack) - len(machine.alt_stack)
+                if room < 0:
+                    raise ScriptError("StackSizeExceeded", "the stacks hold more than 244 items")
+                roomy_until = position + room // 3  # No byte of script adds more than three items.
+        offset = end
     except IndexError:
         opcode = OPCODES[script[offset]]
         message = f"{opcode.name} needs more items than the stack holds ({opcode.picture})"
@@ -135,7 +154,7 @@ def _limit_operations(machine: Machine, offset: int) -> None:
     if offset + keys < MAX_OPERATIONS:
         return
     reached = [each.opcode for each in instructions(machine.script[:offset])]
-    reached.append(OPCODES[machine.script[offset]])
+    reached += [OPCODES[code] for code in machine.script[offset : offset + 1]]
     count = sum(opcode.code > CODES["Op16"] and not _always_fails(opcode) for opcode in reached)
     if keys + count > MAX_OPERATIONS:
         raise ScriptError("TooManyOperations", "the script has over 1,000,000 operations", offset)

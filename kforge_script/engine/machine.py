@@ -17,7 +17,8 @@ Stack = list[bytes]
 # It need not count its operands: the loop reports an IndexError as a stack that is too short.
 Handler = Callable[[Stack, "Machine"], bytes | None]
 
-# Called with the offset of each instruction before it runs, and of each that is skipped.
+# Called with the offset of each instruction before it runs. In a branch not taken it may be
+# called too, with `skipping` above zero.
 Hook = Callable[["Machine", int], None]
 
 

@@ -2,6 +2,7 @@
 
 from kforge_script.engine.machine import MAX_ITEM_SIZE, Stack
 from kforge_script.script import ScriptError, decode_number
+from kforge_script.script.numbers import SMALL_ITEMS, tabulated
 
 
 def empty_stack() -> ScriptError:
@@ -23,12 +24,15 @@ def pop_items(stack: Stack, count: int) -> Stack:
     return items
 
 
-def small_number(item: bytes) -> int:
+def _small_number(item: bytes) -> int:
     """An index, a count or a size, which must fit in 32 signed bits."""
     value = decode_number(item)
     if -0x8000_0000 <= value <= 0x7FFF_FFFF:
         return value
     raise ScriptError("NumberTooBig", f"{value:,} is too large for an index or a count")
+
+
+small_number = tabulated(_small_number, SMALL_ITEMS)
 
 
 def not_negative(*values: int) -> None:
@@ -45,7 +49,8 @@ def pop_index(stack: Stack) -> int:
 
 def pop_indices(stack: Stack, count: int) -> list[int]:
     indices = list(map(small_number, pop_items(stack, count)))
-    not_negative(*indices)
+    if min(indices) < 0:
+        not_negative(*indices)
     return indices
 
 

@@ -23,6 +23,8 @@ def _encode(value: int) -> bytes:
     if not -(1 << 63) <= value < 1 << 63:
         raise ScriptError("NumberTooBig", "the number does not fit in 64 signed bits")
     size = value.bit_length() // 8 + 1 if value else 0
+    if value >= 0:
+        return value.to_bytes(size, "little")
     return encode_fixed(value, min(size, MAX_NUMBER_SIZE))
 
 
@@ -39,7 +41,7 @@ def _is_true(item: bytes) -> bool:
     return item.lstrip(b"\x00") not in (b"", b"\x80")
 
 
-def _tabulated(function: Callable[[Key], Value], common: Iterable[Key]) -> Callable[[Key], Value]:
+def tabulated(function: Callable[[Key], Value], common: Iterable[Key]) -> Callable[[Key], Value]:
     """The same function, answering its commonest arguments without a Python call."""
 
     class Table(dict[Key, Value]):
@@ -49,6 +51,7 @@ def _tabulated(function: Callable[[Key], Value], common: Iterable[Key]) -> Calla
 
 
 _SMALL = range(-1, 128)
-encode_number = _tabulated(_encode, _SMALL)
-decode_number = _tabulated(_decode, map(_encode, _SMALL))
-is_true = _tabulated(_is_true, map(_encode, _SMALL))
+SMALL_ITEMS = [_encode(value) for value in _SMALL]
+encode_number = tabulated(_encode, _SMALL)
+decode_number = tabulated(_decode, SMALL_ITEMS)
+is_true = tabulated(_is_true, SMALL_ITEMS)
