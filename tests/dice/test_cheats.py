@@ -334,7 +334,7 @@ def diverting_the_houses_refund():
 def skimming_the_houses_refund():
     tx = dice.build_timeout(t0().bet)
     tx = tx.with_output(1, amount=tx.outputs[1].amount - kas("0.5"))
-    return replace(tx, outputs=(*tx.outputs, Output(kas("0.5"), THIEF.address.script)))
+    return replace(tx, outputs=(*tx.outputs, Output(kas("0.49"), THIEF.address.script)))
 
 
 def errors_of(tx):
