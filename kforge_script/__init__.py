@@ -29,15 +29,12 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a command or the pytest plugin pays only for what it needs.
 _HOMES = {
-    "pay": "build",
-    "sign": "build",
-    "write_transaction": "formats",
-    "Template": "covenant",
-    "Node": "chain",
-    "Ledger": "chain",
     "Address": "tx",
     "KforgeError": "errors",
+    "Ledger": "chain",
+    "Node": "chain",
     "PrivateKey": "tx",
+    "Template": "covenant",
     "assemble": "script",
     "check": "rules",
     "dice": "dice",
@@ -45,11 +42,14 @@ _HOMES = {
     "inspect": "explain",
     "kas": "tx",
     "ketapola": "ketapola",
+    "pay": "build",
     "read_transaction": "formats",
     "run_input": "engine",
     "run_script": "engine",
+    "sign": "build",
     "trace": "explain",
     "trace_script": "explain",
+    "write_transaction": "formats",
 }
 __all__ = list(_HOMES)
 

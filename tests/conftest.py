@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,9 @@ from kforge_script.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Examples call `kforge`, `pytest` and `python`, and must get those of this environment.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

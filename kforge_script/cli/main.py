@@ -56,10 +56,22 @@ def _app() -> App:
     return app
 
 
+def _load_for_help(app: App, arguments: Sequence[str]) -> None:
+    """A list of commands can describe only those that have been imported."""
+    for word in arguments:
+        if word.startswith("-") or word not in app:
+            break
+        app = app[word]
+    for name in list(app):
+        app[name]
+
+
 def run(arguments: Sequence[str]) -> int:
     """0 is yes, 1 no, 2 bad usage or unreadable input, and 3 undecided."""
     try:
-        status = _app()(arguments, exit_on_error=False, print_error=False)
+        app = _app()
+        _load_for_help(app, arguments)
+        status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
         # A usage error quotes its arguments, among which may be a key that was pasted by mistake.

@@ -1,0 +1,1 @@
+"""kforge beside its peers, in one run: `python -m tools.benchmark`."""
