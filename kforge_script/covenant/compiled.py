@@ -6,7 +6,8 @@ from typing import Any, Self
 from weakref import WeakSet
 
 from kforge_script.build import Signature, Spend, build, pay
-from kforge_script.build.builder import Payee
+from kforge_script.build.builder import Payee, script_of
+from kforge_script.covenant.costs import BranchCost, branch_costs, minable
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath
 from kforge_script.rules import RejectedError
@@ -45,10 +46,11 @@ class Template:
     def compile(self, /, network: str | None = None, **values: Any) -> "Covenant":
         """Without a network, that of the first address among the values is used, or else simnet."""
         if network is None:
+            values = {name: self.source.field(name).parsed(v) for name, v in values.items()}
             addresses = (value for value in values.values() if isinstance(value, Address))
             network = next((address.network for address in addresses), "simnet")
         network = network_named(network)
-        return Covenant(self.source.compile(values, network), network)
+        return Covenant(minable(self.source.compile(values, network)), network)
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}: {f.type.name}" for name, f in self.source.fields.items())
@@ -83,12 +85,17 @@ class Covenant:
 
     def with_values(self, /, **values: Any) -> "Covenant":
         """The same covenant with other state or parameters, such as its successor."""
-        return Covenant(
-            self.program.source.compile(values, self.network, self.program), self.network
-        )
+        program = self.program.source.compile(values, self.network, self.program)
+        return Covenant(minable(program), self.network)
+
+    def costs(self) -> list[BranchCost]:
+        """The mass, fee and budget of each branch."""
+        return branch_costs(self.program)
 
     def unlock(self, coin: Coin, branch: str, /, sequence: int = 0, **witness: Any) -> Spend:
         """One input for `build`. A signer stands in for the signature that it will make."""
+        if not isinstance(coin, Coin):
+            raise InputError(f"the first argument is the Coin to spend, not {type(coin).__name__}")
         if coin.script != self.lock:
             raise InputError(
                 f"coin {coin.outpoint} is not locked by this {self.program.source.name}"
@@ -107,6 +114,8 @@ class Covenant:
         spend = self.unlock(coin, branch, options.pop("sequence", 0), **arguments)
         if isinstance(to, Address):
             to.on(self.network)
+        if to and options.get("coins") and (payer := options.get("payer")):
+            _refuse_giving_change_away(to, payer)
         try:
             return build([spend], change=to, **options)
         except RejectedError as error:
@@ -133,3 +142,10 @@ class Covenant:
 
     def __repr__(self) -> str:
         return f"Covenant({self.program.source.name}, {self.address})"
+
+
+def _refuse_giving_change_away(to: Payee, payer: Signer) -> None:
+    if script_of(to) != ScriptPublicKey.pay_to_key(payer.public):
+        raise InputError(
+            "`to` would also get the change from the payer's coins; give its amount in `outputs`"
+        )

@@ -1,13 +1,16 @@
 """Walking each branch through the code, to check stack pictures, depths and lock units."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.script import OPCODES, ScriptError, encode_number, is_true
 from kforge_script.template.sketch import Item, Sketch, UnderflowError
-from kforge_script.template.syntax import Branch, Field, TemplateError, Word
+from kforge_script.template.syntax import Branch, Field, Place, TemplateError, Word
 
 MAX_PATHS = 256
+MAX_STEPS = 500_000
 
 _CLOCKS = {
     "OpCheckSequenceVerify": (("daa",), "a wait in DAA score (`daa`)"),
@@ -19,6 +22,18 @@ _UNITS = ("daa", "daa_score", "time", "sompi")
 class _Path(NamedTuple):
     sketch: Sketch
     skipping: int = 0
+
+
+class Effort:
+    """Bounds the work on one template, in which options, branches, paths and words multiply."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+
+    def spend(self, steps: int, place: Place) -> None:
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            raise TemplateError(place, f"checking the template takes over {MAX_STEPS:,} steps")
 
 
 def _name(word: Word) -> str:
@@ -43,10 +58,15 @@ def check_nesting(words: list[Word], branch_names: set[str]) -> None:
         raise TemplateError(open_ifs[-1].place, f"{_name(open_ifs[-1])} has no OpEndIf")
 
 
-def check_branch(words: list[Word], branch: Branch, fields: Mapping[str, Field]) -> None:
+def check_branch(
+    words: list[Word], branch: Branch, fields: Mapping[str, Field], effort: Effort
+) -> None:
     """Follow every path that the branch may take, as far as constants and routes narrow them."""
     paths = [_Path(Sketch.of(branch))]
+    fields = ChainMap({item.name: item for item in branch.witness}, fields)  # type: ignore[arg-type]
     for word in words:
+        # A deep stack takes longer to copy and to compare.
+        effort.spend(sum([1 + path.sketch.size // 16 for path in paths]), word.place)
         try:
             steps = (new for path in paths for new in _step(path, word, branch, fields))
             paths = list(dict.fromkeys(steps))
@@ -80,6 +100,8 @@ def _step(path: _Path, word: Word, branch: Branch, fields: Mapping[str, Field]) 
         except UnderflowError:
             reason = f"{name} needs more than the stack holds: {sketch}"
             raise TemplateError(word.place, reason) from None
+        if after.size > MAX_STACK_ITEMS:
+            raise TemplateError(word.place, f"the stacks hold over {MAX_STACK_ITEMS} items")
         if word.kind == "field" and word.name in branch.conditions:
             known = Item(word.name, encode_number(branch.conditions[word.name]))
             after = after._replace(stack=(*after.stack[:-1], known))

@@ -21,6 +21,8 @@ def parse_code(tokens: Tokens) -> list[Word]:
         if tokens.accept("["):
             pictures.append(Word("picture", place, picture=_picture(tokens)))
         elif words and tokens.accept("require"):
+            if words[0].requirement:
+                raise TemplateError(place, "a line has one `require`")
             text = tokens.quoted()
             why = tokens.quoted() if tokens.accept("redundant") else None
             words = [replace(word, requirement=Requirement(text, place, why)) for word in words]
@@ -80,4 +82,4 @@ def _picture_names(tokens: Tokens) -> tuple[str, ...]:
 def _route(tokens: Tokens) -> Route:
     enter = [] if tokens.next == "|" else tokens.names()
     avoid = tokens.names() if tokens.accept("|") else []
-    return Route(frozenset(enter), frozenset(avoid))
+    return Route(frozenset(name for _, name in enter), frozenset(name for _, name in avoid))

@@ -35,6 +35,8 @@ class Expansion:
         self, words: list[Word], within: tuple[str, ...], outer: Requirement | None
     ) -> Iterator[Word]:
         for word in words:
+            if self._measuring and (width := self._width(word)):
+                word = Word("code", word.place, code=push_data(bytes(width)))
             self._count(word)
             if len(within) > MAX_NESTING:
                 raise TemplateError(word.place, f"the code nests deeper than {MAX_NESTING}")
@@ -48,8 +50,6 @@ class Expansion:
             elif word.kind == "quote":
                 body = list(self._expand(word.body, (*within, ""), None))
                 yield replace(word, body=body, requirement=requirement)
-            elif self._measuring and (width := self._width(word)):
-                yield Word("code", word.place, code=push_data(bytes(width)))
             else:
                 if word.kind == "field":
                     self._use(word, ("param", "state"))

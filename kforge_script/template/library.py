@@ -1,5 +1,6 @@
 """Finding template files: the user's own, and those that ship with kforge."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def load_source(name_or_path: StrPath) -> Source:
     if isinstance(name_or_path, str) and name_or_path in shipped_names():
         return _shipped(name_or_path)
     path = Path(name_or_path)
-    if not path.suffix and str(path) != "-" and not path.exists():
+    if not path.suffix and str(path) != "-" and not os.path.lexists(path):
         raise InputError(
             f"{path} is no file, and no shipped template: {', '.join(shipped_names())}"
         )
@@ -62,15 +63,21 @@ def _source(text: str, path: Path) -> Source:
     return Source(path.stem, _label(path), _module(text, path, {}))
 
 
-def _module(text: str, path: Path, loaded: dict[Path, Module | None]) -> Module:
+def _module(text: str, path: Path, loaded: dict[str, Module | None]) -> Module:
     """`loaded` holds None for a file that is still being read."""
+
+    seen: set[str] = set()
 
     def import_file(name: str, place: Place) -> Module:
         if not name.endswith(SUFFIX) or not name.isprintable():
             raise TemplateError(place, f"only a {SUFFIX} file can be imported")
         target = path.parent / name
-        if target.resolve() in loaded:
-            if module := loaded[target.resolve()]:
+        real = os.path.realpath(target)
+        if real in seen:
+            raise TemplateError(place, f"{name} is imported already")
+        seen.add(real)
+        if real in loaded:
+            if module := loaded[real]:
                 return module
             raise TemplateError(place, f"{name} imports itself")
         if len(loaded) > MAX_IMPORTS:
@@ -81,6 +88,6 @@ def _module(text: str, path: Path, loaded: dict[Path, Module | None]) -> Module:
             raise TemplateError(place, str(error)) from None
         return _module(imported, target, loaded)
 
-    loaded[path.resolve()] = None
-    module = loaded[path.resolve()] = parse(text, _label(path), import_file)
+    loaded[os.path.realpath(path)] = None
+    module = loaded[os.path.realpath(path)] = parse(text, _label(path), import_file)
     return module

@@ -1,9 +1,12 @@
 """A template's text to a `Module`: declarations, blocks and imports."""
 
+import re
 from collections.abc import Callable
 
+from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.script import pushed_items
 from kforge_script.template.code_lines import MAX_NESTING, parse_code, parse_literal
+from kforge_script.template.expansion import WHOLE_SCRIPT
 from kforge_script.template.syntax import Branch, Field, Module, Place, TemplateError, Word
 from kforge_script.template.tokens import Tokens
 from kforge_script.template.types import BOOL, TYPES, Type, type_named
@@ -13,14 +16,17 @@ Importer = Callable[[str, Place], Module]
 # These are arguments of `compile` and `spend`, beside which a template's own names are passed.
 SPEND_OPTIONS = {"outputs", "payer", "coins", "fee", "fee_rate", "max_fee", "version"}
 SPEND_OPTIONS |= {"lock_time", "sequence", "payload", "lane", "gas", "oracle", "checked"}
-_RESERVED = {"field": {"network"}, "witness": SPEND_OPTIONS | {"to"}}
+_RESERVED = {"field": {"network"}, "witness": SPEND_OPTIONS | {"to"}, "fragment": {WHOLE_SCRIPT}}
+
+# Not `splitlines`: it also breaks where editors do not, so that code could hide in a comment.
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def parse(text: str, file: str, importer: Importer) -> Module:
-    module = Module()
+    module = Module(texts={file: text})
     # Each open block, with the list that its lines go to.
     blocks: list[tuple[Word, list[Word]]] = []
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(_LINE_BREAK.split(text.removeprefix("\ufeff")), 1):
         tokens = Tokens(file, number, line)
         words = blocks[-1][1] if blocks else module.code
         if tokens.next in ("fragment", "when", "otherwise", "end"):
@@ -45,6 +51,7 @@ def _block(
         block = Word("fragment", tokens.place, tokens.name())
         if blocks:
             raise TemplateError(place, "a fragment cannot be defined inside a block")
+        _refuse_reserved(block.name, "fragment", block.place)
         _define(module, block)
         blocks.append((block, block.body))
     elif keyword == "when":
@@ -76,6 +83,7 @@ def _declaration(tokens: Tokens, module: Module, importer: Importer) -> None:
     keyword, place = tokens.take(), tokens.place
     if keyword == "import":
         imported = importer(tokens.quoted(), place)
+        module.texts |= imported.texts
         for thing in (*imported.fields.values(), *imported.fragments.values()):
             _define(module, thing)  # type: ignore[arg-type]
     elif keyword == "branch":
@@ -86,7 +94,7 @@ def _declaration(tokens: Tokens, module: Module, importer: Importer) -> None:
         if keyword == "state" and kind.size is None and kind is not BOOL:
             reason = f"state needs a fixed width, which `{kind.name}` lacks"
             raise TemplateError(place, f"{reason}; use int64, bool, bytesN, a key or key_address")
-        for name in names:
+        for place, name in names:
             _refuse_reserved(name, "field", place)
             _define(module, Field(name, kind, keyword, place))  # type: ignore[arg-type]
 
@@ -112,6 +120,9 @@ def _branch(tokens: Tokens) -> Branch:
     while not tokens.accept(")"):
         if witness:
             tokens.expect(",")
+        if len(witness) + 1 >= MAX_STACK_ITEMS:
+            reason = f"a stack holds {MAX_STACK_ITEMS} items, and one is the redeem script"
+            raise TemplateError(tokens.place, reason)
         item = _witness_item(tokens)
         if witness.setdefault(item.name, item) is not item:
             raise TemplateError(item.place, f"the witness has two items named `{item.name}`")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from kforge_script.template.source import Source
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Program:
     source: Source
-    values: dict[str, Any]
+    values: dict[str, Any] = field(compare=False)
     script: bytes
-    words: list[Word]
-    pushes: dict[str, bytes]
+    words: list[Word] = field(compare=False)
+    pushes: dict[str, bytes] = field(compare=False)
 
     @property
     def branches(self) -> tuple[Branch, ...]:

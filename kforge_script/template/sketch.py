@@ -7,7 +7,10 @@ from kforge_script.engine import fold
 from kforge_script.script import OPCODES, Opcode, decode_number, encode_number, pushed_items
 from kforge_script.template.syntax import Branch, Picture, TemplateError, Word
 
-_FOLDED = ("bytes", "arithmetic", "hash")
+_FOLDED = ("bytes", "arithmetic", "hash", "reserved", "invalid")
+
+# Longer values are not followed, so that a few words cannot fill memory by doubling one.
+_LONGEST_KNOWN = 256
 
 
 class Item(NamedTuple):
@@ -16,6 +19,10 @@ class Item(NamedTuple):
     name: str = ""
     value: bytes | None = None
     firm: bool = False
+
+
+def _known(value: bytes) -> bytes | None:
+    return value if len(value) <= _LONGEST_KNOWN else None
 
 
 class UnderflowError(Exception):
@@ -33,6 +40,10 @@ class Sketch(NamedTuple):
     def of(cls, branch: Branch) -> Self:
         return cls(tuple(Item(each.name, each.constant, True) for each in branch.witness))
 
+    @property
+    def size(self) -> int:
+        return len(self.stack) + len(self.alt_stack)
+
     def __str__(self) -> str:
         stacks = (self.stack, self.alt_stack) if self.alt_stack else (self.stack,)
         return f"[{' | '.join(' '.join(i.name or '_' for i in stack) for stack in stacks)}]"
@@ -46,7 +57,7 @@ class Sketch(NamedTuple):
         if word.kind != "code":
             return self._with(0, Item(word.name if word.kind == "field" else ""))
         if items := pushed_items(word.code):
-            return self._with(0, Item("", items[0]))
+            return self._with(0, Item("", _known(items[0])))
         return self._operated(OPCODES[word.code[0]])
 
     def _top(self, count: int) -> tuple[Item, ...]:
@@ -82,7 +93,7 @@ class Sketch(NamedTuple):
         foldable = opcode.family in _FOLDED or opcode.name in ("OpVerify", "OpReturn")
         if foldable and len(values) == len(operands):
             results, _ = fold(opcode.code, values)
-            made = [item._replace(value=value) for item, value in zip(made, results, strict=True)]
+            made = [i._replace(value=_known(value)) for i, value in zip(made, results, strict=True)]
         return self._with(len(operands), *made)
 
     def _varying(self, opcode: Opcode) -> "Sketch | None":
@@ -106,7 +117,8 @@ class Sketch(NamedTuple):
     def _pictured(self, word: Word, picture: Picture) -> "Sketch":
         names, alt_names = picture.stack, picture.alt_stack
         if self.lost:
-            whole = Sketch((Item(),) * len(names), (Item(),) * len(alt_names or ()))
+            alt = self.alt_stack if alt_names is None else (Item(),) * len(alt_names)
+            whole = Sketch((Item(),) * len(names), alt)
             return self if picture.partial else whole._pictured(word, picture)
         below = len(self.stack) - len(names) if picture.partial else 0
         with suppress(ValueError):

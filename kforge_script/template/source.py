@@ -7,7 +7,7 @@ from typing import Any
 from kforge_script.errors import InputError
 from kforge_script.script import push
 from kforge_script.script.instructions import push_data
-from kforge_script.template.checking import check_branch, check_nesting
+from kforge_script.template.checking import Effort, check_branch, check_nesting
 from kforge_script.template.expansion import Expansion
 from kforge_script.template.linking import Linker
 from kforge_script.template.program import Program
@@ -21,7 +21,7 @@ class Source:
     """`variants` holds the code under each choice of `options`."""
 
     def __init__(self, name: str, file: str, module: Module) -> None:
-        self.name, self.file = name, file
+        self.name, self.file, self.texts = name, file, module.texts
         self.branches = tuple(module.branches)
         options = [field for field in module.fields.values() if field.role == "option"]
         if len(options) > MAX_OPTIONS:
@@ -30,8 +30,9 @@ class Source:
         _check_branches(module, file)
         self.variants: dict[tuple[bool, ...], Linker] = {}
         self._needs: dict[tuple[bool, ...], set[str]] = {}
+        effort = Effort()
         for choice in product((True, False), repeat=len(options)):
-            expansion = self._checked(module, dict(zip(self.options, choice, strict=True)))
+            expansion = self._checked(module, dict(zip(self.options, choice, strict=True)), effort)
             self.variants[choice] = Linker(expansion)
             self._needs[choice] = expansion.used
         used = set(self.options).union(*self._needs.values())
@@ -40,11 +41,12 @@ class Source:
                 raise TemplateError(field.place, f"`{field.name}` is never used")
         self.fields = {name: field for name, field in module.fields.items() if name in used}
 
-    def _checked(self, module: Module, options: dict[str, bool]) -> Expansion:
+    def _checked(self, module: Module, options: dict[str, bool], effort: Effort) -> Expansion:
         expansion = Expansion(module, options)
+        effort.spend(expansion.visits, self.branches[0].place)
         check_nesting(expansion.words, {branch.name for branch in self.branches})
         for branch in self.open_branches(options):
-            check_branch(expansion.words, branch, module.fields)
+            check_branch(expansion.words, branch, module.fields, effort)
         return expansion
 
     def open_branches(self, values: Mapping[str, Any]) -> tuple[Branch, ...]:

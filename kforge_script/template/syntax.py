@@ -25,11 +25,17 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+def _printable(line: str) -> str:
+    """One mark for each control or invisible character, so that the caret points at it."""
+    return "".join(each if each.isprintable() else "\ufffd" for each in line)
+
+
 class TemplateError(InputError):
     def __init__(self, place: Place, reason: str) -> None:
         start = max(0, place.column - 80)
         excerpt, caret = place.text[start : start + 160], " " * (place.column - 1 - start) + "^"
-        super().__init__(f"{place}:{place.column}: {reason}\n    {excerpt}\n    {caret}")
+        lines = (f"{place}:{place.column}: {reason}", f"    {excerpt}", f"    {caret}")
+        super().__init__("\n".join(map(_printable, lines)))
         self.place = place
         self.reason = reason
 
@@ -46,14 +52,18 @@ class Field:
 
     def accept(self, value: Any, network: str | None = None) -> Any:
         """The value in its plain form, or an error that names this field."""
+        value = self.parsed(value)
         try:
-            if isinstance(value, str) and self.type.from_text == Address.parse:
-                value = Address.parse(value)
             if network and isinstance(value, Address):
                 value.on(network)
             return self.type.accept(value)
         except InputError as error:
             raise self._blame(error) from None
+
+    def parsed(self, value: Any) -> Any:
+        """An address given as text becomes an `Address`. Any other value is left as it is."""
+        is_address = isinstance(value, str) and self.type.from_text == Address.parse
+        return self.from_text(value) if is_address else value
 
     def from_text(self, text: str) -> Any:
         """Read a value as typed on the command line, where amounts are in KAS."""
@@ -161,3 +171,4 @@ class Module:
     fragments: dict[str, Word] = field(default_factory=dict)
     branches: list[Branch] = field(default_factory=list)
     code: list[Word] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)  # of this file and its imports

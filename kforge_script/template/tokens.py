@@ -10,11 +10,14 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 class Tokens:
     def __init__(self, file: str, number: int, text: str) -> None:
-        text = text.expandtabs(4)
         found = [token for token in _TOKEN.finditer(text) if token[0][0] != "#"]
         self._left = [(token[0], token.start() + 1) for token in reversed(found)]
         self._end = found[-1].end() + 1 if found else 1
-        self._line = Place(file, number, 1, text)
+        # Columns count characters, so a tab is shown one wide to keep the caret true.
+        self._line = Place(file, number, 1, text.replace("\t", " "))
+        if stray := next((token for token in found if token[0] == '"'), None):
+            place = self._line._replace(column=stray.start() + 1)
+            raise TemplateError(place, "this quote is never closed")
 
     @property
     def next(self) -> str:
@@ -43,14 +46,14 @@ class Tokens:
             raise self.expected("a name")
         return self.take()
 
-    def names(self) -> list[str]:
-        names = [self.name()]
+    def names(self) -> list[tuple[Place, str]]:
+        names = [(self.place, self.name())]
         while self.accept(","):
-            names.append(self.name())
+            names.append((self.place, self.name()))
         return names
 
     def quoted(self) -> str:
-        if len(self.next) < 2 or self.next[0] != '"':
+        if not self.next.startswith('"'):
             raise self.expected("text in double quotes")
         return self.take()[1:-1]
 
