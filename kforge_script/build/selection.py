@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -77,7 +78,7 @@ def select(
             break
     if not choices:
         raise _shortage(missing, sum([coin.amount - cost for coin in rising[:-room]]), room)
-    return min(choices, key=_loss) if len(choices) > 1 else choices[0]
+    return min(choices, key=partial(_loss, policy)) if len(choices) > 1 else choices[0]
 
 
 def _shortage(missing: int, left_out: int, room: int) -> RefusedError:
@@ -87,8 +88,10 @@ def _shortage(missing: int, left_out: int, room: int) -> RefusedError:
     return RefusedError(f"this needs over {room} coins; merge some small ones first")
 
 
-def _loss(choice: Choice) -> tuple[bool, int]:
-    return _unminable(choice.draft), _surplus(choice.draft) + choice.heavy * _WORTH_OF_LIGHT_CHANGE
+def _loss(policy: FeePolicy, choice: Choice) -> tuple[bool, bool, int]:
+    fee = _surplus(choice.draft)
+    inexact = policy.fee not in (None, fee)
+    return _unminable(choice.draft), inexact, fee + choice.heavy * _WORTH_OF_LIGHT_CHANGE
 
 
 def _surplus(draft: Transaction) -> int:
@@ -111,7 +114,8 @@ def _balanced(
         return Choice(changed, added, 0, heavy)
     spare = _surplus(draft) - due
     # What would not even have paid for its own output is no loss.
-    return Choice(draft, added, spare if spare > _OUTPUT_MASS.minimum_fee else 0, _unminable(draft))
+    trifling = policy.fee is None and spare <= _OUTPUT_MASS.minimum_fee
+    return Choice(draft, added, 0 if trifling else spare, _unminable(draft))
 
 
 def _candidates(rising: list[Coin], need: int, cost: int, room: int) -> Iterator[Sequence[Coin]]:

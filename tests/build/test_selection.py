@@ -57,6 +57,8 @@ def test_change_too_small_to_mine_is_merged_with_a_coin_or_else_announced():
 
 def test_an_exact_fee_is_exact_or_refused():
     assert payment(kas(1), coins_of(kas(3)), fee=345_678).fee == 345_678
+    nearly_exact = coins_of(kas(1) + 345_679, kas("0.1"))
+    assert payment(kas(1), nearly_exact, fee=345_678).fee == 345_678
     with pytest.raises(RefusedError, match=r"0\.007 KAS more than asked"):
         payment(kas(1), coins_of(kas("1.01")), fee=kas("0.003"))
 
