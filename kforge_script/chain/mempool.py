@@ -1,7 +1,7 @@
 """Pending transactions, under the node's rules for chaining, conflict and replacement."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from kforge_script.rules import Problem, Report
 from kforge_script.rules.relay import MAX_GAS
@@ -18,6 +18,7 @@ class Mempool:
     def __init__(self) -> None:
         self.reports: dict[bytes, Report] = {}
         self._spenders: dict[Outpoint, bytes] = {}
+        self._ready: dict[bytes, Report] = {}  # those with no pending parent
         self._misses: Counter[bytes] = Counter()
 
     def coin(self, outpoint: Outpoint) -> Coin | None:
@@ -28,8 +29,7 @@ class Mempool:
         return report.transaction.coin(outpoint.index)
 
     def conflicts(self, tx: Transaction) -> list[Report]:
-        ids = dict.fromkeys(self._spenders.get(each.outpoint) for each in tx.inputs)
-        return [self.reports[rival] for rival in ids if rival]
+        return self._spending(each.outpoint for each in tx.inputs)
 
     def problems(self, report: Report, replacing: bool) -> Iterator[Problem]:
         """What stands between a transaction and the pending ones that spend the same coins."""
@@ -50,51 +50,61 @@ class Mempool:
         """Whatever it conflicts with goes, and so do the descendants of that."""
         tx = report.transaction
         for rival in self.conflicts(tx):
-            self.evict(rival.transaction)
+            self._evict(rival.transaction)
         self.reports[tx.id] = report
         self._spenders.update({each.outpoint: tx.id for each in tx.inputs})
+        self._note_if_ready(report)
 
-    def remove(self, tx: Transaction) -> None:
+    def _note_if_ready(self, report: Report) -> None:
+        tx = report.transaction
+        if not any(each.outpoint.transaction_id in self.reports for each in tx.inputs):
+            self._ready[tx.id] = report
+
+    def _remove(self, tx: Transaction) -> None:
+        del self.reports[tx.id]
+        self._ready.pop(tx.id, None)
         self._misses.pop(tx.id, None)
-        if self.reports.pop(tx.id, None):
-            for each in tx.inputs:
-                del self._spenders[each.outpoint]
+        for each in tx.inputs:
+            del self._spenders[each.outpoint]
+        for child in self._children(tx):
+            self._note_if_ready(child)
+
+    def _children(self, tx: Transaction) -> list[Report]:
+        return self._spending(Outpoint(tx.id, index) for index in range(len(tx.outputs)))
+
+    def _spending(self, outpoints: Iterable[Outpoint]) -> list[Report]:
+        ids = dict.fromkeys(map(self._spenders.get, outpoints))
+        return [self.reports[each] for each in ids if each]
 
     def family(self, tx: Transaction) -> list[Transaction]:
         """A pending transaction, and all that descend from it."""
         found, seen = [tx], {tx.id}
         for parent in found:
-            for index in range(len(parent.outputs)):
-                child = self._spenders.get(Outpoint(parent.id, index))
-                if child and child not in seen:
-                    seen.add(child)
-                    found.append(self.reports[child].transaction)
+            for child in self._children(parent):
+                if child.transaction.id not in seen:
+                    seen.add(child.transaction.id)
+                    found.append(child.transaction)
         return found
 
-    def evict(self, tx: Transaction) -> None:
+    def _evict(self, tx: Transaction) -> None:
         for each in self.family(tx):
-            self.remove(each)
+            self._remove(each)
 
     def take_block(self, current: Callable[[Transaction], Transaction | None]) -> list[Transaction]:
         """Remove the best rates that fit. A child waits for the block after its parent's.
 
         `current` gives a transaction with its coins as they are now, or None if it has gone bad.
         """
-        ready = [
-            report
-            for report in self.reports.values()
-            if not any(i.outpoint.transaction_id in self.reports for i in report.transaction.inputs)
-        ]
         # Like the node's miner, this counts each transaction's heaviest mass against one limit.
         block, room, lanes = [], MAX_COMPUTE_MASS, Counter[bytes]()
-        for report in sorted(ready, key=lambda report: -(report.fee_rate or 0)):
+        for report in sorted(self._ready.values(), key=lambda report: -(report.fee_rate or 0)):
             if report.mass.ranked > room or not _lane_has_room(report.transaction, lanes):
                 continue
             if tx := current(report.transaction):
                 block.append(tx)
                 room -= report.mass.ranked
                 lanes[tx.subnetwork_id] += tx.gas
-                self.remove(tx)
+                self._remove(tx)
             else:
                 self._pass_over(report.transaction)
         return block
@@ -102,7 +112,7 @@ class Mempool:
     def _pass_over(self, tx: Transaction) -> None:
         self._misses[tx.id] += 1
         if self._misses[tx.id] >= MAX_MISSED_BLOCKS:
-            self.evict(tx)
+            self._evict(tx)
 
 
 def _lane_has_room(tx: Transaction, gas: Counter[bytes]) -> bool:

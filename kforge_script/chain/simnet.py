@@ -19,8 +19,10 @@ from kforge_script.chain.mempool import MAX_MISSED_BLOCKS
 from kforge_script.chain.node import Node
 from kforge_script.chain.rpc import NodeError
 from kforge_script.errors import InputError
+from kforge_script.rules import check
 from kforge_script.rules.locks import COINBASE_MATURITY
 from kforge_script.tx import Address, Coin, Output, PrivateKey, ScriptPublicKey, Transaction
+from kforge_script.tx.parts import SEQUENCE_DISABLED
 
 # Without every one of the network flags, a node listens widely and probes the router.
 _FLAGS = (
@@ -120,6 +122,13 @@ class Simnet(Node):
     def close(self) -> None:
         atexit.unregister(self.close)
         self._cleanup.close()
+
+    def _send(self, method: str, tx: Transaction) -> None:
+        # The SDK cannot submit a block that holds such a sequence, so all mining would stop.
+        unminable = any(each.sequence >= SEQUENCE_DISABLED for each in tx.inputs)
+        if unminable and not check(tx, daa_score=self.daa_score()).faults:
+            raise InputError("this node cannot mine a sequence of 2**63 or more; use a smaller one")
+        super()._send(method, tx)
 
     def _mine_block(self, payee: Address) -> dict[str, Any]:
         request = {"payAddress": str(payee), "extraData": []}

@@ -1,6 +1,6 @@
 import pytest
 
-from kforge_script.build import Spend, build, bump, pay
+from kforge_script.build import Signature, Spend, build, bump, pay
 from kforge_script.chain import (
     HistoryUnavailableError,
     Node,
@@ -167,3 +167,11 @@ def test_a_covenants_coin_is_found_from_its_witness(simnet, key):
     coin = simnet.fund(riddle, kas(1))
     tx = riddle.spend(coin, "answer", number=42, to=key.address)
     assert find_coins(simnet, tx.with_input(0, coin=None)).coins == (coin,)
+
+
+def test_a_sequence_that_would_jam_the_miner_is_refused(simnet, key):
+    spend = Spend(simnet.fund(key, kas(1)), [Signature(key)], sequence=2**64 - 1)
+    with pytest.raises(InputError, match="cannot mine a sequence"):
+        simnet.submit(build([spend], payer=key))
+    with pytest.raises(RejectedError, match="RejectInsufficientComputeFee"):
+        simnet.submit(build([spend], payer=key, fee=1, checked=False))
