@@ -10,6 +10,7 @@ from hypothesis import settings
 from kforge_script.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # Examples call `kforge`, `pytest` and `python`, and must get those of this environment.

@@ -30,7 +30,9 @@ def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
         if kind == "python":
             exec(compile(code, page.name, "exec"), names)
         else:
-            done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
+            # Variables carry over from block to block, as they would in one shell.
+            script = f"[ ! -f .saved ] || . ./.saved\n{code}export | grep -F -- '-x ' > .saved"
+            done = subprocess.run(["bash", "-aec", script], capture_output=True, text=True)
             assert done.returncode == 0, f"{code}\n{done.stdout}{done.stderr}"
 
 
