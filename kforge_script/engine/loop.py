@@ -1,8 +1,5 @@
 """The interpreter's one loop."""
 
-import re
-from functools import cache
-
 from kforge_script.engine import ops  # noqa: F401 - importing registers the handlers
 from kforge_script.engine.machine import (
     HANDLERS,
@@ -70,21 +67,27 @@ PUSH_ONLY = [
 _CONSTANTS = [CONSTANTS.get(opcode.code) for opcode in OPCODES]
 _BRANCHING = ("OpIf", "OpNotIf", "OpElse", "OpEndIf")
 
+# How far to step over each opcode in a branch not taken. With 0, the loop must look at it.
+_STRIDES = [
+    1 + opcode.code
+    if opcode.code <= MAX_DIRECT_PUSH
+    else int(
+        opcode.code > LAST_DATA_PUSH and not _always_fails(opcode) and opcode.name not in _BRANCHING
+    )
+    for opcode in OPCODES
+]
+
 
 def _pass_over(script: bytes, position: int) -> int:
-    return _untaken().match(script, position).end()  # type: ignore[union-attr]
-
-
-@cache
-def _untaken() -> re.Pattern[bytes]:
-    """Matches the instructions that mean nothing in a branch not taken, up to any long push."""
-    lone = bytes(
-        opcode.code
-        for opcode in OPCODES[LAST_DATA_PUSH + 1 :]
-        if not (_always_fails(opcode) or opcode.name in _BRANCHING)
-    )
-    pushes = (b"\\x%02x.{%d}" % (size, size) for size in range(MAX_DIRECT_PUSH + 1))
-    return re.compile(b"(?:[%s]++|%s)*+" % (re.escape(lone), b"|".join(pushes)), re.DOTALL)
+    """Where the next instruction is that matters in a branch not taken."""
+    stride = 0
+    try:
+        while stride := _STRIDES[script[position]]:
+            position += stride
+    except IndexError:
+        if position > len(script):
+            return position - stride  # a push that runs past the end
+    return position
 
 
 def execute(machine: Machine, script: bytes, stage: str) -> None:

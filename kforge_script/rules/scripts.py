@@ -47,7 +47,8 @@ def _failure(tx: Transaction, index: int, run: Run, budget: int | None) -> str:
     if not spend.signature_script and spend.coin and spend.coin.script.kind:
         missing = "is missing" if tx.incomplete else "is empty, so it has not been signed"
         return f"the signature script of input {index} {missing}"
-    if run.error != EXCEEDED:
+    # The node reports one shortage of units, inside a proof, under another name.
+    if run.error != EXCEEDED and not run.completed:
         return message
     if budget is None:
         return f"{message}, and no budget would make the script pass"

@@ -16,7 +16,7 @@ from kforge_script.tx import Transaction
 from tools.benchmark import workloads
 from tools.reference_engine import native_microseconds
 
-BATCHES = 15
+BATCHES = 10
 Row = tuple[str, str, str, str]
 
 
@@ -61,11 +61,12 @@ def beside_the_sdk() -> Row:
 
 def beside_the_native_engine() -> Iterator[Row]:
     for work, make, size in (
-        ("A join's scripts", workloads.join, 20),
-        ("A signed reveal", workloads.signed_reveal, 20),
+        ("A join's scripts", workloads.join, 50),
+        ("A signed reveal with a fee coin", workloads.raised_reveal, 50),
+        ("A signed reveal alone", workloads.signed_reveal, 50),
         ("A payment with 100 signed inputs", workloads.payment, 1),
-        ("A bare reveal", workloads.bare_reveal, 20),
-        ("A bare settlement", workloads.bare_settlement, 20),
+        ("A bare reveal", workloads.bare_reveal, 50),
+        ("A bare settlement", workloads.bare_settlement, 50),
         ("A 175 KB contract, 6,000 opcodes run", workloads.large_contract, 1),
     ):
         mine, peer = (

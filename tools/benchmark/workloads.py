@@ -9,6 +9,8 @@ from kaspa.experimental import silverscript
 
 from kforge_script import assemble, dice
 from kforge_script.build import Spend, build
+from kforge_script.dice.pricing import TYPICAL_EXPIRY
+from kforge_script.dice.rehearsal import Rehearsal
 from kforge_script.script import instructions, pushed_items
 from kforge_script.tx import Coin, Outpoint, PrivateKey, ScriptPublicKey, Transaction, kas
 
@@ -60,6 +62,13 @@ def join() -> Transaction:
 
 def signed_reveal() -> Transaction:
     return dice.play_demo(fresh_terms("signed")).transactions[2]
+
+
+def raised_reveal() -> Transaction:
+    """The signed form as a default room uses it: with a second input, to raise the fee."""
+    stage = Rehearsal(terms := fresh_terms(), dice.quote(terms).fees, TYPICAL_EXPIRY)
+    seed, fee_coin = dice.PlayerSeed.generate(), _coin(stage.player.address.script)
+    return dice.build_player_reveal(stage.joined(seed), seed, stage.player, [fee_coin])
 
 
 def bare_reveal() -> Transaction:

@@ -1,6 +1,8 @@
 """Hashes. Each costs units for the bytes that it reads, and BLAKE2b costs double."""
 
+from collections.abc import Callable
 from hashlib import blake2b, sha256
+from typing import Any
 
 from blake3 import blake3
 
@@ -17,25 +19,21 @@ UNITS_PER_HASHED_BYTE = {
 }
 
 
-def _pop_charged(stack: Stack, machine: Machine, name: str) -> bytes:
-    data = stack.pop()
-    machine.charge(len(data) * UNITS_PER_HASHED_BYTE[name])
-    return data
+def _plain(name: str, new_hasher: Callable[[], Any]) -> None:
+    price = UNITS_PER_HASHED_BYTE[name]
+
+    @handles(name)
+    def handler(stack: Stack, machine: Machine) -> bytes:
+        data, hasher = stack.pop(), new_hasher()
+        machine.charge(price * len(data))
+        hasher.update(data)
+        return hasher.digest()  # type: ignore[no-any-return]
 
 
-@handles("OpSHA256")
-def hash_sha256(stack: Stack, machine: Machine) -> bytes:
-    return sha256(_pop_charged(stack, machine, "OpSHA256")).digest()
-
-
-@handles("OpBlake2b")
-def hash_blake2b(stack: Stack, machine: Machine) -> bytes:
-    return blake2b(_pop_charged(stack, machine, "OpBlake2b"), digest_size=32).digest()
-
-
-@handles("OpBlake3")
-def hash_blake3(stack: Stack, machine: Machine) -> bytes:
-    return blake3(_pop_charged(stack, machine, "OpBlake3")).digest()
+# Copying a fresh hasher is quicker than setting one up.
+_plain("OpSHA256", sha256().copy)
+_plain("OpBlake2b", blake2b(digest_size=32).copy)
+_plain("OpBlake3", blake3)
 
 
 def _pop_key(stack: Stack) -> bytes:
@@ -49,8 +47,8 @@ def hash_keyed_blake2b(stack: Stack, machine: Machine) -> bytes:
     key = _pop_key(stack)
     if len(key) > blake2b.MAX_KEY_SIZE:
         raise too_big(len(key), blake2b.MAX_KEY_SIZE)
-    data = _pop_charged(stack, machine, "OpBlake2bWithKey")
-    return blake2b(data, digest_size=32, key=key).digest()
+    machine.charge(UNITS_PER_HASHED_BYTE["OpBlake2bWithKey"] * len(stack[-1]))
+    return blake2b(stack.pop(), digest_size=32, key=key).digest()
 
 
 @handles("OpBlake3WithKey")
@@ -58,4 +56,5 @@ def hash_keyed_blake3(stack: Stack, machine: Machine) -> bytes:
     key = _pop_key(stack)
     if len(key) != 32:
         raise ScriptError("MalformedPush", f"a BLAKE3 key has 32 bytes, not {len(key):,}")
-    return blake3(_pop_charged(stack, machine, "OpBlake3WithKey"), key=key).digest()
+    machine.charge(UNITS_PER_HASHED_BYTE["OpBlake3WithKey"] * len(stack[-1]))
+    return blake3(stack.pop(), key=key).digest()
