@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.guards import check_room
 from kforge_script.dice.room import Room
+from kforge_script.dice.watch import find_bet
 from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.formats import with_coins
+from kforge_script.formats.coins import merge
 from kforge_script.rules import check
 from kforge_script.template.failures import with_requirement
 from kforge_script.tx import Coin, Outpoint, Transaction, format_kas
@@ -23,6 +27,9 @@ class Verification:
     bet: Bet
     reason: str | None = None
 
+    def __bool__(self) -> bool:
+        return self.valid is True
+
 
 def verify(room: Room, transactions: Iterable[Transaction] = ()) -> Verification:
     """Apply the guards, then follow the outpoints from the anchor and run every script.
@@ -30,16 +37,17 @@ def verify(room: Room, transactions: Iterable[Transaction] = ()) -> Verification
     The transactions may come in any order, among others that have nothing to do with the room.
     """
     given = list(transactions)
-    known = [room.funding, *given] if room.funding else given
+    known = list(dict.fromkeys([room.funding, *given] if room.funding else given))
+    parents = {tx.id: tx for tx in known if not tx.incomplete}
     spenders: dict[Outpoint | None, list[Transaction]] = {}
     for tx in known:
-        for outpoint in {each.outpoint for each in tx.inputs}:
+        for outpoint in _spent_by(tx):
             spenders.setdefault(outpoint, []).append(tx)
     bet = Bet(room)
     try:
         check_room(room)
         while rivals := spenders.get(bet.outpoint):
-            bet = _advanced(bet, rivals)
+            bet = _advanced(bet, _with_pooled_coins(rivals, parents))
         _refuse_strays(bet, known, given)
     except UndecidedError as error:
         return Verification(None, bet, str(error))
@@ -48,21 +56,96 @@ def verify(room: Room, transactions: Iterable[Transaction] = ()) -> Verification
     return Verification(True, bet)
 
 
+def verify_on_chain(
+    chain: Chain, room: Room, transactions: Iterable[Transaction] = ()
+) -> Verification:
+    """Verify the chain's own account of the room, with which any transactions must agree."""
+    given = list(transactions)
+    if (filed := verify(room, given)).valid is False:
+        return filed
+    try:
+        found, _ = find_bet(chain, room)
+    except UndecidedError as error:
+        return Verification(None, Bet(room), str(error))
+    if not found.steps:
+        reason = "the node shows no spend of the anchor: the funding is not mined, or is pruned"
+        return Verification(None, found, reason)
+    takers = {
+        step.transaction.inputs[step.input].outpoint: step.transaction for step in found.steps
+    }
+    shown, kept = {tx.id for tx in given}, []
+    for tx in given:
+        winners = {takers[outpoint].id for outpoint in _spent_by(tx) if outpoint in takers}
+        if tx.incomplete:
+            continue  # Its id is unknown, and the chain has the whole of it.
+        if winners <= {tx.id}:
+            kept.append(tx)
+        elif not winners <= shown:
+            reason = f"another transaction was mined in place of {tx.id.hex()}"
+            return Verification(False, Bet(room), reason)
+    proof = verify(replace(room, funding=None), [*found.transactions, *kept])
+    if proof and (unmined := proof.bet.transactions[len(found.steps) :]):
+        return Verification(None, found, f"transaction {unmined[0].id.hex()} has not been mined")
+    return proof
+
+
+def with_locks(room: Room, tx: Transaction, stated_id: bytes | None) -> Transaction:
+    """An explorer leaves out a timeout's lock. The terms give it, and the id confirms it."""
+    if not tx.incomplete or len(tx.inputs) != 1 or not tx.inputs[0].signature_script:
+        return tx
+    whole, terms = replace(tx, incomplete=False), room.terms
+    candidates = (
+        replace(whole, lock_time=room.expiry),
+        *(whole.with_input(0, sequence=wait) for wait in (terms.player_window, terms.house_window)),
+    )
+    return next((each for each in candidates if each.id == stated_id != tx.id), tx)
+
+
+def _spent_by(tx: Transaction) -> set[Outpoint]:
+    return {each.outpoint for each in tx.inputs}
+
+
+def _with_pooled_coins(
+    rivals: Sequence[Transaction], parents: dict[bytes, Transaction]
+) -> list[Transaction]:
+    """A coin is known from the transaction that made it, or from any copy of one that spends it."""
+    coins: dict[Outpoint, Coin] = {}
+    for tx in rivals:
+        for index, each in enumerate(tx.inputs):
+            try:
+                for coin in filter(None, (_made(each.outpoint, parents), each.coin)):
+                    coins[each.outpoint] = merge(coins.get(each.outpoint), coin)
+            except InputError as error:
+                spend = f"input {index} of transaction {tx.id.hex()}"
+                raise RefusedError(f"{spend} misstates its coin: {error}") from None
+    return [with_coins(tx, coins) for tx in rivals]
+
+
+def _made(outpoint: Outpoint, parents: dict[bytes, Transaction]) -> Coin | None:
+    parent = parents.get(outpoint.transaction_id)
+    if parent is None:
+        return None
+    if outpoint.index >= len(parent.outputs):
+        raise InputError(f"there is no output {outpoint}")
+    # Whatever is mined spends a confirmed coin, and the scripts ask no more of its score.
+    return parent.coin(outpoint.index, 0)
+
+
 def _advanced(bet: Bet, rivals: Sequence[Transaction]) -> Bet:
-    """One transaction may come in several copies, of which some lack their coins."""
+    """One transaction may come in several copies. Any that is forged makes the whole invalid."""
     proven, doubts = [], []
     for tx in dict.fromkeys(rivals):
-        try:
-            proven.append(_proven(bet, tx))
-        except UndecidedError as doubt:
+        if doubt := _doubt_about(bet, tx):
             doubts.append(doubt)
+        else:
+            proven.append(tx)
     ids = sorted({tx.id.hex() for tx in rivals})
     if len(ids) > 1:
         raise UndecidedError(
             f"{ids[0]} and {ids[1]} spend the same coin, and files cannot show which was mined"
         )
     if not proven:
-        raise doubts[0]
+        raise UndecidedError(doubts[0])
     after = bet.after(proven[0])
     if after.outcome == "never-funded":
         raise RefusedError(f"{ids[0]} spends the anchor, but its output 0 is not this room")
@@ -72,10 +155,8 @@ def _advanced(bet: Bet, rivals: Sequence[Transaction]) -> Bet:
     return after
 
 
-def _proven(bet: Bet, tx: Transaction) -> Transaction:
-    """The transaction with the bet's true coin, if it breaks no rule of consensus."""
-    if bet.coin:
-        tx = _with_coin(tx, bet.coin)
+def _doubt_about(bet: Bet, tx: Transaction) -> str | None:
+    """Refuse a transaction that breaks a rule of consensus, or say what could not be checked."""
     sources = [bet.covenant.program.source] if bet.covenant else []
     problems = check(tx).problems
     for problem in problems:
@@ -84,30 +165,24 @@ def _proven(bet: Bet, tx: Transaction) -> Transaction:
             raise RefusedError(f"transaction {tx.id.hex()} is invalid: {message}")
     for problem in problems:
         if problem.kind == "undecided" and problem.rule not in _MATTERS_OF_TIME:
-            raise UndecidedError(f"transaction {tx.id.hex()} cannot be checked: {problem.message}")
-    return tx
-
-
-def _with_coin(tx: Transaction, coin: Coin) -> Transaction:
-    index = [each.outpoint for each in tx.inputs].index(coin.outpoint)
-    claimed = tx.inputs[index].coin
-    if claimed and (claimed.amount, claimed.script) != (coin.amount, coin.script):
-        raise RefusedError(
-            f"transaction {tx.id.hex()} misstates the coin that input {index} spends"
-        )
-    # Whatever is mined spends a confirmed coin, and the scripts ask no more of its score.
-    score = claimed.daa_score if claimed and claimed.daa_score is not None else 0
-    return tx.with_input(index, coin=replace(coin, daa_score=score))
+            return f"transaction {tx.id.hex()} cannot be checked: {problem.message}"
+    return None
 
 
 def _refuse_strays(bet: Bet, known: Sequence[Transaction], given: Sequence[Transaction]) -> None:
     room, on_path = bet.room, {tx.id for tx in bet.transactions}
     for tx in known:
-        if tx.id not in on_path and any(room.game_id in i.signature_script for i in tx.inputs):
+        if tx.id in on_path:
+            continue
+        if any(room.game_id in each.signature_script for each in tx.inputs):
             raise RefusedError(
                 f"transaction {tx.id.hex()} runs this room's script on a coin that does not "
                 "descend from the anchor: it is a bet on a copy, or a link is forged or missing"
             )
+        # Anyone may pay the room's address, but one that could not be mined is a forged funding.
+        pays_room = any(output.script == room.covenant.lock for output in tx.outputs)
+        if pays_room and (doubt := _doubt_about(bet, tx)) and tx.incomplete:
+            raise UndecidedError(doubt)
     if room.funding and room.funding.id not in on_path:
         raise RefusedError("the recorded funding does not spend the anchor")
     if given and not any(tx.id in on_path for tx in given):

@@ -1,18 +1,16 @@
 """`kforge dice verify`: check a room, and any bet made on it."""
 
-from dataclasses import replace
-
 from kforge_script import dice
-from kforge_script.chain import Node
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import NodeUrl, Source, Utxos
-from kforge_script.dice import Room, UnsafeRoomError, Verification
+from kforge_script.dice import Bet, Room, UnsafeRoomError, Verification
 from kforge_script.dice.narration import describe_step, describe_terms
 from kforge_script.dice.records import read_json
 from kforge_script.dice.table.tickets import read_evidence
-from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.dice.verification import verify_on_chain, with_locks
+from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Transaction
 
 _VERDICTS = {
@@ -26,15 +24,24 @@ _STANDINGS = {
     "joined": "The bet is unfinished: the player has yet to reveal.",
     "revealed": "The bet is unfinished: the house has yet to settle.",
 }
+_SHOWN = {
+    "FUNDING": "houseCommit",
+    "DICE_JOIN": "playerCommit",
+    "PLAYER_REVEAL": "playerSeed",
+    "HOUSE_REVEAL_WIN": "houseSeed",
+    "HOUSE_REVEAL_LOSE": "houseSeed",
+}
 
 
-def transactions_in(file: str, utxos: str | None = None) -> list[Transaction]:
+def transactions_in(
+    file: str, utxos: str | None = None, room: Room | None = None
+) -> list[Transaction]:
     with Source(file, utxos) as source:
         entries = source.all()
     for tx, stated_id, *_, place in entries:
         if stated_id not in (None, tx.id) and not tx.incomplete:
             raise UnsafeRoomError(f"{place}: the transaction is not the one that its id names")
-    return [entry.transaction for entry in entries]
+    return [with_locks(room, tx, stated_id) if room else tx for tx, stated_id, *_ in entries]
 
 
 def verify(
@@ -56,42 +63,39 @@ def verify(
         raise InputError("standard input can stand for only one file")
     try:
         rebuilt, evidence = read_evidence(read_json(room))
-        evidence += transactions_in(transactions, utxos) if transactions else []
+        evidence += transactions_in(transactions, utxos, rebuilt) if transactions else []
     except RefusedError as error:
         return _conclude(False, str(error), {} if json else None)
-    proof = dice.verify(rebuilt, evidence)
-    if node and proof.valid is not False:
-        proof = _on_chain(rebuilt, evidence, node)
+    proof = _on_node(rebuilt, evidence, node) if node else dice.verify(rebuilt, evidence)
     if json:
-        record = bet_record(proof.bet) if proof.valid else {"gameId": rebuilt.game_id.hex()}
-        mined = True if node and proof.valid and proof.bet.steps else None
-        return _conclude(proof.valid, proof.reason, record | {"mined": mined})
+        return _conclude(proof.valid, proof.reason, _record(proof, bool(node)))
     _show(proof, bool(node))
     return _conclude(proof.valid, proof.reason, None)
 
 
-def _on_chain(room: Room, evidence: list[Transaction], url: str) -> Verification:
-    """The chain's own account, with which the files must agree."""
-    try:
-        with Node(url, room.network) as chain:
-            found, _ = dice.find_bet(chain, room)
-    except UndecidedError as error:
-        return Verification(None, dice.Bet(room), str(error))
-    if not found.steps:
-        reason = "the node shows no spend of the anchor: the funding is not mined, or is pruned"
-        return Verification(None, found, reason)
-    proof = dice.verify(replace(room, funding=None), found.transactions)
-    mined = {tx.id for tx in found.transactions}
-    awaited = {step.transaction.inputs[step.input].outpoint for step in found.steps}
-    for tx in evidence if proof.valid else ():
-        spent = {each.outpoint for each in tx.inputs}
-        if tx.id not in mined and spent & awaited:
-            return Verification(
-                False, found, f"another transaction was mined in place of {tx.id.hex()}"
-            )
-        if found.outpoint in spent:
-            return Verification(None, found, f"transaction {tx.id.hex()} has not been mined")
-    return proof
+def _on_node(room: Room, evidence: list[Transaction], url: str) -> Verification:
+    from kforge_script.chain import Node
+
+    with Node(url, room.network) as chain:
+        return verify_on_chain(chain, room, evidence)
+
+
+def _openings(bet: Bet) -> dict[str, bytes | None]:
+    """All that it takes to work out the roll by other means."""
+    return {
+        "houseCommit": bet.room.house_commit,
+        "playerCommit": bet.player_commit,
+        "playerSeed": bet.player_seed,
+        "houseSeed": bet.house_seed,
+    }
+
+
+def _record(proof: Verification, from_node: bool) -> dict[str, object]:
+    bet = proof.bet
+    if not proof:
+        return {"gameId": bet.room.game_id.hex(), "mined": None}
+    openings = {name: value and value.hex() for name, value in _openings(bet).items()}
+    return bet_record(bet) | openings | {"mined": from_node or None}
 
 
 def _show(proof: Verification, from_node: bool) -> None:
@@ -103,12 +107,15 @@ def _show(proof: Verification, from_node: bool) -> None:
     for step in bet.steps:
         say("\n", (step.branch, "bold cyan"), " ", (step.transaction.id.hex(), "dim"))
         say_wrapped(describe_step(bet, step), indent="  ")
+        if name := _SHOWN.get(step.branch):
+            say((f"  {name:13}{(_openings(bet)[name] or b'').hex()}", "dim"))
     say()
     if proof.valid and bet.phase in _STANDINGS:
         say(_STANDINGS[bet.phase])
     if proof.valid and bet.steps:
-        unproven = "Files alone cannot show that these were mined; --node can."
-        say("The node has accepted each of these." if from_node else unproven)
+        waited = ", or that the wait had passed" if "timeout" in (bet.outcome or "") else ""
+        unproven = f"Files alone cannot show that these were mined{waited}; --node can."
+        say_wrapped("The node has accepted each of these." if from_node else unproven)
 
 
 def _conclude(valid: bool | None, reason: str | None, record: dict[str, object] | None) -> int:
