@@ -14,6 +14,7 @@ COMMANDS = {
     "play": "player:play",
     "claim": "player:claim",
     "verify": "verify:verify",
+    "probe": "probe:probe",
 }
 
 app = App(name="dice", help="Provably fair dice: run a table, play at one, or verify a bet.")
