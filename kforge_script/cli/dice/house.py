@@ -1,6 +1,8 @@
 """`kforge dice house`, with `status` and `drain` for a house that is running or stopped."""
 
 import signal
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +10,11 @@ from kforge_script.chain import Node
 from kforge_script.cli.dice.options import USUAL_TERMS, Depth, TermOptions
 from kforge_script.cli.dice.showing import show_events
 from kforge_script.cli.options import ArmMainnet, File, Json
-from kforge_script.cli.output import emit, say, table
+from kforge_script.cli.output import emit, say, table, warn
 from kforge_script.dice.by_hand import SECRET_FILE
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.table import Event, House, Policy, Status, read_status
+from kforge_script.dice.table.lobby import LOBBY_FILE
 from kforge_script.dice.table.status import DRAIN_FILE
 from kforge_script.dice.terms import CONFIRMATION_DEPTH, ROOM_LIFE
 from kforge_script.files import write_file
@@ -47,21 +50,37 @@ def house(
     """
     limit = None if bankroll is None else kas(bankroll)
     policy = Policy(terms.read(), rooms, depth, life, limit, arm_mainnet)
+    adopted = [*(adopt or ()), *([dir] if (dir / SECRET_FILE).exists() else ())]
+    _warn_of_secrets(lobby or dir / LOBBY_FILE, Path(key), adopted)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Node(node) as chain:
         signer = PrivateKey.load(key, chain.network)
         with House(chain, signer, dir, policy, lobby) as table_:
-            for folder in [*(adopt or ()), *([dir] if (dir / SECRET_FILE).exists() else ())]:
+            for folder in adopted:
                 table_.adopt(folder)
             try:
-                show_events([_started(policy, signer, chain.network)], json)
-                show_events(table_.run(), json, name_games=True)
+                _log([_started(policy, signer, chain.network)], json)
+                _log(table_.run(), json)
                 return 0
             except KeyboardInterrupt:
                 pass
     standing = read_status(dir)
-    show_events([Event("stopped", f"Stopped. {_risk(standing)}", _record(standing))], json)
+    _log([Event("stopped", f"Stopped. {_risk(standing)}", _record(standing))], json)
     return 130 if standing.bets else 0
+
+
+def _log(events: Iterable[Event], json: bool) -> None:
+    """A log on a full disk, or a closed pipe, is no reason to forfeit the games."""
+    for event in events:
+        with suppress(OSError):
+            show_events([event], json, name_games=True)
+
+
+def _warn_of_secrets(lobby: Path, key: Path, rooms: Iterable[Path]) -> None:
+    served = lobby.parent.resolve()
+    for secret in (key, *(folder / SECRET_FILE for folder in rooms)):
+        if secret.is_file() and secret.resolve().is_relative_to(served):
+            warn(f"kforge: do not serve {lobby.parent}, which holds {secret}; use --lobby")
 
 
 def _started(policy: Policy, key: PrivateKey, network: str) -> Event:
@@ -77,10 +96,10 @@ def _risk(standing: Status) -> str:
     if deadline is None:
         return "Nothing is at risk."
     return (
-        f"{format_kas(standing.locked)} is at risk in {standing.open_rooms} open rooms and "
-        f"{len(standing.games)} games. The house must be running by DAA score {deadline}, about "
-        f"{duration(deadline - standing.daa_score)} after it last looked, or players can take "
-        "the pots."
+        f"{format_kas(standing.at_risk)} is at risk in {len(standing.bets):,} rooms, "
+        f"{len(standing.games):,} of them in play. The house must be running by DAA score "
+        f"{deadline}, about {duration(deadline - standing.daa_score)} after it last looked, or "
+        "players can take the pots."
     )
 
 
@@ -94,6 +113,7 @@ def _record(standing: Status) -> dict[str, Any]:
         "openRooms": standing.open_rooms,
         "games": games,
         "locked": standing.locked,
+        "atRisk": standing.at_risk,
         "profit": standing.profit,
         "outcomes": standing.outcomes,
         "mustRunBy": standing.must_run_by,

@@ -1,5 +1,7 @@
 """`kforge dice play`, and `claim` for a game that was interrupted."""
 
+import shlex
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
@@ -46,8 +48,9 @@ def play(
         max_edge_bps: Refuse a higher edge, in hundredths of a percent.
         dir: The folder for the ticket and the receipt.
     """
-    stake_limit = kas(max_stake) if max_stake else _USUAL.max_stake if yes else None
+    stake_limit = (_USUAL.max_stake if yes else None) if max_stake is None else kas(max_stake)
     limits = Limits(depth, stake_limit, max_edge_bps, arm_mainnet)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     offers = partial(read_offers, room_or_lobby)
     with Node(node) as chain:
         signer = PrivateKey.load(key, chain.network)
@@ -56,9 +59,11 @@ def play(
         tickets: list[str] = []
         try:
             show_events(_noting_tickets(events, tickets), json)
-        except KeyboardInterrupt:
+        except BaseException:
             if tickets:
-                warn(f"To finish: kforge dice claim {tickets[-1]} --node {node} --wait")
+                claiming = shlex.join([tickets[-1], "--node", node, "--key", key])
+                armed = " --arm-mainnet" if arm_mainnet else ""
+                warn(f"To finish: kforge dice claim {claiming} --wait{armed}")
             raise
 
 
@@ -66,6 +71,8 @@ def _noting_tickets(events: Iterable[Event], tickets: list[str]) -> Iterator[Eve
     for event in events:
         if "ticket" in event.data:
             tickets.append(event.data["ticket"])
+        elif event.name in ("race-lost", "finished"):
+            tickets.clear()
         yield event
 
 

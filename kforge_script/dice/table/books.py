@@ -1,20 +1,27 @@
-"""The house's bets and seeds, kept in step with the chain and with the disk."""
+"""The house's bets and seeds, kept in step with the chain and with the disk.
 
+Only a new room needs the disk. All else can be read from the chain again, so while the disk fails
+the books go on in memory.
+"""
+
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from kforge_script.chain import Chain, Changes, HistoryUnavailableError
+from kforge_script.chain import Chain, Changes, HistoryUnavailableError, NodeError
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
-from kforge_script.dice.table.events import Event, about, progress_of
+from kforge_script.dice.table.events import Alarm, Event, about, progress_of
 from kforge_script.dice.table.status import locked, profit
-from kforge_script.dice.table.store import Store, lock_folder
+from kforge_script.dice.table.store import Entry, Position, Store, StoreError, lock_folder
 from kforge_script.dice.watch import Watch, watch_room
 from kforge_script.tx import Outpoint, PrivateKey, format_kas
 
 # Scanning a quiet stretch again is harmless, so the cursor alone is saved only this often.
 _SAVE_EVERY = 50
+
+# How far a node's coin index and its chain may be from agreeing.
 _SETTLING_TIME = 100
 
 
@@ -25,105 +32,149 @@ class Books:
         with ExitStack() as stack:
             stack.enter_context(closing(lock_folder(folder)))
             self._store = stack.enter_context(closing(Store(folder, create=True)))
-            cursor = self._store.claim_for(chain.network, str(key.address), chain.tip())
-            self._watch = Watch(chain, cursor)
-            for bet in self._store.live_bets():
-                self._watch.put(bet)
+            start = Position(chain.tip(), chain.daa_score())
+            self._store.claim_for(chain.network, str(key.address), start)
+            self._saved, entries, *_ = self._store.snapshot()
             self._resources = stack.pop_all()
+        self._watch = Watch(chain, self._saved.cursor)
+        self._entries: dict[bytes, Entry] = {}
+        self._follow(entries)
         self.bets = self._watch.bets
-        self._reported = dict(self.bets)
-        self._saved_at = -_SAVE_EVERY
+        self.disk = Alarm("disk", "Settling, but opening no rooms", "The database is saved again.")
+        self._now, self._tried_at = self._saved.daa_score, -_SAVE_EVERY
+        self._unsaved: dict[bytes, Entry] = {}
+        self._upkeep: dict[bytes, int] = {}
         self._vanished: dict[bytes, tuple[Outpoint | None, int]] = {}
+        self._news: list[Event] = []
 
     def close(self) -> None:
         self._resources.close()
 
-    def catch_up(self) -> tuple[int, list[Event]]:
-        events = []
+    @property
+    def cursor(self) -> bytes | None:
+        return self._watch.cursor
+
+    def _follow(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self._entries[entry.bet.room.house_commit] = entry
+            self._watch.put(entry.bet)
+
+    def catch_up(self) -> int:
         try:
-            now = self._watch.sync(self._note_upkeep)
+            self._now = self._watch.sync(self._note_upkeep)
         except HistoryUnavailableError as error:
-            now = self._skip_gap()
-            events.append(Event("history-gap", f"Scanning from the oldest block held: {error}", {}))
+            self._skip_gap(error)
+            self._now = self._watch.sync(self._note_upkeep)
         for name in self._watch.moved:
-            bet = self.bets[name]
-            self._store.save_steps(bet)
-            events += progress_of(self._reported[name], bet)
-            self._reported[name] = bet
-        if self._watch.moved or now - self._saved_at >= _SAVE_EVERY:
-            self._watch.moved.clear()
-            self._saved_at = now
-            self.commit()
-        return now, events + self._write_off(now)
+            old, bet = self._entries[name], self.bets[name]
+            self._news += progress_of(old.bet, bet)
+            played = old.played or bet.player_seed is not None
+            self._entries[name] = self._unsaved[name] = old._replace(bet=bet, played=played)
+        self._watch.moved.clear()
+        self._write_off()
+        return self._now
 
-    def commit(self) -> None:
-        self._store.save_cursor(self._watch.cursor, max(0, self._saved_at))
-        self._store.commit()
+    def save(self) -> list[Event]:
+        """Save if it is time to, and give what has happened since the last call."""
+        urgent = (self._unsaved or self._upkeep) and not self.disk.ringing
+        if urgent or self._now - self._tried_at >= _SAVE_EVERY:
+            try:
+                self._write(())
+                self._news += self.disk.clear()
+            except StoreError as error:
+                self._news += self.disk.ring(error)
+        news, self._news = self._news, []
+        return news
 
-    def add(self, bet: Bet, seed: HouseSeed) -> None:
-        """The seed is safe only after `commit`."""
-        self._store.add_room(bet, self._sealed(bet.room.house_commit, seed.reveal()))
-        self._watch.put(bet)
-        self._reported[bet.room.house_commit] = bet
+    def _write(self, new: Iterable[Entry]) -> None:
+        self._tried_at = self._now
+        # Until a gap is dealt with, a restart must find it again.
+        at = self._saved if self._vanished else Position(self.cursor, self._now)
+        self._store.save(at, [*self._unsaved.values(), *new], self._upkeep)
+        self._saved, self._unsaved, self._upkeep = at, {}, {}
+
+    def add(self, rooms: Iterable[tuple[Bet, HouseSeed]]) -> None:
+        """Put the seeds on disk and follow the rooms, or raise `StoreError` and do neither."""
+        entries = [
+            Entry(bet, self._sealed(bet.room.house_commit, seed.reveal()), bool(bet.player_seed))
+            for bet, seed in rooms
+        ]
+        self._write(entries)
+        self._follow(entries)
 
     def knows(self, room: Room) -> bool:
         return self._store.knows(room.house_commit)
+
+    def was_played(self, name: bytes) -> bool:
+        """Then its seed may be public, even if a reorg has emptied the room."""
+        return self._entries[name].played
 
     def history_of(self, room: Room) -> Bet:
         """Another room's bet, as of the very block that the books are at."""
         other = watch_room(self._chain, room)
         while True:
             other.sync()
-            self._watch.sync(self._note_upkeep)
-            if other.cursor == self._watch.cursor:
+            self.catch_up()
+            # Without a cursor, the chain has no block yet but its first.
+            if other.cursor in (None, self.cursor):
                 return other.bets[room.house_commit]
-            if other.cursor is None:
-                other.cursor = self._watch.cursor  # The chain has no block yet but its first.
 
     def seed(self, name: bytes) -> HouseSeed:
-        return HouseSeed(self._sealed(name, self._store.sealed_seed(name)))
+        return HouseSeed(self._sealed(name, self._entries[name].sealed_seed))
 
     def _sealed(self, name: bytes, secret: bytes) -> bytes:
         """Seal or unseal. The folder may be served with its lobby, and must not give seeds away."""
         pad = self._key.derive(b"kforge dice house seed" + name)
         return bytes(a ^ b for a, b in zip(secret, pad, strict=True))
 
-    def close_room(self, bet: Bet, outcome: str) -> Event:
+    def close_room(self, bet: Bet, outcome: str) -> None:
         name, made = bet.room.house_commit, profit(bet) - locked(bet)
-        self._store.close_room(bet, outcome, made)
-        self.commit()
+        self._unsaved[name] = self._entries.pop(name)._replace(outcome=outcome, profit=made)
         self._watch.drop(name)
-        del self._reported[name]
         message = f"Closed as {outcome}, with a profit of {format_kas(made)}."
-        return about(bet, "closed", message, outcome=outcome, roll=bet.roll, profit=made)
+        result = {"outcome": outcome, "roll": bet.roll, "profit": made}
+        self._news.append(about(bet, "closed", message, **result))
 
     def _note_upkeep(self, changes: Changes) -> None:
         own = {self._key.address.script}
-        spent = [
-            (tx.id, block.hash, tx.fee or 0)
-            for block in changes.added
-            for tx in block.transactions
-            if {out.script for out in tx.outputs} == own == {c.script for c in tx.coins or ()}
-        ]
-        self._store.save_upkeep(changes.removed, spent)
+        self._upkeep |= dict.fromkeys(changes.removed, 0)
+        for block in changes.added:
+            if fees := sum(
+                tx.fee or 0
+                for tx in block.transactions
+                if {out.script for out in tx.outputs} == own == {c.script for c in tx.coins or ()}
+            ):
+                self._upkeep[block.hash] = fees
 
-    def _skip_gap(self) -> int:
-        """Our last block is pruned, and with it perhaps the spends of some rooms."""
-        held = [bet.coin.script for bet in self.bets.values() if bet.coin]
-        unspent = {coin.outpoint for coin in self._chain.coins(held)}
-        self._watch.cursor = None
-        now = self._watch.sync(self._note_upkeep)
-        for name, bet in self._reported.items():
-            if bet.coin and bet.outpoint not in unspent:
+    def _skip_gap(self, error: HistoryUnavailableError) -> None:
+        """Our last block is pruned, and with it perhaps the steps of some rooms."""
+        now = self._chain.daa_score()
+        if now < self._now + _SETTLING_TIME:
+            # It has yet to see that block, so its lacking a coin would prove nothing.
+            raise NodeError(
+                f"the node is at DAA score {now} and lacks the house's last block, from "
+                f"{self._now}: it is behind, or on another chain"
+            )
+        # A funding that was on its way may have been mined in the gap.
+        hoped = {
+            name: bet.after(bet.room.funding) if bet.room.funding and not bet.steps else bet
+            for name, bet in self.bets.items()
+        }
+        scripts = [bet.coin.script for bet in hoped.values() if bet.coin]
+        unspent = {coin.outpoint: coin for coin in self._chain.coins(scripts)}
+        for name, bet in hoped.items():
+            coin = unspent.get(bet.outpoint) if bet.outpoint else None
+            if coin and not self.bets[name].steps:
+                self._watch.move(Bet(bet.room).after(bet.transactions[0], coin.daa_score))
+            elif not coin and self.bets[name].coin:
                 self._vanished[name] = (bet.outpoint, now)
-        return now
+        self._watch.cursor = None
+        self._news.append(Event("history-gap", f"Scanning from the oldest block held: {error}", {}))
 
-    def _write_off(self, now: int) -> list[Event]:
+    def _write_off(self) -> None:
         """Close each room whose coin is gone, and whose spend the node can no longer show."""
-        events = []
         for name, (outpoint, noticed) in list(self._vanished.items()):
-            if now - noticed >= _SETTLING_TIME:
+            if self._now - noticed >= _SETTLING_TIME:
                 del self._vanished[name]
                 if name in self.bets and self.bets[name].outpoint == outpoint:
-                    events.append(self.close_room(self.bets[name], "undecided"))
-        return events
+                    self.close_room(self.bets[name], "undecided")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
+from kforge_script.chain import Chain, HistoryUnavailableError
 from kforge_script.dice.guards import require_armed
 from kforge_script.dice.narration import duration
 from kforge_script.dice.table.decisions import is_due
@@ -15,7 +15,9 @@ from kforge_script.dice.table.tickets import Ticket, load_ticket
 from kforge_script.dice.table.timeouts import TimeoutSender
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError, UndecidedError
-from kforge_script.tx import Signer
+from kforge_script.tx import ScriptPublicKey, Signer
+
+_OUTBID = "the node holds a stronger spend of the game's coin; claim again soon"
 
 
 def claim(
@@ -37,13 +39,13 @@ def claim(
         raise InputError(
             f"the ticket is for {ticket.room.network}, and the node on {chain.network}"
         )
-    player = ticket.joined.player
-    coins = spendable_coins(chain, player) if key and player else []
-    seat = Seat(chain, ticket, path, depth, key=key, fee_coins=coins)
+    if key and ScriptPublicKey.pay_to_key(key.public) != ticket.joined.player:
+        raise InputError("this is not the key that made the ticket's join")
+    seat = Seat(chain, ticket, path, depth, key=key)
     try:
         yield from persevere(seat.tick, lambda: seat.done, wait) if wait else seat.tick()
     except HistoryUnavailableError:
-        yield from _claim_by_address(chain, ticket)
+        yield from _claim_by_address(chain, ticket, wait)
         return
     if seat.lost:
         yield about(
@@ -60,19 +62,21 @@ def claim(
     elif seat.sender is None:
         raise _not_due(seat.bet.deadline if seat.bet.player else None, chain.daa_score())
     elif not seat.sender.accepted:
-        raise RefusedError("the node holds a stronger spend of the game's coin; claim again soon")
+        raise RefusedError(_OUTBID)
 
 
 def _not_due(deadline: int | None, now: int) -> UndecidedError:
     if deadline is None:
-        return UndecidedError("the join has not been mined, so nothing is staked yet")
+        return UndecidedError("the join is not on the chain, so nothing is staked yet")
     when = f"DAA score {deadline}, in about {duration(deadline - now)}"
     return UndecidedError(f"no timeout is due until {when}; claim again then, or pass --wait")
 
 
-def _claim_by_address(chain: Chain, ticket: Ticket) -> Iterator[Event]:
+def _claim_by_address(
+    chain: Chain, ticket: Ticket, wait: Callable[[], object] | None
+) -> Iterator[Event]:
     """Without history we go by address. That is safe here alone: a timeout shows no secret."""
-    room, now = ticket.room, chain.daa_score()
+    room = ticket.room
     phases = [(ticket.joined, room.t0_amount)]
     if ticket.reveal:
         phases.append((ticket.joined.revealed_with(ticket.reveal), room.t1_amount))
@@ -85,8 +89,12 @@ def _claim_by_address(chain: Chain, ticket: Ticket) -> Iterator[Event]:
     ]
     if not bets:
         raise UndecidedError("the node has pruned this game's history, and holds no coin of it")
-    due = [bet for bet in bets if is_due(bet, now)]
-    if not due:
-        raise _not_due(bets[0].deadline, now)
-    for bet in due:
-        yield from TimeoutSender(bet).push(chain, now)
+    first = min(bet.deadline or 0 for bet in bets)
+    while (now := chain.daa_score()) < first:
+        if wait is None:
+            raise _not_due(first, now)
+        wait()
+    sent = [e for bet in bets if is_due(bet, now) for e in TimeoutSender(bet).push(chain, now)]
+    if not sent:
+        raise RefusedError(_OUTBID)
+    yield from sent

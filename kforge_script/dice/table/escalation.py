@@ -5,7 +5,8 @@ until doing that for the rest of the window would cost more than the payout.
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 
 from kforge_script.build import ChangeForfeitedWarning
@@ -57,19 +58,24 @@ def try_broadcast(chain: Chain, tx: Transaction) -> bool:
 
 
 class Pusher:
-    """One side's reveal of one coin. `tx` is the strongest form so far."""
+    """One side's reveal of one coin. `tx` is the strongest form so far.
 
-    def __init__(self, bet: Bet, build: BuildReveal, key: Signer | None) -> None:
-        self.bet, self._build, self._key = bet, build, key
+    `fee_coins` is asked at each raise, since another program may have spent the last ones.
+    """
+
+    def __init__(
+        self, bet: Bet, build: BuildReveal, key: Signer | None, fee_coins: Callable[[], list[Coin]]
+    ) -> None:
+        self.bet, self._build, self._key, self._fee_coins = bet, build, key, fee_coins
         self._first = self.tx = build(key if bet.room.terms.reveals == "signed" else None)
         self._raised_at: int | None = None
         self._sent_at = -RESEND_AFTER
 
-    def push(self, chain: Chain, now: int, fee_coins: Sequence[Coin]) -> list[Event]:
+    def push(self, chain: Chain, now: int) -> list[Event]:
         left, before = (self.bet.deadline or now) - now, self.tx
         starting = self._raised_at is None
         if self._raised_at is not None and now - self._raised_at >= patience(left):
-            self.tx, self._raised_at = self._raised(left, fee_coins), now
+            self.tx, self._raised_at = self._raised(left), now
         if self.tx is before and now - self._sent_at < RESEND_AFTER:
             return []
         if not try_broadcast(chain, self.tx) and self.tx is not self._first:
@@ -80,16 +86,24 @@ class Pusher:
             return [self._event("revealed", "Sent the seed")]
         return [] if self.tx is before else [self._event("fee-raised", "Not mined yet; sent again")]
 
-    def _raised(self, blocks_left: int, fee_coins: Sequence[Coin]) -> Transaction:
-        payout = self.bet.room.terms.payout
-        rate = next_rate(fee_rate_of(self.tx), payout, blocks_left)
+    def _raised(self, blocks_left: int) -> Transaction:
+        """The next rate, or the highest that the limit and the coins allow."""
+        if self._key is None:
+            return self.tx
+        payout, held, coins = self.bet.room.terms.payout, fee_rate_of(self.tx), self._fee_coins()
         limit = fee_limit(payout) + (self._first.fee or 0)
-        try:
-            # The event states the whole fee, so forfeited change needs no warning of its own.
-            with warnings.catch_warnings(action="ignore", category=ChangeForfeitedWarning):
-                return self._build(self._key, fee_coins, rate, limit) if self._key else self.tx
-        except RefusedError:
-            return self.tx  # The limit or the coin is used up, so hold the rate.
+        wanted = next_rate(held, payout, blocks_left)
+        # The event states the whole fee, so forfeited change needs no warning of its own.
+        with warnings.catch_warnings(action="ignore", category=ChangeForfeitedWarning):
+            for rate in (wanted, 2 * held, held * 5 / 4):
+                with suppress(RefusedError):
+                    return self._build(self._key, coins, rate, limit)
+            if not {each.coin for each in self.tx.inputs[1:]} <= set(coins):
+                # Our fee coin has gone, so hold the rate with another, or start again.
+                with suppress(RefusedError):
+                    return self._build(self._key, coins, held, limit)
+                return self._first
+        return self.tx
 
     def _event(self, name: str, lead: str) -> Event:
         fee = self.tx.fee or 0

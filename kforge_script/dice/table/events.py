@@ -38,6 +38,22 @@ def progress_of(before: Bet, bet: Bet) -> Iterator[Event]:
         yield about(bet, "mined", describe_step(bet, step), **mined, daaScore=step.daa_score)
 
 
+class Alarm:
+    """Reports a lasting trouble once, as `NAME-lost`, and its end as `NAME-back`."""
+
+    def __init__(self, name: str, lost: str, back: str) -> None:
+        self._name, self._lost, self._back = name, lost, back
+        self.ringing = False
+
+    def ring(self, cause: Exception) -> list[Event]:
+        rang, self.ringing = self.ringing, True
+        return [] if rang else [Event(f"{self._name}-lost", f"{self._lost}: {cause}", {})]
+
+    def clear(self) -> list[Event]:
+        rang, self.ringing = self.ringing, False
+        return [Event(f"{self._name}-back", self._back, {})] if rang else []
+
+
 def pause() -> None:
     time.sleep(POLL_SECONDS)
 
@@ -46,18 +62,14 @@ def persevere(
     tick: Callable[[], Iterable[Event]], done: Callable[[], bool], wait: Callable[[], object]
 ) -> Iterator[Event]:
     """Tick until done. A node that goes away is waited for."""
-    trouble = None
+    node = Alarm("node", "Waiting for the node", "The node is back.")
     while True:
         try:
             yield from tick()
         except NodeError as error:
-            if trouble is None:
-                yield Event("node-lost", f"Waiting for the node: {error}", {})
-            trouble = error
+            yield from node.ring(error)
         else:
-            if trouble:
-                yield Event("node-back", "The node is back.", {})
-            trouble = None
+            yield from node.clear()
             if done():
                 return
         wait()

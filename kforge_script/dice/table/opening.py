@@ -1,10 +1,13 @@
 """Making one new room out of the wallet's free coins."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
-from kforge_script.build import InsufficientFundsError
+from kforge_script.build import ChangeForfeitedWarning, InsufficientFundsError
+from kforge_script.build.selection import LIGHT_CHANGE
 from kforge_script.dice.builders import build_funding
 from kforge_script.dice.guards import compile_room, quote, require_depth
 from kforge_script.dice.room import Room
@@ -14,7 +17,7 @@ from kforge_script.dice.table.lobby import MAX_ROOMS
 from kforge_script.dice.table.wallet import Wallet
 from kforge_script.dice.terms import CONFIRMATION_DEPTH, ROOM_LIFE, Terms
 from kforge_script.errors import InputError, RefusedError
-from kforge_script.tx import PrivateKey, format_kas
+from kforge_script.tx import Coin, Output, PrivateKey, format_kas
 
 _GAMES_PER_ROOM = 10
 _MOST_FEE_COINS_AT_ONCE = 10
@@ -38,12 +41,13 @@ class Policy:
         least = max(600, 8 * self.depth)
         if not least <= self.life <= 8_640_000:
             raise InputError(f"a room's life must be {least:,} to 8,640,000 in DAA score")
-        if self.rooms and self.capital < self.room_amount:
+        # Pricing the room also puts its terms through the guards.
+        if self.capital < self.room_amount and self.rooms:
             raise RefusedError(
                 f"the bankroll is less than one room, {format_kas(self.room_amount)}"
             )
 
-    @property
+    @cached_property
     def room_amount(self) -> int:
         fees = quote(self.terms).fees
         return self.terms.payout - self.terms.stake + fees.reveal + fees.settle
@@ -54,42 +58,59 @@ class Policy:
         return default if self.bankroll is None else self.bankroll
 
 
-def open_room(
-    policy: Policy,
-    wallet: Wallet,
-    key: PrivateKey,
-    network: str,
-    now: int,
-    lacking: Mapping[bytes, int],
-) -> tuple[Room, HouseSeed]:
-    """A room with its funding, not yet sent, and a fee coin for it.
+@dataclass(frozen=True)
+class Opener:
+    policy: Policy
+    wallet: Wallet
+    key: PrivateKey
+    network: str
 
-    Where the wallet has no fee coin to spare, the funding makes one, and some for older rooms that
-    are `lacking`. Its change can anchor the next room at once, as our own ids cannot be altered.
-    """
-    size = fee_coin_size(policy.terms.payout)
-    spare = wallet.take_fee_coin(size) if len(wallet.free) > 1 else None
-    wanted = [*islice(lacking.items(), _MOST_FEE_COINS_AT_ONCE)]
-    fee_coins = [wallet.new_fee_coin(each) for _, each in wanted]
-    fee_coins += [] if spare else [wallet.new_fee_coin(size)]
-    cost = policy.room_amount + sum(output.amount for output in fee_coins)
-    try:
-        anchor = wallet.anchor_for(cost)
-        if anchor is None:
-            raise InsufficientFundsError(cost)
+    def open(self, now: int, lacking: Mapping[bytes, int]) -> tuple[Room, HouseSeed]:
+        """A room with its funding, not yet sent, and a fee coin for it.
+
+        Where the wallet has no fee coin to spare, the funding makes one, and some for older rooms
+        that are `lacking`. Its change can anchor the next room at once, as its id is fixed.
+        """
+        wallet, size = self.wallet, fee_coin_size(self.policy.terms.payout)
+        older = dict(islice(lacking.items(), _MOST_FEE_COINS_AT_ONCE))
+        spare = wallet.take_fee_coin(size)
+        sizes = [*older.values()] + ([] if spare else [size])
+        try:
+            room, seed, made = self._fund(now, [wallet.new_fee_coin(each) for each in sizes])
+        except RefusedError:
+            wallet.give_back(spare)
+            if older:
+                raise  # What little is left must stand by for the rooms that are open.
+            room, seed, made = self._fund(now, [], least_change=size)
+            spare = None
+        if spare:
+            made.insert(len(older), spare)
+        names = [*older, room.house_commit]
+        wallet.reserves |= dict(zip(names, made, strict=False))
+        assert room.funding
+        wallet.spend(room.funding, made[len(names) :])
+        return room, seed
+
+    def _fund(
+        self, now: int, fee_coins: list[Output], least_change: int = 0
+    ) -> tuple[Room, HouseSeed, list[Coin]]:
+        """Also gives the coins that come back: the fee coins, then any change."""
+        policy, key, free = self.policy, self.key, self.wallet.free
+        cost = policy.room_amount + sum(output.amount for output in fee_coins) + least_change
+        anchor = self.wallet.anchor_for(cost)
+        if anchor is None or (total := sum(coin.amount for coin in free)) < cost:
+            raise InsufficientFundsError(cost - total if anchor else cost)
         seed = HouseSeed.generate()
         where = (key.address, anchor.outpoint, now + policy.life)
         room = compile_room(
-            policy.terms, *where, seed, network=network, arm_mainnet=policy.arm_mainnet
+            policy.terms, *where, seed, network=self.network, arm_mainnet=policy.arm_mainnet
         )
-        funding = build_funding(room, key, wallet.free, fee_coins)
-    except RefusedError:
-        wallet.give_back(spare)
-        raise
-    made = [funding.coin(index) for index in range(1, len(funding.outputs))]
-    names = [name for name, _ in wanted] + ([] if spare else [room.house_commit])
-    wallet.reserves |= dict(zip(names, made, strict=False))
-    if spare:
-        wallet.reserves[room.house_commit] = spare
-    wallet.spend(funding, made[len(names) :])
-    return replace(room, funding=funding), seed
+        with warnings.catch_warnings(action="error", category=ChangeForfeitedWarning):
+            try:
+                funding = build_funding(room, key, free, fee_coins)
+            except ChangeForfeitedWarning:
+                raise InsufficientFundsError(LIGHT_CHANGE) from None
+        made = [funding.coin(index) for index in range(1, len(funding.outputs))]
+        if (change := made[-1].amount if made else 0) < least_change:
+            raise InsufficientFundsError(least_change - change)
+        return replace(room, funding=funding), seed, made

@@ -45,6 +45,10 @@ class Limits:
     arm_mainnet: bool = False
     patience: float = 60
 
+    def __post_init__(self) -> None:
+        if self.depth < 1:
+            raise InputError("the depth must be at least 1")
+
 
 def vet_room(fields: Fields, network: str, limits: Limits) -> Bet:
     """Rebuild a room from its terms, and check all that needs no chain."""
@@ -52,14 +56,14 @@ def vet_room(fields: Fields, network: str, limits: Limits) -> Bet:
     terms = room.terms
     if room.network != network:
         raise UnsafeRoomError(f"the room is on {room.network}, and the node on {network}")
-    proof = verify(room)
-    if not proof.valid:
-        raise UnsafeRoomError(proof.reason)
-    require_depth(terms, limits.depth)
     if terms.edge_bps > limits.max_edge_bps:
         raise UnsafeRoomError(f"the edge, {terms.edge_bps} bps, is over your --max-edge-bps")
     if limits.max_stake is not None and terms.stake > limits.max_stake:
         raise UnsafeRoomError(f"the stake, {format_kas(terms.stake)}, is over your --max-stake")
+    proof = verify(room)
+    if not proof.valid:
+        raise UnsafeRoomError(proof.reason)
+    require_depth(terms, limits.depth)
     if proof.bet.phase != "open":
         raise UnsafeRoomError("the room has not been funded")
     return proof.bet
@@ -74,14 +78,13 @@ def _require_free(chain: Chain, bet: Bet, depth: int) -> None:
         raise RoomTakenError("the room is taken, or its funding is not confirmed")
 
 
-def _fee_coin(room: Room, join: Transaction, coins: list[Coin]) -> Coin:
+def _require_fee_coin(room: Room, join: Transaction, coins: list[Coin]) -> None:
     staked = {each.outpoint for each in join.inputs}
     change = [join.coin(index) for index in range(1, len(join.outputs))]
     left = [coin for coin in change + coins if coin.outpoint not in staked and not coin.covenant_id]
     needed = fee_coin_size(room.terms.payout)
-    # The join's own change comes first, as no other program can know of it yet.
-    if coin := next((coin for coin in left if coin.amount >= needed), None):
-        return coin
+    if any(coin.amount >= needed for coin in left):
+        return
     raise RefusedError(
         f"beside the stake you need a coin of {format_kas(needed)}, which is spent only if the "
         "reveal's fee has to be raised"
@@ -95,7 +98,7 @@ def take_seat(chain: Chain, bet: Bet, key: Signer, folder: Path, depth: int) -> 
     coins = spendable_coins(chain, ScriptPublicKey.pay_to_key(key.public))
     seed = PlayerSeed.generate()
     join = build_join(bet, seed, key, coins)
-    fee_coin = _fee_coin(bet.room, join, coins)
+    _require_fee_coin(bet.room, join, coins)
     ticket = Ticket(bet.room, join, since)
     path = ticket.path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -109,7 +112,7 @@ def take_seat(chain: Chain, bet: Bet, key: Signer, folder: Path, depth: int) -> 
         if error.problems[0].rule in _RACE_LOST:
             raise RoomTakenError("another player has just joined the room") from None
         raise
-    return Seat(chain, ticket, path, depth, seed=seed, key=key, fee_coins=[fee_coin])
+    return Seat(chain, ticket, path, depth, seed=seed, key=key)
 
 
 @dataclass
@@ -122,19 +125,24 @@ class _Search:
     limits: Limits
     approve: Callable[[Room], bool]
     approved: Terms | None = None
+    give_up_at: float = 0
 
     def among(self, offers: Offers) -> Seat:
         refusals: list[Exception] = []
         # In random order, so that players who arrive together seldom race.
         for fields in random.sample(offers.rooms, len(offers.rooms)):
+            bet = None
             try:
                 bet = vet_room(fields, self.chain.network, self.limits)
                 self._agree(bet)
                 return take_seat(self.chain, bet, self.key, self.folder, self.limits.depth)
-            except (RoomTakenError, UnsafeRoomError, InputError) as refusal:
-                if not offers.is_lobby:
+            except (RefusedError, InputError) as refusal:
+                # Once a room has passed, any other trouble is the player's own.
+                if not offers.is_lobby or (bet and not isinstance(refusal, RoomTakenError)):
                     raise
                 refusals.append(refusal)
+            if time.monotonic() > self.give_up_at:
+                break
         if refusals and not any(isinstance(each, RoomTakenError) for each in refusals):
             raise UnsafeRoomError(f"no room in the lobby will do: {refusals[0]}")
         raise RoomTakenError("the lobby has no free room")
@@ -145,17 +153,18 @@ class _Search:
             if not self.approve(bet.room):
                 raise RefusedError("no bet was made")
             self.approved = bet.room.terms
+            self.give_up_at = time.monotonic() + self.limits.patience
         elif bet.room.terms != self.approved:
             raise RoomTakenError("the room is not on the terms approved")
 
     def patiently(self, read_offers: Callable[[], Offers], wait: Callable[[], object]) -> Seat:
-        give_up = time.monotonic() + self.limits.patience
+        self.give_up_at = time.monotonic() + self.limits.patience
         while True:
             offers = read_offers()
             try:
                 return self.among(offers)
             except (RoomTakenError, NodeError):
-                if not offers.is_lobby or time.monotonic() > give_up:
+                if not offers.is_lobby or time.monotonic() > self.give_up_at:
                     raise
             for _ in range(_POLLS_PER_RELOAD):
                 wait()
@@ -176,7 +185,9 @@ def play(
     while True:
         seat = search.patiently(read_offers, wait)
         joined = {"ticket": str(seat.path), "transactionId": seat.ticket.join.id.hex()}
-        yield about(seat.bet, "joining", f"Sent the join. The ticket is {seat.path}.", **joined)
+        fee = seat.ticket.join.fee or 0
+        message = f"Sent the join, with a fee of {format_kas(fee)}. The ticket is {seat.path}."
+        yield about(seat.bet, "joining", message, **joined, fee=fee)
         yield from persevere(seat.tick, lambda: seat.done, wait)  # noqa: B023 - used at once
         if not seat.lost:
             yield seat.conclude()

@@ -1,29 +1,30 @@
 """A player in one room, from the join to the end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kforge_script.chain import Chain
+from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_player_reveal
 from kforge_script.dice.narration import duration
 from kforge_script.dice.seeds import PlayerSeed
-from kforge_script.dice.table.decisions import expires_soon, player_move
+from kforge_script.dice.table.decisions import expires_soon, is_due, player_move
 from kforge_script.dice.table.escalation import RESEND_AFTER, Pusher
 from kforge_script.dice.table.events import Event, about, progress_of
 from kforge_script.dice.table.tickets import Ticket, save_receipt, save_ticket
 from kforge_script.dice.table.timeouts import TimeoutSender
 from kforge_script.dice.verification import verify
 from kforge_script.dice.watch import Watch
-from kforge_script.errors import RefusedError
+from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import RejectedError
 from kforge_script.tx import Coin, Signer
 
 # A join that is neither pending nor mined for this long has lost its room.
 _GIVE_UP_AFTER = 50
+_SLOW_JOIN = 20
 
 
 class Seat:
@@ -38,34 +39,50 @@ class Seat:
         *,
         seed: PlayerSeed | None = None,
         key: Signer | None = None,
-        fee_coins: Sequence[Coin] = (),
     ) -> None:
         self.ticket, self.path, self.bet = ticket, path, ticket.funded
         self.lost = False
         self.sender: Pusher | TimeoutSender | None = None
         self._chain, self._depth = chain, depth
-        self._seed, self._key, self._fee_coins = seed, key, fee_coins
-        self._watch = Watch(chain, ticket.since)
-        self._watch.put(self.bet)
+        self._seed, self._key = seed, key
+        self._watch = self._new_watch()
         self._join_seen_at: int | None = None
-        self._join_checked_at = -RESEND_AFTER
+        self._join_checked_at, self._slow_from = -RESEND_AFTER, 0
         self._reported: tuple[str, int] | None = None
 
     @property
     def done(self) -> bool:
         return self.lost or self.bet.phase == "ended"
 
+    def _new_watch(self) -> Watch:
+        watch = Watch(self._chain, self.ticket.since)
+        watch.put(self.ticket.funded)
+        return watch
+
+    def _sync(self) -> int:
+        try:
+            return self._watch.sync(until_ended=True)
+        except HistoryUnavailableError:
+            # A node that crashed may have lost its last blocks, and still have the ticket's.
+            self._watch = self._new_watch()
+            return self._watch.sync(until_ended=True)
+
     def tick(self) -> Iterator[Event]:
-        now = self._watch.sync()
-        before, bet = self.bet, self._watch.bets[self.bet.room.house_commit]
-        self.bet = bet
+        now = self._sync()
+        self._slow_from = self._slow_from or now + _SLOW_JOIN
+        bet = self._watch.bets[self.bet.room.house_commit]
         if bet.phase != "open" and not self.ticket.is_own(bet):
-            self.lost = True
-            return
-        yield from progress_of(before, bet)
-        if bet.phase == "open":
+            # Until the rival is confirmed to depth, a reorg could still give us the room.
+            self.lost = now - (bet.steps[1].daa_score or 0) >= self._depth
+            self._join_seen_at, bet = None, self.ticket.funded
+        elif bet.phase == "open":
             self._keep_joining(now)
-        elif bet.phase != "ended":
+        if bet.phase == "open" and self._reported is None and self._seed and now > self._slow_from:
+            self._reported = ("open", 0)
+            yield about(bet, "waiting", "The join is not mined yet, or a rival's is ahead of it.")
+        before, self.bet = self.bet, bet
+        yield from progress_of(before, bet)
+        if bet.phase in ("joined", "revealed"):
             self._join_seen_at = None
             yield from self._move(bet, now)
 
@@ -74,12 +91,12 @@ class Seat:
             return
         room, join = self.ticket.room, self.ticket.join
         pending = any(tx.id == join.id for tx in self._chain.pending_spends([room.covenant.lock]))
-        # With its seed public, a join would be let in by the house only if the house wins.
-        if not pending and self._seed and not self.ticket.reveal:
+        # Once our seed is public the house can bring the join back if it wins, so we always do.
+        wanted = self.ticket.reveal or (self._seed and not expires_soon(room, now, self._depth))
+        if wanted and not pending:
             with suppress(RejectedError):
-                if not expires_soon(room, now, self._depth):
-                    self._chain.submit(join)
-                    pending = True
+                self._chain.submit(join)
+                pending = True
         self._join_checked_at = now
         if pending or self._join_seen_at is None:
             self._join_seen_at = now
@@ -89,28 +106,40 @@ class Seat:
         seed = self._seed or self.ticket.reveal
         can_reveal = bool(seed and (self._key or bet.room.terms.reveals == "either"))
         sender = self.sender if self.sender and self.sender.bet.coin == bet.coin else None
-        revealing = isinstance(self.sender, Pusher)
+        # A seed in the ticket is public. Holding it back would let the house play only its wins.
+        public = self.ticket.reveal is not None and not is_due(bet, now)
+        revealing = public or isinstance(self.sender, Pusher)
         move = player_move(bet, now, self._depth, has_seed=can_reveal, revealing=revealing)
         if move == "reveal" and seed:
-            if not isinstance(sender, Pusher):
-                self._commit_to_reveal(seed)
-                self.sender = sender = Pusher(
-                    bet, partial(build_player_reveal, bet, seed), self._key
-                )
-            yield from sender.push(self._chain, now, self._fee_coins)
+            self.sender = sender if isinstance(sender, Pusher) else self._start_reveal(bet, seed)
+            yield from self.sender.push(self._chain, now)
         elif move == "time-out":
-            if not isinstance(sender, TimeoutSender):
-                self.sender = sender = TimeoutSender(bet)
-            yield from sender.push(self._chain, now)
+            self.sender = sender if isinstance(sender, TimeoutSender) else TimeoutSender(bet)
+            yield from self.sender.push(self._chain, now)
         else:
             yield from self._waiting(bet, now, can_reveal)
 
-    def _commit_to_reveal(self, seed: PlayerSeed | bytes) -> None:
+    def _start_reveal(self, bet: Bet, seed: PlayerSeed | bytes) -> Pusher:
         """T1's script holds the seed, so the ticket needs it before anyone else has it."""
-        ticket = replace(self.ticket, reveal=seed if isinstance(seed, bytes) else seed.reveal())
-        if ticket != self.ticket:
+        pusher = Pusher(bet, partial(build_player_reveal, bet, seed), self._key, self._fee_coins)
+        if isinstance(seed, PlayerSeed) and self.ticket.reveal is None:
+            ticket = replace(self.ticket, reveal=seed.reveal())
             save_ticket(ticket, self.path)
-        self.ticket = ticket
+            self.ticket = ticket
+        return pusher
+
+    def _fee_coins(self) -> list[Coin]:
+        """The player's free coins, and any that only this game's pending reveal spends."""
+        assert self.bet.player
+        player = self.bet.player
+        held = {
+            each.outpoint
+            for tx in self._chain.pending_spends([player])
+            if tx.inputs[0].outpoint == self.bet.outpoint
+            for each in tx.inputs
+        }
+        own = [coin for coin in self._chain.coins([player]) if coin.outpoint in held]
+        return own + spendable_coins(self._chain, player)
 
     def _waiting(self, bet: Bet, now: int, can_reveal: bool) -> Iterator[Event]:
         age = max(0, bet.depth(now))
@@ -134,7 +163,10 @@ class Seat:
     def conclude(self) -> Event:
         """Verify a bet that has ended, and leave its receipt beside the ticket."""
         bet, receipt = self.bet, self.ticket.path(self.path.parent, "receipt")
-        save_receipt(bet, receipt)
+        try:
+            save_receipt(bet, receipt)
+        except InputError as error:
+            raise InputError(f"the outcome is {bet.outcome}, with no receipt: {error}") from None
         proof = verify(bet.room, bet.transactions)
         if proof.valid is False:
             raise RefusedError(f"the node's account of the bet does not verify: {proof.reason}")

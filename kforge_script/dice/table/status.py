@@ -48,6 +48,11 @@ class Status:
         return sum(map(locked, self.bets))
 
     @property
+    def at_risk(self) -> int:
+        """What is locked, and what a funding on its way or a reorg could yet lock."""
+        return sum(bet.room.amount for bet in self.bets)
+
+    @property
     def must_run_by(self) -> int | None:
         """The first score at which a player could claim a pot, were the house to stay away."""
         return min(
@@ -63,7 +68,8 @@ class Status:
 
 def read_status(folder: Path) -> Status:
     with closing(Store(folder)) as store:
-        bets, closed, made, score = store.snapshot()
+        position, entries, closed, made = store.snapshot()
+    bets = [entry.bet for entry in entries]
     outcomes = Counter(closed) + Counter(bet.outcome for bet in bets if bet.outcome)
     draining = (folder / DRAIN_FILE).exists()
-    return Status(score, bets, dict(outcomes), made + sum(map(profit, bets)), draining)
+    return Status(position.daa_score, bets, dict(outcomes), made + sum(map(profit, bets)), draining)

@@ -1,13 +1,17 @@
 """Keeping the right number of rooms open, and the wallet in shape for it."""
 
+from dataclasses import replace
+
 from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.room import Room
+from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.books import Books
 from kforge_script.dice.table.decisions import expires_soon
 from kforge_script.dice.table.escalation import RESEND_AFTER, fee_coin_size, try_broadcast
 from kforge_script.dice.table.events import Event, about
-from kforge_script.dice.table.opening import Policy, open_room
+from kforge_script.dice.table.opening import Opener, Policy
+from kforge_script.dice.table.store import StoreError
 from kforge_script.dice.table.wallet import Wallet
 from kforge_script.errors import RefusedError
 from kforge_script.tx import PrivateKey, Transaction, format_kas
@@ -16,15 +20,16 @@ from kforge_script.tx import PrivateKey, Transaction, format_kas
 _STALLED_AFTER = 100
 _MOST_UNCONFIRMED = 25
 
-# How often the wallet is looked at: when a room or a fee coin is wanted, and otherwise.
-_IN_NEED, _ROUTINE = 2, 100
+# How often the wallet is looked at: when a room or a fee coin is wanted, when the money for
+# that was lacking, and otherwise.
+_IN_NEED, _WHILE_SHORT, _ROUTINE = 2, 10, 100
 
 
 class Stock:
     def __init__(self, chain: Chain, key: PrivateKey, books: Books, policy: Policy) -> None:
         self._chain, self._key, self._books, self._policy = chain, key, books, policy
-        self._room_amount, self._capital = policy.room_amount, policy.capital
         self.wallet = Wallet(chain, key)
+        self._opener = Opener(policy, self.wallet, key, chain.network)
         self._tried_at: dict[bytes, int] = {}
         self._taken_at: dict[bytes, int] = {}
         self._looked_at = -_ROUTINE
@@ -40,22 +45,22 @@ class Stock:
 
     def _fresh(self, bet: Bet, now: int) -> bool:
         # We delist sooner than players refuse, so that they seldom meet a stale entry.
-        return not expires_soon(bet.room, now, 2 * self._policy.depth)
+        stale = expires_soon(bet.room, now, 2 * self._policy.depth)
+        return not stale and not self._books.was_played(bet.room.house_commit)
 
     def _stalled(self, name: bytes, now: int) -> bool:
         return now - self._taken_at.get(name, now) >= _STALLED_AFTER
 
-    def fund(self, bet: Bet, now: int) -> list[Event]:
+    def fund(self, bet: Bet, now: int) -> None:
         """Send the one recorded funding again. No other is ever built for the same seed."""
         name, funding = bet.room.house_commit, bet.room.funding
         if self._stalled(name, now) and now > bet.room.expiry:
-            return [self._books.close_room(bet, "never-funded")]
-        if funding and now - self._tried_at.get(name, -RESEND_AFTER) >= RESEND_AFTER:
+            self._books.close_room(bet, "never-funded")
+        elif funding and now - self._tried_at.get(name, -RESEND_AFTER) >= RESEND_AFTER:
             self._taken_at.setdefault(name, now)
             if self._send(funding, now):
                 self._taken_at[name] = now
             self._tried_at[name] = now
-        return []
 
     def _send(self, tx: Transaction, now: int) -> bool:
         if taken := try_broadcast(self._chain, tx):
@@ -69,9 +74,12 @@ class Stock:
             for name, bet in bets.items()
             if bet.phase != "unfunded" or not self._stalled(name, now)
         }
-        wanted = 0 if draining else self._wanted(list(live.values()), now)
+        wanted = (
+            0 if draining or self._books.disk.ringing else self._wanted(list(live.values()), now)
+        )
         lacking = any(name not in self.wallet.reserves for name in live)
-        if now - self._looked_at < (_IN_NEED if wanted > 0 or lacking else _ROUTINE):
+        eager = _WHILE_SHORT if self._short else _IN_NEED
+        if now - self._looked_at < (eager if wanted > 0 or lacking else _ROUTINE):
             return []
         unfunded = {name for name, bet in bets.items() if bet.phase == "unfunded"}
         self._taken_at = {name: at for name, at in self._taken_at.items() if name in unfunded}
@@ -91,29 +99,31 @@ class Stock:
         at_stake = sum(bet.room.amount for bet in live if bet.phase != "ended")
         return min(
             self._policy.rooms - sum(self._fresh(bet, now) for bet in coming),
-            (self._capital - at_stake) // self._room_amount,
+            (self._policy.capital - at_stake) // self._policy.room_amount,
             _MOST_UNCONFIRMED - sum(bet.phase == "unfunded" for bet in coming),
         )
 
     def _open(self, wanted: int, needs: dict[bytes, int], now: int) -> list[Event]:
-        opened, events = [], []
+        opened: list[tuple[Bet, HouseSeed]] = []
+        events = []
         for _ in range(wanted):
             lacking = {
                 name: size for name, size in needs.items() if name not in self.wallet.reserves
             }
             try:
-                room, seed = open_room(
-                    self._policy, self.wallet, self._key, self._chain.network, now, lacking
-                )
+                room, seed = self._opener.open(now, lacking)
             except RefusedError as error:
-                events += self._report_shortage(error)
+                events += [] if opened else self._report_shortage(error)
                 break
-            opened.append(Bet(room))
-            self._books.add(opened[-1], seed)
+            opened.append((Bet(replace(room, since=self._books.cursor)), seed))
             self._short = False
-        if opened:
-            self._books.commit()
-        for bet in opened:
+        try:
+            if opened:
+                self._books.add(opened)
+        except StoreError as error:
+            self.wallet.refresh(now, needs)
+            return self._books.disk.ring(error)
+        for bet, _ in opened:
             self.fund(bet, now)
             message = f"Funding a room with {format_kas(bet.room.amount)}."
             events.append(about(bet, "opening", message, expiry=bet.room.expiry))
@@ -127,7 +137,7 @@ class Stock:
         return [Event("short", f"Cannot open a room: {error}. Pay {self._key.address}.", {})]
 
     def _tidy(self, now: int) -> list[Event]:
-        tx = self.wallet.tidying(self._room_amount, spare=self._policy.rooms)
+        tx = self.wallet.tidying(self._policy.room_amount, spare=self._policy.rooms)
         if tx is None or not self._send(tx, now):
             return []
         merged = {"transactionId": tx.id.hex(), "fee": tx.fee}

@@ -17,8 +17,11 @@ class TimeoutSender:
         self.accepted = False
         self._sent_at = -_RESEND_AFTER
 
+    def is_resting(self, now: int) -> bool:
+        return now - self._sent_at < _RESEND_AFTER
+
     def push(self, chain: Chain, now: int) -> list[Event]:
-        if now - self._sent_at < _RESEND_AFTER:
+        if self.is_resting(now):
             return []
         taken, self._sent_at = try_broadcast(chain, self.tx), now
         if self.accepted or not taken:

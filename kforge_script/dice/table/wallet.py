@@ -25,6 +25,10 @@ def _usual_size(needed: int) -> int:
     return max(SOMPI_PER_KAS, needed)
 
 
+def _is_modest(coin: Coin, needed: int) -> bool:
+    return coin.amount <= _OVERSIZE * _usual_size(needed)
+
+
 class Wallet:
     """`free` is sorted by amount, and `reserves` gives each room's fee coin."""
 
@@ -34,6 +38,9 @@ class Wallet:
         self.reserves: dict[bytes, Coin] = {}
         self.free: list[Coin] = []
 
+    def fee_coins(self, name: bytes) -> list[Coin]:
+        return [self.reserves[name]] if name in self.reserves else []
+
     def note_sent(self, tx: Transaction, now: int) -> None:
         self._sent[tx.id] = (now, tx)
 
@@ -41,15 +48,21 @@ class Wallet:
         """Look at the chain, and give each room in `needs` a modest coin of that size or more."""
         self._sent = {name: sent for name, sent in self._sent.items() if now - sent[0] < _MEMORY}
         in_use = {each.outpoint for _, tx in self._sent.values() for each in tx.inputs}
-        coins = {c.outpoint: c for c in spendable_coins(self._chain, self._key.address.script)}
+        own = self._key.address.script
+        coins = {coin.outpoint: coin for coin in spendable_coins(self._chain, own)}
+        # A coin that a settlement of ours spends stays with its game for as long as it exists.
+        raising = in_use & {coin.outpoint for coin in self.reserves.values()}
+        raising &= {coin.outpoint for coin in self._chain.coins([own])} if raising else set()
         self.reserves = {
             name: coin
             for name, coin in self.reserves.items()
             if name in needs
             and (
-                coin.outpoint in in_use
-                or coin.outpoint.transaction_id in self._sent
-                or (coin.outpoint in coins and coin.amount <= _OVERSIZE * _usual_size(needs[name]))
+                coin.outpoint in raising
+                or (
+                    (coin.outpoint in coins or coin.outpoint.transaction_id in self._sent)
+                    and _is_modest(coin, needs[name])
+                )
             )
         }
         taken = in_use | {coin.outpoint for coin in self.reserves.values()}
@@ -67,7 +80,7 @@ class Wallet:
         index = bisect_left(self.free, size, key=_amount)
         if index == len(self.free):
             return None
-        if modest and self.free[index].amount > _OVERSIZE * _usual_size(size):
+        if modest and not _is_modest(self.free[index], size):
             return None
         return self.free.pop(index)
 

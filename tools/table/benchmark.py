@@ -1,0 +1,66 @@
+"""How long a bet takes, and what many open rooms cost the house, at ten blocks a second."""
+
+import re
+import statistics
+import time
+from pathlib import Path
+
+from kforge_script.dice.terms import CONFIRMATION_DEPTH
+from kforge_script.tx import kas
+from tools.table import tricks
+
+RATE = 10
+_WINDOWS = {"player_window": 18_000, "house_window": 36_000}
+
+
+def _spread(seconds):
+    return {"median": round(statistics.median(seconds), 2), "worst": round(max(seconds), 2)}
+
+
+def _timed_bet(stage, key):
+    start = time.monotonic()
+    play = stage.play(key)
+    stage.finish(play)
+    return time.monotonic() - start
+
+
+def bet_time(stage, bets=3):
+    """From starting `kforge dice play` to its exit, with the default depth."""
+    stage.rate, stage.depth, key = RATE, CONFIRMATION_DEPTH, stage.new_key(kas(100))
+    stage.open_house(**_WINDOWS)
+    stage.open_rooms(5)
+    seconds = [_timed_bet(stage, key) for _ in range(bets)]
+    return {"two depths": 2 * stage.depth / RATE, "seconds": _spread(seconds)}
+
+
+def _settlement_delay(stage, key, bet):
+    """From the block that brings the reveal to depth, until the node holds the settlement."""
+    revealed = tricks.play_out(stage, bet, key)
+    (coin,) = stage.chain.coins([revealed.coin.script])
+    # The coin's score is that of the block after the one that holds it.
+    stage.until(lambda: stage.chain.daa_score() >= coin.daa_score + stage.depth)
+    start = time.monotonic()
+    while stage.holds(revealed) and not stage.pending_spend(revealed):
+        assert time.monotonic() - start < 60, "the house has not settled"
+        time.sleep(0.005)
+        if time.monotonic() >= stage.next_block:
+            stage.step()
+    return time.monotonic() - start
+
+
+def many_rooms(stage, rooms=1_000, bets=20):
+    key, start = stage.new_key(kas(100)), time.monotonic()
+    house = stage.open_house(10 * rooms, rooms=rooms, **_WINDOWS)
+    while len(house.events("mined")) < rooms:
+        assert not house.ended, house.errors
+        stage.run(50)
+    opening, stage.rate = time.monotonic() - start, RATE
+    delays = [_settlement_delay(stage, key, bet) for bet in stage.open_rooms(rooms)[:bets]]
+    whole_bet = _timed_bet(stage, key)
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{house.process.pid}/status").read_text())
+    return {
+        "seconds to open the rooms": round(opening),
+        "settlement delay": _spread(delays),
+        "a bet, less two depths": round(whole_bet - 2 * stage.depth / RATE, 2),
+        "peak MB": int(peak[1]) // 1_000,
+    }
