@@ -28,6 +28,7 @@ class Accounts:
 
     def __init__(self, stage, players):
         self._stage, self._players = stage, players
+        stage.chain.mine()  # A node's block accepts what the one before it holds.
         self._since = stage.chain.tip()
         self._before = {k.address.script: stage.balance(k) for k in (stage.house_key, *players)}
 

@@ -96,7 +96,8 @@ class Processes(Stage):
             for name, value in (usual | options).items()
             for part in (f"--{name.replace('_', '-')}", value)
         ]
-        self.chain.fund(self.house_key, kas(funds))
+        if funds:
+            self.chain.fund(self.house_key, kas(funds))
         return self.restart_house()
 
     def restart_house(self):

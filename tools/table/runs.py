@@ -46,8 +46,9 @@ class _Regulars:
 
 def _open_table(stage, players):
     regulars = _Regulars(stage, players)
-    stage.open_house(rooms=players + 1, life=1_000, player_window=3_000, house_window=3_000)
+    stage.chain.fund(stage.house_key, kas(1_000))
     accounts = Accounts(stage, regulars.keys)
+    stage.open_house(0, rooms=players + 1, life=1_000, player_window=3_000, house_window=3_000)
     stage.open_rooms()
     return regulars, accounts
 

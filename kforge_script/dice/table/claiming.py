@@ -59,6 +59,8 @@ def claim(
         yield seat.conclude()
     elif isinstance(seat.sender, Pusher):
         raise UndecidedError("the reveal has been sent again; claim later, or pass --wait")
+    elif seat.sender is None and ticket.reveal and seat.bet.phase == "joined":
+        raise UndecidedError("this room takes only signed reveals, so resending needs your --key")
     elif seat.sender is None:
         raise _not_due(seat.bet.deadline if seat.bet.player else None, chain.daa_score())
     elif not seat.sender.accepted:

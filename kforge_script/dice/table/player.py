@@ -2,11 +2,13 @@
 
 import random
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from kforge_script.build import ChangeForfeitedWarning
 from kforge_script.chain import Chain, NodeError, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_join
@@ -97,7 +99,9 @@ def take_seat(chain: Chain, bet: Bet, key: Signer, folder: Path, depth: int) -> 
     _require_free(chain, bet, depth)
     coins = spendable_coins(chain, ScriptPublicKey.pay_to_key(key.public))
     seed = PlayerSeed.generate()
-    join = build_join(bet, seed, key, coins)
+    # The event states the whole fee, so forfeited change needs no warning of its own.
+    with warnings.catch_warnings(action="ignore", category=ChangeForfeitedWarning):
+        join = build_join(bet, seed, key, coins)
     _require_fee_coin(bet.room, join, coins)
     ticket = Ticket(bet.room, join, since)
     path = ticket.path(folder)

@@ -1,0 +1,396 @@
+import random
+import resource
+import sqlite3
+import stat
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import pytest
+
+from kforge_script.build import NEW_COVENANT, build, pay
+from kforge_script.chain import NodeError
+from kforge_script.dice import (
+    HouseSeed,
+    PlayerSeed,
+    build_timeout,
+    by_hand,
+    compile_room,
+    find_bet,
+    plans,
+)
+from kforge_script.dice.table import House, Policy
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.tx import Binding, PrivateKey, kas
+from tests.table.stage import FaultyLedger, names, upto
+from tools.table import tricks
+from tools.table.accounts import Accounts
+from tools.table.stage import DEPTH, TERMS
+
+
+def drain(stage):
+    (stage.house_folder / "drain").touch()
+    stage.step()
+    assert stage.listed() == []
+    stage.chain.mine(stage.policy.life)
+    assert names(stage.house.run(stage.chain.mine))[-1] == "drained"
+
+
+def in_play(stage):
+    return tricks.play_out(stage, stage.open_rooms()[0], stage.new_key())
+
+
+@pytest.mark.parametrize("reveals", ["either", "signed"])
+def test_every_sompi_is_accounted_for_through_crashes(stage, reveals):
+    chance, key = random.Random(1), stage.new_key()
+    stage.open_house(rooms=2, terms=replace(TERMS, reveals=reveals))
+    accounts = Accounts(stage, [key])
+    stage.open_rooms()
+
+    def crash_now_and_then():
+        stage.chain.mine()
+        for _ in stage.house.tick():
+            if chance.random() < 0.3:
+                stage.restart_house()
+                break
+
+    played = [upto(stage.play(key, wait=crash_now_and_then), "finished") for _ in range(4)]
+    drain(stage)
+    outcomes = accounts.close()["outcomes"]
+    assert outcomes.get("win", 0) == sum(each.data["outcome"] == "win" for each in played)
+    assert outcomes.get("win", 0) + outcomes.get("lose", 0) == 4
+
+
+@pytest.mark.parametrize("trick", [tricks.copies, tricks.decoy, tricks.late_join])
+def test_a_cheat_gains_nothing(stage, trick):
+    stage.open_house(rooms=2)
+    trick(stage)
+
+
+def test_it_settles_at_depth_and_no_sooner(table):
+    revealed = in_play(table)
+    mined_at = table.chain.daa_score()
+    table.until(lambda: table.pending_spend(revealed))
+    assert table.chain.daa_score() == mined_at + DEPTH
+
+
+def test_a_reveal_that_is_reorganised_away_draws_no_seed(table):
+    revealed = in_play(table)
+    table.run(DEPTH - 1)
+    table.chain.reorg(DEPTH)
+    table.run(3 * DEPTH)
+    assert "PLAYER_REVEAL" in [event.data["branch"] for event in table.named("undone")]
+    assert not table.named("revealed")
+    table.chain.submit(revealed.transactions[-1])
+    table.step()
+    tricks.settled(table, revealed)
+
+
+def test_a_room_whose_seed_is_out_is_never_listed_again(table):
+    start = table.chain.daa_score()
+    bet = tricks.settled(table, in_play(table))
+    table.chain.reorg(table.chain.daa_score() - start)
+    table.step()
+    table.restart_house()
+    table.run(5)
+    assert [each.phase for each in table.house.bets if each.room == bet.room] == ["open"]
+    assert table.listed()
+    assert bet.room not in table.listed()
+
+
+def test_a_join_that_a_reorg_puts_in_place_of_the_timeout_is_settled(table):
+    bet, key = table.open_rooms()[0], table.new_key()
+    join, seed = tricks.join(table, bet, key)
+    table.chain.mine(table.policy.life)
+    table.until(lambda: not table.holds(bet))
+    table.run(DEPTH - 1)
+    table.chain.reorg(DEPTH, [join])
+    tricks.settled(table, tricks.reveal(table, bet.after(join), seed))
+
+
+def test_a_funding_that_is_undone_is_sent_again_unchanged(table):
+    bet = table.open_rooms()[0]
+    assert table.chain.reorg(1) == bet.transactions
+    table.step(mine=False)
+    assert table.listed() == []
+    assert table.open_rooms()[0].room == bet.room
+
+
+def test_a_game_coin_with_a_covenant_id_is_settled(table):
+    bet, key, seed = table.open_rooms()[0], table.new_key(), PlayerSeed.generate()
+    plan = plans.join(bet, key.address.script, seed.commitment(bet.room.game_id))
+    game = replace(plan.outputs[0], covenant=Binding(0, NEW_COVENANT))
+    joined = table.confirm(bet, build([plan.spend], [game], payer=key, coins=table.coins(key)))
+    assert joined.coin.covenant_id
+    table.restart_house()
+    tricks.settled(table, tricks.reveal(table, joined, seed))
+
+
+def test_it_refunds_a_player_who_never_reveals(table):
+    key = table.new_key()
+    joining = upto(table.play(key), "joining")
+    table.chain.mine(TERMS.player_window + 1)
+    table.run(2)
+    assert table.balance(key) == kas(10) - joining.data["fee"]
+
+
+def test_back_after_its_window_it_outbids_the_timeout_or_books_the_loss(stage):
+    stage.open_house(rooms=2)
+    bets = stage.open_rooms(2)
+    stage.stop_house()
+    lost, saved = [tricks.play_out(stage, bet, stage.new_key()) for bet in bets]
+    stage.chain.mine(TERMS.house_window)
+    stage.chain.confirm(build_timeout(lost))
+    stage.chain.submit(build_timeout(saved))
+    stage.restart_house()
+    stage.step(mine=False)
+    tricks.settled(stage, saved)
+    stage.run(DEPTH)
+    closed = {event.data["outcome"]: event.data["profit"] for event in stage.named("closed")}
+    assert closed["house-timeout"] == -lost.room.amount - lost.room.funding.fee
+
+
+def test_many_timeouts_at_once_do_not_go_ahead_of_a_settlement(stage):
+    stage.open_house(rooms=24)
+    bet = stage.open_rooms(24)[-1]
+    stage.stop_house()
+    revealed = tricks.play_out(stage, bet, stage.new_key())
+    stage.chain.mine(stage.policy.life)
+    stage.restart_house()
+    stage.chain.sent.clear()
+    stage.step()
+    assert stage.chain.sent[0] == stage.pending_spend(revealed)
+    stage.step()
+    assert len(stage.named("timeout-sent")) == 23
+
+
+def test_the_bankroll_caps_rooms_and_games_together(stage):
+    stage.open_house(rooms=2, bankroll=kas("3.5"))
+    for _ in range(3):
+        bet, key = stage.open_rooms()[0], stage.new_key()
+        stage.confirm(bet, tricks.join(stage, bet, key)[0])
+    stage.run(20)
+    status = stage.status()
+    assert (status.open_rooms, len(status.games), status.locked) == (0, 3, 3 * bet.room.amount)
+
+
+def test_a_room_near_its_expiry_is_delisted_and_replaced(table):
+    old = table.listed()[0]
+    table.chain.mine(old.expiry - table.chain.daa_score() - 99)
+    table.run(3)
+    assert len(table.listed()) == 1
+    assert old not in table.listed()
+
+
+@pytest.mark.parametrize(
+    ("coins", "rooms"),
+    [
+        (["1000"], 3),
+        (["1.21"], 1),
+        (["0.01", "3"], 1),
+        (["0.3", "1.01"], 1),
+        (["0.7", "0.7"], 1),
+        (["0.05"] * 100, 2),
+    ],
+    ids=lambda value: f"{len(value)}x{value[-1]}" if isinstance(value, list) else value,
+)
+def test_awkward_wallets_open_rooms_that_each_have_a_fee_coin(stage, coins, rooms):
+    stage.open_house(*map(kas, coins), rooms=rooms)
+    stage.open_rooms(rooms)
+    assert sum(coin.amount >= kas("0.2") for coin in stage.coins(stage.house_key)) >= rooms
+
+
+def test_a_house_without_a_fee_coin_says_so_once_and_opens_when_paid(stage):
+    stage.open_house(kas("1.1"))
+    stage.run(30)
+    assert names(stage.events) == ["short"]
+    assert str(stage.house_key.address) in stage.events[0].message
+    stage.chain.fund(stage.house_key, kas(1))
+    assert stage.open_rooms()
+
+
+def test_small_coins_are_merged_and_the_fee_is_booked(stage):
+    stage.open_house(kas(50), *[kas("0.1")] * 30)
+    start = stage.balance(stage.house_key)
+    stage.until(lambda: stage.named("tidied"))
+    stage.run(2)
+    status = stage.status()
+    assert len(stage.coins(stage.house_key)) <= 4
+    assert stage.balance(stage.house_key) == start + status.profit - status.locked
+
+
+def test_a_fee_coin_that_is_withdrawn_mid_push_is_replaced(table):
+    crowd, revealed, house = tricks.Crowd(table), in_play(table), table.house_key
+
+    def raised():
+        crowd.fill(400)
+        return table.named("fee-raised")
+
+    table.until(raised)
+    fee_coin = table.pending_spend(revealed).inputs[1].coin
+    away = build(payer=house, coins=[fee_coin], change=table.new_key().address, fee_rate=2_000)
+    table.chain.replace(away)
+    table.step()
+    assert tricks.crowd_out(table, crowd, revealed.room, 400).outcome in ("win", "lose")
+
+
+def by_hand_room(stage, funded=True):
+    key, seed, folder = stage.house_key, HouseSeed.generate(), stage.folder / "by-hand"
+    anchor = stage.chain.fund(key, kas(3))
+    room = compile_room(TERMS, key.address, anchor.outpoint, stage.chain.daa_score() + 2_000, seed)
+    by_hand.create(folder, room, seed)
+    if funded:
+        by_hand.fund(folder, key, [anchor], stage.chain.tip())
+    return folder, by_hand.load_with_seed(folder)[0]
+
+
+def test_it_adopts_a_room_and_sends_its_funding(stage):
+    folder, room = by_hand_room(stage)
+    stage.open_house(rooms=0)
+    stage.house.adopt(folder)
+    stage.house.adopt(folder)
+    assert [bet.room for bet in stage.open_rooms()] == [room]
+    assert upto(stage.play(stage.new_key()), "finished").data["outcome"] in ("win", "lose")
+
+
+def test_it_adopts_a_game_in_play_without_losing_track_of_its_own(table):
+    own = table.open_rooms()[0]
+    folder, room = by_hand_room(table)
+    table.stop_house()
+    table.chain.confirm(room.funding)
+    bets = (own, find_bet(table.chain, room)[0])
+    games = [tricks.play_out(table, bet, table.new_key()) for bet in bets]
+    table.restart_house()
+    table.house.adopt(folder)
+    table.restart_house()
+    for game in games:
+        tricks.settled(table, game)
+
+
+def test_it_refuses_to_adopt_a_room_that_is_unfunded_or_anothers(stage):
+    folder, _ = by_hand_room(stage, funded=False)
+    stage.open_house()
+    with pytest.raises(RefusedError, match="has no funding"):
+        stage.house.adopt(folder)
+    other = House(stage.chain, PrivateKey.generate(), stage.folder / "other", stage.policy)
+    with other, pytest.raises(RefusedError, match=f"is for {stage.house_key.address}"):
+        other.adopt(folder)
+
+
+def test_a_folder_takes_one_house_with_one_key(table):
+    listed = table.listed()
+    with pytest.raises(RefusedError, match="another house is running"):
+        House(table.chain, table.house_key, table.house_folder, table.policy)
+    assert table.listed() == listed
+    table.stop_house()
+    with pytest.raises(RefusedError, match="belongs to the house"):
+        House(table.chain, PrivateKey.generate(), table.house_folder, table.policy)
+    assert stat.S_IMODE((table.house_folder / "house.db").stat().st_mode) == 0o600
+
+
+def test_mainnet_is_off_until_armed(tmp_path):
+    with pytest.raises(RefusedError, match="--arm-mainnet"):
+        House(
+            FaultyLedger("mainnet"), PrivateKey.generate("mainnet"), tmp_path, Policy(TERMS, 1, 5)
+        )
+
+
+def test_the_lobby_never_overwrites_another_file(stage):
+    path = stage.folder / "house.key"
+    stage.house_key.save(path)
+    with pytest.raises(InputError, match="is not a lobby"):
+        House(stage.chain, stage.house_key, stage.house_folder, Policy(TERMS, 1, DEPTH), path)
+
+
+@contextmanager
+def full_disk(stage):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@contextmanager
+def lingering_reader(stage):
+    with closing(sqlite3.connect(stage.house_folder / "house.db")) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM house").fetchall()
+        yield
+
+
+@pytest.mark.parametrize("trouble", [full_disk, lingering_reader])
+def test_without_its_disk_it_settles_and_funds_nothing(table, trouble):
+    with trouble(table):
+        bet = tricks.settled(table, in_play(table))
+        table.run(DEPTH)
+    assert len(table.named("disk-lost")) == len(table.named("opening")) == 1
+    table.until(lambda: table.named("disk-back"))
+    assert table.open_rooms()[0].room != bet.room
+    assert table.status().outcomes == {bet.outcome: 1}
+
+
+def test_it_starts_and_settles_on_a_full_disk(table):
+    revealed = in_play(table)
+    table.stop_house()
+    with full_disk(table):
+        table.restart_house()
+        tricks.settled(table, revealed)
+
+
+def test_without_its_lobby_it_settles(table):
+    bet = table.open_rooms()[0]
+    table.lobby.unlink()
+    table.lobby.mkdir()
+    tricks.settled(table, tricks.play_out(table, bet, table.new_key()))
+    assert len(table.named("lobby-lost")) == 1
+    table.lobby.rmdir()
+    table.until(lambda: table.named("lobby-back"))
+    assert len(table.listed()) == 1
+
+
+def test_after_pruning_it_keeps_what_is_there_and_writes_off_the_rest(stage):
+    stage.open_house(rooms=3)
+    kept, vanished, playing = stage.open_rooms(3)
+    revealed = tricks.play_out(stage, playing, stage.new_key())
+    stage.stop_house()
+    stage.confirm(vanished, tricks.join(stage, vanished, stage.new_key())[0])
+    stage.chain.mine(200)
+    stage.chain.prune()
+    stage.restart_house()
+    stage.step()
+    assert stage.pending_spend(revealed)
+    stage.restart_house()
+    stage.until(lambda: "undecided" in stage.status().outcomes)
+    assert stage.named("history-gap")
+    assert kept.room in stage.listed()
+    assert vanished.room not in [bet.room for bet in stage.house.bets]
+
+
+def test_a_funding_that_was_mined_in_the_gap_is_found(stage):
+    stage.open_house()
+    stage.step()
+    room = stage.house.bets[0].room
+    stage.chain.mine(200)
+    stage.chain.prune()
+    assert stage.open_rooms()[0].room == room
+
+
+def test_a_node_that_is_behind_makes_it_write_nothing_off(table):
+    real, table.chain = table.chain, FaultyLedger()
+    table.restart_house()
+    with pytest.raises(NodeError, match="behind, or on another chain"):
+        table.step()
+    table.chain = real
+    table.restart_house()
+    assert len(table.house.bets) == 1
+
+
+def test_a_funding_whose_anchor_went_elsewhere_is_dropped(stage):
+    stage.open_house()
+    stage.step()
+    funding, key = stage.house.bets[0].room.funding, stage.house_key
+    rival = build(outputs=[pay(key.address, kas(50))], payer=key, coins=funding.coins, fee_rate=500)
+    stage.chain.replace(rival)
+    assert stage.open_rooms()[0].room.funding != funding
+    stage.until(lambda: stage.status().outcomes == {"never-funded": 1})

@@ -1,0 +1,121 @@
+"""The real commands against a real node. `python -m tools.table` runs the long versions."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from kforge_script.chain.rpc import Rpc
+from kforge_script.tx import kas
+from tests.conftest import installed
+from tools.table import runs
+from tools.table.processes import PATIENCE_SECONDS, Processes
+
+GUIDE = Path(__file__).parents[2] / "docs" / "house.md"
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture
+def real(simnet, tmp_path):
+    with Processes(simnet, tmp_path, rate=60) as stage:
+        yield stage
+
+
+def test_five_players_at_once_and_every_sompi_accounted_for(real):
+    outcomes = runs.many_bets(real, bets=5)["outcomes"]
+    assert outcomes.get("win", 0) + outcomes.get("lose", 0) == 5
+
+
+def test_the_house_is_killed_and_the_node_restarted(real):
+    runs.crashes(real, kills=3, restarts=1, players=1)
+
+
+@pytest.mark.parametrize("run", [runs.dead_players, runs.cheats, runs.crowded, runs.secrets])
+def test_scenario(real, run):
+    run(real)
+
+
+def test_a_second_house_a_closed_log_and_an_interrupted_player(real, kforge):
+    key, owner = real.new_key(), real.as_owner_of(real.house_key)
+    real.chain.fund(real.house_key, kas(10))
+    arguments = ["dice", "house", *map(str, owner), "--dir", str(real.house_folder)]
+    command = [sys.executable, "-m", "kforge_script", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as house:
+        try:
+            house.stdout.close()
+            real.open_rooms()
+            second = kforge(*arguments)
+            assert (second.status, "another house is running" in second.err) == (1, True)
+            play = real.play(key)
+            ticket = real.seen(play, "revealed") and play.events("joining")[0]["ticket"]
+            play.process.send_signal(signal.SIGINT)
+            assert play.process.wait() == 130
+            assert f"To finish: kforge dice claim {ticket}" in play.errors
+            assert real.finish(real.claim(ticket, "--wait"))["outcome"] in ("win", "lose")
+        finally:
+            house.kill()
+
+
+@pytest.mark.parametrize(
+    ("flaw", "complaint"),
+    [
+        ({"isSynced": False}, "not synced"),
+        ({"hasUtxoIndex": False}, "--utxoindex"),
+        ({"networkId": "mainnet"}, "--arm-mainnet"),
+    ],
+)
+def test_every_command_refuses_an_unfit_node(real, kforge, monkeypatch, flaw, complaint):
+    call, owner = Rpc.call, real.as_owner_of(real.house_key)
+
+    def flawed(rpc, method, *request):
+        return call(rpc, method, *request) | (flaw if method == "get_server_info" else {})
+
+    monkeypatch.setattr(Rpc, "call", flawed)
+    for arguments, words in (
+        (("house", "--dir", real.house_folder), complaint),
+        (("play", SAMPLES / "lobby.json", "--yes"), complaint),
+        (("claim", SAMPLES / "ticket.json"), complaint.replace("--arm-mainnet", "is for simnet")),
+    ):
+        finished = kforge("dice", *arguments, *owner)
+        assert finished.status in (1, 2)
+        assert words in finished.err
+    assert not real.house_folder.exists()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return str(listener.getsockname()[1])
+
+
+def test_the_guides_recipe(tmp_path):
+    """As written, but for its two port numbers. An ellipsis in its output stands for anything."""
+    installed("kaspad")
+    recipe = re.search(r"```console\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
+    ports = {"17510": free_port(), "8000": free_port()}
+    recipe = re.sub("|".join(ports), lambda found: ports[found[0]], recipe)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    with ExitStack() as running:
+        for index, (command, shown) in enumerate(re.findall(r"\$ (.*)\n(.*)\n", recipe)):
+            log, expected = tmp_path / f"{index}.log", ".*".join(map(re.escape, shown.split("…")))
+            process = subprocess.Popen(
+                ["bash", "-c", f"exec {command.removesuffix('&')} > {log.name} 2>&1"],
+                cwd=tmp_path,
+                env=os.environ | {"PATH": path},
+            )
+            running.enter_context(process)
+            running.callback(process.terminate)
+            if not command.endswith("&"):
+                assert process.wait(PATIENCE_SECONDS) == 0, log.read_text()
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while not (log.exists() and re.search(expected, log.read_text())):
+                assert process.poll() is None, log.read_text()
+                assert time.monotonic() < deadline, log.read_text()
+                time.sleep(0.02)
+    assert len(list(tmp_path.glob("receipt-*.json"))) == 1
