@@ -59,6 +59,8 @@ def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
     A secret is readable by its owner alone, and never replaces an existing file.
     """
     target = Path(path)
+    if str(path) == "-" or not target.name:
+        raise InputError(f"{path} is not a name that a file can be written to")
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     mode = 0o600 if secret else 0o666
     try:

@@ -5,22 +5,11 @@ from math import inf
 
 from kforge_script.build.fees import FeePolicy, Rate
 from kforge_script.errors import InputError
+from kforge_script.tx.arguments import unsigned
 
 
 def sompi(name: str, amount: int) -> int:
     return unsigned(name, amount, 'whole sompi, such as kas("0.5")')
-
-
-def unsigned(name: str, value: int, meaning: str = "an int from 0 to 2**64 - 1") -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**64:
-        shown = repr(value) if isinstance(value, int | float) else type(value).__name__
-        raise InputError(f"{name} must be {meaning}, not {shown}")
-    return value
-
-
-def expect(name: str, value: object, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
 
 
 def rate_of(rate: Rate) -> Fraction:

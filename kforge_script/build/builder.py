@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kforge_script.build.arguments import expect, fee_policy, sompi, unsigned
+from kforge_script.build.arguments import fee_policy, sompi
 from kforge_script.build.fees import Rate
 from kforge_script.build.needs import Needs
 from kforge_script.build.selection import select
@@ -23,6 +23,7 @@ from kforge_script.tx import (
     Transaction,
     mass_of,
 )
+from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.covenants import genesis_id
 from kforge_script.tx.transaction import NATIVE_LANE
 
@@ -70,6 +71,9 @@ def build(
     Budgets and locks are found by running the scripts, so a signer may be asked more than once.
     Unless `checked` is off, a transaction that fails a rule or wastes money is an error.
     """
+    for name, several in (("spends", spends), ("outputs", outputs), ("coins", coins)):
+        if isinstance(several, Spend | Output | Coin):
+            raise InputError(f"{name} takes a list, even of one")
     policy = fee_policy(fee, fee_rate, max_fee)
     frame = _frame(tuple(outputs), version, lane, gas, payload)
     needs = Needs(unsigned("lock_time", lock_time))

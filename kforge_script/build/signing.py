@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from kforge_script.build.arguments import expect, unsigned
 from kforge_script.engine import run_input
 from kforge_script.errors import InputError
 from kforge_script.script import push, pushed_items
 from kforge_script.tx import Coin, HashType, ScriptPublicKey, Signer, Transaction, signature_hash
+from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.curve import SIGNATURE_SIZE, verify_ecdsa, verify_schnorr
 from kforge_script.tx.sighash import HASH_TYPES
 

@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from kforge_script.chain.holders import Holder
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.rules import RejectedError
 from kforge_script.rules.locks import COINBASE_MATURITY
-from kforge_script.tx import Coin, ScriptPublicKey, Transaction
+from kforge_script.tx import Coin, Transaction
 
 
 class Block(NamedTuple):
@@ -54,10 +55,10 @@ class Chain(Protocol):
     def replace(self, tx: Transaction) -> None:
         """Take the place of exactly one pending transaction, at a strictly higher fee rate."""
 
-    def coins(self, scripts: Iterable[ScriptPublicKey]) -> list[Coin]:
+    def coins(self, holders: Holder | Iterable[Holder]) -> list[Coin]:
         """The confirmed coins of these scripts, those that the mempool spends among them."""
 
-    def pending_spends(self, scripts: Iterable[ScriptPublicKey]) -> list[Transaction]:
+    def pending_spends(self, holders: Holder | Iterable[Holder]) -> list[Transaction]:
         """What the mempool spends from these scripts. The spent coins may be left out."""
 
     def changes(self, since: bytes | None) -> Changes:
@@ -72,25 +73,27 @@ def with_coins(tx: Transaction, coins: Sequence[Coin | None]) -> Transaction:
     return dataclasses.replace(tx, inputs=tuple(inputs))
 
 
-def broadcast(chain: Chain, tx: Transaction) -> None:
-    """Submit, or replace where there is a conflict. One already known is no error."""
+def broadcast(chain: Chain, tx: Transaction) -> bool:
+    """Submit, or replace where there is a conflict. One already known gives False."""
     try:
         chain.submit(tx)
     except RejectedError as error:
         rule = error.problems[0].rule
-        if rule == "RejectDoubleSpendInMempool":
-            chain.replace(tx)
-        elif rule not in ("RejectDuplicate", "RejectAlreadyAccepted"):
+        if rule in ("RejectDuplicate", "RejectAlreadyAccepted"):
+            return False
+        if rule != "RejectDoubleSpendInMempool":
             raise
+        chain.replace(tx)
+    return True
 
 
-def spendable_coins(chain: Chain, script: ScriptPublicKey) -> list[Coin]:
+def spendable_coins(chain: Chain, holder: Holder) -> list[Coin]:
     """The confirmed coins that are mature, and that nothing in the mempool spends."""
-    busy = {each.outpoint for tx in chain.pending_spends([script]) for each in tx.inputs}
+    busy = {each.outpoint for tx in chain.pending_spends(holder) for each in tx.inputs}
     latest_reward = chain.daa_score() - COINBASE_MATURITY
     return [
         coin
-        for coin in chain.coins([script])
+        for coin in chain.coins(holder)
         if coin.outpoint not in busy
         and not (coin.is_coinbase and (coin.daa_score or 0) > latest_reward)
     ]

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from kforge_script.build.arguments import unsigned
-from kforge_script.chain.funding import Fundable, output_to
+from kforge_script.build import pay
+from kforge_script.chain.holders import Holder, script_held, scripts_held
 from kforge_script.chain.interface import (
     Block,
     Changes,
@@ -22,6 +22,7 @@ from kforge_script.errors import InputError, UndecidedError
 from kforge_script.rules import Problem, RejectedError, Report, check
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
 from kforge_script.tx.amounts import MAX_SOMPI
+from kforge_script.tx.arguments import expect, unsigned
 
 MILLISECONDS_PER_SCORE = 100
 
@@ -58,16 +59,16 @@ class Ledger:
     def tip(self) -> bytes:
         return self._blocks[-1].hash
 
-    def coins(self, scripts: Iterable[ScriptPublicKey]) -> list[Coin]:
-        held = (self._by_script.get(script, {}) for script in dict.fromkeys(scripts))
+    def coins(self, holders: Holder | Iterable[Holder]) -> list[Coin]:
+        held = (self._by_script.get(script, {}) for script in scripts_held(holders))
         return [coin for coins in held for coin in coins.values()]
 
     def pending(self, transaction_id: bytes) -> Transaction | None:
         report = self._mempool.reports.get(transaction_id)
         return report.transaction if report else None
 
-    def pending_spends(self, scripts: Iterable[ScriptPublicKey]) -> list[Transaction]:
-        wanted = set(scripts)
+    def pending_spends(self, holders: Holder | Iterable[Holder]) -> list[Transaction]:
+        wanted = set(scripts_held(holders))
         waiting = (report.transaction for report in self._mempool.reports.values())
         return [tx for tx in waiting if any(coin.script in wanted for coin in tx.coins or ())]
 
@@ -86,9 +87,9 @@ class Ledger:
     def replace(self, tx: Transaction) -> None:
         self._admit(tx, replacing=True)
 
-    def fund(self, target: Fundable, amount: int) -> Coin:
+    def fund(self, target: Holder, amount: int) -> Coin:
         """Make a confirmed coin out of nothing, for a covenant, a key, an address or a script."""
-        output = output_to(target, amount)
+        output = pay(script_held(target), amount)
         if not 0 < amount <= MAX_SOMPI:
             raise InputError(f"a coin holds from 1 to {MAX_SOMPI:,} sompi")
         coin = Coin(Outpoint(os.urandom(32), 0), amount, output.script, self.daa_score())
@@ -139,6 +140,7 @@ class Ledger:
         return undone
 
     def _admit(self, tx: Transaction, replacing: bool) -> None:
+        expect("what is submitted", tx, Transaction)
         if tx.id in self._accepted:
             raise _refusal(tx, "RejectAlreadyAccepted", "the transaction has been mined already")
         if tx.id in self._mempool.reports:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
+from kforge_script.chain.holders import Holder, scripts_held
 from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError, with_coins
 from kforge_script.chain.refusals import MEMPOOL_RULES, in_node_order, rule_in
 from kforge_script.chain.rpc import NodeError, RemoteError, Rpc
@@ -11,6 +12,7 @@ from kforge_script.formats import read_coin, read_transaction, write_transaction
 from kforge_script.rules import Problem, RejectedError, check
 from kforge_script.script import pushed_items
 from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction, network_named
+from kforge_script.tx.arguments import expect
 from kforge_script.tx.transaction import COINBASE_LANE
 
 __all__ = ["Node", "NodeError", "find_coins"]
@@ -68,8 +70,8 @@ class Node:
             self._connect()
         return self._rpc.call(method, request)
 
-    def _addresses(self, scripts: Iterable[ScriptPublicKey]) -> list[str]:
-        return [str(Address.of(s, self.network)) for s in dict.fromkeys(scripts) if s.kind]
+    def _addresses(self, holders: Holder | Iterable[Holder]) -> list[str]:
+        return [str(Address.of(s, self.network)) for s in scripts_held(holders) if s.kind]
 
     def daa_score(self) -> int:
         # Asked this way, a node that has fallen behind is noticed before its clock is believed.
@@ -83,8 +85,8 @@ class Node:
     def tip(self) -> bytes:
         return bytes.fromhex(self._call("get_sink")["sink"])
 
-    def coins(self, scripts: Iterable[ScriptPublicKey]) -> list[Coin]:
-        addresses = self._addresses(scripts)
+    def coins(self, holders: Holder | Iterable[Holder]) -> list[Coin]:
+        addresses = self._addresses(holders)
         reply = self._call("get_utxos_by_addresses", {"addresses": addresses}) if addresses else {}
         return [read_coin(entry) for entry in reply.get("entries", ())]
 
@@ -98,8 +100,8 @@ class Node:
             raise
         return read_transaction(reply["mempoolEntry"]["transaction"])
 
-    def pending_spends(self, scripts: Iterable[ScriptPublicKey]) -> list[Transaction]:
-        request = {"addresses": self._addresses(scripts), **_MEMPOOL_ONLY}
+    def pending_spends(self, holders: Holder | Iterable[Holder]) -> list[Transaction]:
+        request = {"addresses": self._addresses(holders), **_MEMPOOL_ONLY}
         entries = self._call("get_mempool_entries_by_addresses", request)["entries"]
         found = (read_transaction(each["transaction"]) for e in entries for each in e["sending"])
         return list({tx.id: tx for tx in found}.values())
@@ -128,6 +130,7 @@ class Node:
     def _send(self, method: str, tx: Transaction) -> None:
         from kaspa import Transaction as SdkTransaction
 
+        expect("what is submitted", tx, Transaction)
         if any(each.sig_op_count if tx.version else each.compute_budget for each in tx.inputs):
             # The SDK would drop the stray field and send another transaction than this.
             raise RejectedError(tx, in_node_order(check(tx).faults))
@@ -142,6 +145,8 @@ class Node:
     def _rejection(self, tx: Transaction, reason: str) -> RefusedError:
         """The node decides. Our own check only adds the fix, and names a script's error."""
         rule = rule_in(reason)
+        if rule == "RejectDisallowedOrphan":
+            reason = f"a coin that it spends is spent already, or does not exist: {reason}"
         if rule in MEMPOOL_RULES:
             return RejectedError(tx, [Problem(rule, reason, "relay")])
         known = find_coins(self, tx)

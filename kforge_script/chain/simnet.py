@@ -11,9 +11,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from kforge_script.build import InsufficientFundsError, build
-from kforge_script.build.arguments import unsigned
-from kforge_script.chain.funding import Fundable, output_to
+from kforge_script.build import InsufficientFundsError, build, pay
+from kforge_script.chain.holders import Holder, script_held
 from kforge_script.chain.interface import NotMinedError, spendable_coins
 from kforge_script.chain.mempool import MAX_MISSED_BLOCKS
 from kforge_script.chain.node import Node
@@ -22,6 +21,7 @@ from kforge_script.errors import InputError
 from kforge_script.rules import check
 from kforge_script.rules.locks import COINBASE_MATURITY
 from kforge_script.tx import Address, Coin, Output, PrivateKey, ScriptPublicKey, Transaction
+from kforge_script.tx.arguments import unsigned
 from kforge_script.tx.parts import SEQUENCE_DISABLED
 
 # Without every one of the network flags, a node listens widely and probes the router.
@@ -170,9 +170,9 @@ class Simnet(Node):
                 return [tx.coin(index, score) for index in range(len(tx.outputs))]
         raise NotMinedError(tx)
 
-    def fund(self, target: Fundable, amount: int) -> Coin:
+    def fund(self, target: Holder, amount: int) -> Coin:
         """Pay a covenant, a key, an address or a script out of mining rewards, and confirm it."""
-        return self.confirm(self._payment(output_to(target, amount)))[0]
+        return self.confirm(self._payment(pay(script_held(target), amount)))[0]
 
     def _payment(self, output: Output) -> Transaction:
         faucet = self._faucet

@@ -44,11 +44,11 @@ def send(
         for entry in entries:
             tx = find_coins(chain, entry.transaction)
             _vet(chain, tx, kas(max_fee) if max_fee else None)
-            broadcast(chain, tx)
+            new = broadcast(chain, tx)
             if json:
-                emit({"id": tx.id.hex(), "fee": tx.fee})
+                emit({"id": tx.id.hex(), "fee": tx.fee, "new": new})
                 continue
-            say(("Sent ", "bold green"), tx.id.hex())
+            say(("Sent " if new else "The node already has ", "bold green"), tx.id.hex())
             if step := _NEXT_STEPS.get(inspect(tx).inputs[0].branch or ""):
                 say(f"Next: {step}")
 

@@ -23,7 +23,7 @@ def build_funding(
     wallet = list(coins)
     anchor = next((coin for coin in wallet if coin.outpoint == room.anchor), None)
     if anchor is None:
-        raise RefusedError(f"the anchor, {room.anchor}, is not among the unspent coins")
+        raise RefusedError(f"the anchor, {room.anchor}, is not among this key's unspent coins")
     if anchor.script != ScriptPublicKey.pay_to_key(key.public):
         raise RefusedError("the anchor is not this key's coin")
     return build([Spend.of_key(anchor, key)], [room.output, *also], payer=key, coins=wallet)

@@ -13,6 +13,7 @@ from kforge_script.tx import SOMPI_PER_KAS
 
 # In DAA score, of which ten pass each second.
 ROOM_LIFE = 36_000
+MAX_ROOM_LIFE = 8_640_000
 CONFIRMATION_DEPTH = 100
 
 Reveals = Literal["either", "signed"]

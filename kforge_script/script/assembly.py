@@ -40,6 +40,8 @@ def _data(word: str) -> bytes | None:
 
 
 def _quote(word: str) -> str:
+    """Long hex may be a key, given by mistake."""
+    word = re.sub(r"([0-9a-fA-F]{4})[0-9a-fA-F]{28,}", r"\1…", word[:200])
     return repr(word if len(word) <= 40 else word[:40] + "…")
 
 

@@ -52,11 +52,15 @@ def parse_source(text: str, name: str = "template") -> Source:
 
 
 def _from_file(path: Path) -> Source:
+    if path.suffix == ".sil":
+        raise InputError(f"{path} is SilverScript; compile it with the SDK, and give its artifact")
     return _source(read_text(path, MAX_SOURCE_SIZE), path)
 
 
 def _label(path: Path) -> str:
-    return path.name if path.parent == _SHIPPED else str(path)
+    if path.parent == _SHIPPED:
+        return path.name
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _source(text: str, path: Path) -> Source:

@@ -1,12 +1,13 @@
 """A transaction together with the coins that it spends."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from kforge_script.errors import InputError
 from kforge_script.script import instructions, push, pushed_items
 from kforge_script.tx import hashes, sighash
+from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.covenants import Covenants, covenants_of
 from kforge_script.tx.parts import UNCONFIRMED, Coin, Input, Outpoint, Output
 
@@ -15,6 +16,28 @@ COINBASE_LANE = b"\x01" + bytes(19)
 
 # Lock times from here on are milliseconds. Below, they are DAA scores.
 LOCK_TIME_THRESHOLD = 500_000_000_000
+
+
+_WIDTHS = {"amount": 64, "sequence": 64, "sig_op_count": 8, "compute_budget": 16}
+
+Part = TypeVar("Part", Input, Output)
+
+
+def _changed(
+    noun: str, parts: tuple[Part, ...], index: int, changes: dict[str, Any]
+) -> tuple[Part, ...]:
+    if not -len(parts) <= index < len(parts):
+        raise InputError(f"there is no {noun} {index}: the transaction has {len(parts)}")
+    kinds = {field.name: field.type for field in fields(parts[index])}
+    for name, value in changes.items():
+        if name not in kinds:
+            raise InputError(f"an {noun} has no field {name!r}; it has {', '.join(kinds)}")
+        expect(name, value, kinds[name])  # type: ignore[arg-type]
+        if name in _WIDTHS and value is not None:
+            unsigned(name, value, bits=_WIDTHS[name])
+    changed = list(parts)
+    changed[index] = replace(parts[index], **changes)
+    return tuple(changed)
 
 
 @dataclass(frozen=True)
@@ -83,17 +106,15 @@ class Transaction:
         return items
 
     def with_input(self, index: int, **changes: Any) -> Self:
-        inputs = list(self.inputs)
-        inputs[index] = replace(inputs[index], **changes)
-        return replace(self, inputs=tuple(inputs))
+        return replace(self, inputs=_changed("input", self.inputs, index, changes))
 
     def with_output(self, index: int, **changes: Any) -> Self:
-        outputs = list(self.outputs)
-        outputs[index] = replace(outputs[index], **changes)
-        return replace(self, outputs=tuple(outputs))
+        return replace(self, outputs=_changed("output", self.outputs, index, changes))
 
     def with_witness(self, index: int, position: int, item: bytes) -> Self:
         """Change one witness item, and leave the bytes of the others as they are."""
+        expect("a witness item", item, bytes)
+        expect("a witness item's position", position, int)
         count = len(self.witness(index))
         if not -count <= position < count:
             raise InputError(f"input {index} has {count} witness items, so none at {position}")

@@ -28,16 +28,20 @@ def test_a_bet_is_mined(simnet, terms, signed, wins):
     assert paid(game, game.player if wins else game.house) == [terms.payout]
 
 
+def too_early(game):
+    with rejected("NotFinalized" if game.bet.phase == "open" else "SequenceLock"):
+        game.chain.submit(dice.build_timeout(game.bet))
+    return game
+
+
 def test_timeouts_are_mined_and_never_beat_a_reveal(simnet):
     kinds = (SHORT, SIGNED, replace(SHORT, stake=10**11))
-    idle = [Game(simnet), Game(simnet).join(), Game(simnet).join().reveal()]
+    idle = [too_early(Game(simnet)), too_early(Game(simnet).join())]
+    idle.append(too_early(Game(simnet).join().reveal()))
     joined = [Game(simnet, terms).join() for terms in kinds]
     revealed = [
         Game(simnet, t).rig_win(wins).join().reveal() for t in kinds for wins in (True, False)
     ]
-    for game in idle:
-        with rejected("NotFinalized" if game.bet.phase == "open" else "SequenceLock"):
-            simnet.submit(dice.build_timeout(game.bet))
     revealed[-1].wait_for_timeout()
 
     for game in idle:

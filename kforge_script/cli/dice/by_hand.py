@@ -70,7 +70,9 @@ def fund(
         with Node(node, room.network) as chain:
             if room.funding is None and chain.daa_score() >= room.expiry:
                 raise RefusedError("the room has expired; compile a new one")
-            coins = spendable_coins(chain, signer.address.script)
+            if room.funding and (bet := find_bet(chain, room)[0]).phase == "ended":
+                _refuse_unless_live(bet)
+            coins = spendable_coins(chain, signer)
             since = chain.tip()
     elif utxos:
         coins = read_coins(utxos)

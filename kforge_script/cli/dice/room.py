@@ -12,7 +12,7 @@ from kforge_script.cli.sources import NodeUrl
 from kforge_script.dice import HouseSeed, Quote, Room, by_hand, compile_room, quote
 from kforge_script.dice.pricing import Cost
 from kforge_script.dice.room_file import room_record
-from kforge_script.dice.terms import ROOM_LIFE
+from kforge_script.dice.terms import MAX_ROOM_LIFE, ROOM_LIFE
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Address, Outpoint, format_kas, network_named
 
@@ -44,10 +44,10 @@ def room(
     if node:
         with Node(node, network) as chain:
             network, since, now = chain.network, chain.tip(), chain.daa_score()
-            outpoint = _anchor(chain, address.on(network), outpoint)
+            outpoint = _anchor(chain, address, outpoint, offered.payout - offered.stake)
         expiry = now + ROOM_LIFE if expiry is None else expiry
-        if expiry <= now:
-            raise RefusedError(f"the expiry has passed: the DAA score is {now}")
+        if not now < expiry <= now + MAX_ROOM_LIFE:
+            raise RefusedError(f"the expiry must be within ten days after the DAA score, {now}")
     if outpoint is None or expiry is None:
         raise InputError("give --anchor and --expiry, or a --node to choose them from")
     seed = HouseSeed.generate()
@@ -62,11 +62,19 @@ def room(
         _show(made, priced, out, f"--node {node}" if node else "--node URL")
 
 
-def _anchor(chain: Node, house: Address, chosen: Outpoint | None) -> Outpoint:
-    coins = [c for c in spendable_coins(chain, house.script) if chosen in (None, c.outpoint)]
+def _anchor(chain: Node, house: Address, chosen: Outpoint | None, needed: int) -> Outpoint:
+    if Address.of(house.script, chain.network) != house:
+        command = f"kforge key address FILE --network {chain.network}"
+        raise InputError(f"the node is on {chain.network}, and the address is not; see {command}")
+    wallet = spendable_coins(chain, house)
+    coins = [coin for coin in wallet if chosen in (None, coin.outpoint)]
     if not coins:
         lack = f"no spendable coin {chosen}" if chosen else "no coin; pay it from any wallet"
         raise RefusedError(f"{house} has {lack}")
+    if (held := sum(coin.amount for coin in wallet)) <= needed:
+        raise RefusedError(
+            f"the room needs over {format_kas(needed)}, and the house has {format_kas(held)}"
+        )
     return max(coins, key=lambda coin: coin.amount).outpoint
 
 
@@ -110,4 +118,5 @@ def _show(made: Room, priced: Quote, out: Path, node: str) -> None:
     table(("Branch", "Fee mass", "Storage mass", "Fee, sompi", "Margin on timeout"), rows, "<>>>>")
     say(f"\nWrote {out / by_hand.ROOM_FILE}, which is public, and {out / by_hand.SECRET_FILE}.")
     say("Keep the secret safe and private: without it the house forfeits the pot.")
+    say("Fund this room before you compile another: an anchor opens only one.")
     say(("Next: ", "bold"), f"kforge dice fund {out} --key KEY_FILE {node} > funding.json")
