@@ -15,7 +15,7 @@ from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transacti
 from kforge_script.tx.arguments import expect
 from kforge_script.tx.transaction import COINBASE_LANE
 
-__all__ = ["Node", "NodeError", "find_coins"]
+__all__ = ["Node", "NodeError", "find_coins", "held_coins"]
 
 _MEMPOOL_ONLY = {"includeOrphanPool": False, "filterTransactionPool": False}
 
@@ -170,7 +170,13 @@ def _block(block_hash: str, accepted: dict[str, Any]) -> Block:
 
 
 def find_coins(node: Node, tx: Transaction) -> Transaction:
-    """The transaction with each coin as the node has it, where the node has it.
+    """The transaction with each coin as the node has it, where the node has it."""
+    held = held_coins(node, tx)
+    return with_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
+
+
+def held_coins(node: Node, tx: Transaction) -> dict[Outpoint, Coin]:
+    """The node's coins, confirmed or not, among which are those that the transaction can spend.
 
     A node finds coins only by address, so we try those that the transaction shows or implies.
     """
@@ -185,4 +191,4 @@ def find_coins(node: Node, tx: Transaction) -> Transaction:
         parent = None if each.outpoint in found else node.pending(each.outpoint.transaction_id)
         if parent and each.outpoint.index < len(parent.outputs):
             found[each.outpoint] = parent.coin(each.outpoint.index)
-    return with_coins(tx, [found.get(each.outpoint, each.coin) for each in tx.inputs])
+    return found

@@ -1,6 +1,7 @@
 """`kforge check`: the node's verdict on each transaction, with the reason and the fix."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
@@ -10,10 +11,11 @@ from kforge_script.cli.known import Artifacts, Templates, catalog_from
 from kforge_script.cli.options import DaaScore, File, Json
 from kforge_script.cli.output import Span, emit, say, table
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
+from kforge_script.engine import Oracle
 from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.formats import Entry
-from kforge_script.rules import InputReport, Report
-from kforge_script.tx import HashType, Input, format_kas
+from kforge_script.rules import InputReport, Problem, Report
+from kforge_script.tx import HashType, Input, Transaction, format_kas
 
 _NOT_NEGATIVE = validators.Number(gte=0)
 MedianTime = Annotated[
@@ -43,13 +45,7 @@ def check(
     verdicts: Counter[str] = Counter()
     with Source(file, utxos, node) as source:
         for entry in source:
-            tx, score, time = entry.transaction, daa_score, median_time
-            # Asked after the coins, so that none of them is younger than the clock.
-            if source.node and score is None:
-                score = source.node.daa_score()
-            if source.node and time is None and tx.lock_time:
-                time = source.node.median_time()
-            report = rules.check(tx, daa_score=score, median_time=time, oracle=oracle)
+            report = _judge(entry.transaction, source, daa_score, median_time, oracle)
             if _worth_explaining(report, catalog is not None):
                 from kforge_script.explain.reports import explained
 
@@ -66,6 +62,28 @@ def check(
     return (
         2 if source.unreadable else 1 if verdicts["reject"] else 3 if verdicts["undecided"] else 0
     )
+
+
+def _judge(
+    tx: Transaction, source: Source, score: int | None, time: int | None, oracle: Oracle
+) -> Report:
+    # Asked after the coins, so that none of them is younger than the clock.
+    if source.node and score is None:
+        score = source.node.daa_score()
+    if source.node and time is None and tx.lock_time:
+        time = source.node.median_time()
+    report = rules.check(tx, daa_score=score, median_time=time, oracle=oracle)
+    if not source.absent:
+        return report
+    return replace(report, problems=(*map(_absent_coin, source.absent), *report.problems))
+
+
+def _absent_coin(index: int) -> Problem:
+    message = (
+        f"the node does not hold the coin of input {index}: it is spent, perhaps by this very "
+        "transaction, or its parent has not been sent; without --node the rest is judged alone"
+    )
+    return Problem("RejectDisallowedOrphan", message, "relay", index)
 
 
 def _worth_explaining(report: Report, any_script: bool) -> bool:

@@ -40,10 +40,12 @@ def _caveats(entry: Entry, to: Spelling) -> Iterator[str]:
     for name, unknown in (
         ("sigOpCount", any(each.sig_op_count is None for each in tx.inputs)),
         ("blockDaaScore", any(each.coin and each.coin.daa_score is None for each in tx.inputs)),
+        ("covenantId", any(each.coin and not each.coin.covenant_known for each in tx.inputs)),
         ("storageMass", tx.storage_mass is None),
     ):
         if unknown:
-            yield f'{name} is not given, so it is written as 0 and listed under "unknown"'
+            blank = "null" if name == "covenantId" else "0"
+            yield f'{name} is not given, so it is written as {blank} and listed under "unknown"'
     if to == "wasm" and tx.coins is None:
         yield "the WASM SDK needs the coin of every input; supply them with --utxos or --node"
     if entry.requests:

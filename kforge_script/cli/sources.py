@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -40,7 +41,8 @@ SeqCommits = Annotated[
 class Source:
     """The transactions of a file, with coins from `--utxos` and `--node`. A context manager.
 
-    Iterating streams them, and reports and counts the bad ones. `all` and `one` raise instead.
+    Iterating streams them, and reports and counts the bad ones. `all` raises instead.
+    `absent` holds the inputs of the latest one whose coins the node does not have.
     """
 
     def __init__(self, file: str, utxos: str | None = None, node: str | None = None) -> None:
@@ -48,6 +50,8 @@ class Source:
             raise InputError("standard input can hold the transactions or the coins, not both")
         self.unreadable = 0
         self.node: Node | None = None
+        self.absent: list[int] = []
+        self._earlier: set[bytes] = set()
         self._file, self._url = file, node
         self._coins = {coin.outpoint: coin for coin in read_coins(utxos)} if utxos else {}
         size = Path(file).stat().st_size if Path(file).is_file() else None
@@ -85,12 +89,6 @@ class Source:
         self._progress.clear()
         return entries
 
-    def one(self) -> Entry:
-        entries = self.all()
-        if len(entries) > 1:
-            raise InputError(f"give one transaction; {self._file} holds {len(entries):,}")
-        return entries[0]
-
     def warn(self, text: str) -> None:
         self._progress.clear()
         warn(text)
@@ -105,21 +103,30 @@ class Source:
         self._progress.reach(position)
 
     def _completed(self, entry: Entry) -> Entry | InputError:
-        tx = entry.transaction
         try:
-            if self._coins:
-                tx = with_coins(tx, self._coins)
+            tx = with_coins(entry.transaction, self._coins) if self._coins else entry.transaction
+            tx = self._ask(self.node, tx) if self.node else tx
         except InputError as error:
             return InputError(f"{entry.place}: {error}")
-        return entry._replace(transaction=self._from_node(tx))
+        return entry._replace(transaction=tx)
 
-    def _from_node(self, tx: Transaction) -> Transaction:
-        if self.node is None:
-            return tx
-        from kforge_script.chain.node import find_coins
+    def _ask(self, node: "Node", tx: Transaction) -> Transaction:
+        from kforge_script.chain.node import held_coins
 
-        found = find_coins(self.node, tx)
-        return with_coins(tx, [each.coin for each in found.inputs if each.coin])
+        held = held_coins(node, tx)
+        # Only a coin whose address we know has been looked for. One made further up the file
+        # will be there by the time that this transaction is sent.
+        self.absent = [
+            index
+            for index, each in enumerate(tx.inputs)
+            if each.coin and each.coin.script.kind and each.outpoint not in held
+            if each.outpoint.transaction_id not in self._earlier
+        ]
+        self._earlier.add(tx.id)
+        # Merging refuses a contradiction in an amount or a script. In the rest, the node wins.
+        tx = with_coins(tx, held)
+        inputs = (replace(each, coin=held.get(each.outpoint, each.coin)) for each in tx.inputs)
+        return replace(tx, inputs=tuple(inputs))
 
 
 def oracle_from(proofs: str | None, seq_commits: list[str] | None) -> "Oracle":

@@ -14,7 +14,7 @@ from kforge_script.explain.catalog import Catalog, TemplateLike
 from kforge_script.explain.dice_facts import dice_facts
 from kforge_script.explain.naming import can_be_named_by_use, named_by_use
 from kforge_script.explain.spends import dissect_bytes, dissect_input
-from kforge_script.explain.tracing import Trace, outcome_of, trace_input
+from kforge_script.explain.tracing import Outcome, Trace, outcome_of, trace_input
 from kforge_script.explain.values import Value
 from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
@@ -32,6 +32,7 @@ class InputView:
     run: Run | None = None
     trace: Trace | None = None
     request: SigningRequest | None = None
+    outcome: Outcome | None = None
 
     @property
     def template(self) -> str | None:
@@ -44,10 +45,6 @@ class InputView:
     @property
     def witness(self) -> tuple[Part, ...]:
         return self.anatomy.witness
-
-    @property
-    def outcome(self) -> str | None:
-        return outcome_of(self.run) if self.run else None
 
     @cached_property
     def facts(self) -> list[Value]:
@@ -157,9 +154,10 @@ def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputVie
         anatomy = dissect_input(tx, index, catalog)
         if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
             anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
-        explained = run and run.error and anatomy.identity
+        outcome = outcome_of(run, tx, index) if run else None
+        explained = outcome == "fails" and anatomy.identity
         trace = trace_input(tx, index, catalog, oracle) if explained else None
-        yield InputView(anatomy, run, trace, request)
+        yield InputView(anatomy, run, trace, request, outcome)
 
 
 def _unsigned(tx: Transaction, index: int, request: SigningRequest, catalog: Catalog) -> Anatomy:

@@ -86,8 +86,8 @@ def _remarks(view: InputView, width: int) -> Iterator[Line]:
     if view.trace:
         yield from reason_lines(view.trace, width)
     elif view.run:
-        for sentence in verdict_sentences(view.run):
-            yield from paragraph(sentence, width, BAD if view.run.error else DOUBT)
+        for sentence in verdict_sentences(view.run, view.outcome):
+            yield from paragraph(sentence, width, BAD if view.outcome == "fails" else DOUBT)
     for note in view.anatomy.notes:
         yield from paragraph(f"note: {note}", width, DOUBT)
     if view.request:

@@ -20,7 +20,7 @@ from kforge_script.explain.layout import (
 )
 from kforge_script.explain.recording import Item
 from kforge_script.explain.steps import Step
-from kforge_script.explain.tracing import Trace
+from kforge_script.explain.tracing import NEEDS_TRANSACTION, Outcome, Trace
 from kforge_script.explain.values import glance, in_full
 from kforge_script.script.listing import CLOSERS
 from kforge_script.spans import Line, Span
@@ -60,19 +60,21 @@ def _units(trace: Trace) -> str:
     return used if trace.limit is None else f"{used} of the {trace.limit:,} committed"
 
 
-def verdict_sentences(run: Run) -> Iterator[str]:
+def verdict_sentences(run: Run, outcome: Outcome | None) -> Iterator[str]:
     """Why a run has not passed, in the engine's words."""
     if run.error:
         place = f" at byte {run.offset:,} of the {run.stage}" if run.offset is not None else ""
         if run.offset == len(run.script):
             place = f" at the end of the {run.stage}"
         yield f"{run.error}{place}: {run.message}"
+        if outcome == "undecided" and run.error not in NEEDS_TRANSACTION:
+            yield "the source leaves out a signature script or a budget, so this decides nothing"
     for assumption in run.assumptions:
         yield f"it can pass only if {assumption}"
 
 
 def remarks(trace: Trace) -> Iterator[str]:
-    yield from verdict_sentences(trace.run)
+    yield from verdict_sentences(trace.run, trace.outcome)
     if trace.outcome == "ends":
         yield "a spend must end with exactly one item, which is true"
 

@@ -18,6 +18,7 @@ from kforge_script.explain.naming import named_by_use
 from kforge_script.explain.recording import Item, Names, Recorder
 from kforge_script.explain.spends import dissect_bytes, dissect_input
 from kforge_script.explain.steps import Steps
+from kforge_script.rules.scripts import witness_is_missing
 from kforge_script.script import assemble, is_true
 from kforge_script.template.syntax import Picture
 from kforge_script.tx import Transaction
@@ -27,7 +28,7 @@ Outcome = Literal["passes", "fails", "undecided", "ends"]
 TOP_ITEMS = 32  # of each stack, in a step's record
 
 _ALONE = "script"  # the engine's name for a script that runs with no input around it
-_NEEDS_TRANSACTION = ("InvalidSource", "NotATransactionInput")
+NEEDS_TRANSACTION = ("InvalidSource", "NotATransactionInput")
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,14 @@ class Trace:
     @property
     def outcome(self) -> Outcome:
         """A script alone merely `ends` if it leaves anything but one true item."""
-        run, outcome = self.run, outcome_of(self.run)
+        run = self.run
         if self.transaction:
-            return outcome
-        if run.error in _NEEDS_TRANSACTION:
+            return outcome_of(run, self.transaction, self.index)
+        if run.error in NEEDS_TRANSACTION:
             return "undecided"
-        clean = len(run.stack) == 1 and is_true(run.stack[0])
-        return "ends" if outcome == "passes" and not clean else outcome
+        if run.error or run.assumptions:
+            return "fails" if run.error else "undecided"
+        return "passes" if len(run.stack) == 1 and is_true(run.stack[0]) else "ends"
 
     @property
     def limit(self) -> int | None:
@@ -85,8 +87,10 @@ class Trace:
         return f"Trace({self.anatomy!r} {self.outcome}, {len(self.steps):,} steps{failure})"
 
 
-def outcome_of(run: Run) -> Outcome:
-    return "fails" if run.error else "undecided" if run.assumptions else "passes"
+def outcome_of(run: Run, tx: Transaction, index: int) -> Outcome:
+    if run.error:
+        return "undecided" if witness_is_missing(tx, index, run.error) else "fails"
+    return "undecided" if run.assumptions else "passes"
 
 
 def trace(

@@ -14,14 +14,14 @@ from kforge_script.tx.mass import storage_mass
 def is_unknown(fields: Fields, name: str) -> bool:
     marked = fields.data.get(names.UNKNOWN)
     # A value other than zero has been filled in since we marked it.
-    return isinstance(marked, list) and name in marked and not fields.integer(name, default=0)
+    return isinstance(marked, list) and name in marked and fields.get(name) in (None, 0, "0")
 
 
 def outpoint_from(fields: Fields) -> Outpoint:
     return Outpoint(fields.hex(names.TRANSACTION_ID, 32), fields.omissible(names.INDEX, 32))
 
 
-def script_from(fields: Fields, *, prefixed: bool = True) -> ScriptPublicKey:
+def script_from(fields: Fields) -> ScriptPublicKey:
     if not isinstance(fields.get(names.SCRIPT), str | bytes):
         parts = fields.child(names.SCRIPT)
         # Only gRPC's empty script may go unwritten, and it then leaves nothing but the version.
@@ -30,8 +30,6 @@ def script_from(fields: Fields, *, prefixed: bool = True) -> ScriptPublicKey:
             parts.hex(names.SCRIPT_BYTES, default=empty), parts.integer("version", 16, 0)
         )
     bare = ScriptPublicKey(fields.hex(names.SCRIPT))
-    if not prefixed:
-        return bare
     if len(bare.script) < 2 or bare.kind:
         raise fields.error(names.SCRIPT, "lacks its two version bytes; put 0000 in front")
     return ScriptPublicKey.from_prefixed(bare.script)
@@ -53,6 +51,7 @@ def coin_from(fields: Fields, outpoint: Outpoint, *, zeros_omitted: bool = False
         daa_score = body.integer(names.DAA_SCORE)
     elif zeros_omitted and not body.has(names.DAA_SCORE):
         daa_score = 0
+    covenant_known = zeros_omitted or body.has("covenantId")
     return Coin(
         outpoint,
         body.integer("amount"),
@@ -60,6 +59,7 @@ def coin_from(fields: Fields, outpoint: Outpoint, *, zeros_omitted: bool = False
         daa_score,
         body.flag("isCoinbase"),
         covenant_id_from(body),
+        covenant_known and not is_unknown(body, "covenantId"),
     )
 
 
@@ -76,7 +76,7 @@ def merge(old: Coin | None, new: Coin) -> Coin:
     for what, first, second in (
         ("amounts", old.amount, new.amount),
         ("scripts", old.script, new.script),
-        # Some listings leave the id out, so that an absent one contradicts nothing.
+        # A coin that came through an SDK from REST has a false null, so null contradicts nothing.
         ("covenant ids", old.covenant_id or new.covenant_id, new.covenant_id or old.covenant_id),
     ):
         if first != second:
@@ -86,6 +86,7 @@ def merge(old: Coin | None, new: Coin) -> Coin:
         daa_score=old.daa_score if new.daa_score is None else new.daa_score,
         is_coinbase=old.is_coinbase or new.is_coinbase,
         covenant_id=old.covenant_id or new.covenant_id,
+        covenant_known=old.covenant_known or new.covenant_known,
     )
 
 

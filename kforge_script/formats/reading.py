@@ -12,10 +12,15 @@ from kforge_script.formats import names, pskt
 from kforge_script.formats.coins import merge, read_coin
 from kforge_script.formats.documents import Document, OnRead, documents
 from kforge_script.formats.fields import Fields
-from kforge_script.formats.transactions import Entry, entry_from
+from kforge_script.formats.rest import rest_entry
+from kforge_script.formats.transactions import Entry, node_entry, pskt_entry
 from kforge_script.tx import Coin, Outpoint, Transaction
+from kforge_script.tx.mass import size_of
 
 MAX_WRAPPERS = 16
+# Ten and sixteen times what a node takes, so that an oversized transaction still gets its verdict.
+MAX_ITEMS = 10_000
+MAX_SIZE = 4_000_000
 
 Source = str | bytes | Mapping[str, Any] | list[Any]
 T = TypeVar("T")
@@ -89,7 +94,17 @@ def _unexpected(fields: Fields, complaint: str) -> InputError:
 def _entry(fields: Fields, place: str) -> Entry:
     if not _is_transaction(fields):
         raise _unexpected(fields, "is not a transaction, which has inputs and outputs")
-    return entry_from(fields)._replace(place=f"{place} {fields.path}".strip())
+    inputs = fields.children("inputs", MAX_ITEMS)
+    outputs = fields.children("outputs", MAX_ITEMS)
+    if fields.has("global"):
+        entry = pskt_entry(fields.child("global"), inputs, outputs)
+    elif inputs[0].has("previousOutpointHash") if inputs else "transaction_id" in fields.data:
+        entry = rest_entry(fields, inputs, outputs)
+    else:
+        entry = node_entry(fields, inputs, outputs)
+    if (size := size_of(entry.transaction)) > MAX_SIZE:
+        raise InputError(f"a transaction of {size:,} bytes is over the limit of {MAX_SIZE:,}")
+    return entry._replace(place=f"{place} {fields.path}".strip())
 
 
 def _coins(fields: Fields, place: str) -> list[Coin]:
@@ -97,7 +112,7 @@ def _coins(fields: Fields, place: str) -> list[Coin]:
         return [read_coin(fields)]
     if not _is_transaction(fields):
         raise _unexpected(fields, "is neither a coin, which has an outpoint, nor a transaction")
-    tx, stated_id, *_ = entry_from(fields)
+    tx, stated_id, *_ = _entry(fields, place)
     coins = [each.coin for each in tx.inputs if each.coin]
     if true_id := stated_id if tx.incomplete else tx.id:
         coins += [

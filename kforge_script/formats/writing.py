@@ -1,7 +1,7 @@
 """Transactions as the Python SDK, the node's wRPC JSON and the WASM SDK spell them.
 
 None of the three has a way to say "unknown", and their readers refuse a null. So an unknown is
-written as zero and listed under `unknown` beside it, which they ignore and we read back.
+written as zero, or no covenant, and listed under `unknown`, which they ignore and we read back.
 """
 
 from typing import Any, Literal, get_args
@@ -35,7 +35,7 @@ def write_transaction(tx: Transaction, spelling: Spelling = "sdk") -> Json:
         # The WASM SDK takes the two names for one field, and refuses a field given twice.
         **({} if spelling == "wasm" else {"mass": mass}),
         "storageMass": mass,
-        **_mark("storageMass", tx.storage_mass),
+        **_mark(storageMass=tx.storage_mass is None),
     }
 
 
@@ -53,7 +53,7 @@ def write_coin(coin: Coin, spelling: Spelling = "sdk") -> Json:
         "blockDaaScore": _wide(coin.daa_score, spelling),
         "isCoinbase": coin.is_coinbase,
         "covenantId": coin.covenant_id.hex() if coin.covenant_id else None,
-        **_mark("blockDaaScore", coin.daa_score),
+        **_mark(blockDaaScore=coin.daa_score is None, covenantId=not coin.covenant_known),
     }
 
 
@@ -62,8 +62,9 @@ def _wide(value: int | None, spelling: Spelling) -> int | str:
     return str(value or 0) if spelling == "wasm" else value or 0
 
 
-def _mark(name: str, value: int | None) -> Json:
-    return {names.UNKNOWN: [name]} if value is None else {}
+def _mark(**is_unknown: bool) -> Json:
+    unknown = [name for name, missing in is_unknown.items() if missing]
+    return {names.UNKNOWN: unknown} if unknown else {}
 
 
 def _outpoint(outpoint: Outpoint) -> Json:
@@ -86,7 +87,7 @@ def _input(each: Input, spelling: Spelling) -> Json:
         "sigOpCount": each.sig_op_count or 0,
         "computeBudget": each.compute_budget,
         **({"verboseData": coin and {"utxoEntry": coin}} if spelling == "rpc" else {"utxo": coin}),
-        **_mark("sigOpCount", each.sig_op_count),
+        **_mark(sigOpCount=each.sig_op_count is None),
     }
 
 

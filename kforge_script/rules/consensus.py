@@ -107,7 +107,16 @@ def _bindings(tx: Transaction) -> Iterator[Problem]:
             message = f"output {index} is authorized by input {binding.authorizing_input}"
             yield Problem("AuthInputOutOfBounds", f"{message}, which does not exist")
     for (author, claimed), outputs in tx.covenants.geneses.items():
-        if claimed != (expected := genesis_id(tx, author, outputs)):
+        expected, coin = genesis_id(tx, author, outputs), tx.inputs[author].coin
+        if claimed != expected and coin and not coin.covenant_known:
+            yield Problem(
+                "MissingCovenantId",
+                f"output {outputs[0]} claims covenant {claimed.hex()}, and the source does not say "
+                f"whether the coin of input {author} carries it; give that coin with --utxos or "
+                f"--node; to start a covenant with these amounts, the id is {expected.hex()}",
+                "undecided",
+            )
+        elif claimed != expected:
             yield Problem(
                 "WrongGenesisCovenantId",
                 f"output {outputs[0]} claims covenant {claimed.hex()}, which input {author} does "

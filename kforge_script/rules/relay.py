@@ -1,6 +1,7 @@
 """The mempool's rules: mass limits, standard scripts and the minimum fee."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kforge_script.engine.ops.signatures import MAX_MULTISIG_KEYS
 from kforge_script.rules.report import Problem
@@ -11,6 +12,7 @@ from kforge_script.tx.mass import (
     MAX_STORAGE_MASS,
     MAX_TRANSIENT_MASS,
     MINIMUM_FEE_RATE,
+    storage_mass,
     storage_weight,
 )
 
@@ -57,7 +59,10 @@ def _limits(tx: Transaction, mass: Mass) -> Iterator[Problem]:
             f"transient mass {mass.transient:,} is over the limit of {MAX_TRANSIENT_MASS:,}; "
             "a transaction holds at most 250,000 bytes",
         )
-    if mass.storage and mass.storage > MAX_STORAGE_MASS:
+    if _covenant_ids_decide_storage(tx, mass):
+        message = "the coins' covenant ids are missing, and decide whether storage mass is too high"
+        yield Problem("MissingCovenantId", message, "undecided")
+    elif mass.storage and mass.storage > MAX_STORAGE_MASS:
         index, worst = max(enumerate(tx.outputs), key=lambda pair: storage_weight(pair[1]))
         yield Problem(
             "RejectStorageMass",
@@ -65,6 +70,15 @@ def _limits(tx: Transaction, mass: Mass) -> Iterator[Problem]:
             f"outputs are heavy, and output {index}, of {format_kas(worst.amount)}, weighs "
             f"{storage_weight(worst):,}; raise it, or merge it with another",
         )
+
+
+def _covenant_ids_decide_storage(tx: Transaction, mass: Mass) -> bool:
+    """A coin with a covenant id is larger, so spending it earns another credit."""
+    if mass.storage is None or all(coin.covenant_known for coin in tx.coins or ()):
+        return False
+    coins = [c if c.covenant_known else replace(c, covenant_id=bytes(32)) for c in tx.coins or ()]
+    with_ids = storage_mass(coins, tx.outputs) or 0
+    return (with_ids > MAX_STORAGE_MASS) != (mass.storage > MAX_STORAGE_MASS)
 
 
 def _standard_scripts(tx: Transaction) -> Iterator[Problem]:

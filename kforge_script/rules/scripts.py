@@ -37,6 +37,13 @@ def run_scripts(tx: Transaction, oracle: Oracle) -> tuple[tuple[InputReport, ...
     return tuple(reports), problems
 
 
+def witness_is_missing(tx: Transaction, index: int, error: str) -> bool:
+    """Whether an input may fail only for a signature script or budget that its source left out."""
+    spend = tx.inputs[index]
+    no_budget = error == EXCEEDED and tx.version > 0 and not spend.compute_budget
+    return tx.incomplete and (no_budget or not spend.signature_script)
+
+
 def _failure(tx: Transaction, index: int, run: Run, budget: int | None) -> str:
     place = ""
     if run.offset is not None and run.offset < len(run.script):

@@ -1,13 +1,13 @@
 """Every rule, applied to one transaction."""
 
 from kforge_script.engine import Oracle
-from kforge_script.engine.machine import EXCEEDED, NO_ANSWERS
+from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
 from kforge_script.rules.consensus import consensus_problems
 from kforge_script.rules.locks import lock_problems
 from kforge_script.rules.relay import relay_problems
 from kforge_script.rules.report import Problem, Report
-from kforge_script.rules.scripts import run_scripts
+from kforge_script.rules.scripts import run_scripts, witness_is_missing
 from kforge_script.tx import Transaction, mass_of
 
 
@@ -38,7 +38,5 @@ def _in_doubt(tx: Transaction, problem: Problem) -> Problem:
     """A fault that may lie only in what the source left out decides nothing."""
     doubtful = not (tx.inputs and tx.outputs) and not tx.is_coinbase
     if problem.input is not None and problem.rule != "TxDuplicateInputs":
-        spend = tx.inputs[problem.input]
-        no_budget = problem.rule == EXCEEDED and tx.version > 0 and not spend.compute_budget
-        doubtful = doubtful or no_budget or not spend.signature_script
+        doubtful = doubtful or witness_is_missing(tx, problem.input, problem.rule)
     return problem._replace(kind="undecided") if doubtful else problem

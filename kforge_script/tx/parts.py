@@ -118,7 +118,10 @@ class Output:
 
 @dataclass(frozen=True, slots=True)
 class Coin:
-    """An output that can be spent. `daa_score` is None where its source did not say."""
+    """An output that can be spent. `daa_score` is None where its source did not say.
+
+    Without `covenant_known`, a `covenant_id` of None means only that the source gave none.
+    """
 
     outpoint: Outpoint
     amount: int
@@ -126,6 +129,7 @@ class Coin:
     daa_score: int | None = 0
     is_coinbase: bool = False
     covenant_id: bytes | None = None
+    covenant_known: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,15 +1,15 @@
 import io
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
 from kforge_script import PrivateKey, check, kas
 from kforge_script.build import build, pay
-from kforge_script.chain import Simnet
 from kforge_script.cli import progress
 from kforge_script.formats import write_coin, write_transaction
-from tests.conftest import installed
+from kforge_script.rules import RejectedError
 from tests.formats.spellings import as_rest
 from tests.rules.spends import payment, script_spend
 
@@ -104,15 +104,54 @@ def test_progress_shows_only_on_a_terminal(kforge, saved, monkeypatch):
     assert drawn[-2].isspace()
 
 
-def test_a_node_supplies_the_coins_and_the_clock(kforge, saved):
-    installed("kaspad")
+@pytest.fixture
+def funded(simnet):
     key = PrivateKey.generate()
-    with Simnet() as node:
-        coin = node.fund(key, kas(10))
-        tx = build(outputs=[pay(key.address, kas(5))], payer=key, coins=[coin])
-        bare = saved(tx.with_input(0, coin=None))
-        done = kforge("check", bare, "--node", node.url, "--json")
-        assert (done.status, json.loads(done.out)["fee"]) == (0, tx.fee)
-        early = saved(tx.with_input(0, coin=None, sequence=10**6))
-        assert "(consensus): the relative lock" in kforge("check", early, "--node", node.url).out
-        node.submit(tx)
+    coin = simnet.fund(key, kas(10))
+    return key, build(outputs=[pay(key.address, kas(5))], payer=key, coins=[coin])
+
+
+def test_a_node_supplies_the_coins_and_the_clock(kforge, saved, simnet, funded):
+    _, tx = funded
+    bare = saved(tx.with_input(0, coin=None))
+    done = kforge("check", bare, "--node", simnet.url, "--json")
+    assert (done.status, json.loads(done.out)["fee"]) == (0, tx.fee)
+    assert simnet.coins([tx.coins[0].script])[0].covenant_known
+    for command in ("inspect", "trace"):
+        assert "input 0  pubkey  passes" in kforge(command, bare, "--node", simnet.url).out
+    early = saved(tx.with_input(0, coin=None, sequence=10**6))
+    assert "(consensus): the relative lock" in kforge("check", early, "--node", simnet.url).out
+    simnet.submit(tx)
+
+
+def test_a_coin_that_the_node_does_not_hold_is_refused(kforge, saved, simnet, funded):
+    key, parent = funded
+    child = build(outputs=[pay(key.address, kas(2))], payer=key, coins=[parent.coin(0)])
+
+    def status(*transactions):
+        return kforge("check", saved(*transactions), "--node", simnet.url).status
+
+    assert [status(child), status(parent, child)] == [1, 0]
+    with pytest.raises(RejectedError, match="RejectDisallowedOrphan"):
+        simnet.submit(child)
+    simnet.submit(parent)
+    assert status(child) == 0
+    simnet.confirm(child)
+    assert "does not hold the coin" in kforge("check", saved(child), "--node", simnet.url).out
+    assert kforge("trace", saved(child), "--node", simnet.url).status == 0
+
+
+def test_a_coin_that_the_node_contradicts_loses_no_other_line(kforge, saved, simnet, funded):
+    _, tx = funded
+    wrong = tx.with_input(0, coin=replace(tx.coins[0], amount=1))
+    done = kforge("check", saved(wrong, tx), "--node", simnet.url)
+    assert (done.status, done.out[:6]) == (2, "accept")
+    assert "line 1: coin" in done.err
+
+
+def test_the_node_overrules_a_covenant_id_that_the_file_makes_up(kforge, saved, simnet):
+    tx = script_spend(f"0 OpInputCovenantId 0x{'07' * 32} OpEqual")
+    coin = replace(simnet.fund(tx.coins[0].script, kas(10)), covenant_id=b"\x07" * 32)
+    file = saved(tx.with_input(0, outpoint=coin.outpoint, coin=coin))
+    assert kforge("check", file).status == 0
+    assert "EvalFalse" in kforge("check", file, "--node", simnet.url).out

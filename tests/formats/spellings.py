@@ -22,6 +22,7 @@ def as_rest(tx):
                 "signature_script": each.signature_script.hex(),
                 "sig_op_count": None if tx.version else str(each.sig_op_count),
                 "compute_budget": each.compute_budget if tx.version else None,
+                "covenant_id": each.coin.covenant_id and each.coin.covenant_id.hex(),
             }
             for index, each in enumerate(tx.inputs)
         ],

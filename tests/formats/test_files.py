@@ -176,7 +176,9 @@ REST_ENTRY = {
     ids=["rest", "rpc", "wasm", "sdk"],
 )
 def test_coin_listings_read_as_they_are(saved, listing):
-    assert read_coins(saved(listing)) == [COIN]
+    assert read_coins(saved(listing)) == [
+        replace(COIN, covenant_known="covenantId" in str(listing))
+    ]
 
 
 def test_transactions_serve_as_coins(saved):
@@ -198,3 +200,6 @@ def test_a_listing_completes_a_coin_and_erases_nothing():
 def test_coins_that_disagree_are_refused():
     with pytest.raises(InputError, match="different amounts"):
         with_coins(TX, [replace(COIN, amount=1)])
+    bound = TX.with_input(0, coin=replace(COIN, covenant_id=b"\x08" * 32))
+    with pytest.raises(InputError, match="different covenant ids"):
+        with_coins(bound, [replace(COIN, covenant_id=b"\x07" * 32)])

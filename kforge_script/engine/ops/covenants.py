@@ -1,9 +1,9 @@
 """Covenant ids. Outputs that start a covenant are not counted as continuing one."""
 
-from kforge_script.engine.guesses import UnknowableError
+from kforge_script.engine.guesses import UnknowableError, guess
 from kforge_script.engine.machine import Machine, Stack, handles
 from kforge_script.engine.operands import pop_hash, pop_index, pop_indices
-from kforge_script.engine.selection import coin_at, input_at, output_at
+from kforge_script.engine.selection import coin_at, output_at
 from kforge_script.script import ScriptError, encode_number
 from kforge_script.tx.covenants import Covenants
 
@@ -11,14 +11,20 @@ NO_COVENANT = bytes(32)
 
 
 def _covenants(machine: Machine) -> Covenants:
-    if machine.tx.coins is None:
-        raise UnknowableError("the script accepts the covenant ids of coins that are not known")
+    coins = machine.tx.coins
+    if coins is None or not all(coin.covenant_known for coin in coins):
+        raise UnknowableError("the script accepts the coins' covenant ids, which are missing")
     return machine.tx.covenants
 
 
 def _authorized(machine: Machine, index: int) -> list[int]:
-    input_at(machine, index)
-    return _covenants(machine).authorized.get(index, [])
+    if not coin_at(machine, index).covenant_known:
+        raise UnknowableError(_suits(index))
+    return machine.tx.covenants.authorized.get(index, [])
+
+
+def _suits(index: int) -> str:
+    return f"the covenant id of the coin of input {index}, which is missing, suits the script"
 
 
 def _nth(indices: list[int], nth: int, what: str) -> bytes:
@@ -30,7 +36,11 @@ def _nth(indices: list[int], nth: int, what: str) -> bytes:
 
 @handles("OpInputCovenantId")
 def input_id(stack: Stack, machine: Machine) -> bytes:
-    return coin_at(machine, pop_index(stack)).covenant_id or NO_COVENANT
+    index = pop_index(stack)
+    coin = coin_at(machine, index)
+    if not coin.covenant_known:
+        return guess(machine, NO_COVENANT, _suits(index), sized=True)
+    return coin.covenant_id or NO_COVENANT
 
 
 @handles("OpOutputCovenantId")
