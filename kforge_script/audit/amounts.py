@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from kforge_script.audit.ending import Index
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.inference import conclusions
-from kforge_script.audit.terms import Term
+from kforge_script.audit.payments import stays_in_covenant
+from kforge_script.audit.terms import LARGEST, Term
 
 # A term and a direction. As a statement: the spender cannot push the term far in that direction.
 Lean = tuple[Term, int]
@@ -13,8 +14,7 @@ Lean = tuple[Term, int]
 Sum = frozenset[Lean]
 
 UP, DOWN = 1, -1
-# Every output holds at least one sompi, so a limit that rests on 0 and 1 alone says nothing.
-_TRIVIAL, _REAL = 1, 2
+_FAR = LARGEST // 4  # about all the money that there is, and so no limit
 _MAX_SUM_TERMS = 64
 _SIGNS = {
     "OpAdd": (UP, UP),
@@ -28,40 +28,51 @@ _SIGNS = {
 
 
 def pinned_outputs(guards: Guards) -> set[Index]:
-    ending = guards.ending
-    sums = _sums(guards)
+    """Every output has a floor of one sompi, so a floor counts only if it rests on a real one."""
+    ending, sums = guards.ending, _sums(guards)
     rules = [rule for each in _not_negative(guards, sums) for rule in _limits_from(each)]
     for each in ending.named("OpMin", "OpMax"):
         way = DOWN if each.op == "OpMin" else UP
-        premises = [(part, sign * way) for arg in each.args for part, sign in sums[arg]]
-        rules.append(((each, way), premises))
-    limits = conclusions(dict(_given(guards)), rules)
-    amounts = ending.named("OpTxOutputAmount")
-    return {ending.index(each.args[0]) for each in amounts if limits.get((each, DOWN)) == _REAL}
+        chosen = [arg for arg in each.args if arg not in guards.fixed]
+        rules.append(((each, way), [lean for arg in chosen for lean in _signed(sums[arg], way)]))
+    limits = conclusions(_plain_limits(guards), rules)
+    rests_on = [
+        (floored, [part])
+        for (floored, way), premises in rules
+        if way == DOWN and limits.issuperset(premises)
+        for part, sign in premises
+        if sign == DOWN
+    ]
+    real = conclusions((each for each in ending.terms if _has_real_floor(guards, each)), rests_on)
+    return {ending.index(each.args[0]) for each in ending.named("OpTxOutputAmount") if each in real}
 
 
-def _given(guards: Guards) -> Iterator[tuple[Lean, int]]:
+def _has_real_floor(guards: Guards, of: Term) -> bool:
+    low, high = guards.facts.range(of)
+    vouched = of.op == "OpTxInputAmount" and (
+        guards.counts_every_input or guards.ending.index(of.args[0]) in guards.companions
+    )
+    return high > 1 if vouched or of in guards.fixed else low > 1 and of.base is of
+
+
+def _plain_limits(guards: Guards) -> Iterator[Lean]:
     ending = guards.ending
-    paid = {each.output for each in guards.payments}
+    kept = {each.output for each in guards.payments if stays_in_covenant(ending, each)}
     for each in ending.terms:
-        low, high = ending.facts.range(each)
-        index = ending.index(each.args[0]) if each.op.endswith("Amount") else None
-        vouched = each.op == "OpTxInputAmount" and (
-            index in guards.companions or guards.counts_every_input
-        )
-        if each in guards.fixed or vouched:
-            rank = _TRIVIAL if low >= -1 and high <= 1 else _REAL
-            yield from (((each, UP), rank), ((each, DOWN), rank))
-            continue
-        if each.base is each and low > each.range[0]:
-            yield (each, DOWN), _TRIVIAL if low <= 1 else _REAL
-        elif each.op == "OpTxInputAmount":
-            yield (each, DOWN), _TRIVIAL
-        # What goes to another fixed script is not the spender's to take.
-        if (each.base is each and high < each.range[1]) or (
-            each.op == "OpTxOutputAmount" and index in paid
-        ):
-            yield (each, UP), _REAL
+        low, high = guards.facts.range(each)
+        fixed = each in guards.fixed
+        if fixed or low > max(each.range[0], -_FAR) or each.op == "OpTxInputAmount":
+            yield each, DOWN
+        # "No more than the coin holds" limits nothing.
+        is_coin = each.base is not None and each.base.op == "OpTxInputAmount"
+        if (fixed and not is_coin) or high < min(each.range[1], _FAR):
+            yield each, UP
+    for each in ending.named("OpTxOutputAmount"):
+        if ending.index(each.args[0]) in kept:  # what stays is not the spender's to take
+            yield each, UP
+    # Nodes hold the lock time to the clock only while some input's sequence is not final.
+    if ending.named("OpCheckLockTimeVerify", "OpCheckSequenceVerify", "OpTxInputSeq"):
+        yield from ((each, UP) for each in ending.named("OpTxLockTime"))
 
 
 def _signed(parts: Sum, sign: int) -> Sum:
@@ -72,16 +83,29 @@ def _sums(guards: Guards) -> dict[Term, Sum]:
     sums: dict[Term, Sum] = {}
     for each in guards.ending.terms:
         parts: Sum = frozenset()
-        if each.op in _SIGNS:
-            flip = DOWN if each.op in ("OpMul", "OpDiv") and _has_negative(each) else UP
-            for arg, sign in zip(each.args, _SIGNS[each.op], strict=False):
-                parts |= _signed(sums[arg], sign * flip)
+        if each.op in _SIGNS and not guards.fixed.issuperset(each.args):
+            for arg, sign in _operands(guards, each):
+                parts |= _signed(sums[arg], sign)
         sums[each] = parts if 0 < len(parts) <= _MAX_SUM_TERMS else frozenset({(each, UP)})
     return sums
 
 
-def _has_negative(product: Term) -> bool:
-    return any(arg.range[1] < 0 for arg in product.args)
+def _operands(guards: Guards, result: Term) -> list[Lean]:
+    """A fixed factor is left out where the other may be zero, as it then holds nothing up."""
+    leans = list(zip(result.args, _SIGNS[result.op], strict=False))
+    if result.op not in ("OpMul", "OpDiv"):
+        return leans
+    flip = DOWN if any(arg.range[1] < 0 for arg in result.args) else UP
+    chosen = [(arg, sign) for arg, sign in leans if arg not in guards.fixed]
+    if all(sign == DOWN or _is_quantity(guards, result, arg) for arg, sign in chosen):
+        chosen = leans
+    return [(arg, sign * flip) for arg, sign in chosen]
+
+
+def _is_quantity(guards: Guards, product: Term, factor: Term) -> bool:
+    """Whether this is a count of one or more, which a price is multiplied by."""
+    priced = product.op == "OpMul" and any(arg.value is not None for arg in product.args)
+    return priced and bool(factor.items) and guards.facts.range(factor)[0] > 0
 
 
 def _not_negative(guards: Guards, sums: dict[Term, Sum]) -> Iterator[Sum]:

@@ -1,6 +1,6 @@
 """Auditing a script from its first byte to its findings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from kforge_script.audit import findings as rules
 from kforge_script.audit.ending import Ending
@@ -8,7 +8,7 @@ from kforge_script.audit.facts import ImpossibleError
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.layouts import Declarations, Layout, Subject, declarations_of
 from kforge_script.audit.report import Audit, Finding, Path
-from kforge_script.audit.sharing import Seats
+from kforge_script.audit.sharing import SharedOutputs
 from kforge_script.audit.walk import DeadEnd, Walk
 from kforge_script.audit.weights import cost_range
 from kforge_script.audit.wording import Wording
@@ -28,16 +28,16 @@ def audit(script: Subject | str) -> Audit:
     It takes bytes, assembly, a compiled template's `program`, or an artifact's contract.
     """
     declared = declarations_of(_subject(script))
-    walk, seats = Walk(declared.script), Seats()
+    walk, outputs = Walk(declared.script), SharedOutputs()
     paths: list[Path] = []
     found = list(rules.too_many_checks(declared.script))
     taken: set[Layout | None] = set()
     for ending in _endings(walk):
         guards = Guards(ending)
+        shared = outputs.add(guards)
         for layout, path in _described(walk, declared, ending):
             words = Wording(ending, declared.names, [each.name for each in path.witness])
-            faults = [*rules.path_findings(guards, words), *rules.too_heavy(path)]
-            faults += [rules.shared_output(guards, words, each) for each in seats.clashes(guards)]
+            faults = [*rules.path_findings(guards, words, shared), *rules.too_heavy(path)]
             if declared.layouts is not None and layout is None:
                 faults.append(rules.undeclared(path))
             found += [each._replace(path=len(paths)) for each in dict.fromkeys(faults)]
@@ -52,12 +52,15 @@ def audit(script: Subject | str) -> Audit:
     return Audit(tuple(paths), tuple(located), walk.complete)
 
 
-def spend_paths(script: Subject, turns: Mapping[int, bool] | None = None) -> Audit:
-    """The paths alone, with no findings: only those that take these `turns`, if any are given."""
+def spend_paths(script: Subject) -> Audit:
+    """The paths alone, with no findings."""
     declared = declarations_of(_subject(script))
-    walk = Walk(declared.script, turns)
-    paths = [path for each in _endings(walk) for _, path in _described(walk, declared, each)]
-    return Audit(tuple(paths), (), walk.complete)
+    walk = Walk(declared.script)
+    return Audit(tuple(paths_of(walk, declared)), (), walk.complete)
+
+
+def paths_of(walk: Walk, declared: Declarations) -> Iterator[Path]:
+    return (path for each in _endings(walk) for _, path in _described(walk, declared, each))
 
 
 def _subject(script: Subject | str) -> Subject:

@@ -21,6 +21,7 @@ from kforge_script.script import CODES, OPCODES
 # An index as a base and a shift, the same for all the ways in which a path writes it.
 Index = tuple[Term | None, int]
 
+BINDING_SIZE = 16  # this much of a hash or a key settles the rest
 _SIZE_ROUNDS = 4
 
 
@@ -81,6 +82,18 @@ class Ending:
 
     def reads_own(self, read: Term, op: str) -> bool:
         return read.op == op and self.is_own(read.args[0])
+
+    def is_own_covenant(self, covenant: Term) -> bool:
+        equals = [covenant, *(b for a, b in self.same if a is covenant)]
+        return any(self.reads_own(each, "OpInputCovenantId") for each in equals)
+
+    def script_index(self, read: Term, side: str) -> Index | None:
+        """The input or output, if this is its script or enough of it to name the owner."""
+        whole = read.args[0] if read.op == "OpSubstr" else read
+        if whole.op not in (f"OpTx{side}Spk", f"OpTx{side}SpkSubstr"):
+            return None
+        enough = read.op == f"OpTx{side}Spk" or self.sizes[read][1] >= BINDING_SIZE
+        return self.index(whole.args[0]) if enough else None
 
     def is_own_code(self, read: Term) -> bool:
         """Whether this is a slice of the redeem script, which ends the signature script."""

@@ -4,19 +4,23 @@ from collections.abc import Iterator
 
 from kforge_script.audit.amounts import pinned_outputs
 from kforge_script.audit.ending import Index
-from kforge_script.audit.guards import Guards, Payment
-from kforge_script.audit.hazards import loose_splices, signed_comparisons
+from kforge_script.audit.guards import Guards
 from kforge_script.audit.layouts import Layout
+from kforge_script.audit.payments import Payment, is_whole
 from kforge_script.audit.relaying import refusals
 from kforge_script.audit.report import Finding, Path
-from kforge_script.audit.sharing import shared_payments
+from kforge_script.audit.signs import signed_comparisons
+from kforge_script.audit.splices import loose_splices
 from kforge_script.audit.walk import DeadEnd
 from kforge_script.audit.wording import Wording
 from kforge_script.rules.relay import MAX_STANDARD_SIG_OPS, count_sig_ops
 
 
-def path_findings(guards: Guards, words: Wording) -> Iterator[Finding]:
-    yield from _theft(guards, words)
+def path_findings(guards: Guards, words: Wording, shared: list[Payment]) -> Iterator[Finding]:
+    yield from (_shared_output(guards, words, each) for each in shared)
+    if not guards.outputs_signed:
+        yield from _free_destinations(guards, words)
+        yield from _free_amounts(guards, words)
     for part, offset in loose_splices(guards):
         yield Finding(
             "unchecked-splice",
@@ -33,15 +37,13 @@ def path_findings(guards: Guards, words: Wording) -> Iterator[Finding]:
             "append a zero byte to the hash bytes first: `0x00 OpCat`",
             offset,
         )
-    for demand, fix, culprit in refusals(guards):
+    for demand, fix, culprit in refusals(guards.ending):
         message = f"nodes would not relay the spend: the path demands {demand}"
         yield Finding("non-standard", message, fix, guards.ending.offset(culprit))
 
 
-def _theft(guards: Guards, words: Wording) -> Iterator[Finding]:
-    if guards.outputs_signed:
-        return
-    if not (guards.payments or guards.signatures or guards.has_secret or guards.is_delegated):
+def _free_destinations(guards: Guards, words: Wording) -> Iterator[Finding]:
+    if not guards.payments and guards.admits_strangers:
         yield Finding(
             "anyone-can-spend",
             "the path needs no secret and no signature by a key that the script sets, and fixes "
@@ -49,8 +51,18 @@ def _theft(guards: Guards, words: Wording) -> Iterator[Finding]:
             "require a signature, or fix the script and the amount of an output",
             max(guards.ending.state.turns, default=0),
         )
-    for payment in shared_payments(guards):
-        yield shared_output(guards, words, payment)
+    for payment in guards.payments:
+        if not is_whole(guards.ending, guards.fixed, payment) and guards.admits_strangers:
+            yield Finding(
+                "anyone-can-spend",
+                f"only a part of the script of {_output(words, payment)} is fixed; with another "
+                "version or other opcodes, a miner can make it one that anyone can spend",
+                "compare the whole of OpTxOutputSpk, with its two version bytes",
+                guards.ending.offset(payment.read),
+            )
+
+
+def _free_amounts(guards: Guards, words: Wording) -> Iterator[Finding]:
     pinned = pinned_outputs(guards) if guards.payments else set[Index]()
     for payment in guards.payments:
         if payment.output not in pinned:
@@ -63,7 +75,7 @@ def _theft(guards: Guards, words: Wording) -> Iterator[Finding]:
             )
 
 
-def shared_output(guards: Guards, words: Wording, payment: Payment) -> Finding:
+def _shared_output(guards: Guards, words: Wording, payment: Payment) -> Finding:
     return Finding(
         "double-satisfaction",
         f"two coins in one transaction can both count {_output(words, payment)} as their "

@@ -1,16 +1,16 @@
-"""What a path keeps out of a stranger's hands: who must take part, and where the money goes."""
+"""What keeps a path out of a stranger's hands: signatures, secrets, other coins and payments."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
-from kforge_script.audit.ending import Ending, Index, subject_of
+from kforge_script.audit.choices import settle
+from kforge_script.audit.ending import Ending, Index
 from kforge_script.audit.facts import signed_parts
-from kforge_script.audit.inference import conclusions
+from kforge_script.audit.payments import fixed_payments
 from kforge_script.audit.terms import (
     COMPUTED,
     HASHES,
     INPUT_COUNT,
+    OWN_INDEX,
     SIGNATURE_CHECKS,
     Term,
     exact,
@@ -19,92 +19,24 @@ from kforge_script.audit.terms import (
     term,
     within,
 )
-from kforge_script.engine.ops.oracle import GROTH16
 from kforge_script.tx import HashType, ScriptPublicKey
 
-Rule = tuple[Term, tuple[Term, ...]]
-
 _GUESSABLE_SIZE = 8
-_BINDING_SIZE = 16  # this much of a hash or a key settles the rest
-_CLOCKS = ("OpTxInputIndex", "OpTxLockTime", "OpChainblockSeqCommit")
-_SPENDERS_OWN = ("OpTxInputScriptSigSubstr", "OpTxInputScriptSigLen", "OpAuthOutputCount")
-_REVERSIBLE = ("OpCat", "OpNum2Bin", "OpBin2Num", "OpInvert", "OpNegate")
 _NO_OUTPUTS = (HashType.NONE, HashType.NONE_ANYONECANPAY)
-
-
-class Payment(NamedTuple):
-    """An output whose script, seen through `read`, must be `payee` if that is known."""
-
-    output: Index
-    read: Term
-    payee: Term | None
 
 
 class Guards:
     def __init__(self, ending: Ending) -> None:
         self.ending, self.facts = ending, ending.facts
-        given = dict.fromkeys(filter(self._is_given, ending.terms), 1)
-        rules, openings = list(self._rules()), list(self._openings())
-        # A script that an input is locked to is no secret, though it is shown by its hash.
-        locks = set(within(b for a, b in ending.same if self.script_index(a, "Input")))
-        known = [rule for rule in openings if rule[1][0] in locks]
-        self.public = conclusions(given, rules + known).keys()
-        attested = given | dict.fromkeys(self._attested(conclusions(given, rules + openings)), 1)
-        self.fixed = conclusions(attested, rules + openings).keys()
+        self.fixed, self._public, self._attested = settle(ending)
+        self.payments = fixed_payments(ending, self.fixed)
 
-    def _is_given(self, of: Term) -> bool:
-        if of.value is not None or of.op in _CLOCKS or self.ending.is_own_code(of):
-            return True
-        if subject_of(of) == "input" and len(of.args) == 1 and self._is_trusted(of):
-            return True
-        return of.op not in SIGNATURE_CHECKS and exact(self.facts.range(of)) is not None
-
-    def _is_trusted(self, read: Term) -> bool:
-        """Whether it reads this coin, or one that the same covenant id vouches for."""
-        base, _ = self.ending.index(read.args[0])
-        if base and base.op == "OpCovInputIdx":
-            return True
-        return read.op not in _SPENDERS_OWN and self.ending.is_own(read.args[0])
-
-    def _rules(self) -> Iterator[Rule]:
-        for one, other in self.ending.same:
-            yield one, (other,)
-        for each in self.ending.terms:
-            op, args = each.op, each.args
-            if op in COMPUTED or op in HASHES:
-                yield each, args
-            elif subject_of(each) == "input" and args[1:] and self._is_trusted(each):
-                yield each, args[1:]
-            if op in _REVERSIBLE:
-                yield from ((arg, (each,)) for arg in args)
-            elif op in ("OpAdd", "OpSub", "OpXor"):
-                yield from ((args[0], (each, args[1])), (args[1], (each, args[0])))
-            elif op == "OpSubstr" and args[0].op in HASHES and each.size[0] >= _BINDING_SIZE:
-                yield args[0], (each,)
-
-    def _openings(self) -> Iterator[Rule]:
-        return ((arg, (each,)) for each in self.ending.named(*HASHES) for arg in each.args)
-
-    def _attested(self, fixed: dict[Term, int]) -> Iterator[Term]:
-        """What a known key has signed, or a known circuit has proved."""
-        for each in self.ending.held:
-            if "FromStack" in each.op and each.args[2] in fixed:
-                yield from (each, each.args[1])
-            elif each.op == "OpZkPrecompile":
-                groth16 = each.args[-1].value == GROTH16
-                if each.args[-2 if groth16 else -4] in fixed:  # the verifying key, or the image
-                    yield from (each, *(each.args[:-3] if groth16 else each.args[4:5]))
-
-    def script_index(self, read: Term, side: str) -> Index | None:
-        """The input or output, if this is its script or enough of it to name the owner."""
-        whole = read.args[0] if read.op == "OpSubstr" else read
-        if whole.op not in (f"OpTx{side}Spk", f"OpTx{side}SpkSubstr"):
-            return None
-        enough = read.op == f"OpTx{side}Spk" or self.ending.sizes[read][1] >= _BINDING_SIZE
-        return self.ending.index(whole.args[0]) if enough else None
+    @property
+    def admits_strangers(self) -> bool:
+        return not (self._signatures or self._attested or self._has_secret or self._is_delegated)
 
     @cached_property
-    def signatures(self) -> list[Term]:
+    def _signatures(self) -> list[Term]:
         """The checks of the transaction that a stranger's own keys cannot pass."""
         found = []
         for each in self.ending.held:
@@ -115,16 +47,12 @@ class Guards:
         return found
 
     @cached_property
-    def attestations(self) -> list[Term]:
-        return list(self._attested(dict.fromkeys(self.fixed, 1)))
-
-    @cached_property
     def outputs_signed(self) -> bool:
         """Whether someone whom the script names approves the outputs."""
-        signatures = (one for each in self.signatures for one in signed_parts(each)[0])
+        signatures = (one for each in self._signatures for one in signed_parts(each)[0])
         if any(self._hash_type(each) not in _NO_OUTPUTS for each in signatures):
             return True
-        covered = {each.op for each in within(self.attestations)}
+        covered = {each.op for each in within(self._attested)}
         if {"OpOutpointTxId", "OpTxOutputSpk", "OpTxOutputAmount"} <= covered:
             return True
         return any(self._is_key_script(each) for each in self.companions.values())
@@ -142,19 +70,17 @@ class Guards:
         return read.op == "OpTxInputSpk" and exact(self.ending.sizes[read]) == 36
 
     @cached_property
-    def has_secret(self) -> bool:
-        for each in self.ending.named(*HASHES):
-            hidden = sum(
-                {arg.items for arg in each.args if arg in self.fixed and arg not in self.public}
-            )
-            room = sum(
-                self.ending.sizes[i][1]
-                for i in self.ending.items
-                if i.items & hidden and i not in self.public
-            )
-            if room > _GUESSABLE_SIZE:
-                return True
-        return bool(self.attestations)
+    def _has_secret(self) -> bool:
+        hashes = self.ending.named(*HASHES)
+        hidden = [arg for each in hashes for arg in each.args if arg in self.fixed]
+        unknown: dict[Term, int] = {}  # the most bytes of each that a stranger must guess
+        for each in within(hidden):
+            size = 0 if each in self._public else self.ending.sizes[each][1]
+            if each.op not in ("item", "OpTxPayloadSubstr"):
+                operands = each.args if each.op in COMPUTED or each.op in HASHES else ()
+                size = min(size, sum(unknown[arg] for arg in operands))
+            unknown[each] = size
+        return any(unknown[each] > _GUESSABLE_SIZE for each in hidden)
 
     @cached_property
     def companions(self) -> dict[Index, Term]:
@@ -163,23 +89,23 @@ class Guards:
         own = ("OpTxInputSpk", "OpInputCovenantId", "OpOutpointTxId")
         mirrored = {a for a, b in ending.same if b.op in own and ending.is_own(b.args[0])}
         for read in ending.terms:
-            index = self.script_index(read, "Input")
+            index = ending.script_index(read, "Input")
             if read.op in own[1:] and self.facts.truth(self.facts.resolved(read)) is not False:
                 index = ending.index(read.args[0])
-            if index is None or index == ending.index(term("OpTxInputIndex")) or read in mirrored:
+            if index is None or index == ending.index(OWN_INDEX) or read in mirrored:
                 continue
             if read in self.fixed and not (index[0] and index[0].op == "OpCovInputIdx"):
                 found[index] = read
         return found
 
     @cached_property
-    def is_delegated(self) -> bool:
+    def _is_delegated(self) -> bool:
         """Whether another input, which a stranger cannot supply, answers for this spend."""
         ending = self.ending
         for each in ending.named("OpCovInputCount", "OpCovInputIdx"):
             covenant = each.args[0]
             present = each.op == "OpCovInputIdx" or self.facts.range(each)[0] > 0
-            if present and covenant in self.fixed and not self.is_own_covenant(covenant):
+            if present and covenant in self.fixed and not ending.is_own_covenant(covenant):
                 return True
         return bool(self.companions) or any(
             self._follows(claim, holds) for claim, holds in self.facts.claims.items()
@@ -190,38 +116,9 @@ class Guards:
         if claim.op not in ("OpEqual", "OpNumEqual", "OpLessThan"):
             return False
         return holds == (claim.op == "OpLessThan") and any(
-            one.op == "OpCovInputIdx" and self.ending.is_own(other)
+            one.op == "OpCovInputIdx" and one.args[0] in self.fixed and self.ending.is_own(other)
             for one, other in (claim.args, claim.args[::-1])
         )
-
-    def is_own_covenant(self, covenant: Term) -> bool:
-        equals = [covenant, *(b for a, b in self.ending.same if a is covenant)]
-        return any(self.ending.reads_own(each, "OpInputCovenantId") for each in equals)
-
-    @cached_property
-    def output_scripts(self) -> list[Payment]:
-        """Every output script that must equal something, whoever chooses that."""
-        found = ((self.script_index(a, "Output"), a, b) for a, b in self.ending.same)
-        return [Payment(index, read, payee) for index, read, payee in found if index]
-
-    def scripts_in(self, payee: Term) -> list[Term]:
-        """The redeem scripts whose hashes are part of an output's script."""
-        parts = (self.ending.aliases.get(each, each) for each in pieces(payee))
-        return [each.args[0] for each in parts if each.op == "OpBlake2b"]
-
-    @cached_property
-    def payments(self) -> list[Payment]:
-        """The outputs that go to a fixed script, or to a successor with fixed code."""
-        found: dict[Index, Payment] = {}
-        for each in self.output_scripts:
-            scripts = self.scripts_in(each.payee) if each.payee else []
-            parts = (part for script in scripts for part in pieces(script))
-            if each.read in self.fixed or any(part in self.fixed for part in parts):
-                found.setdefault(each.output, each)
-        for read in self.ending.named("OpTxOutputSpk", "OpTxOutputSpkSubstr", "OpSubstr"):
-            if read in self.fixed and (index := self.script_index(read, "Output")):
-                found.setdefault(index, Payment(index, read, None))
-        return list(found.values())
 
     @cached_property
     def counts_every_input(self) -> bool:

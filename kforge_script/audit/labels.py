@@ -1,7 +1,9 @@
 """Naming the items of a real witness, from the path that it takes."""
 
-from kforge_script.audit.auditor import spend_paths
+from kforge_script.audit.auditor import paths_of
+from kforge_script.audit.layouts import Declarations
 from kforge_script.audit.report import Item, Path
+from kforge_script.audit.walk import Walk
 from kforge_script.engine import Machine, Oracle, run_input
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.meter import MAX_UNITS
@@ -35,7 +37,8 @@ def turns_taken(
 def path_taken(tx: Transaction, index: int) -> Path | None:
     """The path of an input that spends a script hash: its `witness` names the items in order.
 
-    The coin need not be known, and the spend need not pass. None if no path has that many items.
+    The coin need not be known, and the spend need not pass: past a failure, the path is the one
+    that suits and uses the most items. None if no path has that many.
     """
     spend = tx.inputs[index]
     pushed = pushed_items(spend.signature_script)
@@ -45,6 +48,17 @@ def path_taken(tx: Transaction, index: int) -> Path | None:
     if spend.coin is None:
         coin = Coin(spend.outpoint, 1, ScriptPublicKey.pay_to_script(script))
         tx = tx.with_input(index, coin=coin)
-    paths = spend_paths(script, turns_taken(tx, index)).paths
-    fitting = [path for path in paths if len(path.witness) == len(items)]
-    return max(fitting, key=lambda path: sum(map(Item.admits, path.witness, items)), default=None)
+    walk = Walk(script, turns_taken(tx, index))
+    best, best_fit = None, (-1, -1)
+    for path in paths_of(walk, Declarations(script)):
+        if len(path.witness) == len(items) and (fit := _fit(path, items)) > best_fit:
+            best, best_fit = path, fit
+        if best_fit == (len(items), len(items)):
+            break
+    return best
+
+
+def _fit(path: Path, items: list[bytes]) -> tuple[int, int]:
+    """How many of the items suit the path, and for how many it has a use."""
+    used = sum(each.kind != "unused" for each in path.witness)
+    return sum(map(Item.admits, path.witness, items)), used

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kforge_script.audit.ending import Ending
-from kforge_script.audit.guards import Guards
+from kforge_script.audit.payments import output_scripts
 from kforge_script.audit.terms import INPUT_COUNT, Term, pieces, term
 from kforge_script.audit.weights import LEAST, cost_in
 from kforge_script.tx import Output, ScriptPublicKey
@@ -16,9 +16,8 @@ Refusal = tuple[str, str, Term]
 _FORMS = [(bytes(2) + head, size, tail) for head, size, tail in STANDARD_FORMS.values()]
 
 
-def refusals(guards: Guards) -> Iterator[Refusal]:
-    ending = guards.ending
-    for _, read, payee in guards.output_scripts:
+def refusals(ending: Ending) -> Iterator[Refusal]:
+    for _, read, payee in output_scripts(ending):
         if read.op == "OpTxOutputSpk" and payee and not _may_be_standard(ending, read, payee):
             fix = "pay a key or a script hash, with the two version bytes 0x0000 in front"
             yield "an output whose script is not standard", fix, read

@@ -1,20 +1,61 @@
 """Which of a path's payments a second coin could count as its own too."""
 
+from operator import le
+
 from kforge_script.audit.ending import Ending, Index
-from kforge_script.audit.guards import Guards, Payment
-from kforge_script.audit.terms import INPUT_COUNT, OUTPUT_COUNT, OWN_INDEX, Term, exact, within
+from kforge_script.audit.guards import Guards
+from kforge_script.audit.payments import Payment
+from kforge_script.audit.terms import (
+    INPUT_COUNT,
+    OUTPUT_COUNT,
+    OWN_INDEX,
+    Range,
+    Term,
+    exact,
+    overlap,
+    within,
+)
 
 
-def shared_payments(guards: Guards) -> list[Payment]:
-    if guards.outputs_signed or _is_alone(guards) or _is_tagged(guards):
-        return []
-    if exact(guards.facts.range(OWN_INDEX)) is not None:
-        return []  # Two coins cannot both be that input.
-    if any(a.base is OWN_INDEX and b.base is INPUT_COUNT for a, b in guards.ending.same):
-        return []  # Nor can both be the last.
-    if _authorizes_every_output(guards.ending):
+class SharedOutputs:
+    """The payments of the paths so far, whose outputs lie at a distance from their own input.
+
+    Each path may be safe alone, and yet two that use different distances meet at one output.
+    """
+
+    def __init__(self) -> None:
+        # For each payee, the distances used and the outputs that they can reach.
+        self._reach: dict[Term | None, set[tuple[int, Range]]] = {}
+
+    def add(self, guards: Guards) -> list[Payment]:
+        """Take in a path, and give those of its payments that another coin could count too."""
+        if guards.outputs_signed or _is_alone(guards) or _is_tagged(guards):
+            return []
+        own_base, own_shift = guards.ending.index(OWN_INDEX)
+        low, high = guards.facts.range(OWN_INDEX)
+        shared = _open_to_twins(guards)
+        for each in guards.payments:
+            if each.output[0] is own_base:
+                distance = each.output[1] - own_shift
+                reach = low + distance, high + distance
+                others = self._reach.setdefault(each.payee, set())
+                if any(d != distance and le(*overlap(reach, span)) for d, span in others):
+                    shared.append(each)
+                others.add((distance, reach))
+        return shared
+
+
+def _open_to_twins(guards: Guards) -> list[Payment]:
+    """The payments that a second coin on this same path could count."""
+    if _has_one_place(guards.ending) or _authorizes_every_output(guards.ending):
         return []
     return [each for each in guards.payments if not _is_exclusive(guards, each)]
+
+
+def _has_one_place(ending: Ending) -> bool:
+    """Whether this input must have a given index, or be the last."""
+    is_last = any(a.base is OWN_INDEX and b.base is INPUT_COUNT for a, b in ending.same)
+    return is_last or exact(ending.facts.range(OWN_INDEX)) is not None
 
 
 def _authorizes_every_output(ending: Ending) -> bool:
@@ -51,7 +92,7 @@ def _led_covenants(guards: Guards) -> list[Term]:
         for one, other in ending.same
         if one.op == "OpCovInputIdx" and one.args[1].value is not None and ending.is_own(other)
     ]
-    return [each.args[0] for each in led if guards.is_own_covenant(each.args[0])]
+    return [each.args[0] for each in led if ending.is_own_covenant(each.args[0])]
 
 
 def _is_tagged(guards: Guards) -> bool:
@@ -85,7 +126,7 @@ def _is_exclusive(guards: Guards, payment: Payment) -> bool:
             for other in guards.payments
         )
     leads = bool(_led_covenants(guards))
-    if base and base.op == "OpCovOutputIdx" and leads and guards.is_own_covenant(base.args[0]):
+    if base and base.op == "OpCovOutputIdx" and leads and ending.is_own_covenant(base.args[0]):
         return True
     return any(_binds(guards, payment.output, one, other, leads) for one, other in ending.same)
 
@@ -96,7 +137,7 @@ def _binds(guards: Guards, output: Index, one: Term, other: Term, leads: bool) -
     if one.op == "OpOutputAuthorizingInput" and ending.index(one.args[0]) == output:
         return ending.is_own(other)
     if one.op == "OpOutputCovenantId" and ending.index(one.args[0]) == output:
-        return leads and guards.is_own_covenant(other)
+        return leads and ending.is_own_covenant(other)
     tied = ending.reads_own(other, "OpAuthOutputIdx") or other.base is OWN_INDEX
     return tied and ending.index(one) == output
 
@@ -116,20 +157,3 @@ def _stride(ending: Ending, base: Term | None) -> int:
             # A count of the whole transaction is the same for every input.
             return int(other.base is None or other.base.op in ("OpTxInputCount", "OpTxOutputCount"))
     return 0
-
-
-class Seats:
-    """The payments of paths that fix their own input's index.
-
-    Such a path cannot meet itself in a transaction, but it can meet one that fixes another index.
-    """
-
-    def __init__(self) -> None:
-        self._taken: dict[tuple[Index, Term | None], int] = {}
-
-    def clashes(self, guards: Guards) -> list[Payment]:
-        seat = exact(guards.facts.range(OWN_INDEX))
-        if seat is None or guards.outputs_signed or _is_alone(guards) or _is_tagged(guards):
-            return []
-        numbered = (each for each in guards.payments if each.output[0] is None)
-        return [e for e in numbered if self._taken.setdefault((e.output, e.payee), seat) != seat]

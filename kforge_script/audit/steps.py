@@ -139,6 +139,8 @@ def _compute(state: State, opcode: Opcode) -> None:
         state.units += units
         state.folded += units
         state.stack.append(constant(result))
+        if opcode.family == "hash":  # so that it is not taken for the hash of a secret
+            state.made.setdefault(state.stack[-1], state.offset)
         return
     _admit(state, opcode, args)
     if name in UNITS_PER_HASHED_BYTE:
