@@ -13,7 +13,7 @@ from kforge_script.errors import InputError
 from kforge_script.files import read_text
 from kforge_script.script import assemble, disassemble
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
-from kforge_script.script.listing import listing_of
+from kforge_script.script.listing import Listing
 
 _MAX_TEXT_SIZE = 100 * MAX_SCRIPT_SIZE  # room for an indented line to each byte
 _PATH = re.compile(r'[^\s"#]*[./\\][^\s"#]*')
@@ -49,7 +49,7 @@ def disasm(
     if json:
         emit(_record(script))
     else:
-        print("\n".join(listing_of(script).lines(offsets=offsets)))
+        print("\n".join(Listing(script).lines(offsets=offsets)))
 
 
 def _record(script: bytes) -> dict[str, object]:

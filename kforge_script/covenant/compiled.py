@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
-from weakref import WeakSet
 
 from kforge_script.build import Signature, Spend, build, pay
 from kforge_script.build.builder import Payee, script_of
@@ -13,6 +12,7 @@ from kforge_script.files import StrPath
 from kforge_script.rules import RejectedError
 from kforge_script.template import Branch, Field, Program, Source, load_source, parse_source
 from kforge_script.template.failures import with_requirements
+from kforge_script.template.library import LOADED
 from kforge_script.template.parser import SPEND_OPTIONS
 from kforge_script.tx import (
     Address,
@@ -24,9 +24,6 @@ from kforge_script.tx import (
     Transaction,
     network_named,
 )
-
-# Every template in use, so that tests and traces can name a script that comes without its source.
-LOADED: WeakSet[Source] = WeakSet()
 
 
 class Template:

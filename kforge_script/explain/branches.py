@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from kforge_script.engine import Machine, run_input
 from kforge_script.engine.guesses import Guess
-from kforge_script.script import OPCODES, ScriptError, is_true
+from kforge_script.script import ScriptError
 from kforge_script.script.listing import OPENERS
 from kforge_script.template import Branch, Field, Program, Word
+from kforge_script.template.checking import skipping_after
 from kforge_script.template.linking import piece_of, render
 from kforge_script.template.sketch import Item, Sketch, UnderflowError
 from kforge_script.template.syntax import Route
@@ -73,10 +74,6 @@ def _aligned(branch: Branch, items: Sequence[bytes]) -> list[Field | None]:
     return max(from_top, from_bottom, key=lambda fields: _count_fitting(fields, items))
 
 
-def _enters(word: Word, condition: bytes) -> bool:
-    return is_true(condition) == (OPCODES[word.code[0]].name == "OpIf")
-
-
 def _foreseen_turns(program: Program, items: Sequence[bytes]) -> Iterator[_Turn]:
     """The turns that the witness and the script's own values decide, with no transaction."""
     if not any(word.route for word in program.words):
@@ -84,17 +81,14 @@ def _foreseen_turns(program: Program, items: Sequence[bytes]) -> Iterator[_Turn]
     sketch, skipping = Sketch(tuple(Item("", item) for item in items)), 0
     with suppress(ScriptError, UnderflowError):
         for word in program.words:
-            name = OPCODES[word.code[0]].name if word.code else ""
-            if name == "OpElse" and skipping <= 1:
-                skipping = 1 - skipping
-            elif skipping:
-                skipping += (name in OPENERS) - (name == "OpEndIf")
+            if (passed := skipping_after(word, skipping)) is not None:
+                skipping = passed
             elif not word.picture:
                 before, sketch = sketch, sketch.after(_filled(word, program))
-                if name in OPENERS:
+                if word.opcode_name in OPENERS:
                     if before.lost or (condition := before.stack[-1].value) is None:
                         return
-                    skipping = not _enters(word, condition)
+                    skipping = not word.enters(condition)
                     if word.route:
                         yield word.route, not skipping
 
@@ -111,7 +105,7 @@ def _observed_turns(program: Program, tx: Transaction, index: int) -> list[_Turn
             return
         word, top = program.word_at(offset), machine.stack[-1:]
         if word and word.route and top and not isinstance(top[0], Guess):
-            turns.append((word.route, _enters(word, top[0])))
+            turns.append((word.route, word.enters(top[0])))
 
     run_input(tx, index, hook=note)
     return turns

@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from kforge_script.covenant import Covenant, Template
-from kforge_script.covenant.compiled import LOADED
 from kforge_script.engine.ops.signatures import MAX_MULTISIG_KEYS
 from kforge_script.explain.values import Value, as_number
 from kforge_script.files import StrPath
 from kforge_script.script import CODES, Instruction, instructions, push, push_number, pushed_items
-from kforge_script.template import Program, Source, load_source, recognise, shipped_sources
+from kforge_script.template import Program, Source, load_source, recognise, shipped_names
 from kforge_script.template.artifact import Contract, load_artifact, parse_artifact
+from kforge_script.template.library import LOADED
 from kforge_script.tx import ScriptPublicKey
 
-TemplateLike = Template | Covenant | Source | StrPath
+if TYPE_CHECKING:
+    from kforge_script.covenant import Covenant, Template
+
+TemplateLike: TypeAlias = "Template | Covenant | Source | StrPath"
 
 _MULTISIGS = {
     bytes([CODES["OpCheckMultiSig"]]): ("multisig", 32),
@@ -55,14 +58,15 @@ class Catalog:
     @cached_property
     def _sources(self) -> list[Source]:
         loaded = sorted(LOADED, key=lambda source: (source.name, source.file))
-        return list(dict.fromkeys([*self._given, *loaded, *shipped_sources()]))
+        return list(dict.fromkeys([*self._given, *loaded]))
 
     def identify(self, script: bytes) -> Identity | None:
         """A redeem script's identity."""
         for contract in self._contracts:
             if (state := contract.read_state(script)) is not None:
                 return _of_contract(contract, script, state)
-        program = recognise(script, self._sources)
+        # A shipped template is parsed only once those before it have failed to match.
+        program = recognise(script, chain(self._sources, map(load_source, shipped_names())))
         return _of_program(program) if program else standard(script)
 
     def identify_lock(self, lock: ScriptPublicKey) -> Identity | None:
@@ -115,6 +119,8 @@ def _of_contract(contract: Contract, script: bytes, state: dict[str, Any]) -> Id
 
 
 def _source(template: TemplateLike) -> Source:
+    from kforge_script.covenant import Covenant, Template  # slow to import, and seldom needed
+
     if isinstance(template, Covenant):
         return template.program.source
     if isinstance(template, Template):

@@ -99,9 +99,9 @@ def _blame_false(failure: Failure, steps: Steps, item: Item) -> Failure:
     """Follow a false back through OpNot and OpBoolAnd to the comparison that made it."""
     negated = False
     for _ in range(_MAX_HOPS):
-        if item.origin is None or (step := steps[item.origin]).opcode.family == "push":
+        if item.origin is None:
             break
-        before = steps.stack_before(item.origin)
+        step, before = steps[item.origin], steps.stack_before(item.origin)
         if step.opcode.name == "OpNot":
             item, negated = before[-1], not negated
         elif step.opcode.name == "OpBoolAnd" and not negated:

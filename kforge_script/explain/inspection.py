@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kforge_script.covenant import Covenant
 from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
@@ -20,6 +19,9 @@ from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Address, Mass, ScriptPublicKey, Transaction, mass_of, network_named
+
+if TYPE_CHECKING:
+    from kforge_script.covenant import Covenant
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
 
@@ -112,7 +114,7 @@ class Inspection:
 
 
 def inspect(
-    subject: Transaction | Entry | Covenant | Address | bytes | str,
+    subject: "Transaction | Entry | Covenant | Address | bytes | str",
     *,
     templates: Iterable[TemplateLike] = (),
     artifacts: Iterable[Any] = (),
@@ -120,6 +122,8 @@ def inspect(
     oracle: Oracle = NO_ANSWERS,
 ) -> Inspection:
     """Name every byte. Text is an address or hex; `read_transaction` reads a transaction's."""
+    from kforge_script.covenant import Covenant
+
     if isinstance(subject, Covenant):
         templates, network = (subject, *templates), network or subject.network
         subject = subject.script

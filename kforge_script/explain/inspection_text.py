@@ -15,13 +15,12 @@ from kforge_script.explain.layout import (
     count,
     cut,
     grid,
-    header,
     paragraph,
     title,
 )
 from kforge_script.explain.listing_text import listing_lines
 from kforge_script.explain.trace_text import reason_lines, verdict_sentences
-from kforge_script.explain.values import as_text, describe, in_full
+from kforge_script.explain.values import as_ascii, describe, in_full
 from kforge_script.formats import SigningRequest
 from kforge_script.spans import Line
 from kforge_script.tx import HashType, ScriptPublicKey, Transaction, format_kas
@@ -40,7 +39,8 @@ def inspection_lines(found: Inspection, width: int, whole: bool) -> Iterator[Lin
     for index, view in enumerate(found.inputs):
         if tx:
             yield ()
-        yield title(f"input {index}" if tx else _kind(view.anatomy), view.anatomy, view.outcome)
+        lead = f"input {index}" if tx else _kind(view.anatomy)
+        yield title(lead, view.anatomy, view.outcome, width)
         if remarks := list(_remarks(view, width)):
             yield from (*remarks, ())
         yield from grid(_about(found, index), "<<", width)
@@ -78,7 +78,7 @@ def _summary(found: Inspection, tx: Transaction, width: int) -> Iterator[Line]:
 
 def _payload(payload: bytes) -> str:
     text = payload.decode(errors="replace")
-    readable = as_text(payload) or (len(payload) > 8 and "\ufffd" not in text)
+    readable = as_ascii(payload) or (len(payload) > 8 and "\ufffd" not in text)
     return f'"{text}"' if readable else f"{payload.hex()} [{len(payload):,}]"
 
 
@@ -130,7 +130,7 @@ def _input(view: InputView, found: Inspection, width: int, most: int | None) -> 
     anatomy = view.anatomy
     if view.witness:
         yield ()
-        titles = header("offset", "size", "grams", "witness", "value")
+        titles = [(name, DIM) for name in ("offset", "size", "grams", "witness", "value")]
         rows = (_part(part, found) for part in view.witness[:most])
         yield from grid([titles, *rows], ">>><<", width)
         yield from _more(len(view.witness[most:] if most else ()), "item")

@@ -42,16 +42,14 @@ def grid(rows: Iterable[Line], align: str, width: int, gap: str = "  ") -> Itera
         yield ["  ", *head, (fit(text, room), style)]
 
 
-def header(*titles: str) -> Line:
-    return [(title, DIM) for title in titles]
-
-
-def title(lead: str, anatomy: Anatomy, outcome: str | None) -> Line:
-    spans: list[Span] = [(lead, HEADING), "  "]
-    name = anatomy.template
-    spans.append((cut(name, 60), "bold cyan") if name else ("unknown script", DIM))
-    if anatomy.branches:
-        spans += ("  ", (cut(" or ".join(anatomy.branches), 200), HEADING))
+def title(lead: str, anatomy: Anatomy, outcome: str | None, width: int) -> Line:
+    """The template's name and the branches share the room that the lead and the outcome leave."""
+    name, branches = anatomy.template or "unknown script", " or ".join(anatomy.branches)
+    room = width - len(lead) - len(outcome or "") - 6
+    name = cut(name, max(room // 2, room - len(branches)))
+    spans: list[Span] = [(lead, HEADING), "  ", (name, "bold cyan" if anatomy.template else DIM)]
+    if branches:
+        spans += ("  ", (cut(branches, room - len(name)), HEADING))
     if outcome:
         spans += ("  ", (outcome, OUTCOME_STYLES.get(outcome, "bold yellow")))
     return spans

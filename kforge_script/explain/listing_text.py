@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from operator import itemgetter
 
 from kforge_script.explain.catalog import Identity
 from kforge_script.explain.layout import BAD, DIM, NAME, cut, paragraph
 from kforge_script.explain.values import brief
 from kforge_script.script import Instruction
-from kforge_script.script.listing import CLOSERS, OPENERS, Listing, listing_of
+from kforge_script.script.listing import CLOSERS, OPENERS, Listing
 from kforge_script.spans import Line, Span
 from kforge_script.template import Program
 
@@ -16,15 +17,14 @@ _STYLES = {"push": "green", "flow": "bold"}
 
 
 def listing_lines(script: bytes, identity: Identity | None, width: int) -> Iterator[Line]:
-    listing = listing_of(script)
+    listing = Listing(script)
     program, labels = (identity.program, identity.labels) if identity else (None, {})
-    placed = zip(_statements(listing, program), listing.depths, listing.instructions, strict=True)
-    for (_, depth), group in groupby(placed, key=lambda each: each[:2]):
+    for (_, _, depth), group in groupby(_keyed(listing, program), key=itemgetter(0)):
         indent = "  " * depth
         room = width - _MARGIN - len(indent)
         line: list[Span] = []
         left = 0
-        for _, _, each in group:
+        for _, each in group:
             text, style = _word(each, labels, room)
             if len(text) >= left:
                 if line:
@@ -45,12 +45,14 @@ def _word(instruction: Instruction, labels: dict[int, str], room: int) -> tuple[
     return cut(brief(instruction), room), _STYLES.get(instruction.opcode.family, "")
 
 
-def _statements(listing: Listing, program: Program | None) -> Iterator[object]:
-    """A key for each instruction, shared by those that belong on one line."""
+def _keyed(
+    listing: Listing, program: Program | None
+) -> Iterator[tuple[tuple[int, object, int], Instruction]]:
+    """Instructions share a line if they share a statement, a line of source and a depth."""
     statement = 0
-    for each in listing.instructions:
+    for each, depth in listing:
         name = each.opcode.name
         word = program.word_at(each.offset) if program else None
         statement += name in CLOSERS
-        yield statement, word and word.place[:2]
-        statement += name in (*OPENERS, *CLOSERS) or name.endswith("Verify")
+        yield (statement, word and word.place[:2], depth), each
+        statement += name in OPENERS or name in CLOSERS or name.endswith("Verify")

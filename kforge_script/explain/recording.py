@@ -1,6 +1,7 @@
 """Recording a run as the change that each step makes, so that no stack or item is kept twice."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from kforge_script.engine import Machine, Run
@@ -28,7 +29,7 @@ _SHUFFLES = {
 
 
 class Item(NamedTuple):
-    """A stack item. `origin` is the step that made it, or None if it was there from the start."""
+    """A stack item. `origin` is the step that computed it, or None if it was pushed or given."""
 
     data: bytes
     name: str = ""
@@ -54,6 +55,13 @@ class Change(NamedTuple):
 
 
 NO_CHANGE = Change()
+
+# A long script repeats a few changes, so steps share them.
+_dropping = cache(Change)
+
+
+def _pushing(data: bytes, name: str) -> Change:
+    return Change(0, (Item(data, name),))
 
 
 class Move(NamedTuple):
@@ -82,6 +90,7 @@ class Recorder:
         self._names_in, self._names = names_in, Names({}, {})
         self._stack, self._alt_stack = list(stack), list[Item]()
         self._distinct: dict[bytes, bytes] = {}
+        self._pushing = cache(_pushing)
         self._stage, self._script = "", b""
         self._machine: Machine | None = None
         self._running: int | None = None
@@ -163,11 +172,12 @@ class Recorder:
         if code == _IF_DUP:
             return Change(0, (mine[-1],) * (len(stack) - len(mine)))
         if not opcode.gives:
-            return Change(len(mine) - len(stack))
-        data = stack[-1]
-        name = self._names.labels.get(offset) or _name_of_result(opcode, mine, data)
-        made = Item(self._distinct.setdefault(data, data), name, len(self.moves))
-        return Change(len(mine) + 1 - len(stack), (made,))
+            return _dropping(len(mine) - len(stack))
+        data = self._distinct.setdefault(stack[-1], stack[-1])
+        if opcode.family == "push":
+            return self._pushing(data, self._names.labels.get(offset, ""))
+        name = self._names.labels.get(offset) or _name_of_result(opcode, mine, stack[-1])
+        return Change(len(mine) + 1 - len(stack), (Item(data, name, len(self.moves)),))
 
     def _rename(self, offset: int) -> None:
         """Pictures name the items that the step before them left."""

@@ -7,7 +7,7 @@ from kforge_script.explain.catalog import Catalog
 from kforge_script.explain.naming import named, named_by_use
 from kforge_script.explain.values import hash_type_of
 from kforge_script.script import Instruction, push
-from kforge_script.script.listing import Listing, listing_of
+from kforge_script.script.listing import Listing
 from kforge_script.tx import Input, Outpoint, ScriptPublicKey, Transaction
 
 _NEVER_IN_CODE = ("invalid", "reserved", "illegal", "disabled")
@@ -17,7 +17,7 @@ def dissect_bytes(data: bytes, catalog: Catalog) -> Anatomy:
     """Bytes that only push, up to any malformed end, are a signature script. Others are code."""
     if (lock := ScriptPublicKey.from_prefixed(data)).kind:
         data = lock.script
-    if all(each.item is not None for each in listing_of(data).instructions):
+    if all(each.item is not None for each, _ in Listing(data)):
         alone = Transaction((Input(Outpoint(bytes(32), 0), data),), ())
         return named_by_use(dissect_input(alone, 0, catalog), alone, 0)
     hashed = ScriptPublicKey(data).kind == "script-hash"
@@ -28,7 +28,7 @@ def dissect_bytes(data: bytes, catalog: Catalog) -> Anatomy:
 def dissect_input(tx: Transaction, index: int, catalog: Catalog) -> Anatomy:
     spend = tx.inputs[index]
     lock = spend.coin.script if spend.coin else None
-    pushes, rest = _split(listing_of(spend.signature_script))
+    pushes, rest = _split(Listing(spend.signature_script))
     last = pushes[-1].item if pushes and not rest else None
     script, identity = (lock.script, catalog.identify_lock(lock)) if lock else (None, None)
     if last is not None and (lock.kind == "script-hash" if lock else not hash_type_of(last)):
@@ -45,7 +45,7 @@ def dissect_input(tx: Transaction, index: int, catalog: Catalog) -> Anatomy:
 def _split(listing: Listing) -> tuple[list[Part], list[Part]]:
     """The leading pushes, and one part for whatever follows them."""
     pushes: list[Part] = []
-    for each in listing.instructions:
+    for each, _ in listing:
         if each.item is None:
             note = f"{each.opcode.name} is not a push"
             return pushes, [_remainder(listing, "code", each.offset, note)]
@@ -68,6 +68,6 @@ def _push(script: bytes, instruction: Instruction, item: bytes, position: int) -
 
 
 def _looks_like_code(item: bytes) -> bool:
-    listing = listing_of(item)
-    families = {each.opcode.family for each in listing.instructions}
+    listing = Listing(item)
+    families = {each.opcode.family for each, _ in listing}
     return not listing.fault and bool(families - {"push"}) and families.isdisjoint(_NEVER_IN_CODE)

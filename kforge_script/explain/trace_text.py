@@ -37,7 +37,7 @@ def trace_lines(trace: Trace, last: int | None, width: int) -> Iterator[Line]:
     width, total = max(width, MIN_WIDTH), len(trace.steps)
     if last is None:
         last = LAST_STEPS if trace.failure else total
-    yield title(lead_of(trace), trace.anatomy, trace.outcome)
+    yield title(lead_of(trace), trace.anatomy, trace.outcome, width)
     yield from reason_lines(trace, width)
     for note in trace.anatomy.notes:
         yield from paragraph(f"note: {note}", width, DOUBT)

@@ -37,7 +37,7 @@ def hash_type_of(item: bytes) -> HashType | None:
     return HashType(item[-1]) if shaped else None
 
 
-def as_text(item: bytes) -> str | None:
+def as_ascii(item: bytes) -> str | None:
     return item.decode() if _TEXT.fullmatch(item) else None
 
 
@@ -47,7 +47,7 @@ def as_number(item: bytes) -> int | None:
 
 def glance(item: bytes) -> str:
     """An item of unknown type in a few characters."""
-    if text := as_text(item):
+    if text := as_ascii(item):
         return f'"{text}"' if len(text) <= 24 else f'"{text[:20]}…"[{len(text):,}]'
     number = as_number(item)
     if number is None:
@@ -62,13 +62,15 @@ def brief(instruction: Instruction) -> str:
     offset, end, opcode, item = instruction
     if item is None or end - offset == 1:
         return opcode.name
-    data = f"0x{item.hex()}" if len(item) <= MAX_NUMBER_SIZE and not as_text(item) else glance(item)
+    data = (
+        f"0x{item.hex()}" if len(item) <= MAX_NUMBER_SIZE and not as_ascii(item) else glance(item)
+    )
     return data if len(push(item)) == end - offset else f"{opcode.name} {data}"
 
 
 def reading(item: bytes) -> str:
     """What an item of unknown type may mean, if more than its bytes."""
-    if text := as_text(item):
+    if text := as_ascii(item):
         return f'"{text[:200]}"' + "…" * (len(text) > 200)
     if (number := as_number(item)) is not None:
         return f"{number:,}"
@@ -80,7 +82,7 @@ def reading(item: bytes) -> str:
 
 def in_full(item: bytes, *, sized: bool = True) -> str:
     """An item of unknown type, with all its bytes unless they are very many."""
-    if as_text(item):
+    if as_ascii(item):
         return reading(item)
     if as_number(item) is not None:
         return f"{reading(item)} ({f'0x{item.hex()}' if item else 'empty'})"

@@ -1,11 +1,13 @@
 """A script laid out for reading: instructions with their depth of nesting, up to any bad byte."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
 from kforge_script.script.assembly import spell
 from kforge_script.script.errors import ScriptError
-from kforge_script.script.instructions import Instruction, instructions
+from kforge_script.script.instructions import LAST_DATA_PUSH, Instruction, instructions, read_push
 
 OPENERS = ("OpIf", "OpNotIf")
 CLOSERS = ("OpElse", "OpEndIf")
@@ -14,17 +16,37 @@ MAX_INDENT = 12  # deeper code is not indented further, or a listing could grow 
 _INDENT = "    "
 
 
-class Listing(NamedTuple):
-    """`fault` is the malformed push at which reading stopped."""
+@dataclass(frozen=True)
+class Listing:
+    """Iterating gives each instruction with its depth. None is kept, as there may be a million."""
 
     script: bytes
-    instructions: list[Instruction]
-    depths: list[int]
-    fault: ScriptError | None
+
+    def __iter__(self) -> Iterator[tuple[Instruction, int]]:
+        depth = 0
+        with suppress(ScriptError):
+            for each in instructions(self.script):
+                name = each.opcode.name
+                if depth and name in CLOSERS:
+                    depth -= 1
+                yield each, depth if depth < MAX_INDENT else MAX_INDENT
+                depth += name in ("OpIf", "OpNotIf", "OpElse")
+
+    @cached_property
+    def fault(self) -> ScriptError | None:
+        """The malformed push at which reading stops."""
+        script, offset = self.script, 0
+        try:
+            while offset < len(script):
+                is_push = script[offset] <= LAST_DATA_PUSH
+                offset = read_push(script, offset)[1] if is_push else offset + 1
+        except ScriptError as fault:
+            return fault
+        return None
 
     def lines(self, *, offsets: bool = False) -> Iterator[str]:
         """Assembly that gives the same bytes back, one instruction to a line."""
-        for each, depth in zip(self.instructions, self.depths, strict=True):
+        for each, depth in self:
             line = _INDENT * depth + spell(each)
             yield f"{line:<40}  # {each.offset}" if offsets else line
         if not self.script:
@@ -34,19 +56,4 @@ class Listing(NamedTuple):
             yield f"raw:{self.script[self.fault.offset :].hex()}"
 
     def __repr__(self) -> str:
-        return f"Listing({len(self.script):,} bytes, {len(self.instructions):,} instructions)"
-
-
-def listing_of(script: bytes) -> Listing:
-    found, depths, depth = [], [], 0
-    try:
-        for each in instructions(script):
-            name = each.opcode.name
-            if depth and name in CLOSERS:
-                depth -= 1
-            found.append(each)
-            depths.append(depth if depth < MAX_INDENT else MAX_INDENT)
-            depth += name in ("OpIf", "OpNotIf", "OpElse")
-    except ScriptError as fault:
-        return Listing(script, found, depths, fault)
-    return Listing(script, found, depths, None)
+        return f"Listing({len(self.script):,} bytes)"

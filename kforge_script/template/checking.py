@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from kforge_script.engine.machine import MAX_STACK_ITEMS
-from kforge_script.script import OPCODES, ScriptError, encode_number, is_true
+from kforge_script.script import ScriptError, encode_number
 from kforge_script.template.sketch import Item, Sketch, UnderflowError
 from kforge_script.template.syntax import Branch, Field, Place, TemplateError, Word
 
@@ -36,14 +36,20 @@ class Effort:
             raise TemplateError(place, f"checking the template takes over {MAX_STEPS:,} steps")
 
 
-def _name(word: Word) -> str:
-    return OPCODES[word.code[0]].name if word.code else ""
+def skipping_after(word: Word, skipping: int) -> int | None:
+    """How many open ifs are being passed over after this word, or None if the word itself runs."""
+    name = word.opcode_name
+    if name == "OpElse":
+        return 1 - skipping if skipping <= 1 else skipping
+    if name == "OpEndIf":
+        return max(0, skipping - 1)
+    return skipping + (name in ("OpIf", "OpNotIf")) if skipping else None
 
 
 def check_nesting(words: list[Word], branch_names: set[str]) -> None:
     open_ifs = []
     for word in words:
-        name = _name(word)
+        name = word.opcode_name
         if word.route and (unknown := (word.route.enter | word.route.avoid) - branch_names):
             raise TemplateError(word.place, f"the route names `{min(unknown)}`, which is no branch")
         if name in ("OpIf", "OpNotIf"):
@@ -52,10 +58,10 @@ def check_nesting(words: list[Word], branch_names: set[str]) -> None:
             raise TemplateError(word.place, f"{name} has no OpIf")
         elif name == "OpEndIf":
             open_ifs.pop()
-        elif name and OPCODES[word.code[0]].family in ("disabled", "illegal"):
+        elif word.opcode and word.opcode.family in ("disabled", "illegal"):
             raise TemplateError(word.place, f"{name} fails even in a branch that is not taken")
     if open_ifs:
-        raise TemplateError(open_ifs[-1].place, f"{_name(open_ifs[-1])} has no OpEndIf")
+        raise TemplateError(open_ifs[-1].place, f"{open_ifs[-1].opcode_name} has no OpEndIf")
 
 
 def check_branch(
@@ -84,13 +90,9 @@ def check_branch(
 
 def _step(path: _Path, word: Word, branch: Branch, fields: Mapping[str, Field]) -> Iterator[_Path]:
     sketch, skipping = path
-    name = _name(word)
-    if name == "OpElse":
-        yield _Path(sketch, 1 - skipping if skipping <= 1 else skipping)
-    elif name == "OpEndIf":
-        yield _Path(sketch, max(0, skipping - 1))
-    elif skipping:
-        yield _Path(sketch, skipping + (name in ("OpIf", "OpNotIf")))
+    name = word.opcode_name
+    if (passed := skipping_after(word, skipping)) is not None:
+        yield _Path(sketch, passed)
     else:
         _check_clock(sketch, word, fields)
         try:
@@ -111,15 +113,15 @@ def _step(path: _Path, word: Word, branch: Branch, fields: Mapping[str, Field]) 
 
 def _arms(sketch: Sketch, word: Word, branch: Branch) -> list[bool]:
     condition = None if sketch.lost else sketch.stack[-1].value
-    arms = [True, False] if condition is None else [is_true(condition) == (_name(word) == "OpIf")]
+    arms = [True, False] if condition is None else [word.enters(condition)]
     return [enters for enters in arms if not word.route or word.route.allows(branch.name, enters)]
 
 
 def _check_clock(sketch: Sketch, word: Word, fields: Mapping[str, Field]) -> None:
-    if _name(word) not in _CLOCKS or sketch.lost or not sketch.stack:
+    if word.opcode_name not in _CLOCKS or sketch.lost or not sketch.stack:
         return
-    allowed, meaning = _CLOCKS[_name(word)]
+    allowed, meaning = _CLOCKS[word.opcode_name]
     field = fields.get(sketch.stack[-1].name)
     if field and field.type.name in _UNITS and field.type.name not in allowed:
-        reason = f"{_name(word)} takes {meaning}, and `{field.name}` is a `{field.type.name}`"
+        reason = f"{word.opcode_name} takes {meaning}, and `{field.name}` is a `{field.type.name}`"
         raise TemplateError(word.place, reason)

@@ -3,6 +3,7 @@
 import os
 from functools import cache
 from pathlib import Path
+from weakref import WeakSet
 
 import kforge_templates
 
@@ -15,6 +16,9 @@ from kforge_script.template.syntax import Module, Place, TemplateError
 MAX_SOURCE_SIZE = 1_000_000
 MAX_IMPORTS = 32
 SUFFIX = ".kasm"
+
+# Every template in use, so that tests and traces can name a script that comes without its source.
+LOADED: WeakSet[Source] = WeakSet()
 
 _SHIPPED = Path(kforge_templates.__file__).parent
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from construct import ConstructError, Struct, Terminated
 
 from kforge_script.errors import InputError
-from kforge_script.script import ScriptError, pushed_items
+from kforge_script.script import OPCODES, Opcode, ScriptError, is_true, pushed_items
 from kforge_script.script.fields import Push
 from kforge_script.template.types import Type
 from kforge_script.tx import Address
@@ -170,6 +170,18 @@ class Word:
     picture: Picture | None = None
     requirement: Requirement | None = None
     route: Route | None = None
+
+    @cached_property
+    def opcode(self) -> Opcode | None:
+        return OPCODES[self.code[0]] if self.code else None
+
+    @cached_property
+    def opcode_name(self) -> str:
+        return self.opcode.name if self.opcode else ""
+
+    def enters(self, condition: bytes) -> bool:
+        """Whether this OpIf or OpNotIf takes its first arm."""
+        return is_true(condition) == (self.opcode_name == "OpIf")
 
 
 @dataclass

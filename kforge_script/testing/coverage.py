@@ -11,10 +11,10 @@ from typing import Any
 import pytest
 
 from kforge_script.covenant import Template
-from kforge_script.covenant.compiled import LOADED
 from kforge_script.errors import InputError
 from kforge_script.rules import RejectedError
 from kforge_script.template import Source
+from kforge_script.template.library import LOADED
 from kforge_script.testing.goals import Goal, goals_of, template_id
 from kforge_script.testing.mutation import Outcome, Test, mutate
 from kforge_script.testing.summary import Summary

@@ -6,8 +6,8 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
-from kforge_script.covenant.compiled import LOADED
-from kforge_script.script import OPCODES, Opcode
+from kforge_script.script import Opcode
+from kforge_script.script.listing import CLOSERS, OPENERS
 from kforge_script.template import (
     Branch,
     Place,
@@ -18,11 +18,9 @@ from kforge_script.template import (
     recognise,
     shipped_sources,
 )
+from kforge_script.template.library import LOADED
 
 Kind = Literal["line", "branch", "requirement"]
-OPENERS = ("OpIf", "OpNotIf")
-
-_CLOSERS = ("OpElse", "OpEndIf")
 
 
 @dataclass(frozen=True, order=True)
@@ -49,7 +47,6 @@ class Site(NamedTuple):
     """One instruction. It `decides` if it leaves its requirement's verdict on the stack."""
 
     word: Word
-    opcode: Opcode | None
     line: Goal
     requirement: Goal | None
     decides: bool
@@ -103,10 +100,6 @@ def _chart(script: bytes, source: Source) -> Chart | None:
     return Chart(program, {program.offsets[index]: site for index, site in sites.items()})
 
 
-def _opcode(word: Word) -> Opcode | None:
-    return OPCODES[word.code[0]] if word.code else None
-
-
 def _judges(opcode: Opcode) -> bool:
     return opcode.family in ("arithmetic", "signature") or opcode.name == "OpEqual"
 
@@ -115,9 +108,8 @@ def _sites(source: Source, words: Sequence[Word]) -> dict[int, Site]:
     """By position among the words. A check that has no `require` text is named by its opcode."""
     sites, endings = {}, set(_endings(words))
     for index, word in enumerate(words):
-        opcode, requirement = _opcode(word), word.requirement
-        name = opcode.name if opcode else ""
-        if word.picture or name in _CLOSERS:
+        opcode, name, requirement = word.opcode, word.opcode_name, word.requirement
+        if word.picture or name in CLOSERS:
             continue
         ends = index in endings
         judges = opcode is not None and _judges(opcode)
@@ -129,7 +121,7 @@ def _sites(source: Source, words: Sequence[Word]) -> dict[int, Site]:
         last = ends or words[index + 1].requirement != requirement
         code = " ".join(word.place.text.split()).partition(' require "')[0]
         line = _goal(source, "line", word.place, code)
-        sites[index] = Site(word, opcode, line, goal, judges and last)
+        sites[index] = Site(word, line, goal, judges and last)
     return sites
 
 
@@ -137,7 +129,7 @@ def _endings(words: Sequence[Word]) -> Iterator[int]:
     """The instructions after which nothing more runs."""
     ends, after_ifs = True, []
     for index, word in reversed(list(enumerate(words))):
-        name = OPCODES[word.code[0]].name if word.code else ""
+        name = word.opcode_name
         if name == "OpEndIf":
             after_ifs.append(ends)
         elif name == "OpElse":

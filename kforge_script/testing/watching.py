@@ -12,9 +12,10 @@ from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.run import REDEEM_RUNNERS, Runner
 from kforge_script.rules import Problem, RejectedError
 from kforge_script.script import Opcode, ScriptError, instructions, is_true
+from kforge_script.script.listing import OPENERS
 from kforge_script.script.numbers import TRUE
 from kforge_script.template.syntax import Route
-from kforge_script.testing.goals import OPENERS, Chart, Goal, Site, branch_goal, charts_of
+from kforge_script.testing.goals import Chart, Goal, Site, branch_goal, charts_of
 from kforge_script.tx import Transaction
 
 # A lock's opcode only makes the transaction wait. These rules refuse it if it comes too early.
@@ -85,13 +86,12 @@ class Watch:
                 self._prepare(site, machine)
 
     def _prepare(self, site: Site, machine: Machine) -> None:
-        opcode = site.opcode
+        opcode = site.word.opcode
         if opcode is None or opcode.family in ("push", "stack"):
             return
         if opcode.name in OPENERS:
             if site.word.route and machine.stack:
-                enters = is_true(machine.stack[-1]) == (opcode.name == "OpIf")
-                self._turns.append((site.word.route, enters))
+                self._turns.append((site.word.route, site.word.enters(machine.stack[-1])))
         elif site.requirement:
             handlers = list(machine.handlers)
             handlers[opcode.code] = partial(self._judge, site, opcode, list(machine.handlers))
@@ -151,8 +151,6 @@ def failed_requirements(error: RejectedError) -> set[Goal]:
                 run_input(tx, index, limit=MAX_UNITS)
         for watch in watches:
             failed |= set() if watch.passed else watch.unmet
-            locks = (
-                s for s in watch.sites if s.opcode and s.opcode.name == _LOCKS.get(problem.rule)
-            )
+            locks = (s for s in watch.sites if s.word.opcode_name == _LOCKS.get(problem.rule))
             failed.update(site.requirement for site in locks if site.requirement)
     return failed

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kforge_script.script import assemble
-from kforge_script.script.listing import listing_of
+from kforge_script.script.listing import Listing
 
 
 @given(st.binary(max_size=120), st.booleans())
 def test_a_listing_assembles_to_the_same_bytes(script, offsets):
-    assert assemble("\n".join(listing_of(script).lines(offsets=offsets))) == script
+    assert assemble("\n".join(Listing(script).lines(offsets=offsets))) == script
 
 
 @pytest.mark.parametrize("script", ["0x", "0101", "4c00", "4e01000000ff", "514d05", "6768ff4c09ab"])

@@ -151,3 +151,14 @@ def test_a_reader_that_leaves_gets_no_traceback(tmp_path):
         assert process.stdout.readline().startswith(b"input 0")
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("command", ["inspect", "trace"])
+def test_a_long_title_keeps_its_outcome_within_the_width(kforge, monkeypatch, tmp_path, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    source = "".join(f"branch {letter * 50}(n: number)\n" for letter in "ab") + "7 OpEqual\n"
+    (template := tmp_path / f"{'t' * 70}.kasm").write_text(source)
+    file = saved(tmp_path, spending(Template.parse(source).compile().script, b"\x57"))
+    lines = kforge(command, file, "--template", template).out.splitlines()
+    [title] = [line for line in lines if line.startswith("input 0")]
+    assert (len(title), title[-6:]) == (80, "passes")

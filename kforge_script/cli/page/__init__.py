@@ -20,7 +20,7 @@ def trace_page(trace: Trace) -> str:
     )
     data = json.dumps(page_data(trace), separators=(",", ":"))
     return Template(frame).substitute(
-        title=escape(as_text([title(lead_of(trace), trace.anatomy, trace.outcome)])),
+        title=escape(as_text([title(lead_of(trace), trace.anatomy, trace.outcome, 120)])),
         text=escape(trace.text(LAST_STEPS)),
         # With no "<" in it, the data cannot end its element.
         data=data.replace("<", "\\u003c"),

@@ -1,6 +1,8 @@
 """A trace as the page reads it. Whatever repeats is listed once, and goes by its index."""
 
+from array import array
 from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from kforge_script.explain import Item, Part, Trace
@@ -11,7 +13,7 @@ from kforge_script.explain.layout import cut
 from kforge_script.explain.recording import Change
 from kforge_script.explain.trace_text import lead_of, remarks
 from kforge_script.explain.values import brief, describe, reading
-from kforge_script.script.listing import listing_of
+from kforge_script.script.listing import Listing
 from kforge_script.spans import one_line
 from kforge_script.template import Word
 
@@ -32,7 +34,7 @@ class _Tables:
         self.items = ItemTable()
         self.cells, self.shapes, self.effects = _Numbering(), _Numbering(), _Numbering()
         self.files = list(trace.steps.program.source.texts) if trace.steps.program else []
-        self.rows: dict[str, dict[int, int]] = {}
+        self.rows: dict[str, array[int]] = {}  # of each script, by offset
 
     def cells_of(self, items: Iterable[Item]) -> tuple[int, ...]:
         return tuple([self.cells[self.items.index(each.data), each.name] for each in items])
@@ -41,10 +43,10 @@ class _Tables:
         """A shape for each instruction and script title: text, kind, size, depth, word."""
         lines: list[int] = []
         for stage, script in self.trace.steps.scripts.items():
-            listing, labels = listing_of(script), self.trace.names_in(stage).labels
-            rows = self.rows[stage] = {}
+            listing, labels = Listing(script), self.trace.names_in(stage).labels
+            rows = self.rows[stage] = array("i", [0]) * len(script)
             lines.append(self.shapes[stage, "stage", 0, 0, None])
-            for each, depth in zip(listing.instructions, listing.depths, strict=True):
+            for each, depth in listing:
                 label = labels.get(each.offset)
                 text, kind = (
                     (_text(f"${label}"), "named") if label else (brief(each), each.opcode.family)
@@ -65,9 +67,10 @@ class _Tables:
     def steps(self) -> Iterator[int]:
         """An effect for each step: lines advanced, units spent, and the change to each stack."""
         last_row = units = 0
+        spelled = lru_cache(maxsize=1024)(self._change)
         for move in self.trace.steps.moves:
             row = self.rows[move.stage][move.offset]
-            changes = self._change(move.change), self._change(move.alt_change)
+            changes = spelled(move.change), spelled(move.alt_change)
             yield self.effects[row - last_row, move.units - units, changes]
             last_row, units = row, move.units
 
