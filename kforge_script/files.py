@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ from kforge_script.errors import InputError
 StrPath = str | os.PathLike[str]
 
 
+def name_of(path: StrPath) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
 @contextmanager
 def open_bytes(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file, or standard input for `-`."""
@@ -22,7 +27,9 @@ def open_bytes(path: StrPath) -> Iterator[BinaryIO]:
     try:
         stream = Path(path).open("rb")  # noqa: SIM115 - only the opening is guarded
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        # What was given for a file's name may be a key, pasted by mistake.
+        name = re.sub(r"(?<![/\\])\b[0-9a-fA-Fx]{48,}$", "(hex, hidden)", str(path))
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
     with stream:
         yield stream
 
@@ -31,7 +38,7 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
     with open_bytes(path) as stream:
         data = stream.read(limit + 1)
     if len(data) > limit:
-        raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
+        raise InputError(f"{name_of(path)} is larger than the limit of {limit:,} bytes")
     return data
 
 
@@ -41,7 +48,7 @@ def read_text(path: StrPath, limit: int) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not text in UTF-8 or UTF-16") from None
+        raise InputError(f"{name_of(path)} is not text in UTF-8 or UTF-16") from None
 
 
 def parse_json(data: bytes | str, name: str) -> Any:
@@ -58,9 +65,9 @@ def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
 
     A secret is readable by its owner alone, and never replaces an existing file.
     """
-    target = Path(path)
-    if str(path) == "-" or not target.name:
+    if str(path) == "-" or Path(path).is_dir():
         raise InputError(f"{path} is not a name that a file can be written to")
+    target = Path(path).resolve() if Path(path).is_symlink() else Path(path)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     mode = 0o600 if secret else 0o666
     try:

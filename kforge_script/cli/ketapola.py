@@ -57,7 +57,7 @@ def roll(
         high_weight: HIGH's share of the chances.
     """
     seed = _server_seed(server_seed, server_seed_file)
-    # The nonce comes as text because the argument parser would round 1.5 to an integer.
+    # The nonce comes as text so that it reads as it does in a file, where 7.0 is 7.
     round_ = Round(seed, client_seed, parse_number("nonce", nonce), low_weight, high_weight)
     if seed != without_spaces(seed).lower():
         warn("The server seed has spaces or capitals. They are kept, and they change the result.")

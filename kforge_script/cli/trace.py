@@ -63,7 +63,8 @@ def trace(
         with Source(subject.file, utxos, node) as source:
             transactions = [entry.transaction for entry in source.all()]
         tx = _chosen(transactions, transaction, oracle)
-        index = _first_failing(tx, oracle) or 0 if index is None else index
+        if index is None:
+            index = _first_failing(tx, oracle) or 0
         try:
             found = trace_input(tx, index, catalog, oracle)
         except UndecidedError as error:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from kforge_script.errors import InputError
-from kforge_script.files import StrPath, open_bytes
+from kforge_script.files import StrPath, name_of, open_bytes
 from kforge_script.formats import names, pskt
 from kforge_script.formats.coins import merge, read_coin
 from kforge_script.formats.documents import Document, OnRead, documents
@@ -22,16 +22,16 @@ MAX_WRAPPERS = 16
 MAX_ITEMS = 10_000
 MAX_SIZE = 4_000_000
 
-Source = str | bytes | Mapping[str, Any] | list[Any]
+Readable = str | bytes | Mapping[str, Any] | list[Any]
 T = TypeVar("T")
 
 
-def read_transaction(source: Source) -> Transaction:
+def read_transaction(source: Readable) -> Transaction:
     """The one transaction in some text or parsed JSON, with the coins that it gives."""
     return read_entry(source).transaction
 
 
-def read_entry(source: Source) -> Entry:
+def read_entry(source: Readable) -> Entry:
     """As `read_transaction`, with the stated id and a PSKT's signing requests."""
     if isinstance(source, str):
         source = source.encode(errors="replace")
@@ -54,25 +54,21 @@ def read_entries(path: StrPath, on_read: OnRead | None = None) -> Iterator[Entry
     """As `read_transactions`. A file that cannot be opened, or holds nothing, raises."""
     empty = True
     with open_bytes(path) as stream:
-        for each in _read_all(documents(stream, on_read), _name(path), _entry):
+        for each in _read_all(documents(stream, on_read), name_of(path), _entry):
             empty = False
             yield each
     if empty:
-        raise InputError(f"{_name(path)} holds no transaction")
+        raise InputError(f"{name_of(path)} holds no transaction")
 
 
 def read_coins(path: StrPath) -> list[Coin]:
     """The coins of a listing, or those that a file's transactions spend and make."""
     coins: dict[Outpoint, Coin] = {}
     with open_bytes(path) as stream:
-        for found in _read_all(documents(stream), _name(path), _coins):
+        for found in _read_all(documents(stream), name_of(path), _coins):
             for coin in _sound(found):
                 coins[coin.outpoint] = merge(coins.get(coin.outpoint), coin)
     return list(coins.values())
-
-
-def _name(path: StrPath) -> str:
-    return "standard input" if str(path) == "-" else str(path)
 
 
 def _sound(found: T | InputError) -> T:

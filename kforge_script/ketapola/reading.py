@@ -8,14 +8,14 @@ from itertools import chain, repeat
 from typing import NamedTuple, TextIO
 
 from kforge_script.errors import InputError
-from kforge_script.files import StrPath, open_bytes, parse_json
+from kforge_script.files import StrPath, name_of, open_bytes, parse_json
 from kforge_script.ketapola.sheet import read_rows
 
 MAX_LINE = 1_000_000
 MAX_DOCUMENT = 64_000_000
 
 
-class Entry(NamedTuple):
+class Record(NamedTuple):
     """One round's place. Reading it is put off, so that a bad one does not end the file."""
 
     line: int | None
@@ -23,17 +23,17 @@ class Entry(NamedTuple):
     from_sheet: bool = False
 
 
-def read_entries(path: StrPath) -> Iterator[Entry]:
-    name = "standard input" if str(path) == "-" else path
+def read_records(path: StrPath) -> Iterator[Record]:
+    name = name_of(path)
     with open_bytes(path) as stream:
         buffer = io.BufferedReader(stream)  # type: ignore[type-var]
         text = io.TextIOWrapper(buffer, json.detect_encoding(buffer.peek(4)), newline="")
         try:
-            entries = _entries(text)
-            if (first := next(entries, None)) is None:
+            records = _records(text)
+            if (first := next(records, None)) is None:
                 raise InputError("there are no rounds to verify")
             yield first
-            yield from entries
+            yield from records
         except UnicodeError:
             raise InputError(
                 f"{name} is not text in UTF-8 or UTF-16; save a spreadsheet as CSV UTF-8"
@@ -46,7 +46,7 @@ def read_entries(path: StrPath) -> Iterator[Entry]:
             buffer.detach()
 
 
-def _entries(text: TextIO) -> Iterator[Entry]:
+def _records(text: TextIO) -> Iterator[Record]:
     pieces = iter(partial(text.readline, MAX_LINE + 1), "")
     blanks, first = next(((n, line) for n, line in enumerate(pieces) if line.strip()), (0, ""))
     lines = _within_limit(chain(repeat("\n", blanks), [first], pieces))
@@ -54,13 +54,13 @@ def _entries(text: TextIO) -> Iterator[Entry]:
     if opening == "{" and first.rstrip().endswith("}"):
         for number, line in enumerate(lines, 1):
             if not line.isspace():
-                yield Entry(number, partial(parse_json, line, "the line"))
+                yield Record(number, partial(parse_json, line, "the line"))
     elif opening in ("[", "{"):
         for record in _document("\n" * blanks + first + text.read(MAX_DOCUMENT)):
-            yield Entry(None, partial(lambda parsed: parsed, record))
+            yield Record(None, partial(lambda parsed: parsed, record))
     elif opening:
         for number, header, cells in read_rows(lines):
-            yield Entry(number, partial(header.record, cells), from_sheet=True)
+            yield Record(number, partial(header.record, cells), from_sheet=True)
 
 
 def _within_limit(lines: Iterator[str]) -> Iterator[str]:

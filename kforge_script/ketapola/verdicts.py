@@ -10,7 +10,7 @@ from unicodedata import normalize
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath
 from kforge_script.ketapola.fields import CLAIMS, Claim, parse_record
-from kforge_script.ketapola.reading import read_entries
+from kforge_script.ketapola.reading import read_records
 from kforge_script.ketapola.scheme import Round, commit, without_spaces
 from kforge_script.ketapola.sheet import possible_damage
 
@@ -61,13 +61,13 @@ def verify(record: Mapping[str, object]) -> Finding:
 
 def verify_file(path: StrPath) -> Iterator[Finding]:
     """Judge each round of a file in turn. A file with no rounds is an InputError."""
-    for entry in read_entries(path):
+    for record in read_records(path):
         try:
-            round_, claim = parse_record(entry.read())
+            round_, claim = parse_record(record.read())
         except InputError as error:
-            yield Finding(Verdict.UNREADABLE, (str(error),), line=entry.line)
+            yield Finding(Verdict.UNREADABLE, (str(error),), line=record.line)
         else:
-            yield _judge(round_, claim, entry.line, entry.from_sheet)
+            yield _judge(round_, claim, record.line, record.from_sheet)
 
 
 def _judge(

@@ -85,3 +85,13 @@ def test_inspect_and_trace_doubt_what_check_doubts(name):
     tx = nulled(payment(), name)
     assert (inspect(tx).inputs[0].outcome, trace(tx).outcome) == ("undecided", "undecided")
     assert "decides nothing" in trace(tx).text()
+
+
+def test_a_covenant_spend_of_175_kilobytes_as_the_server_gives_it():
+    tx = continuing(f"0x{'00' * 175_000} OpDrop 0 OpAuthOutputCount")
+    tx = tx.with_input(0, compute_budget=40)
+    rest, coin = as_rest(tx), tx.coins[0]
+    resolved = {"index": 0, "amount": coin.amount, "script_public_key": coin.script.script.hex()}
+    rest["inputs"][0] |= {"previous_outpoint_resolved": resolved, "sig_op_count": "0"}
+    assert check(read_transaction(rest)).to_dict() == check(tx).to_dict()
+    assert check(tx).verdict == "accept"
