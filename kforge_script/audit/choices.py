@@ -65,10 +65,7 @@ def _shown_hashes(ending: Ending) -> set[Term]:
 
 
 def _rules(ending: Ending) -> Iterator[Rule]:
-    for one, other in ending.same:
-        yield one, (other,)
-        if one.op == other.op and one.op in HASHES:
-            yield from ((a, (b,)) for a, b in zip(one.args, other.args, strict=True))
+    yield from ((one, (other,)) for one, other in ending.same)
     for each in ending.terms:
         if each.op in COMPUTED or each.op in HASHES:
             yield each, each.args

@@ -6,6 +6,7 @@ from kforge_script.audit.facts import ImpossibleError
 from kforge_script.audit.state import State
 from kforge_script.audit.terms import (
     COMPUTED,
+    HASHES,
     OWN_INDEX,
     SLICES,
     Range,
@@ -59,6 +60,9 @@ class Ending:
     def same(self) -> list[tuple[Term, Term]]:
         """The pairs that are equal as bytes or as numbers, each in both orders."""
         pairs = [each.args for each in self.held if each.op in ("OpEqual", "OpNumEqual")]
+        for a, b in pairs.copy():
+            if a.op == b.op and a.op in HASHES:  # equal hashes have equal preimages
+                pairs += zip(a.args, b.args, strict=True)
         return [pair for a, b in pairs for pair in ((a, b), (b, a))]
 
     @cached_property

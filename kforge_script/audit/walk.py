@@ -20,7 +20,8 @@ from kforge_script.script import Instruction, ScriptError, instructions
 # Work is counted in instructions and not in seconds, so that every machine gives the same answer.
 MAX_WORK = 1_500_000
 MAX_PATHS = 2_000
-CROWD = 32
+MAX_TERMS = 100_000  # on one path; each takes about a kilobyte
+CROWD = 32  # paths that go on together before any are merged
 
 _FORKING = ("OpIf", "OpNotIf", "OpIfDup", "OpBoolAnd", "OpBoolOr")
 _FORK_WORK = 8
@@ -151,7 +152,7 @@ class Walk:
             if opcode.family != "stack":
                 self.work += 2 + (state.folded - folded) // _BYTES_PER_WORK
         state.position += 1
-        self.work += 1
+        self.work += 1 if len(state.made) <= MAX_TERMS else MAX_WORK
         state.peak = max(state.peak, len(state.stack) + len(state.alt_stack) - state.item_count)
         if state.peak + state.item_count > MAX_STACK_ITEMS:
             raise ImpossibleError(f"the stacks hold more than {MAX_STACK_ITEMS} items")

@@ -1,29 +1,27 @@
 """`kforge audit`: every way to spend a script, and what could go wrong."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from kforge_script import audit as auditing
-from kforge_script.audit import Audit, Cost, Finding, Path
+from kforge_script.audit import Audit
 from kforge_script.audit.layouts import Subject
+from kforge_script.cli.audit_text import counted, show_audit
 from kforge_script.cli.known import Artifacts, Templates
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say, warn
 from kforge_script.cli.subject import read_subject
+from kforge_script.cli.template_values import Values, compile_typed
 from kforge_script.errors import InputError
 from kforge_script.script import pushed_items
-from kforge_script.template import Program, Source, load_source, recognise, shipped_sources
+from kforge_script.template import Program, load_source, recognise, shipped_sources
 from kforge_script.template.artifact import load_artifact
-from kforge_script.tx import Address, Input, ScriptPublicKey, network_named
+from kforge_script.tx import Input, ScriptPublicKey
 
-Values = Annotated[str, Parameter(help="A template's values as NAME=VALUE. Amounts are in KAS.")]
 InputIndex = Annotated[int | None, Parameter(name="--input", help="Audit only this input.")]
-
-MAX_SHOWN = 40
 
 
 def audit(
@@ -52,28 +50,15 @@ def audit(
         if json:
             emit(place | {"template": _name(subject)} | result.to_dict())
         else:
-            _show(result, _title(place, subject), first=not statuses)
+            if statuses:
+                say()
+            show_audit(result, _title(place, subject))
         statuses.append(status_of(result))
     return max(statuses)
 
 
 def status_of(result: Audit) -> int:
     return 3 if not result.complete else 1 if result.findings else 0
-
-
-def compile_typed(source: Source, pairs: Iterable[str], network: str | None) -> tuple[Program, str]:
-    """Compile with values as typed. The network defaults to the first address's, or simnet."""
-    values: dict[str, Any] = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError(f"a value is NAME=VALUE; {source.name} has {', '.join(source.fields)}")
-        if (name := name.strip()) in values:
-            raise InputError(f"{name} is given twice")
-        values[name] = source.field(name).from_text(text)
-    networks = (value.network for value in values.values() if isinstance(value, Address))
-    network = network_named(network or next(networks, "simnet"))
-    return source.compile(values, network), network
 
 
 def _subjects(
@@ -154,68 +139,4 @@ def _name(subject: Subject) -> str | None:
 def _title(place: dict[str, Any], subject: Subject) -> str:
     size = len(subject if isinstance(subject, bytes) else subject.script)
     where = "".join(f"{name} {number}, " for name, number in place.items())
-    return f"{where}{_name(subject) or 'script'}, {_counted(size, 'byte')}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _show(result: Audit, title: str, *, first: bool) -> None:
-    say("" if first else "\n", (title, "bold"), f": {_counted(len(result.paths), 'path')}")
-    faulty = {each.path for each in result.findings}
-    by_interest = sorted(range(len(result.paths)), key=lambda number: number not in faulty)
-    for number in sorted(by_interest[:MAX_SHOWN]):
-        _show_path(number, result.paths[number])
-    if len(result.paths) > MAX_SHOWN:
-        say(f"\n{_counted(len(result.paths) - MAX_SHOWN, 'more path')}; --json lists them all")
-    show_findings(result)
-
-
-def _show_path(number: int, path: Path) -> None:
-    merged = " (stands for several paths)" if path.merged else ""
-    say("\n", (f"path {number}  {path}", "bold"), merged)
-    sections = {
-        "witness": [f"{each.name}: {each.description}" for each in path.witness] or ["empty"],
-        "locks": path.locks,
-        "demands": path.demands,
-        "cost": [
-            f"sigops {span(path.least, path.most, 'sig_ops')}, "
-            f"script units {span(path.least, path.most, 'script_units')}, "
-            f"fee {span(path.least, path.most, 'fee')} sompi"
-        ],
-    }
-    for heading, lines in sections.items():
-        for nth, line in enumerate(lines):
-            say("  ", (f"{'' if nth else heading:9}", "cyan"), line)
-
-
-def span(least: Cost, most: Cost | None, figure: str) -> str:
-    """One figure of a cost, from its least to its most."""
-    low, high = (attrgetter(figure)(each) if each else None for each in (least, most))
-    if low is None:
-        return "-"
-    return f"{low:,}" if low == high else f"{low:,}+" if high is None else f"{low:,} to {high:,}"
-
-
-def show_findings(result: Audit) -> None:
-    """A finding that many paths share is shown once."""
-    groups: dict[Finding, list[int]] = {}
-    for each in result.findings:
-        paths = groups.setdefault(each._replace(path=None), [])
-        paths += () if each.path is None else (each.path,)
-    for finding, paths in groups.items():
-        listed = ", ".join(map(str, paths[:8])) + (" and more" if paths[8:] else "")
-        branches = dict.fromkeys(filter(None, (result.paths[each].branch for each in paths)))
-        where = [
-            f"path{'s' * (len(paths) > 1)} {listed}" if paths else "",
-            *branches,
-            "" if finding.offset is None else f"byte {finding.offset}",
-            finding.place,
-        ]
-        say("\n", (finding.rule, "bold red"), f"  {', '.join(filter(None, where))}")
-        say(f"  {finding.message}\n  fix: {finding.fix}")
-    if not result.complete:
-        say("\n", ("incomplete", "bold yellow"), ": too many paths; the rest were not examined")
-    elif not groups:
-        say("\n", ("no findings", "bold green"))
+    return f"{where}{_name(subject) or 'script'}, {counted(size, 'byte')}"

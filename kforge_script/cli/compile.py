@@ -5,9 +5,11 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from kforge_script.audit import Audit, audit
-from kforge_script.cli.audit import Values, compile_typed, show_findings, span, status_of
+from kforge_script.cli.audit import status_of
+from kforge_script.cli.audit_text import show_findings, span
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say, table
+from kforge_script.cli.template_values import Values, compile_typed
 from kforge_script.covenant import BranchCost, Covenant
 from kforge_script.covenant.costs import costs_from, refuse_heavy
 from kforge_script.template import Field, load_source
@@ -31,12 +33,14 @@ def compile_template(
 ) -> int:
     """Compile a template: its script, its address, each branch's witness and cost, and its audit.
 
-    A branch that is too heavy to mine is refused, and no address is shown.
+    A branch that is too heavy to mine is refused, and no address is shown. If the audit is
+    incomplete, no costs are given and such a branch may be missed.
     """
     covenant = Covenant(*compile_typed(load_source(template), values, network))
     result = audit(covenant.program)
     refuse_heavy(result.paths)
-    costs = costs_from(covenant.program, result.paths)
+    # A path that was never reached may be cheaper or dearer than any that was.
+    costs = costs_from(covenant.program, result.paths) if result.complete else []
     if json:
         emit(_record(covenant, costs, result))
     else:
@@ -74,6 +78,9 @@ def _show(covenant: Covenant, costs: list[BranchCost]) -> None:
     say((covenant.program.source.name, "bold"), f", {len(covenant.script):,} bytes")
     say(f"script   {covenant.script.hex()}")
     say(f"address  {covenant.address}\n")
+    if not costs:
+        say("no branch could be priced, so one may be too heavy to mine")
+        return
     rows = [
         [
             branch.name,

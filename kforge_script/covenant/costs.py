@@ -64,7 +64,10 @@ def refuse_heavy(paths: Iterable[Path]) -> None:
 
 
 def minable(program: Program) -> Program:
-    """The program, unless a branch of it is too heavy for a block."""
+    """The program, unless a path is found that is too heavy for a block.
+
+    With too many paths to follow, one may be missed. `branch_costs` says when that is so.
+    """
     passed = _MINABLE.setdefault(program.source, set())
     # A small number may be a count or a switch. Any other value weighs by its size.
     shape = (

@@ -179,6 +179,11 @@ CASES = {
         SPLICE,
         FREE,
     ),
+    "splice compared through another hash": (
+        f"0x20 swap cat {OWN_TAIL} cat {TO_P2SH} sha256 OWN txoutputspk sha256 equalverify "
+        "OWN_FULL 1",
+        SPLICE,
+    ),
     "successor that is any key": (f"size 32 equalverify 0x20 swap cat 0xac cat {PAYS}", FREE),
     "payee that is any key": (
         "size 32 equalverify 0x000020 swap cat 0xac cat OWN txoutputspk equalverify OWN_FULL 1",

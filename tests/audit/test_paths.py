@@ -1,5 +1,7 @@
 """The paths found: their witnesses, locks and costs, and how they meet a source's declarations."""
 
+import json
+
 import pytest
 from kaspa.experimental import silverscript
 
@@ -10,6 +12,7 @@ from kforge_script.errors import InputError
 from kforge_script.script import pushed_items
 from kforge_script.template import shipped_names
 from kforge_script.template.artifact import parse_artifact
+from kforge_script.tx import Input, Outpoint, Transaction
 from tests.audit.shipped import bet, covenants, dice
 from tests.audit.words import ALICE, rules, script
 
@@ -72,6 +75,14 @@ def test_a_witness_is_labelled_without_its_coin():
     settlement = bet().transactions[-1]
     assert path_taken(settlement.with_input(0, coin=None), 0).witness[0].kind == "preimage"
     assert path_taken(settlement.with_input(0, signature_script=b"\x76"), 0) is None
+
+
+def test_real_arguments_are_not_called_unused_for_want_of_their_transaction(shared):
+    coins = json.loads((shared / "data/testnet-token-witnesses.json").read_bytes())["utxos"]
+    witnesses = (bytes.fromhex(each["spent_sig"] or "") for each in coins)
+    signed = next(each for each in witnesses if 130 in map(len, pushed_items(each)))
+    path = path_taken(Transaction((Input(Outpoint(bytes(32), 0), signed),), ()), 0)
+    assert "unused" not in kinds(path)
 
 
 def test_a_path_that_no_branch_declares_is_reported():

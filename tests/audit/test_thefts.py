@@ -13,7 +13,7 @@ from kforge_script.dice import formulas
 from kforge_script.script import push
 from kforge_script.tx import Coin, Outpoint, Output, ScriptPublicKey, kas
 from tests.audit.shipped import dice, others
-from tests.audit.words import ALICE, BOB, THIEF, lock_of, rules
+from tests.audit.words import ALICE, BOB, THIEF, lock_of, rules, script
 
 HELD = kas(10)
 
@@ -119,3 +119,35 @@ def test_non_standard():
     refused = spend(faulty, release, outputs)
     assert passes(refused)
     assert [each.rule for each in check(refused).problems] == ["RejectSignatureCount"]
+
+
+def bare_spend(text, witnesses, outputs, before=()):
+    code = script(text)
+    lock = ScriptPublicKey.pay_to_script(code)
+    spends = [
+        Spend(Coin(Outpoint(bytes(32), n), HELD, lock), (*witness, code))
+        for n, witness in enumerate(witnesses)
+    ]
+    return build([*before, *spends], outputs, checked=False)
+
+
+def test_a_floor_taken_from_another_input_holds_nothing_up():
+    text = "OWN_TO_BOB PAID 0 OpTxInputAmount 1000000 OpSub OpGreaterThanOrEqual"
+    small = Spend(Coin(Outpoint(bytes(32), 9), kas(1), lock_of(THIEF)), (Signature(THIEF),))
+    assert rules(text) == {"unpinned-amount"}
+    assert passes(bare_spend(text, [()], [pay(THIEF, kas("9.99")), pay(BOB, kas(1))], [small]))
+
+
+def test_two_branches_can_share_an_output():
+    text = "OpIf PAY_BOB OpElse OWN 1 OpEqualVerify FIRST_TO_BOB FIRST_FULL OpEndIf 1"
+    assert rules(text) == {"double-satisfaction"}
+    assert passes(bare_spend(text, [(b"\1",), (b"",)], [pay(BOB, HELD), pay(THIEF, kas("9.99"))]))
+
+
+def test_a_key_alone_does_not_fix_an_output():
+    text = "OWN 3 35 OpTxOutputSpkSubstr BOB OpEqualVerify OWN_FULL 1"
+    unlocked = ScriptPublicKey(push(BOB.public))
+    assert rules(text) == {"anyone-can-spend"}
+    assert passes(bare_spend(text, [()], [Output(HELD - kas("0.01"), unlocked)]))
+    taken = Spend(Coin(Outpoint(bytes(32), 0), HELD, unlocked), ())
+    assert passes(build([taken], [pay(THIEF, kas(9))], checked=False))

@@ -55,3 +55,12 @@ def test_bad_values_are_named(kforge, arguments, complaint):
     finished = kforge("compile", *VAULT, *arguments)
     assert (finished.status, finished.out) == (2, "")
     assert complaint in finished.err
+
+
+def test_an_incomplete_audit_prices_nothing(kforge, monkeypatch):
+    monkeypatch.setattr("kforge_script.audit.walk.MAX_PATHS", 1)
+    finished = kforge("compile", *VAULT, COLD)
+    assert finished.status == 3
+    assert "may be too heavy" in finished.out
+    record = json.loads(kforge("compile", *VAULT, COLD, "--json").out)
+    assert (record["branches"], record["complete"]) == ([], False)

@@ -1,0 +1,27 @@
+"""Compiling a template with the NAME=VALUE arguments of a command."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from kforge_script.errors import InputError
+from kforge_script.template import Program, Source
+from kforge_script.tx import Address, network_named
+
+Values = Annotated[str, Parameter(help="A template's values as NAME=VALUE. Amounts are in KAS.")]
+
+
+def compile_typed(source: Source, pairs: Iterable[str], network: str | None) -> tuple[Program, str]:
+    """Compile with values as typed. The network defaults to the first address's, or simnet."""
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"a value is NAME=VALUE; {source.name} has {', '.join(source.fields)}")
+        if (name := name.strip()) in values:
+            raise InputError(f"{name} is given twice")
+        values[name] = source.field(name).from_text(text)
+    networks = (value.network for value in values.values() if isinstance(value, Address))
+    network = network_named(network or next(networks, "simnet"))
+    return source.compile(values, network), network
