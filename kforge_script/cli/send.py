@@ -1,24 +1,21 @@
 """`kforge send`: check each transaction against a node's coins and clock, then broadcast it."""
 
 from kforge_script.chain import Node, broadcast
-from kforge_script.chain.node import find_coins
+from kforge_script.chain.node import find_coins, held_coins
 from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import emit, say
-from kforge_script.cli.sources import Source
+from kforge_script.cli.sources import Source, Utxos
 from kforge_script.dice.guards import require_armed
+from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError, UndecidedError
-from kforge_script.explain import inspect
 from kforge_script.rules import RejectedError, check
-from kforge_script.template import shipped_sources
+from kforge_script.script import pushed_items
+from kforge_script.template import load_source, recognise, shipped_sources
 from kforge_script.template.failures import with_requirements
-from kforge_script.tx import Transaction, format_kas, kas
+from kforge_script.tx import Input, Transaction, format_kas, kas
 
-_NEXT_STEPS = {
-    "DICE_JOIN": "the player reveals once this is confirmed to depth.",
-    "PLAYER_REVEAL": "the house runs kforge dice settle once this is confirmed to depth.",
-    "HOUSE_REVEAL_WIN": "anyone can check the bet with kforge dice verify.",
-    "HOUSE_REVEAL_LOSE": "anyone can check the bet with kforge dice verify.",
-}
+# Above the builders' own limit, since a fee that was raised on purpose must get through.
+_USUAL_MAX_FEE = kas(1)
 
 
 def send(
@@ -26,7 +23,9 @@ def send(
     /,
     *,
     node: str,
+    utxos: Utxos = None,
     max_fee: str | None = None,
+    depth: int = CONFIRMATION_DEPTH,
     arm_mainnet: ArmMainnet = False,
     json: Json = False,
 ) -> None:
@@ -36,30 +35,50 @@ def send(
         file: Transactions, parents first.
         node: A node, such as ws://127.0.0.1:17210.
         max_fee: The highest fee to allow, in KAS. By default 1, or twice the minimum if more.
+        depth: How far a player's reveal must be confirmed before a dice settlement is sent.
     """
-    with Source(file) as source:
+    with Source(file, utxos) as source:
         entries = source.all()
     with Node(node) as chain:
         require_armed(chain.network, arm_mainnet)
         for entry in entries:
             tx = find_coins(chain, entry.transaction)
+            settles = [each for each in tx.inputs if _shows_house_seed(each)]
             _vet(chain, tx, kas(max_fee) if max_fee else None)
+            for each in settles:
+                _require_deep(chain, tx, each, depth)
             new = broadcast(chain, tx)
             if json:
                 emit({"id": tx.id.hex(), "fee": tx.fee, "new": new})
                 continue
             say(("Sent " if new else "The node already has ", "bold green"), tx.id.hex())
-            if step := _NEXT_STEPS.get(inspect(tx).inputs[0].branch or ""):
-                say(f"Next: {step}")
+            if settles:
+                say("Next: anyone can check the bet with kforge dice verify.")
 
 
 def _vet(chain: Node, tx: Transaction, max_fee: int | None) -> None:
-    """What stays undecided, such as a proof, is left to the node."""
+    """What stays undecided, such as a proof, is left to the node. The fee never is."""
     if tx.incomplete:
         raise UndecidedError("fields of the transaction are missing, so it cannot be sent")
     report = check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
     if report.faults:
         raise with_requirements(RejectedError(tx, report.faults), shipped_sources())
-    limit = max(kas(1), 2 * report.minimum_fee) if max_fee is None else max_fee
-    if (tx.fee or 0) > limit:
-        raise RefusedError(f"the fee is {format_kas(tx.fee or 0)}; allow that with --max-fee")
+    if tx.fee is None:
+        raise UndecidedError("the fee is unknown, as a coin was not found; give it with --utxos")
+    if tx.fee > (max(_USUAL_MAX_FEE, 2 * report.minimum_fee) if max_fee is None else max_fee):
+        raise RefusedError(f"the fee is {format_kas(tx.fee)}; allow that with --max-fee")
+
+
+def _shows_house_seed(spend: Input) -> bool:
+    items = pushed_items(spend.signature_script) or []
+    game = recognise(items[-1], [load_source("dice_game")]) if len(items) > 1 else None
+    return bool(game and game.values["revealed"])
+
+
+def _require_deep(chain: Node, tx: Transaction, spend: Input, depth: int) -> None:
+    """A player who sees the seed while the game can still be undone will join again, and win."""
+    coin = held_coins(chain, tx).get(spend.outpoint)
+    if coin is None:
+        raise RefusedError("the node does not hold this game's coin: it is settled, or not mined")
+    if (reached := max(0, chain.daa_score() - (coin.daa_score or 0))) < depth:
+        raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")

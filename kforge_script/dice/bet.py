@@ -150,8 +150,8 @@ class Bet:
 
     def settlement(self, house_seed: bytes) -> str:
         """The branch that this seed takes from T1."""
-        rolled = formulas.roll(self.room.game_id, house_seed, self.player_seed or b"")
-        return "HOUSE_REVEAL_WIN" if rolled < self.room.terms.threshold else "HOUSE_REVEAL_LOSE"
+        wins = self.room.player_wins(house_seed, self.player_seed or b"")
+        return "HOUSE_REVEAL_WIN" if wins else "HOUSE_REVEAL_LOSE"
 
     def __repr__(self) -> str:
         return f"Bet({self.room.game_id.hex()}, {self.outcome or self.phase})"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from math import ceil
 
-from kforge_script.build import Spend, build
+from kforge_script.build import InsufficientFundsError, Spend, build
 from kforge_script.build.fees import Rate
 from kforge_script.dice import formulas, plans
 from kforge_script.dice.bet import Bet
@@ -14,6 +14,10 @@ from kforge_script.dice.seeds import HouseSeed, PlayerSeed
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Output, ScriptPublicKey, Signer, Transaction, format_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
+from kforge_script.tx.parts import UNCONFIRMED
+
+# The Room allows six inputs, of which it is one.
+MAX_JOIN_COINS = 5
 
 
 def build_funding(
@@ -32,7 +36,7 @@ def build_funding(
 def build_join(
     bet: Bet, seed: PlayerSeed, key: Signer, coins: Iterable[Coin], fee_rate: Rate | None = None
 ) -> Transaction:
-    """Stake from the key's coins. Only the seed's commitment goes in. Change is the last output."""
+    """Stake from the key's confirmed coins, with only the seed's commitment. Change comes last."""
     require_phase(bet, "open", "a join")
     if not isinstance(seed, PlayerSeed):
         raise InputError("a join takes a PlayerSeed, such as PlayerSeed.generate()")
@@ -43,7 +47,28 @@ def build_join(
         raise InputError("a player needs a Schnorr key")
     player = ScriptPublicKey.pay_to_key(key.public)
     plan = plans.join(bet, player, seed.commitment(bet.room.game_id))
-    return build([plan.spend], plan.outputs, payer=key, coins=coins, fee_rate=fee_rate)
+    wallet = _confirmed(coins, key)
+    # Selection takes one coin that suffices, or else the largest.
+    usable = [
+        c for n, c in enumerate(wallet) if n < MAX_JOIN_COINS or c.amount > bet.room.terms.stake
+    ]
+    try:
+        return build([plan.spend], plan.outputs, payer=key, coins=usable, fee_rate=fee_rate)
+    except InsufficientFundsError as error:
+        if sum(coin.amount for coin in wallet[len(usable) :]) > error.missing:
+            raise RefusedError(
+                f"a join takes at most {MAX_JOIN_COINS} coins; merge yours by paying yourself"
+            ) from None
+        raise
+
+
+def _confirmed(coins: Iterable[Coin], key: Signer) -> list[Coin]:
+    """The key's coins that the scripts allow, largest first."""
+    own = ScriptPublicKey.pay_to_key(key.public)
+    allowed = (
+        c for c in coins if c.script == own and c.daa_score != UNCONFIRMED and not c.covenant_id
+    )
+    return sorted(allowed, key=lambda coin: -coin.amount)
 
 
 def build_player_reveal(
@@ -54,7 +79,7 @@ def build_player_reveal(
     fee_rate: Rate | None = None,
     max_fee: int | None = None,
 ) -> Transaction:
-    """The bare form, or with a key the signed form, whose fee `coins` can raise to `fee_rate`.
+    """The bare form, or with a key the signed form, whose fee the largest of `coins` can raise.
 
     The transaction holds the seed. Send it only once the join is confirmed to depth.
     """
@@ -105,7 +130,10 @@ def _reveal(
         return build([plan.spend], plan.outputs, max_fee=reserved)
     # By default, just enough to replace the bare form.
     rate = fee_rate or ceil(Fraction(bet.room.terms.margin) * MINIMUM_FEE_RATE) + 1
-    return build([plan.spend], plan.outputs, payer=key, coins=coins, fee_rate=rate, max_fee=max_fee)
+    fee_coin = _confirmed(coins, key)[:1] if key else []
+    return build(
+        [plan.spend], plan.outputs, payer=key, coins=fee_coin, fee_rate=rate, max_fee=max_fee
+    )
 
 
 def build_timeout(bet: Bet) -> Transaction:

@@ -1,16 +1,20 @@
 """The operator's path by hand: a folder with one room and its secret."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_funding
-from kforge_script.dice.guards import check_room
+from kforge_script.dice.guards import check_room, require_some_depth
+from kforge_script.dice.narration import describe_step
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import load_room, save_room
 from kforge_script.dice.seeds import HouseSeed
-from kforge_script.errors import InputError, RefusedError
+from kforge_script.dice.watch import Watch, find_bet
+from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import Coin, Signer, Transaction
 
 ROOM_FILE, SECRET_FILE = "room.json", "house.secret"
@@ -50,6 +54,58 @@ def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) 
     funding = build_funding(room, key, wallet)
     save_room(replace(room, funding=funding, since=room.since or since), folder / ROOM_FILE)
     return funding
+
+
+def locate(chain: Chain, room: Room) -> tuple[Bet, int]:
+    """The room's bet and the DAA score, even where the node has pruned the room's funding."""
+    with suppress(HistoryUnavailableError):
+        bet, now = find_bet(chain, room)
+        if bet.steps:
+            return bet, now
+    if room.funding is None:
+        return Bet(room), chain.daa_score()
+    watch = Watch(chain, None)
+    watch.put(Bet(room).after(room.funding))
+    if room.since and room.anchor in {coin.outpoint for coin in chain.coins(room.house)}:
+        return Bet(room), chain.daa_score()  # The funding is not mined, so spare the long scan.
+    now = watch.sync(until_ended=True)
+    bet = watch.bets[room.house_commit]
+    if bet.coin and all(coin.outpoint != bet.outpoint for coin in chain.coins(bet.coin.script)):
+        raise UndecidedError(
+            "the node holds no coin of this room: its funding is not mined, or its history is "
+            "pruned and must be given with --transactions"
+        )
+    return bet, now
+
+
+def require_live(bet: Bet) -> None:
+    if bet.phase == "ended":
+        raise RefusedError(f"the room has ended. {describe_step(bet, bet.steps[-1])}")
+    if bet.phase == "unfunded":
+        raise RefusedError("the room's funding is not mined; run kforge dice fund, and send it")
+
+
+def require_settleable(bet: Bet, now: int | None, depth: int) -> bool:
+    """Refuse a bet that must not see the house's seed. False means that its depth is unknown."""
+    require_some_depth(depth)
+    require_live(bet)
+    if bet.phase != "revealed":
+        state = "nobody has joined" if bet.phase == "open" else "the player has not revealed"
+        raise RefusedError(f"{state}, so the seed stays secret; at the deadline, use dice reclaim")
+    if now is None or bet.steps[-1].daa_score is None:
+        return False
+    if bet.depth(now) < depth:
+        reached = max(0, bet.depth(now))
+        raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")
+    return True
+
+
+def fee_coins(chain: Chain, bet: Bet) -> list[Coin]:
+    """The house's free coins, and any that a pending settlement of this bet already uses."""
+    house = bet.room.house
+    spends = ({each.outpoint for each in tx.inputs} for tx in chain.pending_spends(house))
+    busy = set().union(*(spent for spent in spends if bet.outpoint in spent))
+    return spendable_coins(chain, house) + [c for c in chain.coins(house) if c.outpoint in busy]
 
 
 def with_listing(bet: Bet, coins: Iterable[Coin]) -> Bet:

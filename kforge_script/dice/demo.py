@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from kforge_script.chain import Ledger
-from kforge_script.dice import builders, formulas
+from kforge_script.dice import builders
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.guards import compile_room, quote
 from kforge_script.dice.room import Room
@@ -49,8 +49,6 @@ def _seed_for(room: Room, house_seed: HouseSeed, ending: Ending | None) -> Playe
     """Only one who holds both seeds, as the demo does, can choose the result."""
     while True:
         seed = PlayerSeed.generate()
-        wins = (
-            formulas.roll(room.game_id, house_seed.reveal(), seed.reveal()) < room.terms.threshold
-        )
+        wins = room.player_wins(house_seed.reveal(), seed.reveal())
         if ending != ("lose" if wins else "win"):
             return seed

@@ -34,10 +34,14 @@ def require_armed(network: str, arm_mainnet: bool) -> None:
         raise RefusedError("mainnet is off until you pass --arm-mainnet; nothing here is audited")
 
 
-def require_depth(terms: Terms, depth: int) -> None:
-    """Waiting for depth must leave most of each window for getting a reveal mined."""
+def require_some_depth(depth: int) -> None:
     if depth < 1:
         raise InputError("the depth must be at least 1")
+
+
+def require_depth(terms: Terms, depth: int) -> None:
+    """Waiting for depth must leave most of each window for getting a reveal mined."""
+    require_some_depth(depth)
     window = min(terms.player_window, terms.house_window)
     _require(
         window >= WINDOWS_PER_DEPTH * depth,
@@ -47,7 +51,6 @@ def require_depth(terms: Terms, depth: int) -> None:
 
 def _vet_terms(terms: Terms) -> None:
     multiplier = Fraction(terms.multiplier)
-    _require(multiplier > 1, "the multiplier must be above 1, as it includes the stake")
     _require(0 <= terms.edge_bps < formulas.BASIS_POINTS, "the edge must be 0 to 9,999 bps")
     _require(terms.stake >= SKIMMABLE_FEE, "a stake under 0.02 KAS could not be refunded; raise it")
     _require(

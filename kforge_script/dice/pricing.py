@@ -72,7 +72,10 @@ class Quote:
 
 
 def derive_fees(terms: Terms, expiry: int) -> Fees:
-    """Fees are numbers in the scripts, whose sizes set the fees, so go round until they settle."""
+    """Fees are numbers in the scripts, whose sizes set the fees, so go round until they settle.
+
+    Players refuse any other fees, so what this gives is frozen with the program's version.
+    """
     guess = Fees(*[150_000] * len(Fees._fields))
     fees = _fees_needed(terms, guess, expiry)
     # Where an amount sits on the edge of a wider number, the higher fee stands.

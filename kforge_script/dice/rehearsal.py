@@ -45,9 +45,7 @@ class Rehearsal:
         seeds = (_public_bytes(f"player seed {number}") for number in count())
         room, house_seed = self.room, self.house_seed.reveal()
         return next(
-            PlayerSeed(seed)
-            for seed in seeds
-            if (formulas.roll(room.game_id, house_seed, seed) < room.terms.threshold) == wins
+            PlayerSeed(seed) for seed in seeds if room.player_wins(house_seed, seed) == wins
         )
 
     def open(self) -> Bet:

@@ -103,6 +103,9 @@ class Room:
             self.network, revealed=False, slot=commitment, player=player, **self._game_values
         )
 
+    def player_wins(self, house_seed: bytes, player_seed: bytes) -> bool:
+        return formulas.roll(self.game_id, house_seed, player_seed) < self.terms.threshold
+
     def __repr__(self) -> str:
         return f"Room({self.game_id.hex()}, {self.network}, {self.terms})"
 

@@ -53,7 +53,7 @@ class Terms:
             raise InputError('reveals must be "either" or "signed"')
         for name in ("multiplier", "margin"):
             object.__setattr__(self, name, _ratio(name, getattr(self, name)))
-        if self.multiplier == 0:
+        if Fraction(self.multiplier) <= 1:
             raise UnsafeRoomError("the multiplier must be above 1, as it includes the stake")
 
     @cached_property

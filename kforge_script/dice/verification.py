@@ -31,10 +31,13 @@ class Verification:
         return self.valid is True
 
 
-def verify(room: Room, transactions: Iterable[Transaction] = ()) -> Verification:
+def verify(
+    room: Room, transactions: Iterable[Transaction] = (), *, guarded: bool = True
+) -> Verification:
     """Apply the guards, then follow the outpoints from the anchor and run every script.
 
     The transactions may come in any order, among others that have nothing to do with the room.
+    A house that only wants its money back from a room can leave the guards off.
     """
     given = list(transactions)
     known = list(dict.fromkeys([room.funding, *given] if room.funding else given))
@@ -45,9 +48,13 @@ def verify(room: Room, transactions: Iterable[Transaction] = ()) -> Verification
             spenders.setdefault(outpoint, []).append(tx)
     bet = Bet(room)
     try:
-        check_room(room)
+        if guarded:
+            check_room(room)
         while rivals := spenders.get(bet.outpoint):
             bet = _advanced(bet, _with_pooled_coins(rivals, parents))
+            if guarded and bet.phase == "open" and bet.coin and bet.coin.amount != room.amount:
+                amounts = f"{format_kas(bet.coin.amount)}, not {format_kas(room.amount)}"
+                raise RefusedError(f"the room was funded with {amounts}")
         _refuse_strays(bet, known, given)
     except UndecidedError as error:
         return Verification(None, bet, str(error))
@@ -118,6 +125,8 @@ def _with_pooled_coins(
             except InputError as error:
                 spend = f"input {index} of transaction {tx.id.hex()}"
                 raise RefusedError(f"{spend} misstates its coin: {error}") from None
+    # Whatever is mined spends confirmed coins, and the scripts ask no more of a score.
+    coins = {name: replace(coin, daa_score=coin.daa_score or 0) for name, coin in coins.items()}
     return [with_coins(tx, coins) for tx in rivals]
 
 
@@ -127,8 +136,7 @@ def _made(outpoint: Outpoint, parents: dict[bytes, Transaction]) -> Coin | None:
         return None
     if outpoint.index >= len(parent.outputs):
         raise InputError(f"there is no output {outpoint}")
-    # Whatever is mined spends a confirmed coin, and the scripts ask no more of its score.
-    return parent.coin(outpoint.index, 0)
+    return replace(parent.coin(outpoint.index), daa_score=None)
 
 
 def _advanced(bet: Bet, rivals: Sequence[Transaction]) -> Bet:
@@ -149,9 +157,6 @@ def _advanced(bet: Bet, rivals: Sequence[Transaction]) -> Bet:
     after = bet.after(proven[0])
     if after.outcome == "never-funded":
         raise RefusedError(f"{ids[0]} spends the anchor, but its output 0 is not this room")
-    if after.phase == "open" and after.coin and after.coin.amount != bet.room.amount:
-        amounts = f"{format_kas(after.coin.amount)}, not {format_kas(bet.room.amount)}"
-        raise RefusedError(f"the room was funded with {amounts}")
     return after
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from kforge_script import dice
+from kforge_script.build import Spend, build, pay
 from kforge_script.chain import Ledger
 from kforge_script.formats import read_transaction, write_coin, write_transaction
 from kforge_script.rules import check
@@ -160,6 +161,49 @@ def test_a_room_goes_from_a_new_key_to_reclaimed(kforge, tmp_path, simnet):
     funding, refund = house.opened().room.funding, house.on_node("reclaim")
     held = sum(coin.amount for coin in simnet.coins([house.anchor.script]))
     assert held == kas(5) - funding.fee - refund.fee
+
+
+def test_a_settlement_from_files_is_not_sent_before_its_depth(kforge, tmp_path, simnet):
+    house = Operator(kforge, tmp_path, simnet)
+    house.on_node("fund", "--key", house.key)
+    bet = house.play(house.opened(), reveal=False)
+    reveal = dice.build_player_reveal(bet, house.seed)
+    settlement = house.run("dice", "settle", house.folder, *history(house, bet.after(reveal)))
+    send = ("send", house.file([json.loads(settlement)]), "--node", simnet.url)
+    assert "does not hold" in kforge(*send).err
+    simnet.submit(reveal)
+    assert "depth 0 of 100" in kforge(*send).err
+    simnet.mine(100)
+    assert "depth 99 of 100" in kforge(*send).err
+    assert not simnet.pending(read_transaction(settlement).id)
+    simnet.mine()
+    house.run(*send)
+
+    for rate in (300, 600, 5_000):
+        raised = house.run(
+            "dice", "settle", house.folder, *send[2:], "--key", house.key, "--fee-rate", rate
+        )
+        house.run("send", house.file([json.loads(raised)]), *send[2:])
+        assert simnet.pending(read_transaction(raised).id)
+    simnet.mine()
+
+
+def test_a_room_whose_first_block_is_pruned_can_still_be_ended(kforge, tmp_path, simnet):
+    house = Operator(kforge, tmp_path, simnet)
+    house.on_node("fund", "--key", house.key)
+    dice.save_room(replace(house.opened().room, since=bytes(range(32))), house.folder / "room.json")
+    house.play(house.opened())
+    simnet.mine(100)
+    assert house.on_node("settle").outputs[0].amount == kas(2)
+
+
+def test_send_never_lets_an_unknown_or_a_huge_fee_through(kforge, tmp_path, simnet, alice, bob):
+    coin = simnet.fund(alice, kas(100))
+    tx = build([Spend.of_key(coin, alice)], [pay(bob.address, kas(1))], checked=False)
+    for given, status in ((tx, 1), (tx.with_input(0, coin=None), 3)):
+        (tmp_path / "tx.json").write_text(json.dumps(write_transaction(given)))
+        assert kforge("send", tmp_path / "tx.json", "--node", simnet.url).status == status
+    assert not simnet.pending(tx.id)
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from kforge_script.script import CODES
 from kforge_script.script.instructions import push_with
 from kforge_script.testing import rejected
 from kforge_script.tx import Binding, kas, mass_of
+from kforge_script.tx.parts import UNCONFIRMED
 from tests.conftest import installed
 from tests.dice.games import SHORT, Game
 from tools.reference_engine import judge
@@ -167,6 +168,18 @@ def test_a_join_prefers_a_coin_that_leaves_real_change():
     with pytest.warns(ChangeForfeitedWarning, match="goes to the miner"):
         join = dice.build_join(game.bet, game.seed, game.player, [tight])
     assert (len(join.outputs), join.fee) == (1, kas("0.01"))
+
+
+def test_a_join_takes_up_to_five_confirmed_coins():
+    game = Game(Ledger())
+    fifths = [game.chain.fund(game.player, kas("0.19")) for _ in range(9)]
+    with pytest.raises(RefusedError, match="at most 5 coins; merge"):
+        dice.build_join(game.bet, game.seed, game.player, fifths)
+    quarters = [game.chain.fund(game.player, kas("0.24")) for _ in range(9)]
+    pending = replace(game.stake, daa_score=UNCONFIRMED)
+    join = dice.build_join(game.bet, game.seed, game.player, [pending, *fifths, *quarters])
+    assert len(join.inputs) == 6
+    game.mine(join)
 
 
 def test_builders_refuse_what_could_only_fail():

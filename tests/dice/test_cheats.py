@@ -221,7 +221,7 @@ def padding_a_signed_reveal():
     return tx.with_input(0, signature_script=push(b"pad") + tx.inputs[0].signature_script)
 
 
-@cheat("the seed is 32 bytes")
+@cheat("a reveal has no relative lock")
 def padding_a_timeout_with_a_selector():
     tx = dice.build_timeout(t1().bet)
     return tx.with_input(0, signature_script=push(b"") + tx.inputs[0].signature_script)
@@ -320,9 +320,60 @@ def taking_the_pot_after_only_the_players_window():
 
 @cheat("the coin is confirmed")
 def timing_out_an_unconfirmed_reveal():
+    return unconfirmed(dice.build_timeout(t1().bet), 0)
+
+
+def unconfirmed(tx, index):
+    return tx.with_input(index, coin=replace(tx.inputs[index].coin, daa_score=UNCONFIRMED))
+
+
+def crowded_join(count):
+    game = room()
+    plan = join_plan(game)
+    coins = [
+        spare_coin(kas("0.3"), game.player.address.script, bytes([n])) for n in range(count - 1)
+    ]
+    spends = [plan.spend, *(Spend.of_key(coin, game.player) for coin in coins)]
+    return forged(spends, plan.outputs, change=game.player.address)
+
+
+for _index in range(6):
+    CHEATS[f"blocking_a_room_with_unconfirmed_input_{_index}"] = (
+        lambda index=_index: unconfirmed(crowded_join(6), index),
+        "the coin is confirmed",
+    )
+
+
+@cheat("a join has at most six inputs")
+def hiding_an_unconfirmed_input_among_many():
+    return unconfirmed(crowded_join(7), 5)
+
+
+@cheat("a reveal has no relative lock")
+def blocking_the_refund_with_a_locked_reveal():
+    return unconfirmed(t0().reveal_tx(), 0).with_input(0, sequence=900_000)
+
+
+@cheat("the coin is confirmed")
+def blocking_the_winner_with_an_unconfirmed_fee_coin():
+    return unconfirmed(t1().settle_tx(signed=True), 1)
+
+
+@cheat("the coin is confirmed")
+def putting_the_unconfirmed_fee_coin_first():
     game = t1()
-    tx = dice.build_timeout(game.bet)
-    return tx.with_input(0, coin=replace(game.bet.coin, daa_score=UNCONFIRMED))
+    plan = plans.house_reveal(game.bet, game.house_seed.reveal(), game.house)
+    return unconfirmed(
+        forged([anyone(), plan.spend], [pay(THIEF.address, kas("0.9")), *plan.outputs]), 0
+    )
+
+
+@cheat("a signed reveal adds at most one coin")
+def hiding_an_unconfirmed_fee_coin_behind_another():
+    game = t1()
+    plan = plans.house_reveal(game.bet, game.house_seed.reveal(), game.house)
+    spends = [plan.spend, anyone(), Spend.of_key(game.house_change, game.house)]
+    return unconfirmed(forged(spends, plan.outputs, change=game.house.address), 1)
 
 
 @cheat("output 1 goes to the house")

@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from kforge_script import dice
+from kforge_script.build import Spend, build
+from kforge_script.dice import plans
 from kforge_script.testing import rejected
-from tests.dice.games import SHORT, Game
+from tests.dice.games import SHORT, Game, forged
 
 SIGNED = replace(SHORT, reveals="signed")
 
@@ -61,6 +63,23 @@ def test_timeouts_are_mined_and_never_beat_a_reveal(simnet):
             with rejected("FeerateTooLow"):
                 simnet.replace(timeout)
         simnet.mine()
+
+
+def test_a_spend_that_can_never_be_mined_does_not_enter_the_mempool(simnet):
+    """It would sit there at any fee it liked, and keep the timeout out."""
+    opened, won = Game(simnet), Game(simnet).rig_win(True).join().reveal()
+    join = plans.join(opened.bet, opened.player.address.script, bytes(32))
+    settlement = plans.house_reveal(won.bet, won.house_seed.reveal(), won.house)
+    for plan, key, coin in (
+        (join, opened.player, opened.stake),
+        (settlement, won.house, won.house_change),
+    ):
+        parent = build([Spend.of_key(coin, key)], change=key.address)
+        simnet.submit(parent)
+        locked = replace(Spend.of_key(parent.coin(0), key), sequence=1_000)
+        with rejected("the coin is confirmed"):
+            simnet.submit(forged([plan.spend, locked], plan.outputs))
+    simnet.mine()
 
 
 def test_a_timeout_cannot_ride_on_an_unconfirmed_reveal(simnet):

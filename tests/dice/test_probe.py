@@ -71,9 +71,7 @@ def test_a_margin_that_a_relayer_can_erase_is_shown_and_refused():
     assert "outbid" in refusal
 
 
-@pytest.mark.parametrize(
-    "terms", [Terms(multiplier=70_000), Terms(multiplier="0.5"), Terms(0), Terms(2**62, 32)]
-)
+@pytest.mark.parametrize("terms", [Terms(multiplier=70_000), Terms(0), Terms(2**62, 32)])
 def test_terms_that_cannot_be_built_are_refused_without_rates(terms):
     _, spends, refusal = rates_of(terms)
     assert refusal
@@ -194,7 +192,6 @@ def test_a_room_alone_puts_the_houses_seed_to_the_test(kforge, tmp_path):
         (("--commitment", "07", "--game-id", "07" * 32), "32 bytes"),
         (("--stake", "1,000"), "one number or two"),
         (("--stake", "lots"), "lots"),
-        (("--multiplier", "1"), "above 1"),
         (("--edge-bps", "10000"), "edge"),
         (("--effort", "0"), "effort"),
         (("--stake", ",".join(["1"] * 200)), "more than 1,000"),
@@ -204,3 +201,8 @@ def test_bad_usage_is_named(kforge, arguments, complaint):
     status, out, err = kforge("dice", "probe", *arguments)
     assert (status, out) == (2, "")
     assert complaint in err
+
+
+def test_a_multiplier_that_pays_nothing_is_refused(kforge):
+    status, out, err = kforge("dice", "probe", "--multiplier", "1")
+    assert (status, out, "above 1" in err) == (1, "", True)

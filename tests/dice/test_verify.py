@@ -189,7 +189,7 @@ def test_a_copy_beside_the_room_in_its_funding_is_not_the_room(table):
     funding = dice.build_funding(room, table.house, table.funding.coins, also=[room.output])
     real = Bet(room).after(funding)
     assert dice.verify(room, table.finish(real).transactions)
-    on_copy = table.finish(replace(real, coin=funding.coin(1)))
+    on_copy = table.finish(replace(real, coin=funding.coin(1, 0)))
     assert "a bet on a copy" in refusal(room, on_copy.transactions)
 
 
@@ -244,7 +244,7 @@ def test_only_the_wallets_coins_must_be_given(run, tmp_path):
 def test_a_wallets_coin_is_found_in_the_transaction_that_made_it(table):
     player = table.player
     payment = build([Spend.of_key(table.stake, player)], change=player.address)
-    table.stake = payment.coin(0)
+    table.stake = payment.coin(0, 0)
     funding, join, *reveals = table.finish(table.open).transactions
     assert dice.verify(table.room, [funding, join.with_input(1, coin=None), *reveals, payment])
 
@@ -266,7 +266,7 @@ def test_a_real_node_says_what_was_mined(run, simnet):
     assert status == 3
     assert f"{settlement.id.hex()} has not been mined" in found["reason"]
 
-    rebuilt = settlement.with_input(0, sequence=1)
+    rebuilt = replace(settlement, lock_time=1)
     simnet.confirm(rebuilt)
     simnet.mine()
     coinless = join.with_input(1, coin=None)

@@ -42,10 +42,10 @@ def _room(folder: Path, arm_mainnet: bool) -> Room:
     return room
 
 
-def _print(tx: Transaction, node: str | None, *notes: str) -> None:
+def _print(tx: Transaction, node: str | None, *notes: str, options: str = "") -> None:
     emit(write_transaction(tx))
     warn("\n".join(notes))
-    warn(f"Next: save this transaction, and run kforge send FILE --node {node or 'URL'}")
+    warn(f"Next: save this transaction, and run kforge send FILE --node {node or 'URL'}{options}")
 
 
 def fund(
@@ -68,10 +68,10 @@ def fund(
     signer, since = PrivateKey.load(key, room.network), None
     if node:
         with Node(node, room.network) as chain:
-            if room.funding is None and chain.daa_score() >= room.expiry:
+            if chain.daa_score() >= room.expiry:
                 raise RefusedError("the room has expired; compile a new one")
             if room.funding and (bet := find_bet(chain, room)[0]).phase == "ended":
-                _refuse_unless_live(bet)
+                by_hand.require_live(bet)
             coins = spendable_coins(chain, signer)
             since = chain.tip()
     elif utxos:
@@ -95,18 +95,13 @@ def _find(
     """The room's own bet, and the DAA score if that is known. A node overrules all files."""
     if node:
         with Node(node, room.network) as chain:
-            return find_bet(chain, room)
-    proof = verify(room, transactions_in(transactions) if transactions else ())
+            return by_hand.locate(chain, room)
+    proof = verify(
+        room, transactions_in(transactions, room=room) if transactions else (), guarded=False
+    )
     if not proof.valid:
         raise (UndecidedError if proof.valid is None else RefusedError)(proof.reason)
     return by_hand.with_listing(proof.bet, read_coins(utxos)) if utxos else proof.bet, now
-
-
-def _refuse_unless_live(bet: Bet) -> None:
-    if bet.phase == "ended":
-        raise RefusedError(f"the room has ended. {describe_step(bet, bet.steps[-1])}")
-    if bet.phase == "unfunded":
-        raise RefusedError("the room's funding is not mined; run kforge dice fund, and send it")
 
 
 def settle(
@@ -133,34 +128,23 @@ def settle(
     room, seed = by_hand.load_with_seed(folder)
     require_armed(room.network, arm_mainnet)
     bet, now = _find(room, transactions, utxos, node, daa_score)
-    _refuse_unless_live(bet)
-    if bet.phase != "revealed":
-        state = "nobody has joined" if bet.phase == "open" else "the player has not revealed"
-        raise RefusedError(f"{state}, so the seed stays secret; at the deadline, use dice reclaim")
-    notes = _require_confirmed(bet, now, depth)
-    signer = PrivateKey.load(key, room.network) if key else None
+    deep = by_hand.require_settleable(bet, now, depth)
+    signs = key and (fee_rate or room.terms.reveals == "signed")
+    signer = PrivateKey.load(key, room.network) if key and signs else None
     coins = read_coins(utxos) if fee_rate and utxos else []
-    if signer and fee_rate and node:
+    if fee_rate and node:
         with Node(node, room.network) as chain:
-            coins = spendable_coins(chain, signer.address.script)
-    signs = fee_rate or room.terms.reveals == "signed"
-    tx = build_house_reveal(bet, seed, signer if signs else None, coins, fee_rate)
+            coins = by_hand.fee_coins(chain, bet)
+    # The payout is what a settlement is for, so no higher fee can be worth paying.
+    tx = build_house_reveal(bet, seed, signer, coins, fee_rate, room.terms.payout)
     settled = bet.after(tx)
-    _print(tx, node, describe_step(settled, settled.steps[-1]), *notes)
-
-
-def _require_confirmed(bet: Bet, now: int | None, depth: int) -> list[str]:
-    if depth < 1:
-        raise InputError("the depth must be at least 1")
-    if now is None or bet.steps[-1].daa_score is None:
-        return [
-            f"Files alone cannot show depth. Do not send this until the player's reveal, "
-            f"{bet.steps[-1].transaction.id.hex()}, is confirmed {depth} deep; --node checks that."
-        ]
-    if bet.depth(now) < depth:
-        reached = max(0, bet.depth(now))
-        raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")
-    return []
+    notes = [describe_step(settled, settled.steps[-1])]
+    if not deep:
+        notes.append(
+            "Files alone cannot show depth. This holds the seed, so show it to nobody and send it "
+            "only with kforge send, which refuses it until the player's reveal is deep enough."
+        )
+    _print(tx, node, *notes, options="" if depth == CONFIRMATION_DEPTH else f" --depth {depth}")
 
 
 def reclaim(
@@ -180,7 +164,7 @@ def reclaim(
         folder: The room's folder.
     """
     bet, now = _find(_room(folder, arm_mainnet), transactions, utxos, node, daa_score)
-    _refuse_unless_live(bet)
+    by_hand.require_live(bet)
     if bet.phase == "revealed":
         raise RefusedError(f"the player has revealed; run kforge dice settle {folder}")
     deadline = bet.deadline

@@ -7,7 +7,7 @@ from kforge_script.cli.dice.options import USUAL_TERMS, TermOptions
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say
-from kforge_script.dice import Bet, Step, play_demo, save_room
+from kforge_script.dice import Bet, Step, load_room, play_demo, save_room
 from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE
 from kforge_script.dice.demo import Ending
 from kforge_script.dice.narration import describe_step, describe_terms
@@ -34,7 +34,7 @@ def demo(
         ending: How the bet ends. Without it, the roll decides.
         out: A folder for room.json and transactions.jsonl.
     """
-    if out and (out / SECRET_FILE).exists():
+    if out and _holds_a_real_room(out):
         raise InputError(f"{out} holds a real room; give the demo another folder")
     bet = play_demo(terms.read(), ending)
     if out:
@@ -54,6 +54,16 @@ def demo(
     say(verdict, f". Fees after the funding: {format_kas(_bet_fee(bet))}.")
     if out:
         say(f"Next: kforge dice verify {out / ROOM_FILE} {out / TRANSACTIONS_FILE}")
+
+
+def _holds_a_real_room(folder: Path) -> bool:
+    """An earlier demo may be overwritten. It has no secret, and its room is on simnet."""
+    if (folder / SECRET_FILE).exists():
+        return True
+    room = folder / ROOM_FILE
+    return room.exists() and (
+        load_room(room).network != "simnet" or not (folder / TRANSACTIONS_FILE).exists()
+    )
 
 
 def _bet_fee(bet: Bet) -> int:

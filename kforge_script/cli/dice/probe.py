@@ -2,7 +2,6 @@
 
 import re
 import time
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
@@ -82,8 +81,6 @@ def probe(
         for sompi in stakes
         for each in multipliers or MULTIPLIERS
     ]
-    if any(Fraction(terms.multiplier) <= 1 for terms in grid):
-        raise InputError("a multiplier must be above 1, as it includes the stake")
     findings = _measure(list(dict.fromkeys(grid)), 1 if effort is None else effort)
     if json:
         emit(findings_record(findings))

@@ -7,12 +7,13 @@ from typing import Any
 from kforge_script.chain import Node, spendable_coins
 from kforge_script.cli.dice.options import USUAL_TERMS, TermOptions
 from kforge_script.cli.options import ArmMainnet, Json
-from kforge_script.cli.output import emit, say, table
+from kforge_script.cli.output import emit, say, table, warn
 from kforge_script.cli.sources import NodeUrl
 from kforge_script.dice import HouseSeed, Quote, Room, by_hand, compile_room, quote
+from kforge_script.dice.guards import require_depth
 from kforge_script.dice.pricing import Cost
 from kforge_script.dice.room_file import room_record
-from kforge_script.dice.terms import MAX_ROOM_LIFE, ROOM_LIFE
+from kforge_script.dice.terms import CONFIRMATION_DEPTH, MAX_ROOM_LIFE, ROOM_LIFE
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Address, Outpoint, format_kas, network_named
 
@@ -56,6 +57,10 @@ def room(
     )
     made, priced = replace(made, since=since), quote(offered, expiry)
     by_hand.create(out, made, seed)
+    try:
+        require_depth(offered, CONFIRMATION_DEPTH)
+    except RefusedError as error:
+        warn(f"Players will need a lower --depth to join: {error}.")
     if json:
         emit(room_record(made) | _quote_record(priced))
     else:
@@ -67,7 +72,7 @@ def _anchor(chain: Node, house: Address, chosen: Outpoint | None, needed: int) -
         command = f"kforge key address FILE --network {chain.network}"
         raise InputError(f"the node is on {chain.network}, and the address is not; see {command}")
     wallet = spendable_coins(chain, house)
-    coins = [coin for coin in wallet if chosen in (None, coin.outpoint)]
+    coins = [coin for coin in wallet if chosen in (None, coin.outpoint) and not coin.covenant_id]
     if not coins:
         lack = f"no spendable coin {chosen}" if chosen else "no coin; pay it from any wallet"
         raise RefusedError(f"{house} has {lack}")
