@@ -33,9 +33,15 @@ _PATIENCE_SECONDS = 60
 _REWARD, _REWARDS_AT_LEAST = 50 * 10**8, 200
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+def _free_port(wanted: int | None = None) -> int:
+    """On a port that is taken, we would reach another node and mine on that."""
+    try:
+        with socket.create_server(("127.0.0.1", wanted or 0)) as listener:
+            return int(listener.getsockname()[1])
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on port {wanted}: {os.strerror(error.errno or 0)}"
+        ) from None
 
 
 def _nobody() -> Address:
@@ -58,10 +64,9 @@ class Simnet(Node):
         program = shutil.which("kaspad")
         if program is None:
             raise InputError("kaspad is not on PATH; tools/install_node.sh builds it")
-        self._faucet = PrivateKey.generate()
+        port, self._faucet = _free_port(port), PrivateKey.generate()
         self._cleanup = ExitStack()
         folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kforge-simnet-"))
-        port = port or _free_port()
         self._peer_address = f"127.0.0.1:{_free_port()}"
         self._command = [program, *_FLAGS, f"--appdir={folder}"]
         self._command += [f"--listen={self._peer_address}", f"--rpclisten-borsh=127.0.0.1:{port}"]

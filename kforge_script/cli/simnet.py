@@ -24,19 +24,23 @@ def simnet(
         amount: What each key is given, in KAS.
         rate: Blocks a second.
     """
-    if not (0 < port < 65_536 and rate > 0):
-        raise InputError("the port must be 1 to 65535, and the rate at least 1")
     sompi = kas(amount)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if not (0 < port < 65_536 and rate > 0 and sompi >= kas(1)):
+        raise InputError("the port must be 1 to 65535, and the rate and the amount at least 1")
+    for path in keys:
+        if not path.exists():
+            PrivateKey.generate().save(path)
+    owners = [PrivateKey.load(path) for path in keys]
+    # The node is in a session of its own, and would outlive a closed terminal.
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Simnet(port) as node:
-        for path in keys:
-            if not path.exists():
-                PrivateKey.generate().save(path)
-            node.fund(PrivateKey.load(path), sompi)
+        for owner in owners:
+            node.fund(owner, sompi)
         if json:
             emit({"url": node.url, "funded": [str(path) for path in keys], "amount": sompi})
         else:
-            say(f"Mining at {node.url}. {len(keys)} keys hold {format_kas(sompi)} each.")
+            say(f"Mining at {node.url}. Each key holds {format_kas(sompi)}.")
         sys.stdout.flush()
         while True:
             node.mine()

@@ -233,9 +233,9 @@ def test_a_fee_coin_that_is_withdrawn_mid_push_is_replaced(table):
     assert tricks.crowd_out(table, crowd, revealed.room, 400).outcome in ("win", "lose")
 
 
-def by_hand_room(stage, funded=True):
-    key, seed, folder = stage.house_key, HouseSeed.generate(), stage.folder / "by-hand"
-    anchor = stage.chain.fund(key, kas(3))
+def by_hand_room(stage, funded=True, name="by-hand", amount="3"):
+    key, seed, folder = stage.house_key, HouseSeed.generate(), stage.folder / name
+    anchor = stage.chain.fund(key, kas(amount))
     room = compile_room(TERMS, key.address, anchor.outpoint, stage.chain.daa_score() + 2_000, seed)
     by_hand.create(folder, room, seed)
     if funded:
@@ -247,9 +247,20 @@ def test_it_adopts_a_room_and_sends_its_funding(stage):
     folder, room = by_hand_room(stage)
     stage.open_house(rooms=0)
     stage.house.adopt(folder)
+    (folder / by_hand.SECRET_FILE).unlink()
     stage.house.adopt(folder)
     assert [bet.room for bet in stage.open_rooms()] == [room]
     assert upto(stage.play(stage.new_key()), "finished").data["outcome"] in ("win", "lose")
+
+
+def test_one_large_coin_is_cut_into_fee_coins_for_adopted_rooms(stage):
+    folders = [by_hand_room(stage, name=name, amount="1.1")[0] for name in "abc"]
+    stage.open_house(rooms=0)
+    for folder in folders:
+        stage.house.adopt(folder)
+    stage.open_rooms(3)
+    stage.run(30)
+    assert [coin.amount for coin in stage.coins(stage.house_key)].count(kas(1)) == 3
 
 
 def test_it_adopts_a_game_in_play_without_losing_track_of_its_own(table):
@@ -294,9 +305,10 @@ def test_mainnet_is_off_until_armed(tmp_path):
         )
 
 
-def test_the_lobby_never_overwrites_another_file(stage):
-    path = stage.folder / "house.key"
-    stage.house_key.save(path)
+@pytest.mark.parametrize("name", ["house.key", "house/house.db"])
+def test_the_lobby_never_overwrites_another_file(stage, name):
+    path = stage.folder / name
+    stage.house_key.save(stage.folder / "house.key")
     with pytest.raises(InputError, match="is not a lobby"):
         House(stage.chain, stage.house_key, stage.house_folder, Policy(TERMS, 1, DEPTH), path)
 

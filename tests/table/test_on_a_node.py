@@ -22,6 +22,12 @@ GUIDE = Path(__file__).parents[2] / "docs" / "house.md"
 SAMPLES = Path(__file__).parent / "samples"
 
 
+@pytest.fixture(autouse=True)
+def _own_signal_handlers(monkeypatch):
+    """The commands that run in this process must not take over pytest's."""
+    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+
+
 @pytest.fixture
 def real(simnet, tmp_path):
     with Processes(simnet, tmp_path, rate=60) as stage:
@@ -87,6 +93,12 @@ def test_every_command_refuses_an_unfit_node(real, kforge, monkeypatch, flaw, co
         assert finished.status in (1, 2)
         assert words in finished.err
     assert not real.house_folder.exists()
+
+
+def test_a_second_private_node_does_not_mine_on_the_first(simnet, kforge):
+    score, finished = simnet.daa_score(), kforge("simnet", "--port", simnet.url.split(":")[-1])
+    assert (finished.status, simnet.daa_score()) == (2, score)
+    assert "cannot listen on port" in finished.err
 
 
 def free_port():

@@ -144,7 +144,9 @@ def test_a_ticket_that_cannot_be_updated_stops_the_reveal(table):
     assert reveals_sent(table, moved / path.name) == []
 
 
-@pytest.mark.parametrize("coins", [["1.21"], ["1.01", "0.5"], ["0.05"] * 30, ["0.6", "0.7"]])
+@pytest.mark.parametrize(
+    "coins", [["1.21"], ["1.01", "0.5"], ["0.05"] * 30, ["0.25"] * 6, ["0.6", "0.7"]]
+)
 def test_awkward_wallets_can_play(table, coins):
     assert upto(table.play(table.new_key(*map(kas, coins))), "finished").data["valid"]
 

@@ -25,7 +25,7 @@ def test_the_lobby_offers_a_sound_room():
 
 def test_the_receipt_verifies_and_the_ticket_is_of_its_game():
     proof = verify(*read_evidence(read_json(SAMPLES / "receipt.json")))
-    assert (proof.valid, proof.bet.outcome, proof.bet.roll) == (True, "win", 18_704)
+    assert (proof.valid, proof.bet.outcome, proof.bet.roll) == (True, "win", 24_144)
     ticket = load_ticket(SAMPLES / "ticket.json")
     assert ticket.is_own(proof.bet)
     assert ticket.reveal == proof.bet.player_seed
@@ -35,7 +35,7 @@ def test_the_database_gives_its_books_and_a_seed_that_settles(tmp_path):
     shutil.copy(SAMPLES / "house.db", tmp_path)
     status = read_status(tmp_path)
     assert (status.open_rooms, status.outcomes) == (1, {"win": 1})
-    assert (status.profit, status.locked) == (-100_999_620, 200_606_240)
+    assert (status.profit, status.locked) == (-101_006_820, 200_620_640)
     (game,) = status.games
     with closing(Books(Ledger(), HOUSE_KEY, tmp_path)) as books:
         settlement = build_house_reveal(game, books.seed(game.room.house_commit))

@@ -5,6 +5,7 @@ import statistics
 import time
 from pathlib import Path
 
+from kforge_script.dice import Bet
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.tx import kas
 from tools.table import tricks
@@ -37,7 +38,6 @@ def _settlement_delay(stage, key, bet):
     """From the block that brings the reveal to depth, until the node holds the settlement."""
     revealed = tricks.play_out(stage, bet, key)
     (coin,) = stage.chain.coins([revealed.coin.script])
-    # The coin's score is that of the block after the one that holds it.
     stage.until(lambda: stage.chain.daa_score() >= coin.daa_score + stage.depth)
     start = time.monotonic()
     while stage.holds(revealed) and not stage.pending_spend(revealed):
@@ -51,15 +51,24 @@ def _settlement_delay(stage, key, bet):
 def many_rooms(stage, rooms=1_000, bets=20):
     key, start = stage.new_key(kas(100)), time.monotonic()
     house = stage.open_house(10 * rooms, rooms=rooms, **_WINDOWS)
-    while len(house.events("mined")) < rooms:
+    early = []
+    while len(listed := stage.listed()) < rooms:
         assert not house.ended, house.errors
-        stage.run(50)
+        stage.run(100)
+        if listed:
+            bet = Bet(listed[-1]).after(listed[-1].funding)
+            early.append(_settlement_delay(stage, key, bet))
     opening, stage.rate = time.monotonic() - start, RATE
     delays = [_settlement_delay(stage, key, bet) for bet in stage.open_rooms(rooms)[:bets]]
     whole_bet = _timed_bet(stage, key)
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{house.process.pid}/status").read_text())
+    house.kill()
+    start = time.monotonic()
+    stage.seen(stage.restart_house(), "started")
     return {
+        "seconds to restart": round(time.monotonic() - start, 1),
         "seconds to open the rooms": round(opening),
+        "settlement delay while opening them": _spread(early),
         "settlement delay": _spread(delays),
         "a bet, less two depths": round(whole_bet - 2 * stage.depth / RATE, 2),
         "peak MB": int(peak[1]) // 1_000,

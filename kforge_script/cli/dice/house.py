@@ -96,10 +96,10 @@ def _risk(standing: Status) -> str:
     if deadline is None:
         return "Nothing is at risk."
     return (
-        f"{format_kas(standing.at_risk)} is at risk in {len(standing.bets):,} rooms, "
-        f"{len(standing.games):,} of them in play. The house must be running by DAA score "
-        f"{deadline}, about {duration(deadline - standing.daa_score)} after it last looked, or "
-        "players can take the pots."
+        f"{format_kas(standing.at_risk)} is at risk (open rooms: {standing.open_rooms:,}; games: "
+        f"{len(standing.games):,}). The house must be running by DAA score {deadline}, about "
+        f"{duration(deadline - standing.daa_score)} after it last looked, or players can take the "
+        "pots."
     )
 
 

@@ -15,10 +15,11 @@ from kforge_script.cli.output import warn
 from kforge_script.dice import Room, table
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.table import Event, Limits, read_offers
+from kforge_script.dice.table.escalation import fee_limit
 from kforge_script.dice.table.events import pause
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError
-from kforge_script.tx import PrivateKey, kas
+from kforge_script.tx import PrivateKey, format_kas, kas
 
 _USUAL = Limits()
 
@@ -80,9 +81,10 @@ def _approve(room: Room, yes: bool) -> bool:
     terms = room.terms
     warn(f"On {room.network}, against {room.house}:\n  {describe_terms(terms)}.")
     warn(
-        f"  You pay the join's fee. If you do not reveal, your stake comes back after "
-        f"{duration(terms.player_window)}.\n  If the house does not settle, the pot is yours after "
-        f"{duration(terms.house_window)}."
+        f"  You pay the join's fee, and up to {format_kas(fee_limit(terms.payout))} more if blocks "
+        "are too full for your reveal.\n"
+        f"  If you do not reveal, your stake comes back after {duration(terms.player_window)}.\n"
+        f"  If the house does not settle, the pot is yours after {duration(terms.house_window)}."
     )
     if yes:
         return True

@@ -76,7 +76,7 @@ class Books:
 
     def save(self) -> list[Event]:
         """Save if it is time to, and give what has happened since the last call."""
-        urgent = (self._unsaved or self._upkeep) and not self.disk.ringing
+        urgent = (self._unsaved or any(self._upkeep.values())) and not self.disk.ringing
         if urgent or self._now - self._tried_at >= _SAVE_EVERY:
             try:
                 self._write(())

@@ -7,6 +7,7 @@ until doing that for the rest of the window would cost more than the payout.
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 from kforge_script.build import ChangeForfeitedWarning
@@ -78,19 +79,23 @@ class Pusher:
             self.tx, self._raised_at = self._raised(left), now
         if self.tx is before and now - self._sent_at < RESEND_AFTER:
             return []
-        if not try_broadcast(chain, self.tx) and self.tx is not self._first:
+        taken = try_broadcast(chain, self.tx)
+        if not taken and self.tx is not self._first:
             try_broadcast(chain, self._first)  # in case the fee coin has gone
         self._sent_at = now
         if starting:
             self._raised_at = now
             return [self._event("revealed", "Sent the seed")]
-        return [] if self.tx is before else [self._event("fee-raised", "Not mined yet; sent again")]
+        changed = taken and self.tx is not before
+        return [self._event("fee-raised", "Not mined yet; sent again")] if changed else []
 
     def _raised(self, blocks_left: int) -> Transaction:
         """The next rate, or the highest that the limit and the coins allow."""
         if self._key is None:
             return self.tx
-        payout, held, coins = self.bet.room.terms.payout, fee_rate_of(self.tx), self._fee_coins()
+        payout, held = self.bet.room.terms.payout, fee_rate_of(self.tx)
+        # A fee coin that the join or the funding made is confirmed by now, at some score.
+        coins = [replace(coin, daa_score=None) for coin in self._fee_coins()]
         limit = fee_limit(payout) + (self._first.fee or 0)
         wanted = next_rate(held, payout, blocks_left)
         # The event states the whole fee, so forfeited change needs no warning of its own.

@@ -11,8 +11,9 @@ from typing import Self
 from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_house_reveal
-from kforge_script.dice.by_hand import load_with_seed
+from kforge_script.dice.by_hand import ROOM_FILE, load_with_seed
 from kforge_script.dice.guards import require_armed, require_depth
+from kforge_script.dice.room_file import load_room
 from kforge_script.dice.table.books import Books
 from kforge_script.dice.table.decisions import HouseMove, house_move
 from kforge_script.dice.table.escalation import Pusher
@@ -69,9 +70,9 @@ class House:
 
     def adopt(self, folder: Path) -> None:
         """Take over a room made with `kforge dice room`. Adopting it again changes nothing."""
-        room, seed = load_with_seed(folder)
-        if self._books.knows(room):
+        if self._books.knows(load_room(folder / ROOM_FILE)):
             return
+        room, seed = load_with_seed(folder)
         if (room.network, room.house) != (self._chain.network, self._key.address):
             raise RefusedError(f"the room in {folder} is for {room.house} on {room.network}")
         if room.funding is None:

@@ -9,6 +9,7 @@ from kforge_script.dice.records import MAX_RECORD_SIZE, read_json, versioned
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_record
 from kforge_script.dice.table.events import Alarm, Event
+from kforge_script.dice.table.store import DATABASE_FILE
 from kforge_script.errors import InputError
 from kforge_script.files import parse_json, write_file
 from kforge_script.formats import Fields
@@ -23,8 +24,8 @@ _RETRY_AFTER = 20
 
 class Lobby:
     def __init__(self, path: Path) -> None:
-        if path.is_file() and path.stat().st_size and not _is_lobby(path):
-            raise InputError(f"{path} exists and is not a lobby, so it will not be overwritten")
+        if path.name != LOBBY_FILE and not _is_disposable(path):
+            raise InputError(f"{path} is not a lobby, so it will not be overwritten")
         self.path = path
         self._entries: dict[bytes, str] | None = None
         self._alarm = Alarm("lobby", "Settling, but the lobby is stale", "The lobby is up to date.")
@@ -50,7 +51,10 @@ class Lobby:
         return self._alarm.clear()
 
 
-def _is_lobby(path: Path) -> bool:
+def _is_disposable(path: Path) -> bool:
+    """A slip in `--lobby` must not destroy the key or the database."""
+    if not path.is_file() or not path.stat().st_size:
+        return path.name != DATABASE_FILE
     try:
         return read_json(path).has("rooms")
     except InputError:

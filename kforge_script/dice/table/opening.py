@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 
 from kforge_script.build import ChangeForfeitedWarning, InsufficientFundsError
 from kforge_script.build.selection import LIGHT_CHANGE
@@ -20,7 +19,6 @@ from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Output, PrivateKey, format_kas
 
 _GAMES_PER_ROOM = 10
-_MOST_FEE_COINS_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
@@ -65,14 +63,14 @@ class Opener:
     key: PrivateKey
     network: str
 
-    def open(self, now: int, lacking: Mapping[bytes, int]) -> tuple[Room, HouseSeed]:
+    def open(self, now: int, needs: Mapping[bytes, int]) -> tuple[Room, HouseSeed]:
         """A room with its funding, not yet sent, and a fee coin for it.
 
         Where the wallet has no fee coin to spare, the funding makes one, and some for older rooms
-        that are `lacking`. Its change can anchor the next room at once, as its id is fixed.
+        that lack one. Its change can anchor the next room at once, as its id is fixed.
         """
         wallet, size = self.wallet, fee_coin_size(self.policy.terms.payout)
-        older = dict(islice(lacking.items(), _MOST_FEE_COINS_AT_ONCE))
+        older = wallet.lacking(needs)
         spare = wallet.take_fee_coin(size)
         sizes = [*older.values()] + ([] if spare else [size])
         try:

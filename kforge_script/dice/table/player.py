@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kforge_script.build import ChangeForfeitedWarning
@@ -20,6 +20,7 @@ from kforge_script.dice.table.decisions import expires_soon
 from kforge_script.dice.table.escalation import fee_coin_size
 from kforge_script.dice.table.events import Event, about, pause, persevere
 from kforge_script.dice.table.lobby import Offers
+from kforge_script.dice.table.merging import merging
 from kforge_script.dice.table.seat import Seat
 from kforge_script.dice.table.tickets import Ticket, save_ticket
 from kforge_script.dice.terms import CONFIRMATION_DEPTH, Terms, UnsafeRoomError
@@ -128,6 +129,8 @@ class _Search:
     folder: Path
     limits: Limits
     approve: Callable[[Room], bool]
+    wait: Callable[[], object]
+    news: list[Event] = field(default_factory=list)
     approved: Terms | None = None
     give_up_at: float = 0
 
@@ -139,6 +142,7 @@ class _Search:
             try:
                 bet = vet_room(fields, self.chain.network, self.limits)
                 self._agree(bet)
+                self._merge_coins(bet.room.terms)
                 return take_seat(self.chain, bet, self.key, self.folder, self.limits.depth)
             except (RefusedError, InputError) as refusal:
                 # Once a room has passed, any other trouble is the player's own.
@@ -161,7 +165,19 @@ class _Search:
         elif bet.room.terms != self.approved:
             raise RoomTakenError("the room is not on the terms approved")
 
-    def patiently(self, read_offers: Callable[[], Offers], wait: Callable[[], object]) -> Seat:
+    def _merge_coins(self, terms: Terms) -> None:
+        own = ScriptPublicKey.pay_to_key(self.key.public)
+        if tx := merging(spendable_coins(self.chain, own), self.key, terms):
+            self.chain.submit(tx)
+            message = f"Merged {len(tx.inputs)} small coins, for {format_kas(tx.fee or 0)}."
+            merged = {"transactionId": tx.id.hex(), "fee": tx.fee}
+            self.news.append(Event("tidied", message, merged))
+            while all(c.outpoint.transaction_id != tx.id for c in self.chain.coins([own])):
+                if time.monotonic() > self.give_up_at:
+                    raise RefusedError("your small coins are being merged; play once that is mined")
+                self.wait()
+
+    def patiently(self, read_offers: Callable[[], Offers]) -> Seat:
         self.give_up_at = time.monotonic() + self.limits.patience
         while True:
             offers = read_offers()
@@ -171,7 +187,7 @@ class _Search:
                 if not offers.is_lobby or time.monotonic() > self.give_up_at:
                     raise
             for _ in range(_POLLS_PER_RELOAD):
-                wait()
+                self.wait()
 
 
 def play(
@@ -185,9 +201,11 @@ def play(
 ) -> Iterator[Event]:
     """Make one bet. The chain must be the player's own view: a house's node could fake depth."""
     require_armed(chain.network, limits.arm_mainnet)
-    search = _Search(chain, key, folder, limits, approve)
+    search = _Search(chain, key, folder, limits, approve, wait)
     while True:
-        seat = search.patiently(read_offers, wait)
+        seat = search.patiently(read_offers)
+        while search.news:
+            yield search.news.pop(0)
         joined = {"ticket": str(seat.path), "transactionId": seat.ticket.join.id.hex()}
         fee = seat.ticket.join.fee or 0
         message = f"Sent the join, with a fee of {format_kas(fee)}. The ticket is {seat.path}."

@@ -74,9 +74,8 @@ class Stock:
             for name, bet in bets.items()
             if bet.phase != "unfunded" or not self._stalled(name, now)
         }
-        wanted = (
-            0 if draining or self._books.disk.ringing else self._wanted(list(live.values()), now)
-        )
+        paused = draining or self._books.disk.ringing
+        wanted = 0 if paused else self._wanted(list(live.values()), now)
         lacking = any(name not in self.wallet.reserves for name in live)
         eager = _WHILE_SHORT if self._short else _IN_NEED
         if now - self._looked_at < (eager if wanted > 0 or lacking else _ROUTINE):
@@ -91,6 +90,8 @@ class Stock:
         playing = {name: size for name, size in needs.items() if live[name].player}
         self.wallet.reserve_for(playing, modest=False)
         events = self._open(wanted, needs, now)
+        if split := self.wallet.splitting(self.wallet.lacking(needs)):
+            self._send(split, now)
         self.wallet.reserve_for(needs, modest=False)
         return events or self._tidy(now)
 
@@ -107,11 +108,8 @@ class Stock:
         opened: list[tuple[Bet, HouseSeed]] = []
         events = []
         for _ in range(wanted):
-            lacking = {
-                name: size for name, size in needs.items() if name not in self.wallet.reserves
-            }
             try:
-                room, seed = self._opener.open(now, lacking)
+                room, seed = self._opener.open(now, needs)
             except RefusedError as error:
                 events += [] if opened else self._report_shortage(error)
                 break

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Mapping
+from itertools import islice
 
 from kforge_script.build import Spend, build, pay
 from kforge_script.build.selection import LIGHT_CHANGE
@@ -14,6 +15,7 @@ _MEMORY = 100
 _TIDY_FROM, _TIDY_AT_MOST = 20, 80
 _DUST = 200_000  # worth less than the fee of spending it
 _OVERSIZE = 8
+_MOST_FEE_COINS_AT_ONCE = 10
 
 
 def _amount(coin: Coin) -> int:
@@ -99,6 +101,22 @@ class Wallet:
     def spend(self, tx: Transaction, gained: list[Coin]) -> None:
         spent = {each.outpoint for each in tx.inputs}
         self.free = sorted([c for c in self.free if c.outpoint not in spent] + gained, key=_amount)
+
+    def splitting(self, lacking: Mapping[bytes, int]) -> Transaction | None:
+        """Cut fee coins from the largest coin, for rooms that no funding of ours provided for."""
+        outputs = [self.new_fee_coin(size) for size in lacking.values()]
+        cost = sum(output.amount for output in outputs) + 2 * LIGHT_CHANGE
+        if not outputs or not self.free or self.free[-1].amount < cost:
+            return None
+        tx = build([Spend.of_key(self.free[-1], self._key)], outputs, payer=self._key)
+        self.reserves |= {name: tx.coin(index) for index, name in enumerate(lacking)}
+        self.spend(tx, [])
+        return tx
+
+    def lacking(self, needs: Mapping[bytes, int]) -> dict[bytes, int]:
+        """As many of the rooms without a fee coin as one transaction should provide for."""
+        unserved = ((name, size) for name, size in needs.items() if name not in self.reserves)
+        return dict(islice(unserved, _MOST_FEE_COINS_AT_ONCE))
 
     def tidying(self, below: int, spare: int) -> Transaction | None:
         """Merge coins too small to fund a room, once there are many. `spare` stay as fee coins."""
