@@ -1,12 +1,14 @@
 """Which outputs must be paid at least an amount that the spender does not choose."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 
 from kforge_script.audit.ending import Index
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.inference import conclusions
 from kforge_script.audit.payments import stays_in_covenant
 from kforge_script.audit.terms import LARGEST, Term
+from kforge_script.tx import SOMPI_PER_KAS
 
 # A term and a direction. As a statement: the spender cannot push the term far in that direction.
 Lean = tuple[Term, int]
@@ -24,6 +26,17 @@ _SIGNS = {
     "OpNegate": (DOWN,),
     "OpBin2Num": (UP,),
     "OpNum2Bin": (UP,),
+}
+# A floor must hold something back from a coin that has this much beyond its set payments.
+_LARGE_COIN = 1_000 * SOMPI_PER_KAS
+_ARITHMETIC: dict[str, Callable[..., int]] = {
+    "OpAdd": operator.add,
+    "OpSub": operator.sub,
+    "OpMul": operator.mul,
+    "OpDiv": lambda dividend, divisor: dividend // (divisor or 1),
+    "OpNegate": operator.neg,
+    "OpMin": min,
+    "OpMax": max,
 }
 
 
@@ -43,8 +56,26 @@ def pinned_outputs(guards: Guards) -> set[Index]:
         for part, sign in premises
         if sign == DOWN
     ]
-    real = conclusions((each for each in ending.terms if _has_real_floor(guards, each)), rests_on)
+    hollow = {each for each, value in _for_a_large_coin(guards).items() if value <= 1}
+    floors = (e for e in ending.terms if e not in hollow and _has_real_floor(guards, e))
+    real = conclusions(floors, rests_on)
     return {ending.index(each.args[0]) for each in ending.named("OpTxOutputAmount") if each in real}
+
+
+def _for_a_large_coin(guards: Guards) -> dict[Term, int]:
+    """The value of each term that depends on nothing but constants and this coin's amount."""
+    ending, span = guards.ending, guards.facts.range
+    coin = _LARGE_COIN + sum(span(each)[0] for each in ending.named("OpTxOutputAmount"))
+    values: dict[Term, int] = {}
+    for each in ending.terms:
+        low, high = span(each)
+        if low == high or ending.reads_own(each, "OpTxInputAmount"):
+            values[each] = min(high, low + coin)
+        elif each.op in _ARITHMETIC and all(arg in values for arg in each.args):
+            value = _ARITHMETIC[each.op](*(values[arg] for arg in each.args))
+            if low <= value <= high:
+                values[each] = value
+    return values
 
 
 def _has_real_floor(guards: Guards, of: Term) -> bool:

@@ -1,6 +1,7 @@
 """Auditing a script from its first byte to its findings."""
 
 from collections.abc import Iterator
+from typing import Protocol, runtime_checkable
 
 from kforge_script.audit import findings as rules
 from kforge_script.audit.ending import Ending
@@ -22,13 +23,21 @@ from kforge_script.template.artifact import Contract
 _WORK_PER_PATH, _WORK_PER_TERM, _PAIRS_PER_WORK = 60, 6, 60
 
 
-def audit(script: Subject | str) -> Audit:
+@runtime_checkable
+class Compiled(Protocol):
+    """A covenant, which lives in a layer above this one."""
+
+    @property
+    def program(self) -> Program: ...
+
+
+def audit(script: Subject | Compiled | str) -> Audit:
     """Every way to spend a redeem script, and what could go wrong.
 
-    It takes bytes, assembly, a compiled template's `program`, or an artifact's contract.
+    It takes bytes, assembly, a covenant or its `program`, or an artifact's contract.
     """
     declared = declarations_of(_subject(script))
-    walk, outputs = Walk(declared.script), SharedOutputs()
+    walk, outputs = Walk(declared.script), SharedOutputs(declared.state)
     paths: list[Path] = []
     found = list(rules.too_many_checks(declared.script))
     taken: set[Layout | None] = set()
@@ -52,7 +61,7 @@ def audit(script: Subject | str) -> Audit:
     return Audit(tuple(paths), tuple(located), walk.complete)
 
 
-def spend_paths(script: Subject) -> Audit:
+def spend_paths(script: Subject | Compiled) -> Audit:
     """The paths alone, with no findings."""
     declared = declarations_of(_subject(script))
     walk = Walk(declared.script)
@@ -63,14 +72,16 @@ def paths_of(walk: Walk, declared: Declarations) -> Iterator[Path]:
     return (path for each in _endings(walk) for _, path in _described(walk, declared, each))
 
 
-def _subject(script: Subject | str) -> Subject:
+def _subject(script: Subject | Compiled | str) -> Subject:
+    if isinstance(script, Compiled):
+        return script.program
     if isinstance(script, Program | Contract):
         return script
     if isinstance(script, str):
         return assemble(script)
     if not isinstance(script, bytes | bytearray):
         raise InputError(
-            f"a script is bytes, assembly, a program or a contract, not {type(script).__name__}"
+            f"a script is bytes, assembly, a covenant or a contract, not {type(script).__name__}"
         )
     if len(script) > MAX_SCRIPT_SIZE:
         raise InputError(f"the script is longer than the limit of {MAX_SCRIPT_SIZE:,} bytes")

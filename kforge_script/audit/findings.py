@@ -70,7 +70,7 @@ def _free_amounts(guards: Guards, words: Wording) -> Iterator[Finding]:
                 "unpinned-amount",
                 f"the script of {_output(words, payment)} is fixed, but the spender can lower its "
                 "amount and keep the difference, or burn it as a fee",
-                "compare OpTxOutputAmount with a constant, or with this input's amount less a fee",
+                "demand at least a constant, or this input's amount less a small fee",
                 guards.ending.offset(payment.read),
             )
 
@@ -80,7 +80,8 @@ def _shared_output(guards: Guards, words: Wording, payment: Payment) -> Finding:
         "double-satisfaction",
         f"two coins in one transaction can both count {_output(words, payment)} as their "
         "payment, and the spender keeps the second",
-        "use the output at OpTxInputIndex or one from OpAuthOutputIdx, or require one input",
+        "have every path use the output at OpTxInputIndex, or every path one from "
+        "OpAuthOutputIdx; or require one input",
         guards.ending.offset(payment.read),
     )
 

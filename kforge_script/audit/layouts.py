@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from kforge_script.audit.ending import Ending
 from kforge_script.audit.facts import ImpossibleError
 from kforge_script.audit.terms import ANY_SIZE, NUMBER_SIZE, Range, Term, constant, term
+from kforge_script.script import CODES, ScriptError, instructions, pushed_items
 from kforge_script.template import Field, Program
 from kforge_script.template.artifact import Contract, Slot
 
@@ -39,6 +41,7 @@ class Declarations(NamedTuple):
     names: Mapping[bytes, str] = {}
     allows: Callable[[str, int, bool], bool] = lambda branch, offset, enters: True
     place: Callable[[int], str | None] = lambda offset: None
+    state: tuple[bytes, ...] = ()
 
     def matches(self, ending: Ending) -> Iterator[tuple[Layout, Ending]]:
         """Each layout that can take this path, with the path as that layout narrows it."""
@@ -77,8 +80,19 @@ def declarations_of(subject: Subject) -> Declarations:
             Layout(name, (*map(_of_slot, arguments), Declared("tag", (len(tag),) * 2, tag)))
             for name, tag, arguments in subject.entries
         )
-        return Declarations(subject.script, tuple(layouts))
-    return Declarations(subject)
+        span = subject.state_span
+        state = pushed_items(subject.script[span.start : span.stop]) or ()
+        return Declarations(subject.script, tuple(layouts), state=tuple(state))
+    return Declarations(subject, state=_likely_state(subject))
+
+
+def _likely_state(script: bytes) -> tuple[bytes, ...]:
+    """The opening pushes of a script that may copy its own code into a successor."""
+    with suppress(ScriptError):
+        if any(e.opcode.code == CODES["OpTxInputScriptSigSubstr"] for e in instructions(script)):
+            opening = takewhile(lambda each: each.item is not None, instructions(script))
+            return tuple(each.item for each in opening if each.item)
+    return ()
 
 
 def _of_template(program: Program) -> Declarations:
@@ -95,7 +109,9 @@ def _of_template(program: Program) -> Declarations:
         Layout(branch.name, tuple(map(_of_field, branch.witness)), str(branch.place))
         for branch in program.branches
     )
-    return Declarations(program.script, layouts, _value_names(program), allows, place)
+    fields = (program.source.fields[name] for name in program.values)
+    state = (f.type.codec.build(program.values[f.name]) for f in fields if f.role == "state")
+    return Declarations(program.script, layouts, _value_names(program), allows, place, (*state,))
 
 
 def _value_names(program: Program) -> dict[bytes, str]:

@@ -13,6 +13,7 @@ from kforge_script.tx.parts import STANDARD_FORMS
 # What the path demands, the usual fix, and the term to point at.
 Refusal = tuple[str, str, Term]
 
+_RAISE_IT = "raise the small output, or merge it with another"
 _FORMS = [(bytes(2) + head, size, tail) for head, size, tail in STANDARD_FORMS.values()]
 
 
@@ -27,10 +28,12 @@ def refusals(ending: Ending) -> Iterator[Refusal]:
     for read in ending.named("OpTxOutputAmount"):
         if ending.facts.range(read)[1] == 0:
             yield "an output of no value", "leave that output out", read
-    # With a second input, the spender could bring a fee, or a small coin's storage credit.
+    if dust := list(_dust(ending)):
+        yield from dust
+    # With a second input, the spender could bring a fee, or another coin's storage credit.
     if ending.facts.range(INPUT_COUNT)[1] == 1:
         yield from _starved(ending)
-        yield from _dust(ending)
+        yield from () if dust else _small_outputs(ending)
 
 
 def _may_be_standard(ending: Ending, read: Term, payee: Term) -> bool:
@@ -86,21 +89,29 @@ def _ops(*terms: Term | None) -> tuple[str | None, ...]:
     return tuple(each.op if each else None for each in terms)
 
 
-def _dust(ending: Ending) -> Iterator[Refusal]:
-    def weight(amount: int) -> int:
-        return storage_weight(Output(max(1, amount), ScriptPublicKey(b"")))
+def _weight(amount: int) -> int:
+    return storage_weight(Output(max(1, amount), ScriptPublicKey(b"")))
 
+
+def _dust(ending: Ending) -> Iterator[Refusal]:
+    """Outputs that alone outweigh a block. A coin is taken to be dust only if it must be."""
+    coins = (ending.facts.range(each)[1] for each in ending.named("OpTxInputAmount"))
+    credit = max(map(_weight, coins), default=0)
+    for read in ending.named("OpTxOutputAmount"):
+        most = ending.facts.range(read)[1]
+        if most and (mass := _weight(most) - credit) > MAX_STORAGE_MASS:
+            demand = f"an output of at most {most:,} sompi, whose storage mass is {mass:,}"
+            yield f"{demand}, over {MAX_STORAGE_MASS:,}", _RAISE_IT, read
+
+
+def _small_outputs(ending: Ending) -> Iterator[Refusal]:
     reads = {ending.index(each.args[0]): each for each in ending.named("OpTxOutputAmount")}
     spans = {read: ending.facts.range(read) for (base, _), read in reads.items() if base is None}
     if not spans:
         return
     coins = [ending.facts.range(each)[0] for each in ending.named("OpTxInputAmount")]
     smallest_coin = max([sum(max(1, low) for low, _ in spans.values()), *coins])
-    mass = sum(weight(high) for _, high in spans.values()) - weight(smallest_coin)
+    mass = sum(_weight(high) for _, high in spans.values()) - _weight(smallest_coin)
     if mass > MAX_STORAGE_MASS:
         demand = f"outputs so small that storage mass is {mass:,}, over {MAX_STORAGE_MASS:,}"
-        yield (
-            demand,
-            "raise the small output, or merge it with another",
-            min(spans, key=spans.__getitem__),
-        )
+        yield demand, _RAISE_IT, min(spans, key=spans.__getitem__)

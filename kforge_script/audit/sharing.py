@@ -1,12 +1,15 @@
 """Which of a path's payments a second coin could count as its own too."""
 
+from collections.abc import Hashable, Iterable
 from operator import le
+from typing import NamedTuple
 
 from kforge_script.audit.ending import Ending, Index
 from kforge_script.audit.guards import Guards
-from kforge_script.audit.payments import Payment
+from kforge_script.audit.payments import Payment, stays_in_covenant
 from kforge_script.audit.terms import (
     INPUT_COUNT,
+    LARGEST,
     OUTPUT_COUNT,
     OWN_INDEX,
     Range,
@@ -16,33 +19,70 @@ from kforge_script.audit.terms import (
     within,
 )
 
+_KEY_SIZE = 32
+
+
+class _Claim(NamedTuple):
+    """How a payment finds its output. Two coins that keep to one of the `schemes` never meet."""
+
+    output: Index
+    stride: int
+    reach: Range
+    schemes: frozenset[Hashable]
+
+    def meets(self, other: "_Claim") -> bool:
+        (base, shift), (other_base, other_shift) = self.output, other.output
+        interleaved = base is other_base and self.stride and (shift - other_shift) % self.stride
+        apart = interleaved or self.schemes & other.schemes
+        return not apart and le(*overlap(self.reach, other.reach))
+
 
 class SharedOutputs:
-    """The payments of the paths so far, whose outputs lie at a distance from their own input.
+    """The payments of the paths so far, by payee.
 
-    Each path may be safe alone, and yet two that use different distances meet at one output.
+    Each path may be safe alone, and yet two that find their outputs differently meet at one.
+    A payee in the script's `state` differs from coin to coin, so it may be any of the others.
     """
 
-    def __init__(self) -> None:
-        # For each payee, the distances used and the outputs that they can reach.
-        self._reach: dict[Term | None, set[tuple[int, Range]]] = {}
+    def __init__(self, state: Iterable[bytes]) -> None:
+        self._state = [each for each in state if len(each) >= _KEY_SIZE]
+        self._by_payee: dict[Term | None, set[_Claim]] = {}
+        self._outward: set[_Claim] = set()
+        self._to_state: set[_Claim] = set()
 
     def add(self, guards: Guards) -> list[Payment]:
         """Take in a path, and give those of its payments that another coin could count too."""
         if guards.outputs_signed or _is_alone(guards) or _is_tagged(guards):
             return []
-        own_base, own_shift = guards.ending.index(OWN_INDEX)
-        low, high = guards.facts.range(OWN_INDEX)
         shared = _open_to_twins(guards)
-        for each in guards.payments:
-            if each.output[0] is own_base:
-                distance = each.output[1] - own_shift
-                reach = low + distance, high + distance
-                others = self._reach.setdefault(each.payee, set())
-                if any(d != distance and le(*overlap(reach, span)) for d, span in others):
-                    shared.append(each)
-                others.add((distance, reach))
-        return shared
+        return shared + [e for e in guards.payments if e not in shared and self._clashes(guards, e)]
+
+    def _clashes(self, guards: Guards, payment: Payment) -> bool:
+        claim, payee = _claim(guards, payment), guards.facts.resolved(payment.read)
+        alike = self._by_payee.setdefault(payee if payee.value else payment.payee, set())
+        alike.add(claim)
+        rivals = set[_Claim]()
+        if not stays_in_covenant(guards.ending, payment):
+            self._outward.add(claim)
+            rivals = self._to_state
+            if any(each in (payee.value or b"") for each in self._state):
+                self._to_state.add(claim)
+                rivals = self._outward
+        return any(claim.meets(other) for other in (*alike, *rivals) if other != claim)
+
+
+def _claim(guards: Guards, payment: Payment) -> _Claim:
+    ending, (base, shift) = guards.ending, payment.output
+    own_base, own_shift = ending.index(OWN_INDEX)
+    low, high = guards.facts.range(base) if base else (0, 0)
+    reach, stride = (max(0, low + shift), min(LARGEST, high + shift)), _stride(ending, base)
+    schemes: dict[Hashable, object] = {
+        ("distance", shift - own_shift): base is own_base,
+        ("stride", base, shift): stride,
+        ("place", exact(guards.facts.range(OWN_INDEX))): _has_one_place(ending),
+        "bound": _authorizes_every_output(ending) or _is_bound(guards, payment),
+    }
+    return _Claim(payment.output, stride, reach, frozenset(filter(schemes.get, schemes)))
 
 
 def _open_to_twins(guards: Guards) -> list[Payment]:
@@ -114,8 +154,6 @@ def _outpoint_parts(ending: Ending, of: Term) -> set[str]:
 def _is_exclusive(guards: Guards, payment: Payment) -> bool:
     ending = guards.ending
     base, shift = payment.output
-    if base and ending.reads_own(base, "OpAuthOutputIdx"):
-        return True
     if stride := _stride(ending, base):
         # One coin's second output may be the next coin's first, if they go to the same place.
         return not any(
@@ -125,6 +163,14 @@ def _is_exclusive(guards: Guards, payment: Payment) -> bool:
             and other.payee is payment.payee
             for other in guards.payments
         )
+    return _is_bound(guards, payment)
+
+
+def _is_bound(guards: Guards, payment: Payment) -> bool:
+    """Whether the output is tied to this input, or to a covenant that this input leads."""
+    ending, base = guards.ending, payment.output[0]
+    if base and ending.reads_own(base, "OpAuthOutputIdx"):
+        return True
     leads = bool(_led_covenants(guards))
     if base and base.op == "OpCovOutputIdx" and leads and ending.is_own_covenant(base.args[0]):
         return True

@@ -7,6 +7,7 @@ import pytest
 from blake3 import blake3
 
 from kforge_script import check, run_input
+from kforge_script.audit import audit
 from kforge_script.build import Signature, Spend, build
 from kforge_script.covenant import Template
 from kforge_script.dice import formulas
@@ -151,3 +152,48 @@ def test_a_key_alone_does_not_fix_an_output():
     assert passes(bare_spend(text, [()], [Output(HELD - kas("0.01"), unlocked)]))
     taken = Spend(Coin(Outpoint(bytes(32), 0), HELD, unlocked), ())
     assert passes(build([taken], [pay(THIEF, kas(9))], checked=False))
+
+
+# The holder is bought out at output 1, and the seller is paid at the input's own index.
+AUCTION = """
+state holder: key_address
+param seller: address
+branch buy(buyer: key_address, selector: number = 1)
+branch finish(selector: number = 0)
+$holder @body
+fragment body
+    OpSwap OpIf
+        OpTxInputIndex 0 OpEqualVerify
+        1 OpTxOutputSpk OpEqualVerify
+        1 OpTxOutputAmount 1000000000 OpEqualVerify
+        0 OpTxOutputAmount 0 OpTxInputAmount OpEqualVerify
+        OpSize 36 OpEqualVerify 0x24 OpSwap OpCat
+        0 0 OpTxInputScriptSigLen OpDup size(@body) OpSub OpSwap OpTxInputScriptSigSubstr OpCat
+        OpBlake2b 0x0000aa20 OpSwap OpCat 0x87 OpCat 0 OpTxOutputSpk OpEqual
+    OpElse
+        OpDrop OpTxInputIndex OpTxOutputSpk $seller OpEqualVerify
+        OpTxInputIndex OpTxOutputAmount OpTxInputIndex OpTxInputAmount OpEqual
+    OpEndIf
+end
+"""
+
+
+def test_a_payee_in_the_state_may_become_that_of_another_branch():
+    auction = Template.parse(AUCTION).compile(holder=ALICE.address, seller=BOB.address)
+    assert rules(auction) == rules(auction.script) == {"double-satisfaction"}
+    planted = auction.with_values(holder=BOB.address)
+    first, second = (
+        Coin(Outpoint(bytes(32), n), HELD, each.lock) for n, each in enumerate((planted, auction))
+    )
+    spends = [planted.unlock(first, "buy", buyer=THIEF.address), auction.unlock(second, "finish")]
+    outputs = [auction.with_values(holder=THIEF.address).output(HELD), pay(BOB, HELD)]
+    assert passes(build(spends, outputs, checked=False))
+
+
+def test_a_demanded_dust_output_cannot_be_mined():
+    code = script("OWN_TO_BOB PAID 1000 OpEqual")
+    coin = Coin(Outpoint(bytes(32), 0), HELD, ScriptPublicKey.pay_to_script(code))
+    tx = build([Spend(coin, [code])], [pay(BOB, 1000), pay(ALICE, kas("9.99"))], checked=False)
+    assert passes(tx)
+    assert [each.rule for each in check(tx).problems] == ["RejectStorageMass"]
+    assert "at most 1,000 sompi" in audit(code).findings[0].message
