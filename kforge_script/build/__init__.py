@@ -4,6 +4,7 @@ from kforge_script.build.builder import NEW_COVENANT, build, pay
 from kforge_script.build.bumping import bump
 from kforge_script.build.selection import ChangeForfeitedWarning, InsufficientFundsError
 from kforge_script.build.signing import Signature, Spend, sign
+from kforge_script.build.vetting import UnknownCovenantWarning
 
 __all__ = [
     "NEW_COVENANT",
@@ -11,6 +12,7 @@ __all__ = [
     "InsufficientFundsError",
     "Signature",
     "Spend",
+    "UnknownCovenantWarning",
     "build",
     "bump",
     "pay",

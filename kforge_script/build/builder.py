@@ -8,7 +8,7 @@ from kforge_script.build.fees import Rate
 from kforge_script.build.needs import Needs
 from kforge_script.build.selection import select
 from kforge_script.build.signing import Spend, sign_spends
-from kforge_script.build.vetting import vet
+from kforge_script.build.vetting import vet, warn_of_unknown_ids
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
@@ -81,8 +81,9 @@ def build(
     wallet = _wallet(coins, payer, spends)
     own = ScriptPublicKey.pay_to_key(payer.public) if payer else None
     rest = script_of(change) if change else own
+    swept: list[Coin] = []
     if payer and change and not (spends or frame.outputs or payload):
-        spends, wallet = [Spend.of_key(coin, payer) for coin in wallet], []
+        spends, swept, wallet = [Spend.of_key(coin, payer) for coin in wallet], wallet, []
 
     def spends_with(added: Sequence[Coin]) -> list[Spend]:
         return [*spends, *(Spend.of_key(coin, payer) for coin in added if payer)]
@@ -99,6 +100,7 @@ def build(
             break
     if checked:
         vet(report, policy, choice.forfeited)
+        warn_of_unknown_ids([*swept, *choice.added])
     return tx
 
 
@@ -119,7 +121,10 @@ def _frame(
 
 
 def _wallet(coins: Iterable[Coin], payer: Signer | None, spends: Sequence[Spend]) -> list[Coin]:
-    """The payer's coins, once each. One with a covenant id is more than money, and stays."""
+    """The payer's coins, once each. One with a covenant id is more than money, and stays.
+
+    Once the key is seen to hold such a coin, so does any whose listing leaves the id out.
+    """
     unique = {coin.outpoint: coin for coin in coins}
     for spend in spends:
         expect("each spend", spend, Spend)
@@ -131,7 +136,9 @@ def _wallet(coins: Iterable[Coin], payer: Signer | None, spends: Sequence[Spend]
     if not hasattr(payer, "sign"):
         raise InputError(f"the payer must be a key or a signer, not {type(payer).__name__}")
     own = ScriptPublicKey.pay_to_key(payer.public)
-    return [coin for coin in unique.values() if coin.script == own and not coin.covenant_id]
+    held = [coin for coin in unique.values() if coin.script == own]
+    wary = any(c.covenant_id for c in (*held, *(each.coin for each in spends)) if c.script == own)
+    return [coin for coin in held if not coin.covenant_id and (coin.covenant_known or not wary)]
 
 
 def _finished(draft: Transaction) -> Transaction:

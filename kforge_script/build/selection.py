@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate, chain
 from operator import attrgetter
@@ -53,6 +54,22 @@ class Choice(NamedTuple):
 
 
 def select(
+    draft_with: Callable[[Sequence[Coin]], Transaction],
+    coins: Sequence[Coin],
+    change: ScriptPublicKey | None,
+    policy: FeePolicy,
+) -> Choice:
+    """A coin that may have a covenant id is touched only if those known to be plain fall short."""
+    plain = [coin for coin in coins if coin.covenant_known]
+    if 0 < len(plain) < len(coins):
+        with suppress(RefusedError):
+            choice = _cheapest(draft_with, plain, change, policy)
+            if not (choice.forfeited or _unminable(choice.draft)):
+                return choice
+    return _cheapest(draft_with, coins, change, policy)
+
+
+def _cheapest(
     draft_with: Callable[[Sequence[Coin]], Transaction],
     coins: Sequence[Coin],
     change: ScriptPublicKey | None,

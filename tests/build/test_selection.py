@@ -1,12 +1,20 @@
 """Which coins pay, what comes back as change, and what the miner gets."""
 
 import warnings
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kforge_script.build import ChangeForfeitedWarning, InsufficientFundsError, Spend, build, pay
+from kforge_script.build import (
+    ChangeForfeitedWarning,
+    InsufficientFundsError,
+    Spend,
+    UnknownCovenantWarning,
+    build,
+    pay,
+)
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import check
 from kforge_script.tx import Coin, kas, mass_of
@@ -191,3 +199,26 @@ def test_any_payment_is_whole_valid_and_wastes_nothing_in_silence(held, amount, 
     assert all(output.script == ALICE.address.script for output in tx.outputs[1:])
     waste = tx.fee - max(mass.minimum_fee, (rate or 0) * mass.ranked)
     assert 0 <= waste <= (kas("0.025") if said else 42_300)
+
+
+def listed_by_rest(*amounts):
+    return [replace(coin, covenant_known=False) for coin in coins_of(*amounts)]
+
+
+def test_coins_known_to_be_plain_are_spent_first():
+    plain = coins_of(kas(2), kas(2))
+    assert set(payment(kas(3), [*listed_by_rest(kas(5)), *plain]).coins) == set(plain)
+
+
+def test_a_listing_without_covenant_ids_still_pays_and_says_so():
+    coins = listed_by_rest(kas(5))
+    with pytest.warns(UnknownCovenantWarning):
+        assert check(payment(kas(3), [*coins, *coins_of(kas(1))])).verdict == "accept"
+    with pytest.warns(UnknownCovenantWarning):
+        assert build(payer=ALICE, coins=coins, change=BOB.address).coins == tuple(coins)
+
+
+def test_a_key_that_holds_a_covenant_keeps_its_unknown_coins():
+    token = replace(coins_of(kas(1))[0], covenant_id=b"\7" * 32)
+    with pytest.raises(InsufficientFundsError):
+        payment(kas(3), [token, *listed_by_rest(kas(5))])
