@@ -65,7 +65,7 @@ class Chain(Protocol):
         """The next stretch of history after a block, or for None from the oldest still held."""
 
 
-def with_coins(tx: Transaction, coins: Sequence[Coin | None]) -> Transaction:
+def replace_coins(tx: Transaction, coins: Sequence[Coin | None]) -> Transaction:
     """The transaction with these coins on its inputs. It is the same object if it has them."""
     if [each.coin for each in tx.inputs] == coins:
         return tx

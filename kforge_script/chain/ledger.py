@@ -12,7 +12,7 @@ from kforge_script.chain.interface import (
     Changes,
     HistoryUnavailableError,
     NotMinedError,
-    with_coins,
+    replace_coins,
 )
 from kforge_script.chain.mempool import Mempool
 from kforge_script.chain.refusals import in_node_order
@@ -158,7 +158,7 @@ class Ledger:
     def _with_coins(self, tx: Transaction) -> Transaction:
         """The transaction with the ledger's own coins, whatever it says of them."""
         coins = [self._unspent.get(i.outpoint) or self._mempool.coin(i.outpoint) for i in tx.inputs]
-        return with_coins(tx, coins)
+        return replace_coins(tx, coins)
 
     def _missing_coins(self, tx: Transaction) -> Iterator[Problem]:
         for index, each in enumerate(tx.inputs):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from kforge_script.chain.holders import Holder, scripts_held
-from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError, with_coins
+from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError, replace_coins
 from kforge_script.chain.refusals import MEMPOOL_RULES, in_node_order, rule_in
 from kforge_script.chain.rpc import NodeError, RemoteError, Rpc
 from kforge_script.errors import RefusedError
@@ -134,7 +134,7 @@ class Node:
         if any(each.sig_op_count if tx.version else each.compute_budget for each in tx.inputs):
             # The SDK would drop the stray field and send another transaction than this.
             raise RejectedError(tx, in_node_order(check(tx).faults))
-        spelled = write_transaction(with_coins(tx, [None] * len(tx.inputs)))
+        spelled = write_transaction(replace_coins(tx, [None] * len(tx.inputs)))
         try:
             self._call(
                 method, {"transaction": SdkTransaction.from_dict(spelled), "allowOrphan": False}
@@ -172,7 +172,7 @@ def _block(block_hash: str, accepted: dict[str, Any]) -> Block:
 def find_coins(node: Node, tx: Transaction) -> Transaction:
     """The transaction with each coin as the node has it, where the node has it."""
     held = held_coins(node, tx)
-    return with_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
+    return replace_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
 
 
 def held_coins(node: Node, tx: Transaction) -> dict[Outpoint, Coin]:

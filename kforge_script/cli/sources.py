@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -54,7 +53,7 @@ class Source:
         self._earlier: set[bytes] = set()
         self._file, self._url = file, node
         self._coins = {coin.outpoint: coin for coin in read_coins(utxos)} if utxos else {}
-        size = Path(file).stat().st_size if Path(file).is_file() else None
+        size = Path(file).stat().st_size if file != "-" and Path(file).is_file() else None
         self._progress = Progress("transactions", size)
         self._open = ExitStack()
 
@@ -111,6 +110,7 @@ class Source:
         return entry._replace(transaction=tx)
 
     def _ask(self, node: "Node", tx: Transaction) -> Transaction:
+        from kforge_script.chain.interface import replace_coins
         from kforge_script.chain.node import held_coins
 
         held = held_coins(node, tx)
@@ -125,8 +125,7 @@ class Source:
         self._earlier.add(tx.id)
         # Merging refuses a contradiction in an amount or a script. In the rest, the node wins.
         tx = with_coins(tx, held)
-        inputs = (replace(each, coin=held.get(each.outpoint, each.coin)) for each in tx.inputs)
-        return replace(tx, inputs=tuple(inputs))
+        return replace_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
 
 
 def oracle_from(proofs: str | None, seq_commits: list[str] | None) -> "Oracle":
