@@ -42,11 +42,15 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
     return data
 
 
+def encoding_of(start: bytes) -> str:
+    """UTF-8 or UTF-16, with or without a byte order mark, going by the first four bytes."""
+    return json.detect_encoding(start)
+
+
 def read_text(path: StrPath, limit: int) -> str:
-    """Read UTF-8 or UTF-16, with or without a byte order mark."""
     data = read_bytes(path, limit)
     try:
-        return data.decode(json.detect_encoding(data))
+        return data.decode(encoding_of(data))
     except UnicodeDecodeError:
         raise InputError(f"{name_of(path)} is not text in UTF-8 or UTF-16") from None
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from kforge_script.errors import InputError
+from kforge_script.files import encoding_of
 from kforge_script.formats import pskt
 
 MAX_CHARACTERS = 32_000_000
@@ -37,7 +38,7 @@ class _Window:
 
     def __init__(self, stream: BinaryIO, on_read: OnRead | None) -> None:
         head = stream.read(4)
-        self.decoder = codecs.getincrementaldecoder(json.detect_encoding(head))("replace")
+        self.decoder = codecs.getincrementaldecoder(encoding_of(head))("replace")
         self.stream, self.on_read, self.bytes_read = stream, on_read, len(head)
         self.text, self.start = self.decoder.decode(head), 0
         self.line, self.column = 1, 0

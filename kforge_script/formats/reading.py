@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from io import BytesIO
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, name_of, open_bytes
@@ -22,17 +22,24 @@ MAX_WRAPPERS = 16
 MAX_ITEMS = 10_000
 MAX_SIZE = 4_000_000
 
-Readable = str | bytes | Mapping[str, Any] | list[Any]
+
+class SdkTransaction(Protocol):
+    def to_dict(self) -> Any: ...
+
+
+Readable = str | bytes | Mapping[str, Any] | list[Any] | SdkTransaction
 T = TypeVar("T")
 
 
 def read_transaction(source: Readable) -> Transaction:
-    """The one transaction in some text or parsed JSON, with the coins that it gives."""
+    """The one transaction in text, parsed JSON or an SDK's object, with the coins that it gives."""
     return read_entry(source).transaction
 
 
 def read_entry(source: Readable) -> Entry:
     """As `read_transaction`, with the stated id and a PSKT's signing requests."""
+    if hasattr(source, "to_dict"):
+        source = source.to_dict()
     if isinstance(source, str):
         source = source.encode(errors="replace")
     found = documents(BytesIO(source)) if isinstance(source, bytes) else [Document(source, 0)]
@@ -64,10 +71,13 @@ def read_entries(path: StrPath, on_read: OnRead | None = None) -> Iterator[Entry
 def read_coins(path: StrPath) -> list[Coin]:
     """The coins of a listing, or those that a file's transactions spend and make."""
     coins: dict[Outpoint, Coin] = {}
+    sizes: list[int] = []
     with open_bytes(path) as stream:
-        for found in _read_all(documents(stream), name_of(path), _coins):
+        for found in _read_all(documents(stream, sizes.append), name_of(path), _coins):
             for coin in _sound(found):
                 coins[coin.outpoint] = merge(coins.get(coin.outpoint), coin)
+    if not any(sizes):  # a failed download, where a wallet with no coins would give []
+        raise InputError(f"{name_of(path)} is empty")
     return list(coins.values())
 
 

@@ -1,14 +1,13 @@
 """Records from JSON, JSON lines or CSV. The last two are read a line at a time."""
 
 import io
-import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, repeat
 from typing import NamedTuple, TextIO
 
 from kforge_script.errors import InputError
-from kforge_script.files import StrPath, name_of, open_bytes, parse_json
+from kforge_script.files import StrPath, encoding_of, name_of, open_bytes, parse_json
 from kforge_script.ketapola.sheet import read_rows
 
 MAX_LINE = 1_000_000
@@ -27,7 +26,7 @@ def read_records(path: StrPath) -> Iterator[Record]:
     name = name_of(path)
     with open_bytes(path) as stream:
         buffer = io.BufferedReader(stream)  # type: ignore[type-var]
-        text = io.TextIOWrapper(buffer, json.detect_encoding(buffer.peek(4)), newline="")
+        text = io.TextIOWrapper(buffer, encoding_of(buffer.peek(4)), newline="")
         try:
             records = _records(text)
             if (first := next(records, None)) is None:

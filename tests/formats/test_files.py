@@ -203,3 +203,11 @@ def test_coins_that_disagree_are_refused():
     bound = TX.with_input(0, coin=replace(COIN, covenant_id=b"\x08" * 32))
     with pytest.raises(InputError, match="different covenant ids"):
         with_coins(bound, [replace(COIN, covenant_id=b"\x07" * 32)])
+
+
+def test_an_empty_file_is_not_an_empty_listing(tmp_path):
+    (file := tmp_path / "coins.json").write_text("[]")
+    assert read_coins(file) == []
+    file.write_text("")
+    with pytest.raises(InputError, match="is empty"):
+        read_coins(file)

@@ -22,6 +22,7 @@ from kforge_script.tx import (
     mass_of,
     signature_hash,
 )
+from tests.explain.bets import spend
 from tests.formats.spellings import as_grpc, as_rest
 from tests.rules.spends import payment, script_spend
 
@@ -266,3 +267,8 @@ def test_junk_in_any_field_gives_a_report_or_an_input_error(spell):
                 refused += 1
         holder[key] = clean
     assert refused > 100
+
+
+def test_the_sdks_own_object_is_read():
+    written = write_transaction(spend("DICE_JOIN"))
+    assert read_transaction(kaspa.Transaction.from_dict(written)) == read_transaction(written)
