@@ -10,10 +10,11 @@ from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit
 from kforge_script.cli.subject import read_subject
 from kforge_script.errors import InputError
-from kforge_script.files import read_text
+from kforge_script.files import name_of, read_text
 from kforge_script.script import assemble, disassemble
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.script.listing import Listing
+from kforge_script.tx.secret import refuse_secret
 
 _MAX_TEXT_SIZE = 100 * MAX_SCRIPT_SIZE  # room for an indented line to each byte
 _PATH = re.compile(r'[^\s"#]*[./\\][^\s"#]*')
@@ -24,7 +25,8 @@ def asm(*file_or_words: File, json: Json = False) -> None:
     text = " ".join(file_or_words)
     # Unlike pathlib's, this test takes text that is too long to be a file's name.
     if text == "-" or os.path.isfile(text) or _PATH.fullmatch(text):  # noqa: PTH113
-        text = read_text(text, _MAX_TEXT_SIZE)
+        file, text = text, read_text(text, _MAX_TEXT_SIZE)
+        refuse_secret(text, name_of(file))
     if not text.strip():
         raise InputError("there is no assembly; give a file, `-`, or words such as OpDup 5 OpEqual")
     script = assemble(text)

@@ -9,13 +9,14 @@ from cyclopts import Parameter
 from kforge_script import audit as auditing
 from kforge_script.audit import Audit
 from kforge_script.audit.layouts import Subject
+from kforge_script.build.signing import looks_signed
 from kforge_script.cli.audit_text import counted, show_audit
 from kforge_script.cli.known import Artifacts, Templates
 from kforge_script.cli.options import File, Json
-from kforge_script.cli.output import emit, say, warn
+from kforge_script.cli.output import emit, say
 from kforge_script.cli.subject import read_subject
-from kforge_script.cli.template_values import Values, compile_typed
-from kforge_script.errors import InputError
+from kforge_script.cli.template_values import Values, compile_typed, show_amounts
+from kforge_script.errors import InputError, UndecidedError
 from kforge_script.script import pushed_items
 from kforge_script.template import Program, load_source, recognise, shipped_sources
 from kforge_script.template.artifact import load_artifact
@@ -35,7 +36,7 @@ def audit(
 ) -> int:
     """List every way to spend a script, and what could go wrong.
 
-    Give a redeem script in hex, a template, a SilverScript artifact or a transaction.
+    Give a script in hex or assembly, a template, a SilverScript artifact or a transaction.
     """
     named = [*(template or ()), *(artifact or ())]
     if file_or_hex is None or ("=" in file_or_hex and len(named) == 1):
@@ -53,6 +54,8 @@ def audit(
             if statuses:
                 say()
             show_audit(result, _title(place, subject))
+            if isinstance(subject, Program):
+                show_amounts(subject)
         statuses.append(status_of(result))
     return max(statuses)
 
@@ -78,17 +81,37 @@ def _subjects(
         yield from (({}, contract) for contract in load_artifact(subject.file))
     elif subject.kind == "transaction":
         yield from _spent_scripts(subject.file, index)
+    elif subject.assembled:
+        yield {}, subject.data
+    elif (script := _last_push(subject.data)) is not None:
+        yield {"from": "signature script"}, script
     else:
-        yield {}, _redeem_script(subject.data)
+        yield {}, _without_lock(subject.data)
 
 
-def _redeem_script(data: bytes) -> bytes:
-    """Say so when the bytes look like what stands next to a redeem script."""
-    if "script-hash" in (ScriptPublicKey(data).kind, ScriptPublicKey.from_prefixed(data).kind):
-        warn("kforge: if this is an output's script, audit the redeem script behind its hash")
-    elif (items := pushed_items(data)) and len(items[-1]) > 33:
-        warn("kforge: these are all pushes; if it is a signature script, audit its last item")
-    return data
+def _last_push(data: bytes) -> bytes | None:
+    """The redeem script, if these bytes are a signature script."""
+    *witness, last = pushed_items(data) or [b""]
+    if len(last) < 2:
+        return None
+    if looks_signed(last) and not auditing.spend_paths(last).paths:
+        raise InputError("this ends in a signature, not a redeem script; give the coin's script")
+    # A lone push is also a redeem script that anyone can spend, and must not pass for its content.
+    if witness or any(not path.witness for path in auditing.spend_paths(last).paths):
+        return last
+    return None
+
+
+def _without_lock(data: bytes) -> bytes:
+    """An output's script loses its version, and is refused if it holds only a hash."""
+    prefixed = ScriptPublicKey.from_prefixed(data)
+    lock = prefixed if prefixed.kind else ScriptPublicKey(data)
+    if lock.kind == "script-hash":
+        raise UndecidedError(
+            "this output's script holds only a hash; give the redeem script, or a spend. "
+            "If these very opcodes are the redeem script, give them as assembly"
+        )
+    return lock.script
 
 
 def _spent_scripts(file: str, index: int | None) -> Iterator[tuple[dict[str, Any], bytes]]:
@@ -100,7 +123,8 @@ def _spent_scripts(file: str, index: int | None) -> Iterator[tuple[dict[str, Any
     for number, entry in enumerate(entries):
         inputs = entry.transaction.inputs
         if index is not None and not 0 <= index < len(inputs):
-            raise InputError(f"there is no input {index}: the transaction has {len(inputs)}")
+            which = f"transaction {number} ({entry.place})" if entries[1:] else "the transaction"
+            raise InputError(f"there is no input {index}: {which} has {len(inputs)}")
         for at in range(len(inputs)) if index is None else [index]:
             request = entry.requests[at].redeem_script if entry.requests else None
             if (script := _script_of(inputs[at], request, chosen=index is not None)) is not None:

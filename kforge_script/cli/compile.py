@@ -9,7 +9,7 @@ from kforge_script.cli.audit import status_of
 from kforge_script.cli.audit_text import show_findings, span
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say, table
-from kforge_script.cli.template_values import Values, compile_typed
+from kforge_script.cli.template_values import Values, compile_typed, show_amounts
 from kforge_script.covenant import BranchCost, Covenant
 from kforge_script.covenant.costs import costs_from, refuse_heavy
 from kforge_script.template import Field, load_source
@@ -77,7 +77,9 @@ def _branch_record(cost: BranchCost) -> dict[str, Any]:
 def _show(covenant: Covenant, costs: list[BranchCost]) -> None:
     say((covenant.program.source.name, "bold"), f", {len(covenant.script):,} bytes")
     say(f"script   {covenant.script.hex()}")
-    say(f"address  {covenant.address}\n")
+    say(f"address  {covenant.address}")
+    show_amounts(covenant.program)
+    say()
     if not costs:
         say("no branch could be priced, so one may be too heavy to mine")
         return

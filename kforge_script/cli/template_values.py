@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from kforge_script.cli.output import say
 from kforge_script.errors import InputError
 from kforge_script.template import Program, Source
-from kforge_script.tx import Address, network_named
+from kforge_script.tx import format_kas
 
 Values = Annotated[str, Parameter(help="A template's values as NAME=VALUE. Amounts are in KAS.")]
 
@@ -22,6 +23,15 @@ def compile_typed(source: Source, pairs: Iterable[str], network: str | None) -> 
         if (name := name.strip()) in values:
             raise InputError(f"{name} is given twice")
         values[name] = source.field(name).from_text(text)
-    networks = (value.network for value in values.values() if isinstance(value, Address))
-    network = network_named(network or next(networks, "simnet"))
+    network = source.network_for(values, network)
     return source.compile(values, network), network
+
+
+def show_amounts(program: Program) -> None:
+    """Say each amount back, since sompi are easily typed where KAS are meant."""
+    fields = program.source.fields
+    amounts = {n: v for n, v in program.values.items() if fields[n].type.name == "sompi"}
+    if amounts:
+        say()
+    for name, amount in amounts.items():
+        say((f"{name} is {format_kas(amount)}", "bold yellow"), f" ({amount:,} sompi)")

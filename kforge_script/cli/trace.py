@@ -14,7 +14,6 @@ from kforge_script.errors import InputError, UndecidedError
 from kforge_script.explain.records import step_records
 from kforge_script.explain.trace_text import trace_lines
 from kforge_script.explain.tracing import TOP_ITEMS, Trace, trace_bytes, trace_input
-from kforge_script.files import write_file
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Transaction
 
@@ -54,7 +53,7 @@ def trace(
     seq_commit: SeqCommits = None,
     json: Json = False,
 ) -> int:
-    """Run a transaction's input, or a script in hex, and show each step or why it fails."""
+    """Run a transaction's input, or a script, and show each step or why it fails."""
     subject = read_subject(file)
     catalog, oracle = catalog_from(template, artifact), oracle_from(proofs, seq_commit)
     if subject.kind == "bytes":
@@ -95,12 +94,12 @@ def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracl
 
 
 def _write_page(found: Trace, path: str) -> None:
-    from kforge_script.cli.page import trace_page
+    from kforge_script.cli.page import trace_page, write_page
 
     if path == "-":
         print(trace_page(found))
     else:
-        write_file(path, trace_page(found))
+        write_page(found, path)
 
 
 def _show(found: Trace, last: int | None, top: int, page: str | None, json: bool) -> None:

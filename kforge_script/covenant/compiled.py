@@ -22,7 +22,6 @@ from kforge_script.tx import (
     ScriptPublicKey,
     Signer,
     Transaction,
-    network_named,
 )
 
 
@@ -42,11 +41,7 @@ class Template:
 
     def compile(self, /, network: str | None = None, **values: Any) -> "Covenant":
         """Without a network, that of the first address among the values is used, or else simnet."""
-        if network is None:
-            values = {name: self.source.field(name).parsed(v) for name, v in values.items()}
-            addresses = (value for value in values.values() if isinstance(value, Address))
-            network = next((address.network for address in addresses), "simnet")
-        network = network_named(network)
+        network = self.source.network_for(values, network)
         return Covenant(minable(self.source.compile(values, network)), network)
 
     def __repr__(self) -> str:

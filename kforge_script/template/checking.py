@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from kforge_script.engine.machine import MAX_STACK_ITEMS
@@ -70,14 +71,15 @@ def check_branch(
     """Follow every path that the branch may take, as far as constants and routes narrow them."""
     paths = [_Path(Sketch.of(branch))]
     fields = ChainMap({item.name: item for item in branch.witness}, fields)  # type: ignore[arg-type]
-    for word in words:
+    for position, word in enumerate(words):
         # A deep stack takes longer to copy and to compare.
         effort.spend(sum([1 + path.sketch.size // 16 for path in paths]), word.place)
         try:
             steps = (new for path in paths for new in _step(path, word, branch, fields))
             paths = list(dict.fromkeys(steps))
         except TemplateError as error:
-            raise TemplateError(error.place, f"in branch {branch}, {error.reason}") from None
+            reason = f"in branch {branch}, {error.reason}{_bitcoin_habit(words[: position + 1])}"
+            raise TemplateError(error.place, reason) from None
         if not paths:
             raise TemplateError(word.place, f"branch {branch} can never get past this point")
         if len(paths) > MAX_PATHS:
@@ -85,7 +87,17 @@ def check_branch(
     for sketch, _ in paths:
         if not sketch.lost and len(sketch.stack) != 1:
             reason = f"branch {branch} must end with one item, and ends with {sketch}"
-            raise TemplateError(branch.place, reason)
+            raise TemplateError(branch.place, reason + _bitcoin_habit(words))
+
+
+def _bitcoin_habit(words: list[Word]) -> str:
+    for lock, following in pairwise(word for word in words if word.kind != "picture"):
+        if lock.opcode_name in _CLOCKS and following.opcode_name == "OpDrop":
+            return (
+                f"; unlike Bitcoin's, Kaspa's {lock.opcode_name} pops its operand, "
+                f"so the OpDrop at {following.place} takes another item"
+            )
+    return ""
 
 
 def _step(path: _Path, word: Word, branch: Branch, fields: Mapping[str, Field]) -> Iterator[_Path]:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from kforge_script.errors import InputError
 from kforge_script.script import CODES
-from kforge_script.script.assembly import assemble_word
-from kforge_script.template.syntax import Picture, Requirement, Route, TemplateError, Word
+from kforge_script.script.assembly import assemble_word, opcode_named
+from kforge_script.template.syntax import Module, Picture, Requirement, Route, TemplateError, Word
 from kforge_script.template.tokens import Tokens
 
 MAX_NESTING = 32
@@ -13,8 +13,8 @@ MAX_NESTING = 32
 _BRANCHING = (bytes([CODES["OpIf"]]), bytes([CODES["OpNotIf"]]))
 
 
-def parse_code(tokens: Tokens) -> list[Word]:
-    words = _words(tokens, 0)
+def parse_code(tokens: Tokens, module: Module) -> list[Word]:
+    words = _words(tokens, module, 0)
     pictures = []
     while tokens.next:
         place = tokens.place
@@ -43,7 +43,7 @@ def parse_literal(tokens: Tokens) -> bytes:
         raise TemplateError(place, str(error)) from None
 
 
-def _words(tokens: Tokens, depth: int) -> list[Word]:
+def _words(tokens: Tokens, module: Module, depth: int) -> list[Word]:
     words = []
     while (token := tokens.next) not in ("", "[", "}", "require", "->"):
         place = tokens.place
@@ -51,12 +51,15 @@ def _words(tokens: Tokens, depth: int) -> list[Word]:
             if depth >= MAX_NESTING:
                 raise TemplateError(place, f"braces nest deeper than {MAX_NESTING}")
             tokens.take()
-            words.append(Word("quote", place, body=_words(tokens, depth + 1)))
+            words.append(Word("quote", place, body=_words(tokens, module, depth + 1)))
             tokens.expect("}")
         elif token[0] in "$@":
             words.append(Word("field" if token[0] == "$" else "fragment", place, tokens.take()[1:]))
         elif token.startswith("size("):
             words.append(Word("size", place, tokens.take()[5:-1].removeprefix("@")))
+        elif (token in module.fields or token in module.fragments) and opcode_named(token) is None:
+            meant = f"{'$' if token in module.fields else '@'}{token}"
+            raise TemplateError(place, f"`{token}` is not an opcode; did you mean `{meant}`?")
         else:
             words.append(Word("code", place, code=parse_literal(tokens)))
     return words

@@ -12,6 +12,7 @@ from kforge_script.files import StrPath, read_text
 from kforge_script.template.parser import parse
 from kforge_script.template.source import Source
 from kforge_script.template.syntax import Module, Place, TemplateError
+from kforge_script.tx.secret import refuse_secret
 
 MAX_SOURCE_SIZE = 1_000_000
 MAX_IMPORTS = 32
@@ -55,10 +56,19 @@ def parse_source(text: str, name: str = "template") -> Source:
     return _source(text, Path(f"{name}{SUFFIX}"))
 
 
+def silverscript_error(name: str) -> InputError:
+    return InputError(
+        f"{name} is SilverScript; compile it to an artifact, and give that. With the Python SDK: "
+        "kaspa.experimental.silverscript.compile(source, arguments).artifact_json()"
+    )
+
+
 def _from_file(path: Path) -> Source:
     if path.suffix == ".sil":
-        raise InputError(f"{path} is SilverScript; compile it with the SDK, and give its artifact")
-    return _source(read_text(path, MAX_SOURCE_SIZE), path)
+        raise silverscript_error(str(path))
+    text = read_text(path, MAX_SOURCE_SIZE)
+    refuse_secret(text, str(path))  # a syntax error would quote its line
+    return _source(text, path)
 
 
 def _label(path: Path) -> str:

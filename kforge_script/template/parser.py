@@ -32,7 +32,7 @@ def parse(text: str, file: str, importer: Importer) -> Module:
         if tokens.next in ("fragment", "when", "otherwise", "end"):
             _block(tokens, module, blocks, words)
         elif tokens.next not in ("param", "state", "option", "branch", "import"):
-            words += parse_code(tokens)
+            words += parse_code(tokens, module)
         elif blocks:
             raise TemplateError(tokens.place, f"`{tokens.next}` cannot stand inside a block")
         else:

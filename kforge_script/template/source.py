@@ -13,6 +13,7 @@ from kforge_script.template.linking import Linker
 from kforge_script.template.program import Program
 from kforge_script.template.syntax import Branch, Field, Module, Place, TemplateError
 from kforge_script.template.types import BOOL
+from kforge_script.tx import Address, network_named
 
 MAX_OPTIONS = 4
 
@@ -62,6 +63,12 @@ class Source:
             known = ", ".join(self.fields) or "none"
             raise InputError(f"{self.name} has no parameter {name!r}; it has {known}")
         return self.fields[name]
+
+    def network_for(self, values: Mapping[str, Any], network: str | None) -> str:
+        """The network given, or else that of the first address among the values, or simnet."""
+        parsed = (self.field(name).parsed(value) for name, value in values.items())
+        networks = (value.network for value in parsed if isinstance(value, Address))
+        return network_named(next(networks, "simnet") if network is None else network)
 
     def compile(
         self, values: Mapping[str, Any], network: str | None = None, base: Program | None = None

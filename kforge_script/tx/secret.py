@@ -28,6 +28,18 @@ class Secret:
         raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
 
 
+def refuse_secret(text: str, name: str) -> None:
+    """Stop a file that holds a key or a seed from being read as something that gets printed."""
+    digits = text.strip().strip("\"'")
+    if re.fullmatch(f"({'0[xX]' * name.endswith('.key')})?[0-9a-fA-F]{{64}}", digits):
+        raise InputError(
+            f"{name} looks like a key, so it is not shown; if it is a script of 32 bytes, "
+            "put 0x in front of it, in a file whose name does not end in .key"
+        )
+    if digits.startswith("{") and '"houseSeed"' in digits and '"format"' in digits[:40]:
+        raise InputError(f"{name} holds a house's secret, so it is not shown")
+
+
 def read_secret(path: StrPath) -> bytes:
     """Read a file of 64 hex digits. No error quotes it."""
     # A key with a digit lost or added is still too close to the key to be quoted as a name.

@@ -5,8 +5,10 @@ import pytest
 from kaspa.experimental import silverscript
 
 from kforge_script.formats import write_transaction
+from kforge_script.script import push
+from kforge_script.tx import ScriptPublicKey
 from tests.audit.shipped import bet
-from tests.audit.words import ALICE, BOB, script
+from tests.audit.words import ALICE, BOB, expanded, lock_of, script
 
 SAFE, FAULTY = script("ALICE OpCheckSig"), script("FIRST_TO_BOB FIRST_FULL 1")
 
@@ -84,7 +86,9 @@ def test_an_artifact_gives_its_entries(kforge, tmp_path):
         ([], "give a script"),
         ([""], "is empty"),
         (["515"], "one digit"),
-        (["OpDup"], "not hex"),
+        (["51zz"], "not hex"),
+        (["OpDupp"], "did you mean OpDup"),
+        ([push(bytes(range(100, 164)) + b"\1").hex()], "ends in a signature"),
         (["missing.json"], "No such file"),
         ([str(ALICE.address)], "an address does not show"),
         (["51", "52"], "in quotes"),
@@ -96,3 +100,43 @@ def test_bad_input_is_named(kforge, arguments, complaint):
     finished = kforge("audit", *arguments)
     assert (finished.status, finished.out) == (2, "")
     assert complaint in finished.err
+
+
+def test_a_signature_script_gives_its_redeem_script(kforge):
+    for code, witness in ((SAFE, push(bytes(65))), (FAULTY, b"")):
+        (record,) = records(kforge("audit", (witness + push(code)).hex(), "--json"))
+        assert record.pop("from") == "signature script"
+        assert [record] == records(kforge("audit", code.hex(), "--json"))
+
+
+def test_a_lone_push_does_not_pass_for_the_script_in_it(kforge):
+    assert "anyone-can-spend" in kforge("audit", push(SAFE).hex()).out
+
+
+def test_a_script_hash_gets_no_clean_bill(kforge):
+    lock = ScriptPublicKey.pay_to_script(FAULTY)
+    for spelled in (lock.script, lock.prefixed):
+        finished = kforge("audit", spelled.hex())
+        assert (finished.status, finished.out) == (3, "")
+        assert "only a hash" in finished.err
+    assert kforge("audit", expanded("OpBlake2b DIGEST OpEqual")).status == 0
+    assert kforge("audit", lock_of(ALICE).prefixed.hex()) == kforge("audit", SAFE.hex())
+
+
+def test_a_missing_input_names_its_transaction(kforge, tmp_path):
+    lines = [json.dumps(write_transaction(tx)) for tx in bet().transactions[1:3]]
+    (file := tmp_path / "bet.jsonl").write_text("\n".join(lines))
+    assert f"transaction 1 ({file}, line 2) has 1" in kforge("audit", file, "--input", 1).err
+
+
+def test_assembly_is_taken_as_it_is(kforge, tmp_path):
+    text = expanded("ALICE OpCheckSig")
+    (file := tmp_path / "script.asm").write_text(f"# Alice alone.\n{text}\n")
+    assert kforge("audit", text) == kforge("audit", file) == kforge("audit", SAFE.hex())
+    assert kforge("trace", "2 3 OpAdd 5 OpEqual") == kforge("trace", "5253935587")
+
+
+@pytest.mark.parametrize("name", ["box.sil", "box.txt"])
+def test_silverscript_must_be_compiled_first(kforge, tmp_path, name):
+    (file := tmp_path / name).write_text("contract Box(pubkey key) {}")
+    assert "compile it to an artifact" in kforge("audit", file).err

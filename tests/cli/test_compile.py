@@ -64,3 +64,10 @@ def test_an_incomplete_audit_prices_nothing(kforge, monkeypatch):
     assert "may be too heavy" in finished.out
     record = json.loads(kforge("compile", *VAULT, COLD, "--json").out)
     assert (record["branches"], record["complete"]) == ([], False)
+
+
+@pytest.mark.parametrize("command", ["compile", "audit"])
+def test_sompi_typed_for_kas_are_said_back_and_found(kforge, command):
+    finished = kforge(command, *VAULT[:-1], "max_fee=1000000", COLD)
+    assert (finished.status, "unpinned-amount" in finished.out) == (1, True)
+    assert "max_fee is 1,000,000 KAS (100,000,000,000,000 sompi)" in finished.out

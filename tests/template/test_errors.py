@@ -10,6 +10,10 @@ TWO = "branch go(a: number, b: number)\n"
 DOUBLING = "".join(f"fragment f{n}\n@f{n + 1} @f{n + 1}\nend\n" for n in range(20))
 
 WORDS = [
+    (GO + "param k: number\n^k", "did you mean `$k`?"),
+    (GO + "fragment f\n1\nend\n^f", "did you mean `@f`?"),
+    (GO + "5 OpCheckSequenceVerify ^OpDrop 1", "Kaspa's OpCheckSequenceVerify pops its operand"),
+    ("branch ^go(a: number)\n5 OpCheckLockTimeVerify OpDrop", "pops its operand"),
     (GO + "1 ^OpChekSig", "did you mean OpCheckSig?"),
     (GO + "\t1\t^0x123", "odd number of hex digits"),
     (GO + "^9223372036854775808", "does not fit in 8 bytes"),

@@ -5,12 +5,17 @@ from base64 import b64encode
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 from kforge_script.cli.page.data import page_data
+from kforge_script.errors import InputError
 from kforge_script.explain import Trace
 from kforge_script.explain.layout import as_text, title
 from kforge_script.explain.trace_text import LAST_STEPS, lead_of
+from kforge_script.files import open_bytes, write_file
+
+_MARK = b'<meta name="generator" content="kforge trace">'
 
 
 def trace_page(trace: Trace) -> str:
@@ -29,6 +34,19 @@ def trace_page(trace: Trace) -> str:
         style_hash=_digest(style),
         script_hash=_digest(script),
     )
+
+
+def write_page(trace: Trace, path: str) -> None:
+    """Only an earlier page or an empty file is replaced: a slip must not cost a key."""
+    if Path(path).exists() and not (Path(path).is_file() and _is_replaceable(path)):
+        raise InputError(f"{path} exists and is not a trace's page; choose another name")
+    write_file(path, trace_page(trace))
+
+
+def _is_replaceable(path: str) -> bool:
+    with open_bytes(path) as stream:
+        start = stream.read(200)
+    return not start or _MARK in start
 
 
 def _digest(text: str) -> str:
