@@ -1,5 +1,6 @@
 """The list of commands, and how errors become exit statuses."""
 
+import gc
 import os
 import re
 import sys
@@ -96,4 +97,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *where, **rest: warn(f"kforge: {message}")
-    sys.exit(run(sys.argv[1:]))
+    # Collecting garbage among the imports, and again at exit, is a seventh of a short command.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
