@@ -1,11 +1,10 @@
 """The contents of vectors/ketapola.json: rounds that tell a right verifier from a nearly right one.
 
-python tools/ketapola_vectors.py > vectors/ketapola.json
+python -m tools.vectors ketapola.json
 """
 
 import hashlib
 import json
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -94,7 +93,3 @@ def generate() -> str:
     return (
         json.dumps([{"name": name, **record(round_)} for name, round_ in rounds], indent=2) + "\n"
     )
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(generate().encode())

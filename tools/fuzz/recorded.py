@@ -1,12 +1,11 @@
 """The contents of vectors/engine.jsonl.gz: the node's judgement of a few telling cases.
 
-python -m tools.fuzz.recorded > vectors/engine.jsonl.gz
+python -m tools.vectors engine.jsonl.gz
 """
 
 import gzip
 import io
 import json
-import sys
 from collections.abc import Iterator
 
 from kforge_script.formats import write_transaction
@@ -45,7 +44,3 @@ def _telling_cases() -> Iterator[Transaction]:
         if seed < _ALWAYS_KEPT or not found <= seen:
             yield tx
         seen |= found
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(engine_vectors())
