@@ -62,7 +62,7 @@ def test_a_second_house_a_closed_log_and_an_interrupted_player(real, kforge):
             play = real.play(key)
             ticket = real.seen(play, "revealed") and play.events("joining")[0]["ticket"]
             play.process.send_signal(signal.SIGINT)
-            assert play.process.wait() == 130
+            assert play.process.wait(PATIENCE_SECONDS) == 130
             assert f"To finish: kforge dice claim {ticket}" in play.errors
             assert real.finish(real.claim(ticket, "--wait"))["outcome"] in ("win", "lose")
         finally:

@@ -10,6 +10,7 @@ from kforge_script.dice.table.tickets import load_ticket
 from kforge_script.tx import kas
 from tools.table import leaks, tricks
 from tools.table.accounts import Accounts
+from tools.table.processes import PATIENCE_SECONDS
 from tools.table.stage import TERMS
 
 
@@ -103,7 +104,7 @@ def dead_players(stage):
     stage.house.process.send_signal(signal.SIGINT)
     stage.seen(plays[1], "revealed")
     plays[1].kill()
-    assert stage.house.process.wait() == 130
+    assert stage.house.process.wait(PATIENCE_SECONDS) == 130
     assert stage.house.events("stopped")[0]["mustRunBy"] > stage.chain.daa_score()
     stage.chain.mine(TERMS.house_window + 5)
     claims = [stage.claim(join["ticket"], "--wait") for join in joins]

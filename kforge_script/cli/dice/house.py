@@ -52,7 +52,8 @@ def house(
     policy = Policy(terms.read(), rooms, depth, life, limit, arm_mainnet)
     adopted = [*(adopt or ()), *([dir] if (dir / SECRET_FILE).exists() else ())]
     _warn_of_secrets(lobby or dir / LOBBY_FILE, Path(key), adopted)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A script's background job ignores the first.
+        signal.signal(stop, signal.default_int_handler)
     with Node(node) as chain:
         signer = PrivateKey.load(key, chain.network)
         with House(chain, signer, dir, policy, lobby) as table_:

@@ -51,7 +51,8 @@ def play(
     """
     stake_limit = (_USUAL.max_stake if yes else None) if max_stake is None else kas(max_stake)
     limits = Limits(depth, stake_limit, max_edge_bps, arm_mainnet)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A script's background job ignores the first.
+        signal.signal(stop, signal.default_int_handler)
     offers = partial(read_offers, room_or_lobby)
     with Node(node) as chain:
         signer = PrivateKey.load(key, chain.network)
