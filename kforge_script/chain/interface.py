@@ -8,7 +8,7 @@ from kforge_script.chain.holders import Holder
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.rules import RejectedError
 from kforge_script.rules.locks import COINBASE_MATURITY
-from kforge_script.tx import Coin, Transaction
+from kforge_script.tx import Coin, Outpoint, Transaction
 
 
 class Block(NamedTuple):
@@ -87,9 +87,13 @@ def broadcast(chain: Chain, tx: Transaction) -> bool:
     return True
 
 
-def spendable_coins(chain: Chain, holder: Holder) -> list[Coin]:
-    """The confirmed coins that are mature, and that nothing in the mempool spends."""
-    busy = {each.outpoint for tx in chain.pending_spends(holder) for each in tx.inputs}
+def spendable_coins(chain: Chain, holder: Holder, replacing: Outpoint | None = None) -> list[Coin]:
+    """The confirmed coins that are mature, and that nothing in the mempool spends.
+
+    A pending spend of `replacing` is about to be replaced, so its coins count as free.
+    """
+    spends = ({each.outpoint for each in tx.inputs} for tx in chain.pending_spends(holder))
+    busy = set().union(*(spent for spent in spends if replacing not in spent))
     latest_reward = chain.daa_score() - COINBASE_MATURITY
     return [
         coin

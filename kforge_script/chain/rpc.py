@@ -80,8 +80,12 @@ class Rpc:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await getattr(self._client, method)(*arguments, **options)
 
+        answer = asyncio.run_coroutine_threadsafe(call(), self._loop)
         try:
-            return asyncio.run_coroutine_threadsafe(call(), self._loop).result()
+            return answer.result()
+        except KeyboardInterrupt:
+            answer.cancel()
+            raise
         except TimeoutError:
             raise NodeError(f"the node at {self.url} did not answer in time") from None
         except Exception as error:  # The SDK raises nothing more specific.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
+from kforge_script.chain import Chain, HistoryUnavailableError
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_funding
 from kforge_script.dice.guards import check_room, require_some_depth
@@ -98,14 +98,6 @@ def require_settleable(bet: Bet, now: int | None, depth: int) -> bool:
         reached = max(0, bet.depth(now))
         raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")
     return True
-
-
-def fee_coins(chain: Chain, bet: Bet) -> list[Coin]:
-    """The house's free coins, and any that a pending settlement of this bet already uses."""
-    house = bet.room.house
-    spends = ({each.outpoint for each in tx.inputs} for tx in chain.pending_spends(house))
-    busy = set().union(*(spent for spent in spends if bet.outpoint in spent))
-    return spendable_coins(chain, house) + [c for c in chain.coins(house) if c.outpoint in busy]
 
 
 def with_listing(bet: Bet, coins: Iterable[Coin]) -> Bet:

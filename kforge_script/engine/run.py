@@ -153,6 +153,14 @@ def _limit_size(script: bytes) -> None:
         raise ScriptError("ScriptSize", f"a script of {len(script):,} bytes is over 1,000,000")
 
 
+def _admit_unusual(machine: Machine, witness: bytes, lock: bytes) -> None:
+    machine.charge(max(0, len(lock) - _FREE_SCRIPT_BYTES) * UNITS_PER_GRAM)
+    if not witness and not lock:
+        raise ScriptError("EvalFalse", "both scripts are empty")
+    _limit_size(witness)
+    _limit_size(lock)
+
+
 def _spend(machine: Machine) -> None:
     spend = machine.tx.inputs[machine.index]
     if spend.coin is None:
@@ -160,12 +168,8 @@ def _spend(machine: Machine) -> None:
     lock, witness, stack = spend.coin.script, spend.signature_script, machine.stack
     if lock.version:
         return  # Consensus lets anyone spend a script of an unknown version.
-    if len(lock.script) > _FREE_SCRIPT_BYTES:
-        machine.charge((len(lock.script) - _FREE_SCRIPT_BYTES) * UNITS_PER_GRAM)
-        _limit_size(lock.script)
-    elif not witness and not lock.script:
-        raise ScriptError("EvalFalse", "both scripts are empty")
-    _limit_size(witness)
+    if len(lock.script) > _FREE_SCRIPT_BYTES or not 0 < len(witness) <= MAX_SCRIPT_SIZE:
+        _admit_unusual(machine, witness, lock.script)
     execute(machine, witness, SIGNATURE_SCRIPT)
     machine.handlers = IN_TRANSACTION
     top = stack[-1] if stack else b""

@@ -15,10 +15,11 @@ def input_at(machine: Machine, index: int) -> Input:
 
 
 def coin_at(machine: Machine, index: int) -> Coin:
-    coin = input_at(machine, index).coin
-    if coin is None:
-        raise UnknowableError(f"the script accepts the coin of input {index}, which is not known")
-    return coin
+    inputs = machine.tx.inputs
+    if 0 <= index < len(inputs) and (coin := inputs[index].coin) is not None:
+        return coin
+    input_at(machine, index)
+    raise UnknowableError(f"the script accepts the coin of input {index}, which is not known")
 
 
 def output_at(machine: Machine, index: int) -> Output:

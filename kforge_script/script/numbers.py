@@ -20,12 +20,12 @@ def encode_fixed(value: int, size: int) -> bytes:
 
 
 def _encode(value: int) -> bytes:
-    if not -(1 << 63) <= value < 1 << 63:
-        raise ScriptError("NumberTooBig", "the number does not fit in 64 signed bits")
-    size = value.bit_length() // 8 + 1 if value else 0
-    if value >= 0:
+    size = value.bit_length() // 8 + 1
+    if value > 0 and size <= MAX_NUMBER_SIZE:
         return value.to_bytes(size, "little")
-    return encode_fixed(value, min(size, MAX_NUMBER_SIZE))
+    if not -(1 << 63) <= value <= 0:
+        raise ScriptError("NumberTooBig", "the number does not fit in 64 signed bits")
+    return encode_fixed(value, min(size, MAX_NUMBER_SIZE) if value else 0)
 
 
 def _decode(item: bytes) -> int:

@@ -12,6 +12,7 @@ from kforge_script.chain import NodeError
 from kforge_script.dice import (
     HouseSeed,
     PlayerSeed,
+    build_join,
     build_timeout,
     by_hand,
     compile_room,
@@ -123,6 +124,20 @@ def test_a_game_coin_with_a_covenant_id_is_settled(table):
     assert joined.coin.covenant_id
     table.restart_house()
     tricks.settled(table, tricks.reveal(table, joined, seed))
+
+
+def test_a_payout_that_a_miner_gave_a_covenant_id_becomes_plain_money(table):
+    bet, key = table.open_rooms()[0], table.new_key()
+    secret = table.house._books.seed(bet.room.house_commit).reveal()
+    seeds = iter(PlayerSeed.generate, None)
+    seed = next(each for each in seeds if not bet.room.player_wins(secret, each.reveal()))
+    joined = table.confirm(bet, build_join(bet, seed, key, table.coins(key)))
+    plan = plans.house_reveal(tricks.reveal(table, joined, seed), secret, None)
+    tagged = replace(plan.outputs[0], covenant=Binding(0, NEW_COVENANT))
+    (payout,) = table.chain.confirm(build([plan.spend], [tagged]))
+    assert payout in table.chain.coins(bet.room.house)
+    table.run(DEPTH + 3)
+    assert not any(coin.covenant_id for coin in table.chain.coins(bet.room.house))
 
 
 def test_it_refunds_a_player_who_never_reveals(table):

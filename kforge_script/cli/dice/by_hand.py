@@ -134,7 +134,7 @@ def settle(
     coins = read_coins(utxos) if fee_rate and utxos else []
     if fee_rate and node:
         with Node(node, room.network) as chain:
-            coins = by_hand.fee_coins(chain, bet)
+            coins = spendable_coins(chain, room.house, replacing=bet.outpoint)
     # The payout is what a settlement is for, so no higher fee can be worth paying.
     tx = build_house_reveal(bet, seed, signer, coins, fee_rate, room.terms.payout)
     settled = bet.after(tx)

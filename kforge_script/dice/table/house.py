@@ -104,6 +104,7 @@ class House:
             yield from self._alone(self._time_out, bet, now)
         for bet in due["close"]:
             self._senders.pop(bet.room.house_commit, None)
+            self._stock.free_payout(bet, now)
             self._books.close_room(bet, bet.outcome or "")
         draining = self.draining
         yield from self._stock.replenish(now, draining)

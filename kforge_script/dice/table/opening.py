@@ -14,7 +14,7 @@ from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.escalation import fee_coin_size
 from kforge_script.dice.table.lobby import MAX_ROOMS
 from kforge_script.dice.table.wallet import Wallet
-from kforge_script.dice.terms import CONFIRMATION_DEPTH, ROOM_LIFE, Terms
+from kforge_script.dice.terms import CONFIRMATION_DEPTH, MAX_ROOM_LIFE, ROOM_LIFE, Terms
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Output, PrivateKey, format_kas
 
@@ -37,8 +37,8 @@ class Policy:
         if not 0 <= self.rooms <= MAX_ROOMS:
             raise InputError(f"a house keeps 0 to {MAX_ROOMS:,} rooms open")
         least = max(600, 8 * self.depth)
-        if not least <= self.life <= 8_640_000:
-            raise InputError(f"a room's life must be {least:,} to 8,640,000 in DAA score")
+        if not least <= self.life <= MAX_ROOM_LIFE:
+            raise InputError(f"a room's life must be {least:,} to {MAX_ROOM_LIFE:,} in DAA score")
         # Pricing the room also puts its terms through the guards.
         if self.capital < self.room_amount and self.rooms:
             raise RefusedError(

@@ -12,7 +12,7 @@ from kforge_script.build import ChangeForfeitedWarning
 from kforge_script.chain import Chain, NodeError, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_join
-from kforge_script.dice.guards import require_armed, require_depth
+from kforge_script.dice.guards import require_armed, require_depth, require_some_depth
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_from
 from kforge_script.dice.seeds import PlayerSeed
@@ -49,8 +49,7 @@ class Limits:
     patience: float = 60
 
     def __post_init__(self) -> None:
-        if self.depth < 1:
-            raise InputError("the depth must be at least 1")
+        require_some_depth(self.depth)
 
 
 def vet_room(fields: Fields, network: str, limits: Limits) -> Bet:

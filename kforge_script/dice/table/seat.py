@@ -20,7 +20,7 @@ from kforge_script.dice.verification import verify
 from kforge_script.dice.watch import Watch
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import RejectedError
-from kforge_script.tx import Coin, Signer
+from kforge_script.tx import Signer
 
 # A join that is neither pending nor mined for this long has lost its room.
 _GIVE_UP_AFTER = 50
@@ -121,25 +121,14 @@ class Seat:
 
     def _start_reveal(self, bet: Bet, seed: PlayerSeed | bytes) -> Pusher:
         """T1's script holds the seed, so the ticket needs it before anyone else has it."""
-        pusher = Pusher(bet, partial(build_player_reveal, bet, seed), self._key, self._fee_coins)
+        assert bet.player
+        fee_coins = partial(spendable_coins, self._chain, bet.player, replacing=bet.outpoint)
+        pusher = Pusher(bet, partial(build_player_reveal, bet, seed), self._key, fee_coins)
         if isinstance(seed, PlayerSeed) and self.ticket.reveal is None:
             ticket = replace(self.ticket, reveal=seed.reveal())
             save_ticket(ticket, self.path)
             self.ticket = ticket
         return pusher
-
-    def _fee_coins(self) -> list[Coin]:
-        """The player's free coins, and any that only this game's pending reveal spends."""
-        assert self.bet.player
-        player = self.bet.player
-        held = {
-            each.outpoint
-            for tx in self._chain.pending_spends([player])
-            if tx.inputs[0].outpoint == self.bet.outpoint
-            for each in tx.inputs
-        }
-        own = [coin for coin in self._chain.coins([player]) if coin.outpoint in held]
-        return own + spendable_coins(self._chain, player)
 
     def _waiting(self, bet: Bet, now: int, can_reveal: bool) -> Iterator[Event]:
         age = max(0, bet.depth(now))

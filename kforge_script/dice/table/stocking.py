@@ -1,7 +1,9 @@
 """Keeping the right number of rooms open, and the wallet in shape for it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from kforge_script.build import Spend, build
 from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.room import Room
@@ -133,6 +135,19 @@ class Stock:
             return []
         self._short = True
         return [Event("short", f"Cannot open a room: {error}. Pay {self._key.address}.", {})]
+
+    def free_payout(self, bet: Bet, now: int) -> None:
+        """A stranger can rebuild a bare spend with a covenant id on what it pays the house.
+
+        The wallet leaves such coins alone, so move this one to a plain coin.
+        """
+        last = bet.steps[-1].transaction
+        paid = (last.coin(index) for index in range(len(last.outputs)))
+        own = self._key.address
+        tagged = [coin for coin in paid if coin.covenant_id and coin.script == own.script]
+        if tagged and bet.outcome != "never-funded":
+            with suppress(RefusedError):
+                self._send(build([Spend.of_key(c, self._key) for c in tagged], change=own), now)
 
     def _tidy(self, now: int) -> list[Event]:
         tx = self.wallet.tidying(self._policy.room_amount, spare=self._policy.rooms)

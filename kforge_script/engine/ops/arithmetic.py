@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 
 from kforge_script.engine.machine import Handler, Machine, Stack, handles
 from kforge_script.engine.operands import pop_items
@@ -26,8 +27,8 @@ def _divide(a: int, b: int) -> int:
 
 
 _OPERATIONS = {
-    "Op1Add": _unary(lambda a: a + 1),
-    "Op1Sub": _unary(lambda a: a - 1),
+    "Op1Add": _unary(partial(operator.add, 1)),
+    "Op1Sub": _unary(partial(operator.add, -1)),
     "OpNegate": _unary(operator.neg),
     "OpAbs": _unary(abs),
     "OpNot": _unary(operator.not_),
