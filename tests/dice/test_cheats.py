@@ -221,7 +221,7 @@ def padding_a_signed_reveal():
     return tx.with_input(0, signature_script=push(b"pad") + tx.inputs[0].signature_script)
 
 
-@cheat("a reveal has no relative lock")
+@cheat("the input's sequence is 0")
 def padding_a_timeout_with_a_selector():
     tx = dice.build_timeout(t1().bet)
     return tx.with_input(0, signature_script=push(b"") + tx.inputs[0].signature_script)
@@ -295,7 +295,12 @@ def reclaiming_before_the_expiry():
     return replace(dice.build_timeout(game.bet), lock_time=game.room.expiry - 1)
 
 
-@cheat("the room has expired")
+@cheat("the input's sequence is 0")
+def blocking_the_reclaim_with_a_locked_one():
+    return unconfirmed(dice.build_timeout(room().bet), 0).with_input(0, sequence=900_000)
+
+
+@cheat("the input's sequence is 0")
 def reclaiming_with_the_lock_time_switched_off():
     return dice.build_timeout(room().bet).with_input(0, sequence=2**64 - 1)
 
@@ -349,7 +354,7 @@ def hiding_an_unconfirmed_input_among_many():
     return unconfirmed(crowded_join(7), 5)
 
 
-@cheat("a reveal has no relative lock")
+@cheat("the input's sequence is 0")
 def blocking_the_refund_with_a_locked_reveal():
     return unconfirmed(t0().reveal_tx(), 0).with_input(0, sequence=900_000)
 

@@ -166,7 +166,7 @@ def test_each_field_of_a_transaction(verdict, ending, reveals, step, ids):
             continue
         restate(changed, ids)
         bears = not among(name, idle) or name.endswith("scriptPublicKey.version")
-        bears = bears or (ending == "win" and name.endswith("sequence"))  # a reveal may not wait
+        bears = bears or (ending in ("win", "room-timeout") and name.endswith("sequence"))
         bears = bears or (lowered and among(name, ["sequence|lockTime"]))
         found = verdict(room, [*honest[:step], changed, *honest[step + 1 :]])
         if found != (INVALID if bears else (0, True, ending, bet.roll)):

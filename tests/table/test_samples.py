@@ -25,7 +25,7 @@ def test_the_lobby_offers_a_sound_room():
 
 def test_the_receipt_verifies_and_the_ticket_is_of_its_game():
     proof = verify(*read_evidence(read_json(SAMPLES / "receipt.json")))
-    assert (proof.valid, proof.bet.outcome, proof.bet.roll) == (True, "win", 24_144)
+    assert (proof.valid, proof.bet.outcome, proof.bet.roll) == (True, "win", 31_161)
     ticket = load_ticket(SAMPLES / "ticket.json")
     assert ticket.is_own(proof.bet)
     assert ticket.reveal == proof.bet.player_seed
