@@ -42,10 +42,11 @@ def require_some_depth(depth: int) -> None:
 def require_depth(terms: Terms, depth: int) -> None:
     """Waiting for depth must leave most of each window for getting a reveal mined."""
     require_some_depth(depth)
-    window = min(terms.player_window, terms.house_window)
+    window, side = min((terms.player_window, "player"), (terms.house_window, "house"))
     _require(
         window >= WINDOWS_PER_DEPTH * depth,
-        f"a window of {window:,} is under {WINDOWS_PER_DEPTH} times the depth of {depth:,}",
+        f"the {side}'s window of {window:,} is under {WINDOWS_PER_DEPTH} times the depth of "
+        f"{depth:,}; it allows a --depth of up to {window // WINDOWS_PER_DEPTH:,}",
     )
 
 

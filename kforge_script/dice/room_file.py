@@ -80,6 +80,11 @@ def _terms(fields: Fields) -> Terms:
 def room_from(fields: Fields) -> Room:
     """Rebuild a room. The guards are not applied, so that a funded room always stays spendable."""
     versioned(fields, "room file", ROOM_FORMAT)
+    if not fields.has("program"):
+        lobby = (
+            "; it is a lobby, whose rooms kforge dice play checks" if fields.has("rooms") else ""
+        )
+        raise InputError(f"this is not a room file, a ticket or a receipt{lobby}")
     if (program := fields.integer("program")) != PROGRAM_VERSION:
         raise InputError(f"the room runs program {program}, which this kforge does not know")
     terms, fees = (

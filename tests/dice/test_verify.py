@@ -8,7 +8,8 @@ from kforge_script import dice
 from kforge_script.build import Spend, build
 from kforge_script.chain import Ledger
 from kforge_script.dice import Bet, HouseSeed, PlayerSeed, Terms, plans
-from kforge_script.dice.table.tickets import save_receipt
+from kforge_script.dice.receipts import save_receipt
+from kforge_script.dice.table.tickets import Ticket, save_ticket
 from kforge_script.dice.verification import verify_on_chain
 from kforge_script.formats import write_transaction
 from kforge_script.tx import Coin, Outpoint, PrivateKey, kas
@@ -277,3 +278,26 @@ def test_a_real_node_says_what_was_mined(run, simnet):
     assert status == 1
     assert "mined in place of" in found["reason"]
     assert asked(coinless, reveal.with_witness(0, 0, bytes(32)))[0] == 1
+
+
+def test_a_second_receipt_is_never_passed_over(kforge, tmp_path):
+    paths = [tmp_path / "a.json", tmp_path / "b.json"]
+    for path, ending in zip(paths, ("win", "lose"), strict=True):
+        save_receipt(played(ending), path)
+    status, out, err = kforge("dice", "verify", *paths)
+    assert (status, out, "one at a time" in err) == (2, "", True)
+
+
+def test_a_tickets_join_and_seed_are_checked(kforge, tmp_path):
+    bet, path = played("win"), tmp_path / "ticket.json"
+    ticket = Ticket(bet.room, bet.transactions[1], bytes(32), bet.player_seed)
+    save_ticket(ticket, path)
+    assert json.loads(kforge("dice", "verify", path, "--json").out)["phase"] == "joined"
+    for forgery in ({"reveal": bytes(range(32))}, {"join": ticket.join.with_output(0, amount=1)}):
+        save_ticket(replace(ticket, **forgery), path)
+        assert kforge("dice", "verify", path).status == 1
+
+
+def test_a_lobby_is_named_as_one(kforge, tmp_path):
+    (tmp_path / "lobby.json").write_text('{"format": 1, "rooms": []}')
+    assert "it is a lobby" in kforge("dice", "verify", tmp_path / "lobby.json").err

@@ -8,9 +8,10 @@ import pytest
 from kforge_script.build import build
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.dice import build_player_reveal, find_bet, verify
+from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
 from kforge_script.dice.table.escalation import CROWDING_MASS, Pusher, fee_coin_size, fee_limit
-from kforge_script.dice.table.tickets import load_ticket, read_evidence
+from kforge_script.dice.table.tickets import load_ticket
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import PrivateKey, kas
 from tests.table.stage import FaultyLedger, before, names, upto

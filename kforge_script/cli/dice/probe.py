@@ -17,9 +17,8 @@ from kforge_script.dice import Terms, verify
 from kforge_script.dice.formulas import BASIS_POINTS
 from kforge_script.dice.probe import Clues, demonstrate_faults, rates_of, search, try_dictionary
 from kforge_script.dice.probe.dictionary import Side
+from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
-from kforge_script.dice.room_file import stored_transaction
-from kforge_script.dice.table.tickets import read_evidence
 from kforge_script.dice.terms import Reveals
 from kforge_script.errors import InputError
 from kforge_script.formats.fields import parse_hex
@@ -115,10 +114,7 @@ def _target(
         return stated, Clues(parse_hex(game_id, "the game's id", 32)), side or "player"
     if file is None or game_id is not None:
         raise InputError("give a ticket, or --commitment with either its room.json or --game-id")
-    fields = read_json(file)
-    room, transactions = read_evidence(fields)
-    if join := fields.optional("join"):
-        transactions.append(stored_transaction(join))
+    room, transactions = read_evidence(read_json(file))
     proof = verify(room, transactions)
     if transactions and not proof.bet.player_commit and not proof:
         raise InputError(f"{file} shows no sound join: {proof.reason}")

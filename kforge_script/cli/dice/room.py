@@ -60,7 +60,7 @@ def room(
     try:
         require_depth(offered, CONFIRMATION_DEPTH)
     except RefusedError as error:
-        warn(f"Players will need a lower --depth to join: {error}.")
+        warn(f"Players will refuse this room by default: {error}.")
     if json:
         emit(room_record(made) | _quote_record(priced))
     else:

@@ -1,14 +1,17 @@
 """`kforge dice verify`: check a room, and any bet made on it."""
 
+from pathlib import Path
+
 from kforge_script import dice
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import NodeUrl, Source, Utxos
 from kforge_script.dice import Bet, Room, UnsafeRoomError, Verification
+from kforge_script.dice.by_hand import ROOM_FILE
 from kforge_script.dice.narration import describe_step, describe_terms
+from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
-from kforge_script.dice.table.tickets import read_evidence
 from kforge_script.dice.verification import verify_on_chain, with_locks
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Transaction
@@ -56,11 +59,15 @@ def verify(
     """Rebuild a room from its terms, and prove each step of a bet on it.
 
     Args:
-        room: A room.json, a ticket or a receipt.
+        room: A room.json or its folder, a ticket or a receipt.
         transactions: The bet's transactions, in any spelling and order.
     """
     if [room, transactions, utxos].count("-") > 1:
         raise InputError("standard input can stand for only one file")
+    if transactions and _holds_a_room(transactions):
+        raise InputError(f"{transactions} is a ticket or a receipt too; verify one at a time")
+    if room != "-" and Path(room).is_dir():
+        room = str(Path(room, ROOM_FILE))
     try:
         rebuilt, evidence = read_evidence(read_json(room))
         evidence += transactions_in(transactions, utxos, rebuilt) if transactions else []
@@ -71,6 +78,14 @@ def verify(
         return _conclude(proof.valid, proof.reason, _record(proof, bool(node)))
     _show(proof, bool(node))
     return _conclude(proof.valid, proof.reason, None)
+
+
+def _holds_a_room(file: str) -> bool:
+    """Read as mere transactions, another bet's receipt would be passed over, forged or not."""
+    try:
+        return Path(file).is_file() and file != "-" and read_json(file).has("room")
+    except InputError:
+        return False
 
 
 def _on_node(room: Room, evidence: list[Transaction], url: str) -> Verification:

@@ -10,11 +10,12 @@ from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_player_reveal
 from kforge_script.dice.narration import duration
+from kforge_script.dice.receipts import save_receipt
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.table.decisions import expires_soon, is_due, player_move
 from kforge_script.dice.table.escalation import RESEND_AFTER, Pusher
 from kforge_script.dice.table.events import Event, about, progress_of
-from kforge_script.dice.table.tickets import Ticket, save_receipt, save_ticket
+from kforge_script.dice.table.tickets import Ticket, save_ticket
 from kforge_script.dice.table.timeouts import TimeoutSender
 from kforge_script.dice.verification import verify
 from kforge_script.dice.watch import Watch

@@ -6,15 +6,15 @@ from functools import cached_property
 from pathlib import Path
 
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.records import read_record, versioned
+from kforge_script.dice.records import read_record
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_from, room_record, stored_transaction
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, write_file
-from kforge_script.formats import Fields, write_transaction
+from kforge_script.formats import write_transaction
 from kforge_script.tx import Transaction
 
-TICKET_FORMAT = RECEIPT_FORMAT = 1
+TICKET_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -71,19 +71,3 @@ def load_ticket(path: StrPath) -> Ticket:
         raise InputError(f"{path} is not a ticket: it has no join")
     room, join = room_from(fields.child("room")), stored_transaction(fields.child("join"))
     return Ticket(room, join, fields.hex("since", 32), fields.hex("reveal", 32, b"") or None)
-
-
-def save_receipt(bet: Bet, path: Path) -> None:
-    transactions = [write_transaction(tx) for tx in bet.transactions]
-    _write(
-        path,
-        {"format": RECEIPT_FORMAT, "room": room_record(bet.room), "transactions": transactions},
-    )
-
-
-def read_evidence(fields: Fields) -> tuple[Room, list[Transaction]]:
-    """The room and the transactions in a receipt. A room file or a ticket gives the room alone."""
-    if not fields.has("room"):
-        return room_from(fields), []
-    listed = versioned(fields, "receipt", RECEIPT_FORMAT).children("transactions", 100)
-    return room_from(fields.child("room")), [stored_transaction(each) for each in listed]

@@ -1,0 +1,37 @@
+"""A receipt: a room and its transactions in one public file."""
+
+import json
+from pathlib import Path
+
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.formulas import player_commitment
+from kforge_script.dice.records import versioned
+from kforge_script.dice.room import Room
+from kforge_script.dice.room_file import room_from, room_record, stored_transaction
+from kforge_script.dice.terms import UnsafeRoomError
+from kforge_script.files import write_file
+from kforge_script.formats import Fields, write_transaction
+from kforge_script.tx import Transaction
+
+RECEIPT_FORMAT = 1
+
+
+def save_receipt(bet: Bet, path: Path) -> None:
+    transactions = [write_transaction(tx) for tx in bet.transactions]
+    record = {"format": RECEIPT_FORMAT, "room": room_record(bet.room), "transactions": transactions}
+    write_file(path, json.dumps(record, indent=1) + "\n")
+
+
+def read_evidence(fields: Fields) -> tuple[Room, list[Transaction]]:
+    """The room in a room file, a ticket or a receipt, and any transactions beside it."""
+    if not fields.has("room"):
+        return room_from(fields), []
+    listed = versioned(fields, "receipt", RECEIPT_FORMAT).children("transactions", 100)
+    room, transactions = room_from(fields.child("room")), list(map(stored_transaction, listed))
+    if found := fields.optional("join"):
+        join, seed = stored_transaction(found), fields.hex("reveal", 32, b"")
+        commitment = player_commitment(room.game_id, seed)
+        if seed and not any(commitment in each.signature_script for each in join.inputs):
+            raise UnsafeRoomError("the ticket's seed does not open its join's commitment")
+        transactions.append(join)
+    return room, transactions
