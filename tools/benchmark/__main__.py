@@ -1,112 +1,14 @@
-"""Print each measurement beside its peer's, as a Markdown table."""
+"""Print both tables in Markdown, or those named: `python -m tools.benchmark [peers] [features]`."""
 
-import json
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from kaspa.experimental import silverscript
+from tools.benchmark import features, peers
 
-from kforge_script import dice, run_input, write_transaction
-from kforge_script.tx import Transaction
-from tools.benchmark import workloads
-from tools.reference_engine import native_microseconds
+TABLES = {"peers": peers, "features": features}
 
-BATCHES = 10
-Row = tuple[str, str, str, str]
-
-
-def microseconds(work: Callable, make: Callable, size: int) -> float:
-    """The mean of the fastest batch, in which each subject is new and is used once."""
-    means = []
-    for _ in range(BATCHES):
-        subjects = [make() for _ in range(size)]
-        start = time.perf_counter()
-        for subject in subjects:
-            work(subject)
-        means.append((time.perf_counter() - start) / size * 1e6)
-    return min(means)
-
-
-def run_scripts(tx: Transaction) -> None:
-    for index in range(len(tx.inputs)):
-        if run_input(tx, index).error:
-            raise AssertionError("a benchmark's script must pass")
-
-
-def ours(make: Callable[[], Transaction], size: int) -> float:
-    return microseconds(run_scripts, lambda: workloads.unseen(make()), size)
-
-
-def beside_the_sdk() -> Row:
-    def debug_call(call: tuple) -> None:
-        constructor, arguments = call
-        if not silverscript.debug_call(workloads.CONTRACT, "open", arguments, constructor).success:
-            raise AssertionError("a benchmark's script must pass")
-
-    mine = ours(workloads.contract_spend, 40)
-    peer = microseconds(debug_call, workloads.contract_call, 40)
-    work = "A small SilverScript contract's spend"
-    return (
-        work,
-        f"{mine:,.1f} µs",
-        f"SDK `debug_call`: {peer:,.0f} µs",
-        f"{peer / mine:.0f}× faster",
-    )
-
-
-def beside_the_native_engine() -> Iterator[Row]:
-    for work, make, size in (
-        ("A join's scripts", workloads.join, 50),
-        ("A signed reveal with a fee coin", workloads.raised_reveal, 50),
-        ("A signed reveal alone", workloads.signed_reveal, 50),
-        ("A payment with 100 signed inputs", workloads.payment, 1),
-        ("A bare reveal", workloads.bare_reveal, 50),
-        ("A bare settlement", workloads.bare_settlement, 50),
-        ("A 175 KB contract, 6,000 opcodes run", workloads.large_contract, 1),
-    ):
-        mine, peer = (
-            ours(make, size),
-            statistics.median(native_microseconds([make() for _ in range(3)])),
-        )
-        yield work, f"{mine:,.1f} µs", f"native: {peer:,.1f} µs", f"{mine / peer:.2f}× its time"
-
-
-def whole_bets() -> Iterator[Row]:
-    for work, terms in (("new terms each", workloads.fresh_terms), ("the same terms", dice.Terms)):
-        each = microseconds(dice.play_demo, terms, 20)
-        yield f"A whole bet on the ledger, {work}", f"{1e6 / each:,.0f} a second", "", ""
-
-
-def process_milliseconds(*command: str | Path) -> float:
-    times = []
-    for _ in range(21):
-        start = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e3
-
-
-def whole_process() -> Row:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "join.json")
-        file.write_text(json.dumps(write_transaction(workloads.join())))
-        mine = process_milliseconds(Path(sys.executable).with_name("kforge"), "check", file)
-    peer = process_milliseconds(sys.executable, "-c", "pass")
-    return "`kforge check`, whole process", f"{mine:.0f} ms", f"`python -c pass`: {peer:.0f} ms", ""
-
-
-def rows() -> Iterator[Row]:
-    yield beside_the_sdk()
-    yield from beside_the_native_engine()
-    yield from whole_bets()
-    yield whole_process()
-
-
-print("| Work | kforge | Peer | Ratio |\n|---|---|---|---|")
-for row in rows():
-    print(f"| {' | '.join(row)} |", flush=True)
+for name in sys.argv[1:] or TABLES:
+    table = TABLES[name]
+    print(f"| {' | '.join(table.HEADER)} |\n{'|---' * len(table.HEADER)}|")
+    for row in table.rows():
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()
