@@ -20,7 +20,15 @@ from kforge_script.chain.rpc import NodeError
 from kforge_script.errors import InputError
 from kforge_script.rules import check
 from kforge_script.rules.locks import COINBASE_MATURITY
-from kforge_script.tx import Address, Coin, Output, PrivateKey, ScriptPublicKey, Transaction
+from kforge_script.tx import (
+    Address,
+    Coin,
+    Output,
+    PrivateKey,
+    ScriptPublicKey,
+    Transaction,
+    format_kas,
+)
 from kforge_script.tx.arguments import unsigned
 from kforge_script.tx.parts import SEQUENCE_DISABLED
 
@@ -31,6 +39,14 @@ _FLAGS = (
 )
 _PATIENCE_SECONDS = 60
 _REWARD, _REWARDS_AT_LEAST = 50 * 10**8, 200
+
+# One transaction can spend only about 440 rewards.
+_MOST_FUNDED = 400 * _REWARD
+
+
+def require_fundable(amount: int) -> None:
+    if amount > _MOST_FUNDED:
+        raise InputError(f"a private node pays at most {format_kas(_MOST_FUNDED)} at a time")
 
 
 def _free_port(wanted: int | None = None) -> int:
@@ -180,6 +196,7 @@ class Simnet(Node):
         return self.confirm(self._payment(pay(script_held(target), amount)))[0]
 
     def _payment(self, output: Output) -> Transaction:
+        require_fundable(output.amount)
         faucet = self._faucet
         while True:
             coins = spendable_coins(self, faucet.address.script)

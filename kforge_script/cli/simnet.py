@@ -1,14 +1,15 @@
 """`kforge simnet`: a private node with a miner and funded keys."""
 
-import signal
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from kforge_script.chain import Simnet
+from kforge_script.chain.simnet import require_fundable
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say
+from kforge_script.cli.stopping import interrupt_on
 from kforge_script.errors import InputError
 from kforge_script.tx import PrivateKey, format_kas, kas
 
@@ -21,19 +22,19 @@ def simnet(
     Args:
         keys: Key files to fund. One that does not exist is made.
         port: The port for RPC.
-        amount: What each key is given, in KAS.
+        amount: What each key is given, in KAS, up to 20,000.
         rate: Blocks a second.
     """
     sompi = kas(amount)
     if not (0 < port < 65_536 and rate > 0 and sompi >= kas(1)):
         raise InputError("the port must be 1 to 65535, and the rate and the amount at least 1")
+    require_fundable(sompi)
     for path in keys:
         if not path.exists():
             PrivateKey.generate().save(path)
     owners = [PrivateKey.load(path) for path in keys]
     # The node is in a session of its own, and would outlive a closed terminal.
-    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        signal.signal(stop, signal.default_int_handler)
+    interrupt_on("SIGTERM", "SIGHUP")
     with suppress(KeyboardInterrupt), Simnet(port) as node:
         for owner in owners:
             node.fund(owner, sompi)

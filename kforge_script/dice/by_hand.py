@@ -1,11 +1,10 @@
 """The operator's path by hand: a folder with one room and its secret."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kforge_script.chain import Chain, HistoryUnavailableError
+from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_funding
 from kforge_script.dice.guards import check_room, require_some_depth
@@ -13,7 +12,7 @@ from kforge_script.dice.narration import describe_step
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import load_room, save_room
 from kforge_script.dice.seeds import HouseSeed
-from kforge_script.dice.watch import Watch, find_bet
+from kforge_script.dice.watch import trace_room, unspent_coins
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import Coin, Signer, Transaction
 
@@ -58,19 +57,10 @@ def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) 
 
 def locate(chain: Chain, room: Room) -> tuple[Bet, int]:
     """The room's bet and the DAA score, even where the node has pruned the room's funding."""
-    with suppress(HistoryUnavailableError):
-        bet, now = find_bet(chain, room)
-        if bet.steps:
-            return bet, now
-    if room.funding is None:
-        return Bet(room), chain.daa_score()
-    watch = Watch(chain, None)
-    watch.put(Bet(room).after(room.funding))
-    if room.since and room.anchor in {coin.outpoint for coin in chain.coins(room.house)}:
-        return Bet(room), chain.daa_score()  # The funding is not mined, so spare the long scan.
-    now = watch.sync(until_ended=True)
+    watch, now = trace_room(chain, room)
     bet = watch.bets[room.house_commit]
-    if bet.coin and all(coin.outpoint != bet.outpoint for coin in chain.coins(bet.coin.script)):
+    whole = bet.steps and bet.steps[0].block
+    if room.funding and not whole and bet.outpoint not in (None, *unspent_coins(chain, [bet])):
         raise UndecidedError(
             "the node holds no coin of this room: its funding is not mined, or its history is "
             "pruned and must be given with --transactions"

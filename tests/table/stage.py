@@ -33,6 +33,11 @@ class FaultyLedger(Ledger):
         self._oldest = self.tip()
         self.mine()
 
+    def lose(self, scores):
+        """As after a crash: the last blocks are gone, and the node knows nothing of them."""
+        self.reorg(scores)
+        self._abandoned.clear()
+
     def changes(self, since):
         oldest = self._oldest
         if since and oldest and self._heights.get(since, 0) < self._heights[oldest]:

@@ -1,3 +1,4 @@
+import json
 import random
 import resource
 import sqlite3
@@ -8,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from kforge_script.build import NEW_COVENANT, build, pay
+from kforge_script.build.fees import fee_rate_of
 from kforge_script.chain import NodeError
 from kforge_script.dice import (
     HouseSeed,
@@ -18,10 +20,11 @@ from kforge_script.dice import (
     compile_room,
     find_bet,
     plans,
+    save_room,
 )
 from kforge_script.dice.table import House, Policy
-from kforge_script.errors import InputError, RefusedError
-from kforge_script.tx import Binding, PrivateKey, kas
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.tx import Binding, PrivateKey, format_kas, kas
 from tests.table.stage import FaultyLedger, names, upto
 from tools.table import tricks
 from tools.table.accounts import Accounts
@@ -126,7 +129,8 @@ def test_a_game_coin_with_a_covenant_id_is_settled(table):
     tricks.settled(table, tricks.reveal(table, joined, seed))
 
 
-def test_a_payout_that_a_miner_gave_a_covenant_id_becomes_plain_money(table):
+@pytest.mark.parametrize("lost", [False, True], ids=["at once", "after a lost try and a restart"])
+def test_a_payout_that_a_miner_gave_a_covenant_id_becomes_plain_money(table, lost):
     bet, key = table.open_rooms()[0], table.new_key()
     secret = table.house._books.seed(bet.room.house_commit).reveal()
     seeds = iter(PlayerSeed.generate, None)
@@ -136,7 +140,12 @@ def test_a_payout_that_a_miner_gave_a_covenant_id_becomes_plain_money(table):
     tagged = replace(plan.outputs[0], covenant=Binding(0, NEW_COVENANT))
     (payout,) = table.chain.confirm(build([plan.spend], [tagged]))
     assert payout in table.chain.coins(bet.room.house)
+    table.chain.deaf = lost
     table.run(DEPTH + 3)
+    if lost:
+        table.chain.deaf = False
+        table.restart_house()
+        table.run(3)
     assert not any(coin.covenant_id for coin in table.chain.coins(bet.room.house))
 
 
@@ -162,6 +171,7 @@ def test_back_after_its_window_it_outbids_the_timeout_or_books_the_loss(stage):
     stage.run(DEPTH)
     closed = {event.data["outcome"]: event.data["profit"] for event in stage.named("closed")}
     assert closed["house-timeout"] == -lost.room.amount - lost.room.funding.fee
+    assert any("took the pot. After fees, the house lost 1.0" in e.message for e in stage.events)
 
 
 def test_many_timeouts_at_once_do_not_go_ahead_of_a_settlement(stage):
@@ -201,6 +211,7 @@ def test_a_room_near_its_expiry_is_delisted_and_replaced(table):
     [
         (["1000"], 3),
         (["1.21"], 1),
+        (["7"], 3),
         (["0.01", "3"], 1),
         (["0.3", "1.01"], 1),
         (["0.7", "0.7"], 1),
@@ -421,3 +432,113 @@ def test_a_funding_whose_anchor_went_elsewhere_is_dropped(stage):
     stage.chain.replace(rival)
     assert stage.open_rooms()[0].room.funding != funding
     stage.until(lambda: stage.status().outcomes == {"never-funded": 1})
+
+
+def test_a_funding_is_withdrawn_once_its_room_is_about_to_expire(stage):
+    stage.open_house()
+    stage.chain.deaf = True
+    stage.step()
+    funding = stage.house.bets[0].room.funding
+    stage.chain.deaf = False
+    stage.chain.mine(stage.policy.life - 50)
+    stage.restart_house()
+    stage.chain.sent.clear()
+    stage.until(lambda: stage.named("closed"))
+    assert funding.id not in [tx.id for tx in stage.chain.sent]
+    with pytest.raises(RefusedError, match="is spent"):
+        stage.chain.submit(funding)
+    status = stage.status()
+    assert status.outcomes == {"never-funded": 1}
+    assert stage.balance(stage.house_key) == kas(100) + status.profit - status.locked
+
+
+@pytest.mark.parametrize("adopted", [False, True])
+def test_a_room_whose_window_is_short_for_the_depth_is_settled_at_a_twentieth_of_it(table, adopted):
+    folder, room = by_hand_room(table)
+    table.chain.confirm(room.funding)
+    bet = find_bet(table.chain, room)[0] if adopted else table.open_rooms()[0]
+    table.policy = Policy(replace(TERMS, player_window=20_000, house_window=20_000), 0, 1_000)
+    table.restart_house()
+    table.house.adopt(folder)
+    revealed = tricks.play_out(table, bet, table.new_key())
+    mined_at = table.chain.daa_score()
+    table.until(lambda: table.pending_spend(revealed))
+    assert table.chain.daa_score() == mined_at + TERMS.house_window // 20
+
+
+@pytest.mark.parametrize(("coin", "rooms"), [("1.3", 1), ("7", 5)])
+def test_after_a_restart_it_goes_on_raising_a_pending_settlement(stage, coin, rooms):
+    stage.open_house(kas(coin), rooms=rooms)
+    stage.run(30)
+    crowd, revealed = tricks.Crowd(stage), in_play(stage)
+    stage.until(lambda: crowd.fill(400) or stage.named("fee-raised"))
+    stage.restart_house()
+    bet = tricks.crowd_out(stage, crowd, revealed.room, 400)
+    assert fee_rate_of(bet.transactions[-1]) > 400
+    assert bet.steps[-1].daa_score - bet.steps[-2].daa_score < 100
+
+
+def test_a_game_takes_the_fee_coin_of_an_idle_room(stage):
+    stage.open_house(kas("4.3"), rooms=2)
+    bet, idle = stage.open_rooms(2)
+    crowd, key, wallet = tricks.Crowd(stage), stage.house_key, stage.house._stock.wallet
+    kept = wallet.reserves[idle.room.house_commit]
+    for coin in set(stage.coins(key)):
+        if coin.outpoint != kept.outpoint:
+            stage.chain.confirm(build(payer=key, coins=[coin], change=stage.new_key().address))
+    tricks.play_out(stage, bet, stage.new_key())
+    settlement = tricks.crowd_out(stage, crowd, bet.room).transactions[-1]
+    assert settlement.inputs[1].outpoint == kept.outpoint
+
+
+@pytest.mark.parametrize("since", ["pruned", "absent"])
+@pytest.mark.parametrize("in_a_game", [False, True])
+def test_it_adopts_a_room_whose_funding_is_pruned(stage, since, in_a_game):
+    folder, room = by_hand_room(stage)
+    if since == "absent":
+        save_room(room := replace(room, since=None), folder / by_hand.ROOM_FILE)
+    stage.chain.confirm(room.funding)
+    bet = find_bet(stage.chain, room)[0]
+    stage.chain.prune()
+    with pytest.raises(UndecidedError, match="pruned"):
+        find_bet(stage.chain, room)
+    if in_a_game:
+        bet = tricks.play_out(stage, bet, stage.new_key())
+    assert by_hand.locate(stage.chain, room)[0].outpoint == bet.outpoint
+    stage.open_house(rooms=0)
+    stage.house.adopt(folder)
+    stage.restart_house()
+    if not in_a_game:
+        tricks.play_out(stage, bet, stage.new_key())
+    stage.until(lambda: stage.named("closed"))
+    assert stage.named("closed")[0].data["outcome"] in ("win", "lose")
+
+
+@pytest.mark.parametrize("rejoined", [False, True])
+def test_a_node_that_loses_its_last_blocks_costs_no_room(table, rejoined):
+    bet = table.open_rooms()[0]
+    table.run(3)
+    table.confirm(bet, tricks.join(table, bet, table.new_key())[0])
+    table.stop_house()
+    table.chain.lose(1)
+    if rejoined:
+        revealed = tricks.play_out(table, bet, table.new_key())
+    table.chain.mine(101)
+    table.restart_house()
+    table.run(105)
+    assert table.named("history-gap")
+    tricks.settled(table, revealed if rejoined else tricks.play_out(table, bet, table.new_key()))
+    assert "undecided" not in table.status().outcomes
+
+
+def test_a_house_that_cannot_start_says_what_is_at_risk(table, kforge):
+    tricks.settled(table, in_play(table))
+    table.stop_house()
+    key, folder = table.house_folder / "house.key", table.house_folder
+    table.house_key.save(key)
+    arguments = ("dice", "house", "--node", "unused", "--key", key, "--dir", folder)
+    refused = kforge(*arguments, "--depth", 5_000)
+    risk = f"{format_kas(2 * table.policy.room_amount)} is at risk (open rooms: 1; ended, but not"
+    assert (refused.status, risk in refused.err) == (1, True)
+    record = json.loads(kforge("dice", "status", folder, "--json").out)
+    assert (record["openRooms"], record["endedNotDeep"], record["beingFunded"]) == (1, 1, 0)

@@ -11,10 +11,11 @@ import pytest
 
 from kforge_script.dice import UnsafeRoomError
 from kforge_script.dice.room_file import room_record
-from kforge_script.dice.table import Limits, lobby, read_offers
+from kforge_script.dice.table import Limits, offers, read_offers
 from kforge_script.dice.table.player import vet_room
 from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.formats import Fields
+from kforge_script.tx import ScriptPublicKey
 from tests.table.stage import upto
 from tools.table import tricks
 from tools.table.stage import DEPTH, TERMS
@@ -117,6 +118,18 @@ def test_a_room_near_its_expiry_is_refused(table, offer):
     assert "near or past its expiry" in str(refusal(table, offer(room_record(room))))
 
 
+def test_a_padded_room_is_refused_before_it_can_swell_a_ticket(table, offer):
+    room = table.listed()[0]
+    coin = replace(room.funding.coins[0], script=ScriptPublicKey(bytes(2_000_000), 1))
+    padded = replace(room, funding=room.funding.with_input(0, coin=coin))
+    assert "is padded" in str(refusal(table, offer(room_record(padded))))
+
+
+def test_a_folder_without_a_lobby_or_a_room_is_named(tmp_path):
+    with pytest.raises(InputError, match="holds neither"):
+        read_offers(str(tmp_path))
+
+
 def test_a_room_on_another_network_is_refused(table):
     with pytest.raises(UnsafeRoomError, match="the node on testnet-10"):
         vet_room(Fields(room_record(table.listed()[0])), "testnet-10", Limits(DEPTH))
@@ -184,7 +197,7 @@ def looping(handler):
 )
 def test_a_broken_server_is_named(serve, monkeypatch, answer, complaint):
     if answer is dripping:
-        monkeypatch.setattr(lobby, "_FETCH_SECONDS", 0.2)
+        monkeypatch.setattr(offers, "_FETCH_SECONDS", 0.2)
     with pytest.raises(InputError, match=complaint):
         read_offers(serve(answer))
 

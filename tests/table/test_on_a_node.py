@@ -64,6 +64,7 @@ def test_a_second_house_a_closed_log_and_an_interrupted_player(real, kforge):
             play.process.send_signal(signal.SIGINT)
             assert play.process.wait(PATIENCE_SECONDS) == 130
             assert f"To finish: kforge dice claim {ticket}" in play.errors
+            assert f"--depth {real.depth} --wait" in play.errors
             assert real.finish(real.claim(ticket, "--wait"))["outcome"] in ("win", "lose")
         finally:
             house.kill()
@@ -99,6 +100,23 @@ def test_a_second_private_node_does_not_mine_on_the_first(simnet, kforge):
     score, finished = simnet.daa_score(), kforge("simnet", "--port", simnet.url.split(":")[-1])
     assert (finished.status, simnet.daa_score()) == (2, score)
     assert "cannot listen on port" in finished.err
+
+
+def test_an_amount_that_cannot_be_paid_is_refused_before_anything_is_made(kforge, tmp_path):
+    finished = kforge("simnet", tmp_path / "a.key", "--amount", 1_000_000)
+    assert (finished.status, "at most 20,000 KAS" in finished.err) == (2, True)
+    assert not (tmp_path / "a.key").exists()
+
+
+def test_the_banner_gives_the_shortest_window_held_and_a_warning_stops_nothing(real):
+    real.open_house(rooms=1)
+    real.open_rooms()
+    real.house.kill()
+    lobby = real.key_files[real.house_key.public].with_name("lobby.json")
+    house = real.open_house(0, house_window=36_000, lobby=lobby)
+    assert "away for over 60 seconds" in real.seen(house, "started")["message"]
+    assert "warning:" in house.errors
+    assert "--lobby" not in house.errors
 
 
 def free_port():

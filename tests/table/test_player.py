@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -7,11 +8,14 @@ import pytest
 
 from kforge_script.build import build
 from kforge_script.build.fees import fee_rate_of
-from kforge_script.dice import build_player_reveal, find_bet, verify
+from kforge_script.dice import build_player_reveal, find_bet, save_room, verify
 from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
+from kforge_script.dice.table import claim
 from kforge_script.dice.table.escalation import CROWDING_MASS, Pusher, fee_coin_size, fee_limit
+from kforge_script.dice.table.joining import join_fee_limit
 from kforge_script.dice.table.tickets import load_ticket
+from kforge_script.dice.verification import verify_on_chain
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import PrivateKey, kas
 from tests.table.stage import FaultyLedger, before, names, upto
@@ -152,16 +156,15 @@ def test_awkward_wallets_can_play(table, coins):
     assert upto(table.play(table.new_key(*map(kas, coins))), "finished").data["valid"]
 
 
-@pytest.mark.parametrize(
-    ("coins", "complaint"),
-    [(["1.1"], "you need a coin of 0.2 KAS"), (["1.01"], "you need a coin"), (["0.5"], "missing")],
-)
-def test_a_player_who_is_short_stakes_nothing(table, coins, complaint):
+@pytest.mark.parametrize("coins", [["1.1"], ["1.01"], ["0.5"], ["0.3", "0.3"], ["0.0001"]])
+def test_a_player_who_is_short_stakes_nothing_and_is_told_what_will_do(table, coins):
     key = table.new_key(*map(kas, coins))
     table.chain.sent.clear()
-    with pytest.raises(RefusedError, match=complaint):
+    with pytest.raises(RefusedError, match=f"KAS to {key.address}") as refusal:
         list(table.play(key))
     assert table.chain.sent == table.tickets() == []
+    table.chain.fund(key, kas(re.search(r"pay (\S+) KAS", str(refusal.value))[1]))
+    assert upto(table.play(key), "finished").data["valid"]
 
 
 @pytest.mark.parametrize("reveals", ["either", "signed"])
@@ -199,7 +202,7 @@ def test_the_rate_deters_by_half_the_window_and_the_fee_has_a_limit(stage, stake
 
 def test_claim_before_the_join_is_mined(table):
     ticket = stopped_at(table, "joining")
-    with pytest.raises(UndecidedError, match="nothing is staked yet"):
+    with pytest.raises(UndecidedError, match="not mined, and may still be"):
         table.claim(ticket)
     table.chain.replace(
         tricks.join(table, load_ticket(ticket).funded, table.new_key(), fee_rate=500)[0]
@@ -215,7 +218,9 @@ def test_claim_returns_the_stake_when_it_is_due_and_not_before(table):
     with pytest.raises(UndecidedError, match=f"until DAA score {table.chain.daa_score() + 1}"):
         table.claim(ticket)
     table.chain.mine()
-    assert names(table.claim(ticket))[-1] == "timeout-sent"
+    *_, last = table.claim(ticket, linger=range(3))
+    assert (last.name, last.data["amount"]) == ("unconfirmed", TERMS.stake)
+    assert table.pending_spend(load_ticket(ticket).joined).id.hex() in last.message
     table.chain.mine()
     assert table.claim(ticket)[-1].data["outcome"] == "player-timeout"
     assert table.balance(key) == kas(10) - load_ticket(ticket).join.fee
@@ -263,7 +268,7 @@ def test_claim_finds_the_coin_when_history_is_pruned(table, died_at):
     ticket = load_ticket(path)
     prize = TERMS.stake if died_at == "mined" else ticket.room.forfeit
     assert table.balance(key) == kas(10) - TERMS.stake - ticket.join.fee + prize
-    with pytest.raises(UndecidedError, match="pruned"):
+    with pytest.raises(UndecidedError, match="pruned, or belongs to another chain"):
         table.claim(path)
 
 
@@ -272,3 +277,110 @@ def test_claim_refuses_another_network(table):
     table.chain = FaultyLedger("testnet-10")
     with pytest.raises(InputError, match="ticket is for simnet"):
         table.claim(ticket)
+
+
+def test_claim_stays_for_its_timeout_to_be_mined_and_quotes_no_depth(table):
+    table.stop_house()
+    ticket = stopped_at(table, "revealed")
+    table.chain.mine(2)
+    assert "can be claimed" in upto(claim(table.chain, ticket), "waiting").message
+    table.chain.mine(TERMS.house_window)
+    *_, last = table.claim(ticket, linger=(table.step() for _ in range(3)))
+    assert last.data["outcome"] == "house-timeout"
+    assert Path(last.data["receipt"]).is_file()
+
+
+def test_a_join_that_is_crowded_out_is_raised_with_the_ticket_written_first(table, monkeypatch):
+    crowd, replace_, raised = tricks.Crowd(table), table.chain.replace, []
+
+    def noting(tx):
+        raised.append(tx.id == load_ticket(table.tickets()[0]).join.id)
+        replace_(tx)
+
+    monkeypatch.setattr(table.chain, "replace", noting)
+    table.stop_house()
+    playing = table.play(table.new_key(), wait=lambda: (crowd.fill(), table.step()))
+    mined = upto(playing, "mined")
+    (ticket,) = map(load_ticket, table.tickets())
+    assert (raised, mined.data["transactionId"]) == ([True], ticket.join.id.hex())
+
+
+def test_it_says_once_that_it_waits_for_a_room(stage):
+    stage.open_house()
+    stage.step()
+    (waiting,) = before(stage.play(stage.new_key(), stage.house_folder), "joining")
+    assert waiting.message == "Waiting up to 5 seconds: the lobby has no free room."
+
+
+def test_a_join_that_cannot_be_mined_is_given_up_at_expiry_as_undecided(table):
+    table.stop_house()
+    table.chain.deaf, seen = True, []
+    with pytest.raises(UndecidedError, match="can still be mined"):
+        seen += table.play(table.new_key(), wait=lambda: table.chain.mine(10))
+    ticket = load_ticket(table.tickets()[0])
+    assert "race-lost" not in names(seen)
+    assert 0 < table.chain.daa_score() - ticket.room.expiry <= 10
+    assert seen[0].data["fee"] < ticket.join.fee <= join_fee_limit(TERMS.payout)
+
+
+def test_a_join_behind_a_rival_that_is_never_mined_is_still_played(table):
+    crowd, key, rival = tricks.Crowd(table), table.new_key(), table.new_key()
+    blocks = iter(range(80))
+
+    def wait():
+        if (block := next(blocks, None)) == 79:
+            away = build(
+                payer=rival,
+                coins=table.coins(rival),
+                change=rival.address,
+                fee_rate=9_000,
+                max_fee=kas(1),
+            )
+            table.chain.replace(away)
+        if block is not None:
+            crowd.fill(3_000)
+        table.step()
+
+    playing = table.play(key, wait=wait)
+    ticket = load_ticket(upto(playing, "joining").data["ticket"])
+    table.chain.replace(tricks.join(table, ticket.funded, rival, fee_rate=2_500)[0])
+    seen = names(playing)
+    assert ("race-lost" in seen, seen[-1], len(table.tickets())) == (False, "finished", 1)
+
+
+def test_nothing_is_staked_once_a_coin_of_the_join_is_spent_to_depth(table):
+    key = table.new_key()
+    playing = table.play(key)
+    upto(playing, "joining")
+    table.chain.replace(build(payer=key, coins=table.coins(key), change=key.address, fee_rate=900))
+    spent_at = table.chain.daa_score() + 1
+    upto(playing, "race-lost")
+    assert table.chain.daa_score() >= spent_at + DEPTH
+
+
+@pytest.mark.parametrize("since", ["honest", "made up"])
+def test_a_node_that_loses_the_tickets_block_costs_no_seed(table, since):
+    room, source = table.listed()[0], table.folder / "room.json"
+    save_room(room if since == "honest" else replace(room, since=bytes(range(32))), source)
+    table.run(3)
+    table.stop_house()
+    playing = table.play(table.new_key(), source)
+    upto(playing, "joining")
+    table.chain.lose(1)
+    assert upto(playing, "finished").data["outcome"] == "house-timeout"
+
+
+@pytest.mark.parametrize("since", ["unknown", "too late"])
+def test_a_false_since_leaves_the_receipt_verifiable(table, since):
+    block = bytes(range(32)) if since == "unknown" else table.chain.tip()
+    save_room(replace(table.listed()[0], since=block), table.folder / "room.json")
+    *_, finished = table.play(table.new_key(), table.folder)
+    evidence = read_evidence(read_json(finished.data["receipt"]))
+    assert verify_on_chain(table.chain, *evidence).valid
+    table.chain.prune()
+    assert verify_on_chain(table.chain, *evidence).valid is None
+
+
+def test_a_room_on_standard_input_needs_yes(kforge):
+    refused = kforge("dice", "play", "-", "--node", "unused", "--key", "unused")
+    assert (refused.status, "pass --yes" in refused.err) == (2, True)

@@ -1,8 +1,7 @@
 """`kforge dice house`, with `status` and `drain` for a house that is running or stopped."""
 
-import signal
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,14 @@ from kforge_script.cli.dice.options import USUAL_TERMS, Depth, TermOptions
 from kforge_script.cli.dice.showing import show_events
 from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import emit, say, table, warn
+from kforge_script.cli.stopping import interrupt_on
+from kforge_script.dice import Bet
 from kforge_script.dice.by_hand import SECRET_FILE
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.table import Event, House, Policy, Status, read_status
-from kforge_script.dice.table.lobby import LOBBY_FILE
 from kforge_script.dice.table.status import DRAIN_FILE
 from kforge_script.dice.terms import CONFIRMATION_DEPTH, ROOM_LIFE
+from kforge_script.errors import KforgeError
 from kforge_script.files import write_file
 from kforge_script.tx import PrivateKey, format_kas, kas
 
@@ -48,26 +49,36 @@ def house(
         adopt: The folder of a room compiled by hand, to take over. May be repeated.
         lobby: Where to write the lobby, if not in the folder.
     """
-    limit = None if bankroll is None else kas(bankroll)
-    policy = Policy(terms.read(), rooms, depth, life, limit, arm_mainnet)
-    adopted = [*(adopt or ()), *([dir] if (dir / SECRET_FILE).exists() else ())]
-    _warn_of_secrets(lobby or dir / LOBBY_FILE, Path(key), adopted)
-    for stop in (signal.SIGINT, signal.SIGTERM):  # A script's background job ignores the first.
-        signal.signal(stop, signal.default_int_handler)
-    with Node(node) as chain:
-        signer = PrivateKey.load(key, chain.network)
-        with House(chain, signer, dir, policy, lobby) as table_:
-            for folder in adopted:
-                table_.adopt(folder)
-            try:
-                _log([_started(policy, signer, chain.network)], json)
-                _log(table_.run(), json)
-                return 0
-            except KeyboardInterrupt:
-                pass
+    with _stating_the_risk(dir):
+        limit = None if bankroll is None else kas(bankroll)
+        policy = Policy(terms.read(), rooms, depth, life, limit, arm_mainnet)
+        adopted = [*(adopt or ()), *([dir] if (dir / SECRET_FILE).exists() else ())]
+        _warn_of_secrets(dir, lobby, Path(key), adopted)
+        interrupt_on("SIGTERM")
+        with Node(node) as chain:
+            signer = PrivateKey.load(key, chain.network)
+            with House(chain, signer, dir, policy, lobby) as table_:
+                for folder in adopted:
+                    table_.adopt(folder)
+                with suppress(KeyboardInterrupt):
+                    _log([_started(policy, table_.bets, signer, chain.network)], json)
+                    _log(table_.run(), json)
+                    return 0
     standing = read_status(dir)
     _log([Event("stopped", f"Stopped. {_risk(standing)}", _record(standing))], json)
     return 130 if standing.bets else 0
+
+
+@contextmanager
+def _stating_the_risk(folder: Path) -> Iterator[None]:
+    """The rooms of an earlier run can be joined whether or not this one starts."""
+    try:
+        yield
+    except BaseException:
+        with suppress(KforgeError, OSError):
+            if (standing := read_status(folder)).bets:
+                warn(f"kforge: in {folder}, {_risk(standing)}")
+        raise
 
 
 def _log(events: Iterable[Event], json: bool) -> None:
@@ -77,17 +88,24 @@ def _log(events: Iterable[Event], json: bool) -> None:
             show_events([event], json, name_games=True)
 
 
-def _warn_of_secrets(lobby: Path, key: Path, rooms: Iterable[Path]) -> None:
-    served = lobby.parent.resolve()
-    for secret in (key, *(folder / SECRET_FILE for folder in rooms)):
-        if secret.is_file() and secret.resolve().is_relative_to(served):
-            warn(f"kforge: do not serve {lobby.parent}, which holds {secret}; use --lobby")
+def _warn_of_secrets(folder: Path, lobby: Path | None, key: Path, rooms: Iterable[Path]) -> None:
+    served = lobby.parent if lobby else folder
+    remedy = "give it a folder of its own" if lobby else "write it elsewhere with --lobby"
+    for secret in (key, *(room / SECRET_FILE for room in rooms)):
+        if secret.is_file() and secret.resolve().is_relative_to(served.resolve()):
+            warn(
+                f"kforge: warning: the lobby's folder also holds {secret}, which is secret. The "
+                f"house can run like this, but before you serve the lobby, {remedy}."
+            )
 
 
-def _started(policy: Policy, key: PrivateKey, network: str) -> Event:
+def _started(policy: Policy, held: list[Bet], key: PrivateKey, network: str) -> Event:
+    opens = [policy.terms] if policy.rooms or not held else []
+    window = min(terms.house_window for terms in opens + [bet.room.terms for bet in held])
+    offer = f": {describe_terms(policy.terms)}" if policy.rooms else ", with no rooms of its own"
     message = (
-        f"The house {key.address} is open on {network}: {describe_terms(policy.terms)}. Keep it "
-        f"running: away for over {duration(policy.terms.house_window)}, it can forfeit every room."
+        f"The house {key.address} is open on {network}{offer}. Keep it running: away for over "
+        f"{duration(window)}, it can forfeit its rooms."
     )
     return Event("started", message, {"address": str(key.address), "network": network})
 
@@ -96,9 +114,16 @@ def _risk(standing: Status) -> str:
     deadline = standing.must_run_by
     if deadline is None:
         return "Nothing is at risk."
+    counts = {
+        "open rooms": standing.open_rooms,
+        "games": len(standing.games),
+        "being funded": standing.count("unfunded"),
+        "ended, but not yet to depth": standing.count("ended"),
+    }
+    parts = "; ".join(f"{name}: {count:,}" for name, count in counts.items() if count)
     return (
-        f"{format_kas(standing.at_risk)} is at risk (open rooms: {standing.open_rooms:,}; games: "
-        f"{len(standing.games):,}). The house must be running by DAA score {deadline}, about "
+        f"{format_kas(standing.at_risk)} is at risk ({parts}). The house must be running by DAA "
+        f"score {deadline}, about "
         f"{duration(deadline - standing.daa_score)} after it last looked, or players can take the "
         "pots."
     )
@@ -113,6 +138,8 @@ def _record(standing: Status) -> dict[str, Any]:
         "daaScore": standing.daa_score,
         "openRooms": standing.open_rooms,
         "games": games,
+        "beingFunded": standing.count("unfunded"),
+        "endedNotDeep": standing.count("ended"),
         "locked": standing.locked,
         "atRisk": standing.at_risk,
         "profit": standing.profit,

@@ -3,7 +3,7 @@
 from kforge_script.dice.table.claiming import claim
 from kforge_script.dice.table.events import Event
 from kforge_script.dice.table.house import House
-from kforge_script.dice.table.lobby import read_offers
+from kforge_script.dice.table.offers import read_offers
 from kforge_script.dice.table.opening import Policy
 from kforge_script.dice.table.player import Limits, play
 from kforge_script.dice.table.status import Status, read_status

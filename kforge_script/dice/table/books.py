@@ -15,7 +15,7 @@ from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.events import Alarm, Event, about, progress_of
 from kforge_script.dice.table.status import locked, profit
 from kforge_script.dice.table.store import Entry, Position, Store, StoreError, lock_folder
-from kforge_script.dice.watch import Watch, watch_room
+from kforge_script.dice.watch import Watch, rescan, trace_room, unspent_coins
 from kforge_script.tx import Outpoint, PrivateKey, format_kas
 
 # Scanning a quiet stretch again is harmless, so the cursor alone is saved only this often.
@@ -23,6 +23,16 @@ _SAVE_EVERY = 50
 
 # How far a node's coin index and its chain may be from agreeing.
 _SETTLING_TIME = 100
+
+_ENDINGS = {
+    "win": "the player won",
+    "lose": "the player lost",
+    "room-timeout": "nobody joined",
+    "player-timeout": "the player did not reveal",
+    "house-timeout": "it was not settled in time, and the player took the pot",
+    "never-funded": "the room was never funded",
+    "undecided": "its coin is gone, and the node cannot show where",
+}
 
 
 class Books:
@@ -111,7 +121,7 @@ class Books:
 
     def history_of(self, room: Room) -> Bet:
         """Another room's bet, as of the very block that the books are at."""
-        other = watch_room(self._chain, room)
+        other, _ = trace_room(self._chain, room)
         while True:
             other.sync()
             self.catch_up()
@@ -131,7 +141,8 @@ class Books:
         name, made = bet.room.house_commit, profit(bet) - locked(bet)
         self._unsaved[name] = self._entries.pop(name)._replace(outcome=outcome, profit=made)
         self._watch.drop(name)
-        message = f"Closed as {outcome}, with a profit of {format_kas(made)}."
+        balance = f"{'lost' if made < 0 else 'made'} {format_kas(abs(made))}"
+        message = f"Closed: {_ENDINGS[outcome]}. After fees, the house {balance}."
         result = {"outcome": outcome, "roll": bet.roll, "profit": made}
         self._news.append(about(bet, "closed", message, **result))
 
@@ -147,7 +158,7 @@ class Books:
                 self._upkeep[block.hash] = fees
 
     def _skip_gap(self, error: HistoryUnavailableError) -> None:
-        """Our last block is pruned, and with it perhaps the steps of some rooms."""
+        """Our last block is pruned or lost, and with it perhaps the steps of some rooms."""
         now = self._chain.daa_score()
         if now < self._now + _SETTLING_TIME:
             # It has yet to see that block, so its lacking a coin would prove nothing.
@@ -155,21 +166,14 @@ class Books:
                 f"the node is at DAA score {now} and lacks the house's last block, from "
                 f"{self._now}: it is behind, or on another chain"
             )
-        # A funding that was on its way may have been mined in the gap.
-        hoped = {
-            name: bet.after(bet.room.funding) if bet.room.funding and not bet.steps else bet
-            for name, bet in self.bets.items()
-        }
-        scripts = [bet.coin.script for bet in hoped.values() if bet.coin]
-        unspent = {coin.outpoint: coin for coin in self._chain.coins(scripts)}
-        for name, bet in hoped.items():
-            coin = unspent.get(bet.outpoint) if bet.outpoint else None
-            if coin and not self.bets[name].steps:
-                self._watch.move(Bet(bet.room).after(bet.transactions[0], coin.daa_score))
-            elif not coin and self.bets[name].coin:
-                self._vanished[name] = (bet.outpoint, now)
-        self._watch.cursor = None
-        self._news.append(Event("history-gap", f"Scanning from the oldest block held: {error}", {}))
+        found, found_at = rescan(self._chain, self.bets.values(), self._note_upkeep)
+        unspent = unspent_coins(self._chain, found.bets.values())
+        for name, bet in found.bets.items():
+            self._watch.move(bet)
+            if bet.coin and bet.outpoint not in unspent:
+                self._vanished[name] = (bet.outpoint, found_at)
+        self._watch.cursor = found.cursor
+        self._news.append(Event("history-gap", f"Scanned from the oldest block held: {error}", {}))
 
     def _write_off(self) -> None:
         """Close each room whose coin is gone, and whose spend the node can no longer show."""

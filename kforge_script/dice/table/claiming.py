@@ -1,10 +1,11 @@
 """Finishing a game from its ticket alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kforge_script.chain import Chain, HistoryUnavailableError
+from kforge_script.chain import Chain, HistoryUnavailableError, NodeError
 from kforge_script.dice.guards import require_armed
 from kforge_script.dice.narration import duration
 from kforge_script.dice.table.decisions import is_due
@@ -27,10 +28,12 @@ def claim(
     key: Signer | None = None,
     depth: int = CONFIRMATION_DEPTH,
     wait: Callable[[], object] | None = None,
+    linger: Iterable[object] = (),
     arm_mainnet: bool = False,
 ) -> Iterator[Event]:
     """Send whatever is due. With `wait`, stay until the game ends; with a key, raise fees too.
 
+    Without `wait`, a timeout that is sent is looked for once after each item of `linger`.
     Raises `UndecidedError` when nothing is due yet.
     """
     ticket = load_ticket(path)
@@ -47,29 +50,41 @@ def claim(
     except HistoryUnavailableError:
         yield from _claim_by_address(chain, ticket, wait)
         return
+    if isinstance(seat.sender, TimeoutSender) and seat.sender.accepted:
+        yield from _lingering(seat, linger)
+    yield _last_word(seat, chain)
+
+
+def _lingering(seat: Seat, linger: Iterable[object]) -> Iterator[Event]:
+    for _ in () if seat.done else linger:
+        with suppress(NodeError):  # The timeout is sent, and that must still be said.
+            yield from seat.tick()
+        if seat.done:
+            return
+
+
+def _last_word(seat: Seat, chain: Chain) -> Event:
     if seat.lost:
-        yield about(
-            seat.bet,
-            "finished",
-            "The join did not get the room; nothing was staked.",
-            outcome="not-joined",
-            roll=None,
-        )
-    elif seat.done:
-        yield seat.conclude()
-    elif isinstance(seat.sender, Pusher):
+        message = "The join did not get the room; nothing was staked."
+        return about(seat.bet, "finished", message, outcome="not-joined", roll=None)
+    if seat.done:
+        return seat.conclude()
+    if isinstance(seat.sender, Pusher):
         raise UndecidedError("the reveal has been sent again; claim later, or pass --wait")
-    elif seat.sender is None and ticket.reveal and seat.bet.phase == "joined":
+    if seat.sender is None and seat.ticket.reveal and seat.bet.phase == "joined":
         raise UndecidedError("this room takes only signed reveals, so resending needs your --key")
-    elif seat.sender is None:
+    if seat.sender is None:
         raise _not_due(seat.bet.deadline if seat.bet.player else None, chain.daa_score())
-    elif not seat.sender.accepted:
+    if not seat.sender.accepted:
         raise RefusedError(_OUTBID)
+    return seat.sender.event("unconfirmed", " It is not mined yet; claim again for the receipt.")
 
 
 def _not_due(deadline: int | None, now: int) -> UndecidedError:
     if deadline is None:
-        return UndecidedError("the join is not on the chain, so nothing is staked yet")
+        return UndecidedError(
+            "the join is not mined, and may still be; claim later, or pass --wait"
+        )
     when = f"DAA score {deadline}, in about {duration(deadline - now)}"
     return UndecidedError(f"no timeout is due until {when}; claim again then, or pass --wait")
 
@@ -90,7 +105,10 @@ def _claim_by_address(
         if coin.amount == amount
     ]
     if not bets:
-        raise UndecidedError("the node has pruned this game's history, and holds no coin of it")
+        raise UndecidedError(
+            "the node holds no coin of this game, whose history has been pruned, or belongs to "
+            "another chain"
+        )
     first = min(bet.deadline or 0 for bet in bets)
     while (now := chain.daa_score()) < first:
         if wait is None:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from kforge_script.dice.bet import Bet
+from kforge_script.dice.guards import WINDOWS_PER_DEPTH
 from kforge_script.dice.room import Room
 
 HouseMove = Literal["wait", "fund", "settle", "time-out", "close"]
@@ -23,6 +24,8 @@ def house_move(bet: Bet, now: int, depth: int) -> HouseMove:
     if bet.phase == "unfunded":
         return "fund"
     if bet.phase == "revealed":
+        # A room from an earlier run, or an adopted one, may have too short a window for `depth`.
+        depth = min(depth, bet.window // WINDOWS_PER_DEPTH)
         # The house does not look at the roll: a win is settled as promptly as a loss.
         return "settle" if bet.depth(now) >= depth else "wait"
     if bet.phase == "ended":

@@ -12,16 +12,15 @@ from fractions import Fraction
 
 from kforge_script.build import ChangeForfeitedWarning
 from kforge_script.build.fees import fee_rate_of
-from kforge_script.chain import Chain, broadcast
+from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.table.events import Event, about
+from kforge_script.dice.table.sending import RESEND_AFTER, try_broadcast
 from kforge_script.errors import RefusedError
-from kforge_script.rules import RejectedError
 from kforge_script.tx import SOMPI_PER_KAS, Coin, Signer, Transaction, format_kas
 
 # The grams that an attacker must pay for, in each block, to fill its lanes.
 CROWDING_MASS = 28_650
-RESEND_AFTER = 5
 
 _LEAST_FEE_COIN = SOMPI_PER_KAS // 5
 
@@ -47,15 +46,6 @@ def patience(blocks_left: int) -> int:
 def next_rate(rate: Fraction, payout: int, blocks_left: int) -> Fraction:
     """Double, or more, so as to reach the rate that deters long before the window ends."""
     return max(2 * rate, Fraction(payout, CROWDING_MASS * max(100, blocks_left // 4)))
-
-
-def try_broadcast(chain: Chain, tx: Transaction) -> bool:
-    """A refusal is ordinary here: a rival pays more, or the coin has just been spent."""
-    try:
-        broadcast(chain, tx)
-    except RejectedError:
-        return False
-    return True
 
 
 class Pusher:

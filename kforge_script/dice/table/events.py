@@ -58,6 +58,14 @@ def pause() -> None:
     time.sleep(POLL_SECONDS)
 
 
+def pauses(seconds: float) -> Iterator[None]:
+    """Pause again and again, for this long from the first."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        pause()
+        yield
+
+
 def persevere(
     tick: Callable[[], Iterable[Event]], done: Callable[[], bool], wait: Callable[[], object]
 ) -> Iterator[Event]:

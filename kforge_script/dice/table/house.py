@@ -12,7 +12,7 @@ from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_house_reveal
 from kforge_script.dice.by_hand import ROOM_FILE, load_with_seed
-from kforge_script.dice.guards import require_armed, require_depth
+from kforge_script.dice.guards import require_armed
 from kforge_script.dice.room_file import load_room
 from kforge_script.dice.table.books import Books
 from kforge_script.dice.table.decisions import HouseMove, house_move
@@ -20,6 +20,7 @@ from kforge_script.dice.table.escalation import Pusher
 from kforge_script.dice.table.events import Event, about, pause, persevere
 from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby
 from kforge_script.dice.table.opening import Policy
+from kforge_script.dice.table.sending import still_for
 from kforge_script.dice.table.status import DRAIN_FILE
 from kforge_script.dice.table.stocking import Stock
 from kforge_script.dice.table.timeouts import TimeoutSender
@@ -79,7 +80,6 @@ class House:
             raise RefusedError(f"the room in {folder} has no funding; run `kforge dice fund` first")
         if not (proof := verify(room)).valid:
             raise RefusedError(f"the room in {folder} is not sound: {proof.reason}")
-        require_depth(room.terms, self._depth)
         self._books.add([(self._books.history_of(room), seed)])
 
     def run(self, wait: Callable[[], object] = pause) -> Iterator[Event]:
@@ -104,7 +104,7 @@ class House:
             yield from self._alone(self._time_out, bet, now)
         for bet in due["close"]:
             self._senders.pop(bet.room.house_commit, None)
-            self._stock.free_payout(bet, now)
+            self._stock.look_again()
             self._books.close_room(bet, bet.outcome or "")
         draining = self.draining
         yield from self._stock.replenish(now, draining)
@@ -122,14 +122,13 @@ class House:
             return [about(bet, "stuck", f"Cannot spend this game's coin: {error}")]
 
     def _sender(self, bet: Bet) -> Pusher | TimeoutSender | None:
-        sender = self._senders.get(bet.room.house_commit)
-        return sender if sender and sender.bet.coin == bet.coin else None
+        return still_for(bet, self._senders.get(bet.room.house_commit))
 
     def _settle(self, bet: Bet, now: int) -> list[Event]:
         name, wallet, sender = bet.room.house_commit, self._stock.wallet, self._sender(bet)
         if not isinstance(sender, Pusher):
             build = partial(build_house_reveal, bet, self._books.seed(name))
-            fee_coins = partial(wallet.fee_coins, name)
+            fee_coins = partial(wallet.fee_coins, bet)
             sender = self._senders[name] = Pusher(bet, build, self._key, fee_coins)
         events = sender.push(self._chain, now)
         wallet.note_sent(sender.tx, now)

@@ -9,6 +9,8 @@ from kforge_script.build import ChangeForfeitedWarning, InsufficientFundsError
 from kforge_script.build.selection import LIGHT_CHANGE
 from kforge_script.dice.builders import build_funding
 from kforge_script.dice.guards import compile_room, quote, require_depth
+from kforge_script.dice.pricing import TYPICAL_EXPIRY
+from kforge_script.dice.rehearsal import Rehearsal
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.escalation import fee_coin_size
@@ -19,6 +21,8 @@ from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Output, PrivateKey, format_kas
 
 _GAMES_PER_ROOM = 10
+
+_Funded = tuple[Room, HouseSeed, list[Coin]]
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,7 @@ class Policy:
 
     @cached_property
     def room_amount(self) -> int:
-        fees = quote(self.terms).fees
-        return self.terms.payout - self.terms.stake + fees.reveal + fees.settle
+        return Rehearsal(self.terms, quote(self.terms).fees, TYPICAL_EXPIRY).room.amount
 
     @property
     def capital(self) -> int:
@@ -70,28 +73,34 @@ class Opener:
         that lack one. Its change can anchor the next room at once, as its id is fixed.
         """
         wallet, size = self.wallet, fee_coin_size(self.policy.terms.payout)
-        older = wallet.lacking(needs)
-        spare = wallet.take_fee_coin(size)
-        sizes = [*older.values()] + ([] if spare else [size])
-        try:
-            room, seed, made = self._fund(now, [wallet.new_fee_coin(each) for each in sizes])
-        except RefusedError:
-            wallet.give_back(spare)
-            if older:
-                raise  # What little is left must stand by for the rooms that are open.
-            room, seed, made = self._fund(now, [], least_change=size)
+        older, spare = wallet.lacking(needs), wallet.take_fee_coin(size)
+        for_older = [wallet.new_fee_coin(each) for each in older.values()]
+        funded = None
+        if spare and not (funded := self._try_to_fund(now, for_older)):
+            wallet.give_back(spare)  # The room itself needs it.
             spare = None
-        if spare:
-            made.insert(len(older), spare)
-        names = [*older, room.house_commit]
-        wallet.reserves |= dict(zip(names, made, strict=False))
+        if funded is None and older:
+            # What little is left must stand by for the rooms that are open.
+            funded = self._fund(now, [*for_older, wallet.new_fee_coin(size)])
+        room, seed, made = (
+            funded
+            or self._try_to_fund(now, [wallet.new_fee_coin(size)])
+            or self._fund(now, [], least_change=size)
+        )
+        for name in older:
+            wallet.reserves[name] = made.pop(0)
+        wallet.reserves[room.house_commit] = spare or made.pop(0)
         assert room.funding
-        wallet.spend(room.funding, made[len(names) :])
+        wallet.spend(room.funding, made)
         return room, seed
 
-    def _fund(
-        self, now: int, fee_coins: list[Output], least_change: int = 0
-    ) -> tuple[Room, HouseSeed, list[Coin]]:
+    def _try_to_fund(self, now: int, fee_coins: list[Output]) -> _Funded | None:
+        try:
+            return self._fund(now, fee_coins)
+        except RefusedError:
+            return None
+
+    def _fund(self, now: int, fee_coins: list[Output], least_change: int = 0) -> _Funded:
         """Also gives the coins that come back: the fee coins, then any change."""
         policy, key, free = self.policy, self.key, self.wallet.free
         cost = policy.room_amount + sum(output.amount for output in fee_coins) + least_change

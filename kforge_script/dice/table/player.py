@@ -1,26 +1,25 @@
 """Choosing a room that we have checked for ourselves, and playing it."""
 
+import json
 import random
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kforge_script.build import ChangeForfeitedWarning
 from kforge_script.chain import Chain, NodeError, spendable_coins
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.builders import build_join
 from kforge_script.dice.guards import require_armed, require_depth, require_some_depth
+from kforge_script.dice.records import MAX_RECORD_SIZE
 from kforge_script.dice.room import Room
-from kforge_script.dice.room_file import room_from
+from kforge_script.dice.room_file import room_from, room_record
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.table.decisions import expires_soon
-from kforge_script.dice.table.escalation import fee_coin_size
 from kforge_script.dice.table.events import Event, about, pause, persevere
-from kforge_script.dice.table.lobby import Offers
+from kforge_script.dice.table.joining import make_join
 from kforge_script.dice.table.merging import merging
+from kforge_script.dice.table.offers import Offers
 from kforge_script.dice.table.seat import Seat
 from kforge_script.dice.table.tickets import Ticket, save_ticket
 from kforge_script.dice.terms import CONFIRMATION_DEPTH, Terms, UnsafeRoomError
@@ -28,10 +27,13 @@ from kforge_script.dice.verification import verify
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Fields
 from kforge_script.rules import RejectedError
-from kforge_script.tx import Coin, ScriptPublicKey, Signer, Transaction, format_kas, kas
+from kforge_script.tx import ScriptPublicKey, Signer, format_kas, kas
 
 _POLLS_PER_RELOAD = 10
 _RACE_LOST = ("RejectDoubleSpendInMempool", "RejectDisallowedOrphan")
+
+# The ticket and the receipt hold the room and more, and must still be small enough to read.
+_MAX_ROOM_SIZE = MAX_RECORD_SIZE // 8
 
 
 class RoomTakenError(RefusedError):
@@ -62,6 +64,8 @@ def vet_room(fields: Fields, network: str, limits: Limits) -> Bet:
         raise UnsafeRoomError(f"the edge, {terms.edge_bps} bps, is over your --max-edge-bps")
     if limits.max_stake is not None and terms.stake > limits.max_stake:
         raise UnsafeRoomError(f"the stake, {format_kas(terms.stake)}, is over your --max-stake")
+    if len(json.dumps(room_record(room), indent=1)) > _MAX_ROOM_SIZE:
+        raise UnsafeRoomError(f"the room's record is over {_MAX_ROOM_SIZE:,} bytes, so is padded")
     proof = verify(room)
     if not proof.valid:
         raise UnsafeRoomError(proof.reason)
@@ -80,29 +84,13 @@ def _require_free(chain: Chain, bet: Bet, depth: int) -> None:
         raise RoomTakenError("the room is taken, or its funding is not confirmed")
 
 
-def _require_fee_coin(room: Room, join: Transaction, coins: list[Coin]) -> None:
-    staked = {each.outpoint for each in join.inputs}
-    change = [join.coin(index) for index in range(1, len(join.outputs))]
-    left = [coin for coin in change + coins if coin.outpoint not in staked and not coin.covenant_id]
-    needed = fee_coin_size(room.terms.payout)
-    if any(coin.amount >= needed for coin in left):
-        return
-    raise RefusedError(
-        f"beside the stake you need a coin of {format_kas(needed)}, which is spent only if the "
-        "reveal's fee has to be raised"
-    )
-
-
 def take_seat(chain: Chain, bet: Bet, key: Signer, folder: Path, depth: int) -> Seat:
     """Write the ticket, then send the join, with a new seed."""
     since = chain.tip()
     _require_free(chain, bet, depth)
     coins = spendable_coins(chain, ScriptPublicKey.pay_to_key(key.public))
     seed = PlayerSeed.generate()
-    # The event states the whole fee, so forfeited change needs no warning of its own.
-    with warnings.catch_warnings(action="ignore", category=ChangeForfeitedWarning):
-        join = build_join(bet, seed, key, coins)
-    _require_fee_coin(bet.room, join, coins)
+    join = make_join(bet, seed, key, coins)
     ticket = Ticket(bet.room, join, since)
     path = ticket.path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -176,15 +164,19 @@ class _Search:
                     raise RefusedError("your small coins are being merged; play once that is mined")
                 self.wait()
 
-    def patiently(self, read_offers: Callable[[], Offers]) -> Seat:
-        self.give_up_at = time.monotonic() + self.limits.patience
+    def patiently(self, read_offers: Callable[[], Offers]) -> Generator[Event, None, Seat]:
+        self.give_up_at, told = time.monotonic() + self.limits.patience, False
         while True:
             offers = read_offers()
             try:
                 return self.among(offers)
-            except (RoomTakenError, NodeError):
+            except (RoomTakenError, NodeError) as error:
                 if not offers.is_lobby or time.monotonic() > self.give_up_at:
                     raise
+                message = f"Waiting up to {self.limits.patience:g} seconds: {error}."
+            if not told:
+                told = True
+                yield Event("waiting", message, {})
             for _ in range(_POLLS_PER_RELOAD):
                 self.wait()
 
@@ -202,7 +194,7 @@ def play(
     require_armed(chain.network, limits.arm_mainnet)
     search = _Search(chain, key, folder, limits, approve, wait)
     while True:
-        seat = search.patiently(read_offers)
+        seat = yield from search.patiently(read_offers)
         while search.news:
             yield search.news.pop(0)
         joined = {"ticket": str(seat.path), "transactionId": seat.ticket.join.id.hex()}

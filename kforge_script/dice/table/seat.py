@@ -12,20 +12,17 @@ from kforge_script.dice.builders import build_player_reveal
 from kforge_script.dice.narration import duration
 from kforge_script.dice.receipts import save_receipt
 from kforge_script.dice.seeds import PlayerSeed
-from kforge_script.dice.table.decisions import expires_soon, is_due, player_move
-from kforge_script.dice.table.escalation import RESEND_AFTER, Pusher
+from kforge_script.dice.table.decisions import is_due, player_move
+from kforge_script.dice.table.escalation import Pusher
 from kforge_script.dice.table.events import Event, about, progress_of
+from kforge_script.dice.table.joining import Joiner
+from kforge_script.dice.table.sending import still_for
 from kforge_script.dice.table.tickets import Ticket, save_ticket
 from kforge_script.dice.table.timeouts import TimeoutSender
 from kforge_script.dice.verification import verify
 from kforge_script.dice.watch import Watch
 from kforge_script.errors import InputError, RefusedError
-from kforge_script.rules import RejectedError
 from kforge_script.tx import Signer
-
-# A join that is neither pending nor mined for this long has lost its room.
-_GIVE_UP_AFTER = 50
-_SLOW_JOIN = 20
 
 
 class Seat:
@@ -46,67 +43,58 @@ class Seat:
         self.sender: Pusher | TimeoutSender | None = None
         self._chain, self._depth = chain, depth
         self._seed, self._key = seed, key
-        self._watch = self._new_watch()
-        self._join_seen_at: int | None = None
-        self._join_checked_at, self._slow_from = -RESEND_AFTER, 0
+        self._watch = self._watch_from(ticket.since)
+        self._joiner = Joiner(
+            chain, depth, seed, key, lambda join: self._keep(replace(self.ticket, join=join))
+        )
         self._reported: tuple[str, int] | None = None
 
     @property
     def done(self) -> bool:
         return self.lost or self.bet.phase == "ended"
 
-    def _new_watch(self) -> Watch:
-        watch = Watch(self._chain, self.ticket.since)
+    def _keep(self, ticket: Ticket) -> None:
+        save_ticket(ticket, self.path)
+        self.ticket = ticket
+
+    def _watch_from(self, since: bytes | None) -> Watch:
+        watch = Watch(self._chain, since)
         watch.put(self.ticket.funded)
         return watch
 
     def _sync(self) -> int:
-        try:
-            return self._watch.sync(until_ended=True)
-        except HistoryUnavailableError:
-            # A node that crashed may have lost its last blocks, and still have the ticket's.
-            self._watch = self._new_watch()
-            return self._watch.sync(until_ended=True)
+        """A node that crashed may have lost its last blocks, the ticket's own among them."""
+        starts: list[bytes | None] = [
+            self.ticket.since,
+            self.ticket.room.since or self.ticket.since,
+        ]
+        if self._seed:
+            starts.append(None)  # The longest scan is worth making only to save the game.
+        for since in starts:
+            with suppress(HistoryUnavailableError):
+                return self._watch.sync(until_ended=True)
+            self._watch = self._watch_from(since)
+        return self._watch.sync(until_ended=True)
 
     def tick(self) -> Iterator[Event]:
         now = self._sync()
-        self._slow_from = self._slow_from or now + _SLOW_JOIN
-        bet = self._watch.bets[self.bet.room.house_commit]
-        if bet.phase != "open" and not self.ticket.is_own(bet):
+        found = self._watch.bets[self.bet.room.house_commit]
+        taken = found.phase != "open" and not self.ticket.is_own(found)
+        before, self.bet = self.bet, self.ticket.funded if taken else found
+        yield from progress_of(before, self.bet)
+        if taken:
             # Until the rival is confirmed to depth, a reorg could still give us the room.
-            self.lost = now - (bet.steps[1].daa_score or 0) >= self._depth
-            self._join_seen_at, bet = None, self.ticket.funded
-        elif bet.phase == "open":
-            self._keep_joining(now)
-        if bet.phase == "open" and self._reported is None and self._seed and now > self._slow_from:
-            self._reported = ("open", 0)
-            yield about(bet, "waiting", "The join is not mined yet, or a rival's is ahead of it.")
-        before, self.bet = self.bet, bet
-        yield from progress_of(before, bet)
-        if bet.phase in ("joined", "revealed"):
-            self._join_seen_at = None
-            yield from self._move(bet, now)
-
-    def _keep_joining(self, now: int) -> None:
-        if now - self._join_checked_at < RESEND_AFTER:
-            return
-        room, join = self.ticket.room, self.ticket.join
-        pending = any(tx.id == join.id for tx in self._chain.pending_spends([room.covenant.lock]))
-        # Once our seed is public the house can bring the join back if it wins, so we always do.
-        wanted = self.ticket.reveal or (self._seed and not expires_soon(room, now, self._depth))
-        if wanted and not pending:
-            with suppress(RejectedError):
-                self._chain.submit(join)
-                pending = True
-        self._join_checked_at = now
-        if pending or self._join_seen_at is None:
-            self._join_seen_at = now
-        self.lost = now - self._join_seen_at >= _GIVE_UP_AFTER
+            self.lost = now - (found.steps[1].daa_score or 0) >= self._depth
+        elif found.phase == "open":
+            yield from self._joiner.push(self.ticket, now)
+            self.lost = self._joiner.is_void
+        elif found.phase != "ended":
+            yield from self._move(found, now)
 
     def _move(self, bet: Bet, now: int) -> Iterator[Event]:
         seed = self._seed or self.ticket.reveal
         can_reveal = bool(seed and (self._key or bet.room.terms.reveals == "either"))
-        sender = self.sender if self.sender and self.sender.bet.coin == bet.coin else None
+        sender = still_for(bet, self.sender)
         # A seed in the ticket is public. Holding it back would let the house play only its wins.
         public = self.ticket.reveal is not None and not is_due(bet, now)
         revealing = public or isinstance(self.sender, Pusher)
@@ -118,7 +106,7 @@ class Seat:
             self.sender = sender if isinstance(sender, TimeoutSender) else TimeoutSender(bet)
             yield from self.sender.push(self._chain, now)
         else:
-            yield from self._waiting(bet, now, can_reveal)
+            yield from self._waiting(bet, now)
 
     def _start_reveal(self, bet: Bet, seed: PlayerSeed | bytes) -> Pusher:
         """T1's script holds the seed, so the ticket needs it before anyone else has it."""
@@ -126,19 +114,16 @@ class Seat:
         fee_coins = partial(spendable_coins, self._chain, bet.player, replacing=bet.outpoint)
         pusher = Pusher(bet, partial(build_player_reveal, bet, seed), self._key, fee_coins)
         if isinstance(seed, PlayerSeed) and self.ticket.reveal is None:
-            ticket = replace(self.ticket, reveal=seed.reveal())
-            save_ticket(ticket, self.path)
-            self.ticket = ticket
+            self._keep(replace(self.ticket, reveal=seed.reveal()))
         return pusher
 
-    def _waiting(self, bet: Bet, now: int, can_reveal: bool) -> Iterator[Event]:
-        age = max(0, bet.depth(now))
-        confirming = age < self._depth and (can_reveal or bet.phase == "revealed")
+    def _waiting(self, bet: Bet, now: int) -> Iterator[Event]:
+        # Only `play` has the seed, and only `play` waits for depth.
+        age, playing = max(0, bet.depth(now)), self._seed is not None
+        confirming = playing and age < self._depth
         total = self._depth if confirming else bet.window
         stage = (f"{bet.phase} {total}", age * 5 // total)
-        if stage == self._reported or (
-            not confirming and can_reveal and age < 2 * self._depth + 50
-        ):
+        if stage == self._reported or (playing and self._depth <= age < 2 * self._depth + 50):
             return
         self._reported = stage
         what = "join" if bet.phase == "joined" else "reveal"

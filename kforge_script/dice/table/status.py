@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from kforge_script.dice.bet import Bet
+from kforge_script.dice.bet import Bet, Phase
 from kforge_script.dice.table.store import Store
 
 DRAIN_FILE = "drain"
@@ -35,9 +35,12 @@ class Status:
     profit: int
     draining: bool
 
+    def count(self, phase: Phase) -> int:
+        return sum(bet.phase == phase for bet in self.bets)
+
     @property
     def open_rooms(self) -> int:
-        return sum(bet.phase == "open" for bet in self.bets)
+        return self.count("open")
 
     @property
     def games(self) -> list[Bet]:

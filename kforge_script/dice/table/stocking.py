@@ -10,12 +10,13 @@ from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.books import Books
 from kforge_script.dice.table.decisions import expires_soon
-from kforge_script.dice.table.escalation import RESEND_AFTER, fee_coin_size, try_broadcast
+from kforge_script.dice.table.escalation import fee_coin_size
 from kforge_script.dice.table.events import Event, about
 from kforge_script.dice.table.opening import Opener, Policy
+from kforge_script.dice.table.sending import RESEND_AFTER, try_broadcast
 from kforge_script.dice.table.store import StoreError
 from kforge_script.dice.table.wallet import Wallet
-from kforge_script.errors import RefusedError
+from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import PrivateKey, Transaction, format_kas
 
 # A funding that the node has refused for this long no longer counts as a room on its way.
@@ -60,14 +61,31 @@ class Stock:
             self._books.close_room(bet, "never-funded")
         elif funding and now - self._tried_at.get(name, -RESEND_AFTER) >= RESEND_AFTER:
             self._taken_at.setdefault(name, now)
-            if self._send(funding, now):
+            late = expires_soon(bet.room, now, self._policy.depth)
+            if self._withdraw(bet.room, funding, now) if late else self._send(funding, now):
                 self._taken_at[name] = now
             self._tried_at[name] = now
+
+    def _withdraw(self, room: Room, funding: Transaction, now: int) -> bool:
+        """Spend the anchor, as a funding that was ever sent could be mined until then.
+
+        Gives whether either spend of it is on its way.
+        """
+        anchor = [each.coin for each in funding.inputs if each.outpoint == room.anchor]
+        with suppress(InputError, RefusedError):
+            spends = [Spend.of_key(coin, self._key) for coin in anchor if coin]
+            if self._send(build(spends, change=self._key.address), now):
+                return True
+        return any(tx.id == funding.id for tx in self._chain.pending_spends(room.house))
 
     def _send(self, tx: Transaction, now: int) -> bool:
         if taken := try_broadcast(self._chain, tx):
             self.wallet.note_sent(tx, now)
         return taken
+
+    def look_again(self) -> None:
+        """A room has closed, and the house may be about to stop."""
+        self._looked_at = -_ROUTINE
 
     def replenish(self, now: int, draining: bool) -> list[Event]:
         bets = self._books.bets
@@ -88,6 +106,9 @@ class Stock:
         needs = {name: fee_coin_size(bet.room.terms.payout) for name, bet in live.items()}
         self.wallet.refresh(now, needs)
         self._looked_at = now
+        with suppress(RefusedError):
+            if plain := self.wallet.untagging():
+                self._send(plain, now)
         # A game in play takes any coin at all before a new room does.
         playing = {name: size for name, size in needs.items() if live[name].player}
         self.wallet.reserve_for(playing, modest=False)
@@ -135,19 +156,6 @@ class Stock:
             return []
         self._short = True
         return [Event("short", f"Cannot open a room: {error}. Pay {self._key.address}.", {})]
-
-    def free_payout(self, bet: Bet, now: int) -> None:
-        """A stranger can rebuild a bare spend with a covenant id on what it pays the house.
-
-        The wallet leaves such coins alone, so move this one to a plain coin.
-        """
-        last = bet.steps[-1].transaction
-        paid = (last.coin(index) for index in range(len(last.outputs)))
-        own = self._key.address
-        tagged = [coin for coin in paid if coin.covenant_id and coin.script == own.script]
-        if tagged and bet.outcome != "never-funded":
-            with suppress(RefusedError):
-                self._send(build([Spend.of_key(c, self._key) for c in tagged], change=own), now)
 
     def _tidy(self, now: int) -> list[Event]:
         tx = self.wallet.tidying(self._policy.room_amount, spare=self._policy.rooms)

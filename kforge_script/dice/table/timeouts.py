@@ -3,8 +3,9 @@
 from kforge_script.chain import Chain
 from kforge_script.dice.bet import TIMEOUTS, Bet
 from kforge_script.dice.builders import build_timeout
-from kforge_script.dice.table.escalation import try_broadcast
 from kforge_script.dice.table.events import Event, about
+from kforge_script.dice.table.sending import try_broadcast
+from kforge_script.tx import format_kas
 
 _RESEND_AFTER = 20
 
@@ -26,6 +27,11 @@ class TimeoutSender:
         taken, self._sent_at = try_broadcast(chain, self.tx), now
         if self.accepted or not taken:
             return []
-        self.accepted, branch = True, TIMEOUTS[self.bet.phase]
-        sent = {"branch": branch, "transactionId": self.tx.id.hex()}
-        return [about(self.bet, "timeout-sent", f"Sent {branch}.", **sent)]
+        self.accepted = True
+        return [self.event("timeout-sent")]
+
+    def event(self, name: str, sequel: str = "") -> Event:
+        branch, amount, sent = TIMEOUTS[self.bet.phase], self.tx.outputs[0].amount, self.tx.id.hex()
+        payee = "player" if self.bet.player else "house"
+        message = f"Sent {branch}, which pays the {payee} {format_kas(amount)}, as {sent}.{sequel}"
+        return about(self.bet, name, message, branch=branch, transactionId=sent, amount=amount)

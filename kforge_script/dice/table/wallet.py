@@ -7,7 +7,9 @@ from itertools import islice
 from kforge_script.build import Spend, build, pay
 from kforge_script.build.selection import LIGHT_CHANGE
 from kforge_script.chain import Chain, spendable_coins
-from kforge_script.tx import SOMPI_PER_KAS, Coin, Output, PrivateKey, Transaction
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.table.escalation import fee_coin_size
+from kforge_script.tx import SOMPI_PER_KAS, Coin, Outpoint, Output, PrivateKey, Transaction
 
 # A node's coin index can lag behind its mempool, so we remember what we sent for this long.
 _MEMORY = 100
@@ -39,9 +41,34 @@ class Wallet:
         self._sent: dict[bytes, tuple[int, Transaction]] = {}
         self.reserves: dict[bytes, Coin] = {}
         self.free: list[Coin] = []
+        self._tagged: list[Coin] = []
+        self._raising: set[bytes] = set()
 
-    def fee_coins(self, name: bytes) -> list[Coin]:
-        return [self.reserves[name]] if name in self.reserves else []
+    def fee_coins(self, bet: Bet) -> list[Coin]:
+        """A coin to raise this settlement's fee: its own, a free one, or else another room's."""
+        name, size = bet.room.house_commit, fee_coin_size(bet.room.terms.payout)
+        own = self.reserves.pop(name, None)
+        holders = {coin.outpoint: holder for holder, coin in self.reserves.items()}
+        busy = self._in_use(but=bet.outpoint) | {o for o in holders if holders[o] in self._raising}
+        coins = spendable_coins(self._chain, self._key.address.script, replacing=bet.outpoint)
+
+        def rank(coin: Coin) -> tuple[int, bool, bool, int]:
+            is_own = own is not None and coin.outpoint == own.outpoint
+            return max(0, size - coin.amount), not is_own, coin.outpoint in holders, coin.amount
+
+        usable = (c for c in coins if c.outpoint not in busy and not c.covenant_id)
+        if (coin := min(usable, key=rank, default=None)) is None:
+            return []
+        if holder := holders.get(coin.outpoint):
+            del self.reserves[holder]
+        self.free = [each for each in self.free if each.outpoint != coin.outpoint]
+        self.reserves[name] = coin
+        self._raising.add(name)
+        return [coin]
+
+    def _in_use(self, but: Outpoint | None = None) -> set[Outpoint]:
+        spends = ({each.outpoint for each in tx.inputs} for _, tx in self._sent.values())
+        return set().union(*(spent for spent in spends if but not in spent))
 
     def note_sent(self, tx: Transaction, now: int) -> None:
         self._sent[tx.id] = (now, tx)
@@ -49,27 +76,19 @@ class Wallet:
     def refresh(self, now: int, needs: Mapping[bytes, int]) -> None:
         """Look at the chain, and give each room in `needs` a modest coin of that size or more."""
         self._sent = {name: sent for name, sent in self._sent.items() if now - sent[0] < _MEMORY}
-        in_use = {each.outpoint for _, tx in self._sent.values() for each in tx.inputs}
-        own = self._key.address.script
-        coins = {coin.outpoint: coin for coin in spendable_coins(self._chain, own)}
-        # A coin that a settlement of ours spends stays with its game for as long as it exists.
-        raising = in_use & {coin.outpoint for coin in self.reserves.values()}
-        raising &= {coin.outpoint for coin in self._chain.coins([own])} if raising else set()
-        self.reserves = {
-            name: coin
-            for name, coin in self.reserves.items()
-            if name in needs
-            and (
-                coin.outpoint in raising
-                or (
-                    (coin.outpoint in coins or coin.outpoint.transaction_id in self._sent)
-                    and _is_modest(coin, needs[name])
-                )
-            )
-        }
-        taken = in_use | {coin.outpoint for coin in self.reserves.values()}
-        usable = (c for c in coins.values() if c.outpoint not in taken and not c.covenant_id)
-        self.free = sorted(usable, key=_amount)
+        self._raising &= needs.keys()
+        coins = {c.outpoint: c for c in spendable_coins(self._chain, self._key.address.script)}
+
+        def stays(name: bytes, coin: Coin) -> bool:
+            there = coin.outpoint in coins or coin.outpoint.transaction_id in self._sent
+            # A settlement's own pending spend hides its coin, so `fee_coins` looks after that.
+            return name in self._raising or (there and _is_modest(coin, needs[name]))
+
+        self.reserves = {n: c for n, c in self.reserves.items() if n in needs and stays(n, c)}
+        taken = self._in_use() | {coin.outpoint for coin in self.reserves.values()}
+        usable = sorted((c for c in coins.values() if c.outpoint not in taken), key=_amount)
+        self.free = [coin for coin in usable if not coin.covenant_id]
+        self._tagged = [coin for coin in usable if coin.covenant_id and coin.amount > _DUST]
         self.reserve_for(needs)
 
     def reserve_for(self, needs: Mapping[bytes, int], *, modest: bool = True) -> None:
@@ -124,4 +143,14 @@ class Wallet:
         small = small[: max(0, len(small) - spare)][:_TIDY_AT_MOST]
         if len(small) < _TIDY_FROM or sum(map(_amount, small)) < LIGHT_CHANGE:
             return None
-        return build([Spend.of_key(coin, self._key) for coin in small], change=self._key.address)
+        return self._merging(small)
+
+    def untagging(self) -> Transaction | None:
+        """A stranger can rebuild a bare spend with a covenant id on what it pays the house.
+
+        No room is funded from such a coin, so move it to a plain one.
+        """
+        return self._merging(self._tagged[-_TIDY_AT_MOST:]) if self._tagged else None
+
+    def _merging(self, coins: list[Coin]) -> Transaction:
+        return build([Spend.of_key(coin, self._key) for coin in coins], change=self._key.address)
