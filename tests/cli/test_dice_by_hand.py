@@ -14,7 +14,7 @@ from kforge_script.tx import Address, PrivateKey, kas
 
 ENDINGS = ["win", "lose", "room-timeout", "player-timeout", "house-timeout"]
 ANCHOR = "ab" * 32 + ":0"
-HOUSE = PrivateKey.generate("testnet-10").address
+HOUSE = PrivateKey(bytes(range(1, 33)), "testnet-10").address
 
 
 @pytest.mark.parametrize("reveals", ["either", "signed"])
