@@ -107,7 +107,8 @@ def _about(found: Inspection, index: int) -> Iterator[Line]:
     view, tx = found.inputs[index], found.transaction
     if tx is None:
         if lock := view.anatomy.lock:
-            yield [("paid at", DIM), describe(lock, network=found.network)]
+            # A longer label would cost an address its middle at 80 columns.
+            yield [("at", DIM), describe(lock, network=found.network)]
         return
     spend = tx.inputs[index]
     yield [("spends", DIM), str(spend.outpoint)]
