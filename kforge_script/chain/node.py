@@ -15,7 +15,7 @@ from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transacti
 from kforge_script.tx.arguments import expect
 from kforge_script.tx.transaction import COINBASE_LANE
 
-__all__ = ["Node", "NodeError", "find_coins", "held_coins"]
+__all__ = ["Node", "NodeError", "find_coins", "held_coins", "with_held_coins"]
 
 _MEMPOOL_ONLY = {"includeOrphanPool": False, "filterTransactionPool": False}
 
@@ -171,7 +171,10 @@ def _block(block_hash: str, accepted: dict[str, Any]) -> Block:
 
 def find_coins(node: Node, tx: Transaction) -> Transaction:
     """The transaction with each coin as the node has it, where the node has it."""
-    held = held_coins(node, tx)
+    return with_held_coins(tx, held_coins(node, tx))
+
+
+def with_held_coins(tx: Transaction, held: dict[Outpoint, Coin]) -> Transaction:
     return replace_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
 
 

@@ -1,10 +1,11 @@
 """`kforge send`: check each transaction against a node's coins and clock, then broadcast it."""
 
 from kforge_script.chain import Node, broadcast
-from kforge_script.chain.node import find_coins, held_coins
+from kforge_script.chain.node import held_coins, with_held_coins
 from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import Source, Utxos
+from kforge_script.dice.by_hand import require_deep_reveal
 from kforge_script.dice.guards import require_armed
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError, UndecidedError
@@ -12,7 +13,7 @@ from kforge_script.rules import RejectedError, check
 from kforge_script.script import pushed_items
 from kforge_script.template import load_source, recognise, shipped_sources
 from kforge_script.template.failures import with_requirements
-from kforge_script.tx import Input, Transaction, format_kas, kas
+from kforge_script.tx import Coin, Input, Transaction, format_kas, kas
 
 # Above the builders' own limit, since a fee that was raised on purpose must get through.
 _USUAL_MAX_FEE = kas(1)
@@ -42,11 +43,12 @@ def send(
     with Node(node) as chain:
         require_armed(chain.network, arm_mainnet)
         for entry in entries:
-            tx = find_coins(chain, entry.transaction)
+            held = held_coins(chain, entry.transaction)
+            tx = with_held_coins(entry.transaction, held)
             settles = [each for each in tx.inputs if _shows_house_seed(each)]
             _vet(chain, tx, kas(max_fee) if max_fee else None)
             for each in settles:
-                _require_deep(chain, tx, each, depth)
+                _require_deep(chain, held.get(each.outpoint), depth)
             new = broadcast(chain, tx)
             if json:
                 emit({"id": tx.id.hex(), "fee": tx.fee, "new": new})
@@ -75,10 +77,8 @@ def _shows_house_seed(spend: Input) -> bool:
     return bool(game and game.values["revealed"])
 
 
-def _require_deep(chain: Node, tx: Transaction, spend: Input, depth: int) -> None:
-    """A player who sees the seed while the game can still be undone will join again, and win."""
-    coin = held_coins(chain, tx).get(spend.outpoint)
+def _require_deep(chain: Node, coin: Coin | None, depth: int) -> None:
+    """`coin` is the game's coin as the node holds it, whatever the file says."""
     if coin is None:
         raise RefusedError("the node does not hold this game's coin: it is settled, or not mined")
-    if (reached := max(0, chain.daa_score() - (coin.daa_score or 0))) < depth:
-        raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")
+    require_deep_reveal(chain.daa_score() - (coin.daa_score or 0), depth)

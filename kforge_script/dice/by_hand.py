@@ -68,9 +68,13 @@ def locate(chain: Chain, room: Room) -> tuple[Bet, int]:
     return bet, now
 
 
-def require_live(bet: Bet) -> None:
+def refuse_ended(bet: Bet) -> None:
     if bet.phase == "ended":
         raise RefusedError(f"the room has ended. {describe_step(bet, bet.steps[-1])}")
+
+
+def require_live(bet: Bet) -> None:
+    refuse_ended(bet)
     if bet.phase == "unfunded":
         raise RefusedError("the room's funding is not mined; run kforge dice fund, and send it")
 
@@ -84,10 +88,14 @@ def require_settleable(bet: Bet, now: int | None, depth: int) -> bool:
         raise RefusedError(f"{state}, so the seed stays secret; at the deadline, use dice reclaim")
     if now is None or bet.steps[-1].daa_score is None:
         return False
-    if bet.depth(now) < depth:
-        reached = max(0, bet.depth(now))
-        raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")
+    require_deep_reveal(bet.depth(now), depth)
     return True
+
+
+def require_deep_reveal(age: int, depth: int) -> None:
+    """A player who sees the seed while the game can still be undone will join again, and win."""
+    if (reached := max(0, age)) < depth:
+        raise RefusedError(f"the player's reveal is at depth {reached} of {depth}; try again soon")
 
 
 def with_listing(bet: Bet, coins: Iterable[Coin]) -> Bet:

@@ -70,8 +70,8 @@ def fund(
         with Node(node, room.network) as chain:
             if chain.daa_score() >= room.expiry:
                 raise RefusedError("the room has expired; compile a new one")
-            if room.funding and (bet := find_bet(chain, room)[0]).phase == "ended":
-                by_hand.require_live(bet)
+            if room.funding:
+                by_hand.refuse_ended(find_bet(chain, room)[0])
             coins = spendable_coins(chain, signer)
             since = chain.tip()
     elif utxos:
