@@ -21,6 +21,8 @@ from tools.table.processes import PATIENCE_SECONDS, Processes
 GUIDE = Path(__file__).parents[2] / "docs" / "house.md"
 SAMPLES = Path(__file__).parent / "samples"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _own_signal_handlers(monkeypatch):
