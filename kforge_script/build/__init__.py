@@ -1,13 +1,21 @@
 """Building transactions: coins, fees, budgets, locks and signatures."""
 
-from kforge_script.build.builder import NEW_COVENANT, build, pay
+from kforge_script.build.builder import (
+    NEW_COVENANT,
+    Built,
+    ChangeForfeitedWarning,
+    UnknownCovenantWarning,
+    build,
+    pay,
+    prepare,
+)
 from kforge_script.build.bumping import bump
-from kforge_script.build.selection import ChangeForfeitedWarning, InsufficientFundsError
+from kforge_script.build.selection import InsufficientFundsError
 from kforge_script.build.signing import Signature, Spend, sign
-from kforge_script.build.vetting import UnknownCovenantWarning
 
 __all__ = [
     "NEW_COVENANT",
+    "Built",
     "ChangeForfeitedWarning",
     "InsufficientFundsError",
     "Signature",
@@ -16,5 +24,6 @@ __all__ = [
     "build",
     "bump",
     "pay",
+    "prepare",
     "sign",
 ]

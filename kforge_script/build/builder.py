@@ -1,14 +1,17 @@
 """From spends and outputs to a signed transaction that the node accepts."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import wraps
+from typing import NamedTuple, ParamSpec
 
 from kforge_script.build.arguments import fee_policy, sompi
 from kforge_script.build.fees import Rate
 from kforge_script.build.needs import Needs
 from kforge_script.build.selection import select
 from kforge_script.build.signing import Spend, sign_spends
-from kforge_script.build.vetting import vet, warn_of_unknown_ids
+from kforge_script.build.vetting import vet
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
@@ -21,6 +24,7 @@ from kforge_script.tx import (
     ScriptPublicKey,
     Signer,
     Transaction,
+    format_kas,
     mass_of,
 )
 from kforge_script.tx.arguments import expect, unsigned
@@ -34,6 +38,51 @@ NEW_COVENANT = bytes(32)
 _MAX_ROUNDS = 64
 
 Payee = Address | ScriptPublicKey
+_P = ParamSpec("_P")
+
+
+class ChangeForfeitedWarning(UserWarning):
+    """Change too small to be mined has gone to the miner."""
+
+
+class UnknownCovenantWarning(UserWarning):
+    """A UTXO was chosen as plain money, from a listing that does not give covenant ids."""
+
+
+class Built(NamedTuple):
+    """A transaction, the change that it gives up as fee, and UTXOs that may have a covenant id."""
+
+    transaction: Transaction
+    forfeited: int = 0
+    unknown_ids: tuple[Coin, ...] = ()
+
+    @property
+    def warnings(self) -> list[UserWarning]:
+        found: list[UserWarning] = []
+        if self.forfeited:
+            change = format_kas(self.forfeited)
+            message = f"change of {change} is too small to keep, and goes to the miner"
+            found.append(ChangeForfeitedWarning(message))
+        if self.unknown_ids:
+            message = (
+                "the listing gives no covenant ids, so its UTXOs are spent as plain money; "
+                "if this key was ever sent a covenant's UTXO, take the listing from a node"
+            )
+            found.append(UnknownCovenantWarning(message))
+        return found
+
+
+def with_warnings(preparing: Callable[_P, Built]) -> Callable[_P, Transaction]:
+    """The form for a caller who wants just the transaction, and must still hear of a loss."""
+
+    @wraps(preparing)
+    def building(*arguments: _P.args, **options: _P.kwargs) -> Transaction:
+        built = preparing(*arguments, **options)
+        for warning in built.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return built.transaction
+
+    return building
 
 
 def script_of(payee: Payee) -> ScriptPublicKey:
@@ -46,7 +95,7 @@ def pay(payee: Payee, amount: int, covenant: Binding | None = None) -> Output:
     return Output(sompi("an output's amount", amount), script_of(payee), covenant)
 
 
-def build(
+def prepare(
     spends: Sequence[Spend] = (),
     outputs: Sequence[Output] = (),
     *,
@@ -63,7 +112,7 @@ def build(
     gas: int = 0,
     oracle: Oracle = NO_ANSWERS,
     checked: bool = True,
-) -> Transaction:
+) -> Built:
     """Spend `spends` into `outputs`, adding as many of the payer's `coins` as that takes.
 
     What is left after the fee goes to `change`, or else to the payer, in a last output. With
@@ -98,10 +147,14 @@ def build(
         report = check(tx, oracle=oracle)
         if not needs.learn(report, len(spends), oracle):
             break
-    if checked:
-        vet(report, policy, choice.forfeited)
-        warn_of_unknown_ids([*swept, *choice.added])
-    return tx
+    if not checked:
+        return Built(tx)
+    vet(report, policy, choice.forfeited)
+    unknown = tuple(coin for coin in (*swept, *choice.added) if not coin.covenant_known)
+    return Built(tx, choice.forfeited, unknown)
+
+
+build = with_warnings(prepare)
 
 
 def _frame(

@@ -40,10 +40,6 @@ class InsufficientFundsError(RefusedError):
         self.missing = missing
 
 
-class ChangeForfeitedWarning(UserWarning):
-    """Change too small to be mined has gone to the miner."""
-
-
 class Choice(NamedTuple):
     """A balanced draft, the coins added to it, and any change given up as fee."""
 

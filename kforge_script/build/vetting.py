@@ -1,23 +1,16 @@
 """The last look at a built transaction: the node must take it, and it must waste no money."""
 
-import warnings
-from collections.abc import Iterable
-
 from kforge_script.build.fees import FeePolicy
-from kforge_script.build.selection import ChangeForfeitedWarning, InsufficientFundsError
+from kforge_script.build.selection import InsufficientFundsError
 from kforge_script.errors import RefusedError
 from kforge_script.rules import RejectedError, Report
-from kforge_script.tx import SOMPI_PER_KAS, Coin, format_kas
+from kforge_script.tx import SOMPI_PER_KAS, format_kas
 
 # Without `max_fee`, a fee may be this much, or twice the relay minimum where that is more.
 DEFAULT_MAX_FEE = SOMPI_PER_KAS // 10
 
 # An output of 0.02 KAS fills a block's storage alone, so change about that small cannot be kept.
 MAX_FORFEIT = SOMPI_PER_KAS // 40
-
-
-class UnknownCovenantWarning(UserWarning):
-    """A coin was chosen as plain money, from a listing that does not give covenant ids."""
 
 
 def vet(report: Report, policy: FeePolicy, forfeited: int) -> None:
@@ -41,18 +34,6 @@ def vet(report: Report, policy: FeePolicy, forfeited: int) -> None:
             "fee rate; add a coin, or let the miner have it with max_fee"
         )
     _limit_fee(fee, report.minimum_fee, policy.limit)
-    if forfeited:
-        message = f"change of {format_kas(forfeited)} is too small to keep, and goes to the miner"
-        warnings.warn(message, ChangeForfeitedWarning, stacklevel=3)
-
-
-def warn_of_unknown_ids(chosen: Iterable[Coin]) -> None:
-    if not all(coin.covenant_known for coin in chosen):
-        message = (
-            "the listing gives no covenant ids, so its coins are spent as plain money; "
-            "if this key was ever sent a covenant's coin, take the listing from a node"
-        )
-        warnings.warn(message, UnknownCovenantWarning, stacklevel=3)
 
 
 def _limit_fee(fee: int, minimum: int, limit: int | None) -> None:

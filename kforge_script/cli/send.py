@@ -6,14 +6,13 @@ from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import Source, Utxos
 from kforge_script.dice.by_hand import require_deep_reveal
-from kforge_script.dice.guards import require_armed
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.rules import RejectedError, check
 from kforge_script.script import pushed_items
 from kforge_script.template import load_source, recognise, shipped_sources
 from kforge_script.template.failures import with_requirements
-from kforge_script.tx import Coin, Input, Transaction, format_kas, kas
+from kforge_script.tx import Coin, Input, Transaction, format_kas, kas, require_armed
 
 # Above the builders' own limit, since a fee that was raised on purpose must get through.
 _USUAL_MAX_FEE = kas(1)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from math import ceil
 
-from kforge_script.build import InsufficientFundsError, Spend, build
+from kforge_script.build import Built, InsufficientFundsError, Spend, build, prepare
+from kforge_script.build.builder import with_warnings
 from kforge_script.build.fees import Rate
 from kforge_script.dice import formulas, plans
 from kforge_script.dice.bet import Bet
@@ -20,9 +21,9 @@ from kforge_script.tx.parts import UNCONFIRMED
 MAX_JOIN_COINS = 5
 
 
-def build_funding(
+def prepare_funding(
     room: Room, key: Signer, coins: Iterable[Coin], also: Iterable[Output] = ()
-) -> Transaction:
+) -> Built:
     """Spend the anchor, which must be among the key's coins, into the room at output 0."""
     wallet = list(coins)
     anchor = next((coin for coin in wallet if coin.outpoint == room.anchor), None)
@@ -30,12 +31,12 @@ def build_funding(
         raise RefusedError(f"the anchor, {room.anchor}, is not among this key's unspent coins")
     if anchor.script != ScriptPublicKey.pay_to_key(key.public):
         raise RefusedError("the anchor is not this key's coin")
-    return build([Spend.of_key(anchor, key)], [room.output, *also], payer=key, coins=wallet)
+    return prepare([Spend.of_key(anchor, key)], [room.output, *also], payer=key, coins=wallet)
 
 
-def build_join(
+def prepare_join(
     bet: Bet, seed: PlayerSeed, key: Signer, coins: Iterable[Coin], fee_rate: Rate | None = None
-) -> Transaction:
+) -> Built:
     """Stake from the key's confirmed coins, with only the seed's commitment. Change comes last."""
     require_phase(bet, "open", "a join")
     if not isinstance(seed, PlayerSeed):
@@ -53,7 +54,7 @@ def build_join(
         c for n, c in enumerate(wallet) if n < MAX_JOIN_COINS or c.amount > bet.room.terms.stake
     ]
     try:
-        return build([plan.spend], plan.outputs, payer=key, coins=usable, fee_rate=fee_rate)
+        return prepare([plan.spend], plan.outputs, payer=key, coins=usable, fee_rate=fee_rate)
     except InsufficientFundsError as error:
         if sum(coin.amount for coin in wallet[len(usable) :]) > error.missing:
             raise RefusedError(
@@ -71,14 +72,14 @@ def _confirmed(coins: Iterable[Coin], key: Signer) -> list[Coin]:
     return sorted(allowed, key=lambda coin: -coin.amount)
 
 
-def build_player_reveal(
+def prepare_player_reveal(
     bet: Bet,
     seed: PlayerSeed | bytes,
     key: Signer | None = None,
     coins: Iterable[Coin] = (),
     fee_rate: Rate | None = None,
     max_fee: int | None = None,
-) -> Transaction:
+) -> Built:
     """The bare form, or with a key the signed form, whose fee the largest of `coins` can raise.
 
     The transaction holds the seed. Send it only once the join is confirmed to depth.
@@ -91,15 +92,15 @@ def build_player_reveal(
     return _reveal(bet, plans.player_reveal(bet, secret, key), key, list(coins), fee_rate, max_fee)
 
 
-def build_house_reveal(
+def prepare_house_reveal(
     bet: Bet,
     seed: HouseSeed,
     key: Signer | None = None,
     coins: Iterable[Coin] = (),
     fee_rate: Rate | None = None,
     max_fee: int | None = None,
-) -> Transaction:
-    """The settlement, which pays whoever won. The forms are as for `build_player_reveal`."""
+) -> Built:
+    """The settlement, which pays whoever won. The forms are as for `prepare_player_reveal`."""
     require_phase(bet, "revealed", "a settlement")
     if seed.commitment(bet.room.game_id) != bet.room.house_commit:
         raise RefusedError("this seed does not open the house's commitment")
@@ -122,18 +123,24 @@ def _reveal(
     coins: list[Coin],
     fee_rate: Rate | None,
     max_fee: int | None,
-) -> Transaction:
+) -> Built:
     reserved = plan.spend.coin.amount - plan.outputs[0].amount
     if key is None and (coins or fee_rate):
         raise InputError("only the signed form can pay another fee, so a key is needed")
     if fee_rate is None and (key is None or bet.room.terms.reveals == "signed"):
-        return build([plan.spend], plan.outputs, max_fee=reserved)
+        return prepare([plan.spend], plan.outputs, max_fee=reserved)
     # By default, just enough to replace the bare form.
     rate = fee_rate or ceil(Fraction(bet.room.terms.margin) * MINIMUM_FEE_RATE) + 1
     fee_coin = _confirmed(coins, key)[:1] if key else []
-    return build(
+    return prepare(
         [plan.spend], plan.outputs, payer=key, coins=fee_coin, fee_rate=rate, max_fee=max_fee
     )
+
+
+build_funding = with_warnings(prepare_funding)
+build_join = with_warnings(prepare_join)
+build_player_reveal = with_warnings(prepare_player_reveal)
+build_house_reveal = with_warnings(prepare_house_reveal)
 
 
 def build_timeout(bet: Bet) -> Transaction:

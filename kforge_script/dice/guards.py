@@ -7,9 +7,16 @@ from kforge_script.dice.pricing import TYPICAL_EXPIRY, Quote, price
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.terms import Terms, UnsafeRoomError
-from kforge_script.errors import InputError, RefusedError
+from kforge_script.errors import InputError
 from kforge_script.rules import RejectedError
-from kforge_script.tx import SOMPI_PER_KAS, Address, Outpoint, format_kas, network_named
+from kforge_script.tx import (
+    SOMPI_PER_KAS,
+    Address,
+    Outpoint,
+    format_kas,
+    network_named,
+    require_armed,
+)
 from kforge_script.tx.amounts import MAX_SOMPI
 from kforge_script.tx.curve import is_schnorr_key
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
@@ -27,11 +34,6 @@ _MAX_MARGIN = 100
 def _require(condition: object, refusal: str) -> None:
     if not condition:
         raise UnsafeRoomError(refusal)
-
-
-def require_armed(network: str, arm_mainnet: bool) -> None:
-    if network == "mainnet" and not arm_mainnet:
-        raise RefusedError("mainnet is off until you pass --arm-mainnet; nothing here is audited")
 
 
 def require_some_depth(depth: int) -> None:

@@ -1,6 +1,6 @@
 """Transactions and coins, with their hashes, masses, addresses and keys."""
 
-from kforge_script.tx.address import Address, network_named
+from kforge_script.tx.address import Address, network_named, require_armed
 from kforge_script.tx.amounts import SOMPI_PER_KAS, format_kas, kas
 from kforge_script.tx.keys import PrivateKey, Signer
 from kforge_script.tx.mass import Mass, mass_of
@@ -26,5 +26,6 @@ __all__ = [
     "kas",
     "mass_of",
     "network_named",
+    "require_armed",
     "signature_hash",
 ]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx.parts import STANDARD_FORMS, ScriptKind, ScriptPublicKey
 
 _PREFIXES = {"mainnet": "kaspa", "testnet": "kaspatest", "simnet": "kaspasim", "devnet": "kaspadev"}
@@ -24,6 +24,11 @@ def network_named(name: str) -> str:
     if name not in _PREFIXES and not re.fullmatch(r"testnet-[1-9][0-9]{0,2}", name):
         raise InputError(f"{name!r} is not a network; use mainnet, testnet-10, simnet or devnet")
     return name
+
+
+def require_armed(network: str, arm_mainnet: bool) -> None:
+    if network == "mainnet" and not arm_mainnet:
+        raise RefusedError("mainnet is off until you pass --arm-mainnet; nothing here is audited")
 
 
 def _prefix_of(network: str) -> str:

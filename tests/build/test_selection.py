@@ -14,6 +14,7 @@ from kforge_script.build import (
     UnknownCovenantWarning,
     build,
     pay,
+    prepare,
 )
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import check
@@ -222,3 +223,9 @@ def test_a_key_that_holds_a_covenant_keeps_its_unknown_coins():
     token = replace(coins_of(kas(1))[0], covenant_id=b"\7" * 32)
     with pytest.raises(InsufficientFundsError):
         payment(kas(3), [token, *listed_by_rest(kas(5))])
+
+
+def test_prepare_returns_forfeited_change_and_warns_of_nothing():
+    outputs = [pay(ALICE.address, kas(1))]
+    built = prepare(outputs=outputs, payer=ALICE, coins=coins_of(kas("1.01")))
+    assert (built.forfeited, built.transaction.fee) == (kas("0.008376"), kas("0.01"))

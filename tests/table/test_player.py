@@ -8,7 +8,8 @@ import pytest
 
 from kforge_script.build import build
 from kforge_script.build.fees import fee_rate_of
-from kforge_script.dice import build_player_reveal, find_bet, save_room, verify
+from kforge_script.dice import find_bet, save_room, verify
+from kforge_script.dice.builders import prepare_player_reveal
 from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
 from kforge_script.dice.table import claim
@@ -190,7 +191,7 @@ def test_the_rate_deters_by_half_the_window_and_the_fee_has_a_limit(stage, stake
     joined = bet.after(join, stage.chain.confirm(join)[0].daa_score)
     coin = stage.chain.fund(key, fee_coin_size(terms.payout))
     pusher = Pusher(
-        joined, lambda *rest: build_player_reveal(joined, seed, *rest), key, lambda: [coin]
+        joined, lambda *rest: prepare_player_reveal(joined, seed, *rest), key, lambda: [coin]
     )
     for left in range(terms.player_window, 0, -20):
         pusher.push(stage.chain, joined.deadline - left)

@@ -21,12 +21,11 @@ from kforge_script.dice import (
     load_room,
     verify,
 )
-from kforge_script.dice.guards import require_armed
 from kforge_script.dice.narration import describe_step, duration
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import read_coins, write_transaction
-from kforge_script.tx import PrivateKey, Transaction, format_kas
+from kforge_script.tx import PrivateKey, Transaction, format_kas, require_armed
 
 Listing = Annotated[
     str | None, Parameter(allow_leading_hyphen=True, help="A file that lists unspent coins.")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from kforge_script.chain import Chain, HistoryUnavailableError, NodeError
-from kforge_script.dice.guards import require_armed
 from kforge_script.dice.narration import duration
 from kforge_script.dice.table.decisions import is_due
 from kforge_script.dice.table.escalation import Pusher
@@ -16,7 +15,7 @@ from kforge_script.dice.table.tickets import Ticket, load_ticket
 from kforge_script.dice.table.timeouts import TimeoutSender
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError, UndecidedError
-from kforge_script.tx import ScriptPublicKey, Signer
+from kforge_script.tx import ScriptPublicKey, Signer, require_armed
 
 _OUTBID = "the node holds a stronger spend of the game's coin; claim again soon"
 

@@ -4,13 +4,12 @@ Crowding one transaction out is cheap: fifty small spends fill a block's lanes. 
 until doing that for the rest of the window would cost more than the payout.
 """
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
-from kforge_script.build import ChangeForfeitedWarning
+from kforge_script.build import Built
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
@@ -24,8 +23,8 @@ CROWDING_MASS = 28_650
 
 _LEAST_FEE_COIN = SOMPI_PER_KAS // 5
 
-# `build_player_reveal` or `build_house_reveal`, with the bet and the seed filled in.
-BuildReveal = Callable[..., Transaction]
+# `prepare_player_reveal` or `prepare_house_reveal`, with the bet and the seed filled in.
+BuildReveal = Callable[..., Built]
 
 
 def fee_coin_size(payout: int) -> int:
@@ -58,7 +57,9 @@ class Pusher:
         self, bet: Bet, build: BuildReveal, key: Signer | None, fee_coins: Callable[[], list[Coin]]
     ) -> None:
         self.bet, self._build, self._key, self._fee_coins = bet, build, key, fee_coins
-        self._first = self.tx = build(key if bet.room.terms.reveals == "signed" else None)
+        self._first = self.tx = build(
+            key if bet.room.terms.reveals == "signed" else None
+        ).transaction
         self._raised_at: int | None = None
         self._sent_at = -RESEND_AFTER
 
@@ -88,16 +89,14 @@ class Pusher:
         coins = [replace(coin, daa_score=None) for coin in self._fee_coins()]
         limit = fee_limit(payout) + (self._first.fee or 0)
         wanted = next_rate(held, payout, blocks_left)
-        # The event states the whole fee, so forfeited change needs no warning of its own.
-        with warnings.catch_warnings(action="ignore", category=ChangeForfeitedWarning):
-            for rate in (wanted, 2 * held, held * 5 / 4):
-                with suppress(RefusedError):
-                    return self._build(self._key, coins, rate, limit)
-            if not {each.coin for each in self.tx.inputs[1:]} <= set(coins):
-                # Our fee coin has gone, so hold the rate with another, or start again.
-                with suppress(RefusedError):
-                    return self._build(self._key, coins, held, limit)
-                return self._first
+        for rate in (wanted, 2 * held, held * 5 / 4):
+            with suppress(RefusedError):
+                return self._build(self._key, coins, rate, limit).transaction
+        if not {each.coin for each in self.tx.inputs[1:]} <= set(coins):
+            # Our fee coin has gone, so hold the rate with another, or start again.
+            with suppress(RefusedError):
+                return self._build(self._key, coins, held, limit).transaction
+            return self._first
         return self.tx
 
     def _event(self, name: str, lead: str) -> Event:

@@ -10,9 +10,8 @@ from typing import Self
 
 from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.builders import build_house_reveal
+from kforge_script.dice.builders import prepare_house_reveal
 from kforge_script.dice.by_hand import ROOM_FILE, load_with_seed
-from kforge_script.dice.guards import require_armed
 from kforge_script.dice.room_file import load_room
 from kforge_script.dice.table.books import Books
 from kforge_script.dice.table.decisions import HouseMove, house_move
@@ -26,7 +25,7 @@ from kforge_script.dice.table.stocking import Stock
 from kforge_script.dice.table.timeouts import TimeoutSender
 from kforge_script.dice.verification import verify
 from kforge_script.errors import InputError, RefusedError
-from kforge_script.tx import Outpoint, PrivateKey
+from kforge_script.tx import Outpoint, PrivateKey, require_armed
 
 # Rooms opened together expire together, and their timeouts must not hold up a settlement.
 _TIMEOUTS_AT_ONCE = 20
@@ -127,7 +126,7 @@ class House:
     def _settle(self, bet: Bet, now: int) -> list[Event]:
         name, wallet, sender = bet.room.house_commit, self._stock.wallet, self._sender(bet)
         if not isinstance(sender, Pusher):
-            build = partial(build_house_reveal, bet, self._books.seed(name))
+            build = partial(prepare_house_reveal, bet, self._books.seed(name))
             fee_coins = partial(wallet.fee_coins, bet)
             sender = self._senders[name] = Pusher(bet, build, self._key, fee_coins)
         events = sender.push(self._chain, now)

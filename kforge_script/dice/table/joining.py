@@ -1,15 +1,14 @@
 """Making a join, and pushing it until it is mined or never can be."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 
-from kforge_script.build import ChangeForfeitedWarning, InsufficientFundsError
+from kforge_script.build import InsufficientFundsError
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.chain import Chain, spendable_coins
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.builders import build_join
+from kforge_script.dice.builders import prepare_join
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.table.decisions import expires_soon
 from kforge_script.dice.table.escalation import fee_coin_size, fee_limit
@@ -41,7 +40,7 @@ def make_join(bet: Bet, seed: PlayerSeed, key: Signer, coins: list[Coin]) -> Tra
     """A join that leaves a fee coin, or a refusal that says how much to pay, and where."""
     needed = fee_coin_size(bet.room.terms.payout)
     try:
-        join = _build(bet, seed, key, coins)
+        join = prepare_join(bet, seed, key, coins).transaction
         if _leaves_fee_coin(bet, join, coins):
             return join
         missing = needed
@@ -53,14 +52,6 @@ def make_join(bet: Bet, seed: PlayerSeed, key: Signer, coins: list[Coin]) -> Tra
         f"join's fee you need a coin of {format_kas(needed)}, which is spent only if the reveal's "
         "fee has to be raised"
     )
-
-
-def _build(
-    bet: Bet, seed: PlayerSeed, key: Signer, coins: list[Coin], rate: Fraction | None = None
-) -> Transaction:
-    # The event states the whole fee, so forfeited change needs no warning of its own.
-    with warnings.catch_warnings(action="ignore", category=ChangeForfeitedWarning):
-        return build_join(bet, seed, key, coins, rate)
 
 
 def _leaves_fee_coin(bet: Bet, join: Transaction, coins: list[Coin]) -> bool:
@@ -149,7 +140,7 @@ class Joiner:
         held = max(fee_rate_of(old), Fraction(MINIMUM_FEE_RATE))
         for rate in (2 * held, held * 5 / 4):
             with suppress(RefusedError):
-                join = _build(bet, self._seed, self._key, _stakes(old), rate)
+                join = prepare_join(bet, self._seed, self._key, _stakes(old), rate).transaction
                 modest = (old.fee or 0) < (join.fee or 0) <= join_fee_limit(bet.room.terms.payout)
                 same = set(_stakes(join)) == set(_stakes(old))
                 if modest and same and _leaves_fee_coin(bet, join, coins):

@@ -1,13 +1,12 @@
 """Making one new room out of the wallet's free coins."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from kforge_script.build import ChangeForfeitedWarning, InsufficientFundsError
+from kforge_script.build import InsufficientFundsError
 from kforge_script.build.selection import LIGHT_CHANGE
-from kforge_script.dice.builders import build_funding
+from kforge_script.dice.builders import prepare_funding
 from kforge_script.dice.guards import compile_room, quote, require_depth
 from kforge_script.dice.pricing import TYPICAL_EXPIRY
 from kforge_script.dice.rehearsal import Rehearsal
@@ -112,11 +111,9 @@ class Opener:
         room = compile_room(
             policy.terms, *where, seed, network=self.network, arm_mainnet=policy.arm_mainnet
         )
-        with warnings.catch_warnings(action="error", category=ChangeForfeitedWarning):
-            try:
-                funding = build_funding(room, key, free, fee_coins)
-            except ChangeForfeitedWarning:
-                raise InsufficientFundsError(LIGHT_CHANGE) from None
+        funding, forfeited, _ = prepare_funding(room, key, free, fee_coins)
+        if forfeited:
+            raise InsufficientFundsError(LIGHT_CHANGE)
         made = [funding.coin(index) for index in range(1, len(funding.outputs))]
         if (change := made[-1].amount if made else 0) < least_change:
             raise InsufficientFundsError(least_change - change)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kforge_script.chain import Chain, NodeError, spendable_coins
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.guards import require_armed, require_depth, require_some_depth
+from kforge_script.dice.guards import require_depth, require_some_depth
 from kforge_script.dice.records import MAX_RECORD_SIZE
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_from, room_record
@@ -27,7 +27,7 @@ from kforge_script.dice.verification import verify
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Fields
 from kforge_script.rules import RejectedError
-from kforge_script.tx import ScriptPublicKey, Signer, format_kas, kas
+from kforge_script.tx import ScriptPublicKey, Signer, format_kas, kas, require_armed
 
 _POLLS_PER_RELOAD = 10
 _RACE_LOST = ("RejectDoubleSpendInMempool", "RejectDisallowedOrphan")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.builders import build_player_reveal
+from kforge_script.dice.builders import prepare_player_reveal
 from kforge_script.dice.narration import duration
 from kforge_script.dice.receipts import save_receipt
 from kforge_script.dice.seeds import PlayerSeed
@@ -112,7 +112,7 @@ class Seat:
         """T1's script holds the seed, so the ticket needs it before anyone else has it."""
         assert bet.player
         fee_coins = partial(spendable_coins, self._chain, bet.player, replacing=bet.outpoint)
-        pusher = Pusher(bet, partial(build_player_reveal, bet, seed), self._key, fee_coins)
+        pusher = Pusher(bet, partial(prepare_player_reveal, bet, seed), self._key, fee_coins)
         if isinstance(seed, PlayerSeed) and self.ticket.reveal is None:
             self._keep(replace(self.ticket, reveal=seed.reveal()))
         return pusher
