@@ -58,7 +58,7 @@ def send(
 
 
 def _vet(chain: Node, tx: Transaction, max_fee: int | None) -> None:
-    """What stays undecided, such as a proof, is left to the node. The fee never is."""
+    """What stays undecided, such as a commitment, is left to the node. The fee never is."""
     if tx.incomplete:
         raise UndecidedError("fields of the transaction are missing, so it cannot be sent")
     report = check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())

@@ -29,7 +29,7 @@ Utxos = Annotated[
 NodeUrl = Annotated[str | None, Parameter(help="A node to ask, such as ws://127.0.0.1:17210.")]
 Proofs = Annotated[
     Literal["valid", "invalid"] | None,
-    Parameter(help="Your answer for every proof that OpZkPrecompile is given."),
+    Parameter(help="Your answer for every proof, in place of the node's verifiers'."),
 ]
 SeqCommits = Annotated[
     list[str] | None,

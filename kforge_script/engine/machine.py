@@ -36,8 +36,8 @@ class Proof(NamedTuple):
 class Oracle(NamedTuple):
     """The caller's answers to what a transaction alone cannot show.
 
-    `verify_proof` may return None for "do not know". `sequence_commitments` maps a block's hash
-    to its commitment, or to None for a block that is not on the selected chain.
+    Where `verify_proof` returns None, the node's own verifier answers. `sequence_commitments` maps
+    a block's hash to its commitment, or to None for a block that is not on the selected chain.
     """
 
     verify_proof: Callable[[Proof], bool | None] = lambda proof: None

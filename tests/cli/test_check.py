@@ -81,12 +81,12 @@ def test_the_caller_supplies_a_sequence_commitment(kforge, saved):
         assert kforge("check", file, "--seq-commit", f"{block}={answer}").status == status
 
 
-def test_the_caller_supplies_a_proof_verdict(kforge, saved):
+def test_the_caller_may_overrule_the_proof_verifier(kforge, saved):
     digest = bytes(32)
     receipt = [digest, bytes(4), b"", bytes(4), digest, digest, digest, b"\x01", b"\x21"]
     file = saved(script_spend("OpZkPrecompile", *receipt, budget=2_600))
     answers = [(), ("--proofs", "valid"), ("--proofs", "invalid")]
-    assert [kforge("check", file, *answer).status for answer in answers] == [3, 0, 1]
+    assert [kforge("check", file, *answer).status for answer in answers] == [1, 0, 1]
 
 
 def test_a_missing_file_is_named(kforge):

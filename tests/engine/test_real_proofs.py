@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kforge_script.engine import Oracle, run_input
+from kforge_script.engine import run_input
 from kforge_script.script import encode_number
 from tests.conftest import installed
 from tests.engine.spends import redeeming
@@ -37,14 +37,23 @@ def proof(request):
     return request.param(next(found, None) or pytest.skip("Cargo has not unpacked kaspa-txscript"))
 
 
-def test_a_real_proof_is_undecided_at_the_node_s_price_and_passes_with_an_answer(proof):
+def test_a_real_proof_passes_at_the_node_s_price(proof):
     tx = redeeming("OpZkPrecompile", proof)
     [node] = judge([tx])[0]["inputs"]
     run = run_input(tx, 0)
-    assert (node["error"], run.error, len(run.assumptions)) == (None, None, 1)
+    assert (node["error"], run.error, run.assumptions) == (None, None, ())
     assert run.script_units == node["scriptUnits"]
-    answered = run_input(tx, 0, oracle=Oracle(verify_proof=lambda proof: True))
-    assert (answered.error, answered.assumptions) == (None, ())
+
+
+def test_one_changed_bit_in_any_operand_is_refused_as_the_node_refuses_it(proof):
+    cases = [
+        redeeming(
+            "OpZkPrecompile", [*proof[:at], bytes([item[0] ^ 1]) + item[1:], *proof[at + 1 :]]
+        )
+        for at, item in enumerate(proof)
+    ]
+    for tx, theirs in zip(cases, judge(cases), strict=True):
+        assert run_input(tx, 0).error == theirs["inputs"][0]["error"] == "ZkIntegrity"
 
 
 def test_faults_beside_a_real_proof_are_the_node_s(proof):

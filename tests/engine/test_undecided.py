@@ -1,11 +1,13 @@
 """Runs that lack an answer: they fail only where every answer would, and never just pass."""
 
+import sys
 from dataclasses import replace
 
 import pytest
 
 from kforge_script.engine import Oracle, Proof, run_input, run_script
 from kforge_script.engine.machine import EXCEEDED
+from kforge_script.engine.verifiers import fault_in
 from kforge_script.script import encode_number
 from tests.engine.spends import redeeming
 from tools.fuzz.cases import KNOWN_CHAIN, case_and_input
@@ -80,7 +82,7 @@ def test_a_block_off_the_chain_fails():
 
 @pytest.mark.parametrize(
     ("answer", "error", "assumptions"),
-    [(True, None, ()), (False, "ZkIntegrity", ()), (None, None, ("the Groth16 proof is valid",))],
+    [(True, None, ()), (False, "ZkIntegrity", ()), (None, None, ())],
 )
 def test_the_caller_judges_a_proof(answer, error, assumptions):
     asked = []
@@ -88,6 +90,24 @@ def test_the_caller_judges_a_proof(answer, error, assumptions):
     run = run_script("OpZkPrecompile", PROOF, oracle=oracle)
     assert (run.error, run.assumptions) == (error, assumptions)
     assert asked == [Proof("Groth16", tuple(PROOF[:-1]))]
+
+
+def test_the_caller_may_pass_a_proof_that_the_verifier_refuses():
+    false = [*PROOF[:2], PROOF[2][:96] + PROOF[2][:32], *PROOF[3:]]
+    assert "verification failed" in run_script("OpZkPrecompile", false).message
+    assert run_script("OpZkPrecompile", false, oracle=Oracle(lambda proof: True)).error is None
+
+
+def test_a_proof_with_as_many_public_inputs_as_a_stack_holds_is_verified():
+    run = run_script("OpZkPrecompile", groth16_proof([bytes(32)] * 240))
+    assert (run.error, run.assumptions) == (None, ())
+
+
+def test_without_the_sdk_a_proof_is_undecided(monkeypatch):
+    monkeypatch.setitem(sys.modules, "kaspa.experimental", None)
+    run = run_script("OpZkPrecompile", groth16_proof([b"\x07" * 32]))
+    fault_in.cache_clear()
+    assert (run.error, run.assumptions) == (None, ("the Groth16 proof is valid",))
 
 
 def test_a_bug_in_the_caller_s_code_is_not_a_verdict():
@@ -124,7 +144,7 @@ def test_a_budget_too_small_for_the_key_has_the_node_s_name_and_the_true_price()
     ],
     ids=["scalar", "count", "long proof", "off the curve", "both flags", "short key"],
 )
-def test_a_misshapen_proof_needs_no_verifier(place, item):
+def test_a_misshapen_proof_is_refused(place, item):
     run = run_script("OpZkPrecompile", [*PROOF[:place], item, *PROOF[place + 1 :]])
     assert (run.error, run.assumptions) == ("ZkIntegrity", ())
 

@@ -65,13 +65,8 @@ def _input_pairs(tx: Transaction, index: int, expected: Judgement, tally: Counte
     free = expected.get("unlimited", expected)
     tally["inputs"] += 1
     tally[f"inputs that end in {expected['error'] or 'a pass'}"] += 1
-    if run.assumptions and free["error"] == "ZkIntegrity":
-        # We took a proof on trust and the node may have refused it, so only soundness compares.
-        tally["inputs with a proof that we assumed and the node may have refused"] += 1
-        yield from _soundness_pairs(run, expected)
-    else:
-        tally["inputs with a proof that we assumed and the node verified"] += bool(run.assumptions)
-        yield from _exact_pairs(run, expected, free)
+    yield "assumptions", run.assumptions, ()
+    yield from _exact_pairs(run, expected, free)
     if b"\xd4" in run.script and (blind := run_input(tx, index)).assumptions != run.assumptions:
         tally["inputs run again without the chain"] += 1
         tally["inputs run again without the chain, and failed for certain"] += bool(blind.error)

@@ -1,14 +1,19 @@
 """The two opcodes that need a proof verifier or the chain.
 
-Their operands are checked and metered here. The answer comes from the caller, or is assumed.
+Their operands are measured and metered here, as in kaspa-txscript's `zk_precompiles` (KIP-16).
+The answer comes from the caller, or else from the node's verifiers, or else is assumed.
 """
 
-from itertools import accumulate, pairwise
-
-from kforge_script.engine.bn254 import G1_SIZE, G2_SIZE, is_point, is_scalar
 from kforge_script.engine.guesses import Guess, assume, guess, steer
 from kforge_script.engine.machine import CallbackError, Machine, Proof, Stack, handles
 from kforge_script.engine.operands import empty_stack, pop_hash, pop_index, pop_items
+from kforge_script.engine.verifiers import (
+    GROTH16_NAME,
+    KEY_HEAD_SIZE,
+    RISC0_NAME,
+    fault_in,
+    reaches_key_points,
+)
 from kforge_script.script import ScriptError
 from kforge_script.script.numbers import TRUE
 
@@ -17,8 +22,7 @@ PROOF_UNITS = {GROTH16: 14_000_000, RISC0: 25_000_000}
 UNITS_PER_KEY_POINT = 250_000
 RISC0_ITEMS = 8
 
-_KEY_HEAD = (G1_SIZE, G2_SIZE, G2_SIZE, G2_SIZE)
-_PROOF = (G1_SIZE, G2_SIZE, G1_SIZE)
+_POINT_SIZE, _PROOF_SIZE = 32, 128
 _POSEIDON2 = b"\x01"
 
 
@@ -28,28 +32,18 @@ def _require(condition: bool, message: str, about: bytes = b"") -> None:
         raise ScriptError("ZkIntegrity", message)
 
 
-def _are_points(data: bytes, sizes: tuple[int, ...]) -> bool:
-    spans = pairwise(accumulate(sizes, initial=0))
-    return len(data) == sum(sizes) and all(is_point(data[start:end]) for start, end in spans)
-
-
 def _groth16(stack: Stack, machine: Machine) -> None:
     proof, key = pop_items(stack, 2)
     steer(machine, stack[-1])
     count = pop_index(stack)
     for scalar in pop_items(stack, count):
-        message = "a public input is not 32 bytes below the order of BN254"
-        _require(is_scalar(scalar), message, scalar)
-    size = sum(_KEY_HEAD)
-    head, length, points = key[:size], key[size : size + 8], key[size + 8 :]
-    fits = length == (count + 1).to_bytes(8, "little")
-    _require(fits, f"the verifying key is not one for {count} public inputs", key)
-    message = "the verifying key is not a series of compressed BN254 points of the right number"
-    _require(_are_points(head, _KEY_HEAD), message, key)
+        _require(len(scalar) == 32, "a public input has 32 bytes", scalar)
+    length, points = key[KEY_HEAD_SIZE : KEY_HEAD_SIZE + 8], key[KEY_HEAD_SIZE + 8 :]
+    message = f"the verifying key is not one for {count} public inputs"
+    _require(length == (count + 1).to_bytes(8, "little"), message, key)
     machine.charge((count + 1) * UNITS_PER_KEY_POINT)
-    _require(_are_points(points, (G1_SIZE,) * (count + 1)), message, key)
-    message = "a Groth16 proof is three compressed BN254 points in 128 bytes"
-    _require(_are_points(proof, _PROOF), message, proof)
+    _require(len(points) == (count + 1) * _POINT_SIZE, message, key)
+    _require(len(proof) == _PROOF_SIZE, "a Groth16 proof has 128 bytes", proof)
 
 
 def _risc0(stack: Stack, machine: Machine) -> None:
@@ -63,11 +57,18 @@ def _risc0(stack: Stack, machine: Machine) -> None:
     _require(len(path) in range(0, 9 * 32, 32), "the control path is up to 8 digests", path)
 
 
-def _ask(machine: Machine, proof: Proof) -> bool | None:
-    try:
-        return None if Guess in map(type, proof.items) else machine.oracle.verify_proof(proof)
-    except IndexError as error:
-        raise CallbackError("the proof verifier failed") from error
+def _judge(machine: Machine, proof: Proof) -> None:
+    fault = None
+    if Guess not in map(type, proof.items):
+        try:
+            valid = machine.oracle.verify_proof(proof)
+        except IndexError as error:
+            raise CallbackError("the proof verifier failed") from error
+        fault = fault_in(proof) if valid is None else "" if valid else "the caller says so"
+    if fault is None:
+        # The opcode gives true or fails, so what follows does not rest on a guess.
+        assume(machine, f"the {proof.system} proof is valid")
+    _require(not fault, f"the {proof.system} proof is not valid: {fault}")
 
 
 @handles("OpZkPrecompile")
@@ -78,20 +79,19 @@ def verify_proof(stack: Stack, machine: Machine) -> bytes:
     steer(machine, tag)
     _require(tag in PROOF_UNITS, "the tag must be 0x20 for Groth16 or 0x21 for RISC Zero")
     machine.charge(PROOF_UNITS[tag])
-    system, check_shape = ("Groth16", _groth16) if tag == GROTH16 else ("RISC Zero", _risc0)
-    before = stack[:]
+    system, check_shape = (GROTH16_NAME, _groth16) if tag == GROTH16 else (RISC0_NAME, _risc0)
+    before, units = stack[:], machine.units
     try:
         check_shape(stack, machine)
+        _judge(machine, Proof(system, tuple(before[len(stack) :])))
     except IndexError:
         raise ScriptError("ZkIntegrity", f"the stack lacks items of a {system} proof") from None
     except ScriptError as error:
+        taken = Proof(system, tuple(before[len(stack) :]))
+        if machine.units > units and not reaches_key_points(taken):
+            machine.units = units
         # The node gives every fault this name, even a budget too small for the key.
         raise ScriptError("ZkIntegrity", error.message) from None
-    valid = _ask(machine, Proof(system, tuple(before[len(stack) :])))
-    if valid is None:
-        # The opcode gives true or fails, so what follows does not rest on a guess.
-        assume(machine, f"the {system} proof is valid")
-    _require(valid is None or valid, f"the {system} proof is not valid")
     return TRUE
 
 
