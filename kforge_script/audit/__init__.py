@@ -1,7 +1,7 @@
-"""Spend paths and findings, for any script."""
+"""What a stranger could do to a script, proven on the ledger where that is possible."""
 
-from kforge_script.audit.auditor import audit, spend_paths
-from kforge_script.audit.labels import path_taken
-from kforge_script.audit.report import Audit, Cost, Finding, Item, Path
+from kforge_script.audit.auditor import audit
+from kforge_script.audit.report import Audit, Finding
+from kforge_script.paths import Path, path_taken
 
-__all__ = ["Audit", "Cost", "Finding", "Item", "Path", "audit", "path_taken", "spend_paths"]
+__all__ = ["Audit", "Finding", "Path", "audit", "path_taken"]

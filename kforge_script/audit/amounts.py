@@ -3,11 +3,11 @@
 import operator
 from collections.abc import Callable, Iterator
 
-from kforge_script.audit.ending import Index
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.inference import conclusions
 from kforge_script.audit.payments import stays_in_covenant
-from kforge_script.audit.terms import LARGEST, Term
+from kforge_script.paths.ending import Index
+from kforge_script.paths.terms import LARGEST, Term
 from kforge_script.tx import SOMPI_PER_KAS
 
 # A term and a direction. As a statement: the spender cannot push the term far in that direction.

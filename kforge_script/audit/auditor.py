@@ -4,23 +4,19 @@ from collections.abc import Iterator
 from typing import Protocol, runtime_checkable
 
 from kforge_script.audit import findings as rules
-from kforge_script.audit.ending import Ending
-from kforge_script.audit.facts import ImpossibleError
 from kforge_script.audit.guards import Guards
-from kforge_script.audit.layouts import Declarations, Layout, Subject, declarations_of
-from kforge_script.audit.report import Audit, Finding, Path
+from kforge_script.audit.report import Audit, Finding
 from kforge_script.audit.sharing import SharedOutputs
-from kforge_script.audit.walk import DeadEnd, Walk
-from kforge_script.audit.weights import cost_range
-from kforge_script.audit.wording import Wording
 from kforge_script.errors import InputError
+from kforge_script.paths import Path
+from kforge_script.paths.layouts import Layout, Subject, declarations_of
+from kforge_script.paths.listing import described, endings
+from kforge_script.paths.walk import DeadEnd, Walk
+from kforge_script.paths.wording import Wording
 from kforge_script.script import assemble
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.template import Program
 from kforge_script.template.artifact import Contract
-
-# What it takes to judge and describe a path, in the walk's measure.
-_WORK_PER_PATH, _WORK_PER_TERM, _PAIRS_PER_WORK = 60, 6, 60
 
 
 @runtime_checkable
@@ -41,10 +37,10 @@ def audit(script: Subject | Compiled | str) -> Audit:
     paths: list[Path] = []
     found = list(rules.too_many_checks(declared.script))
     taken: set[Layout | None] = set()
-    for ending in _endings(walk):
+    for ending in endings(walk):
         guards = Guards(ending)
         shared = outputs.add(guards)
-        for layout, path in _described(walk, declared, ending):
+        for layout, path in described(walk, declared, ending):
             words = Wording(ending, declared.names, [each.name for each in path.witness])
             faults = [*rules.path_findings(guards, words, shared), *rules.too_heavy(path)]
             if declared.layouts is not None and layout is None:
@@ -61,17 +57,6 @@ def audit(script: Subject | Compiled | str) -> Audit:
     return Audit(tuple(paths), tuple(located), walk.complete)
 
 
-def spend_paths(script: Subject | Compiled) -> Audit:
-    """The paths alone, with no findings."""
-    declared = declarations_of(_subject(script))
-    walk = Walk(declared.script)
-    return Audit(tuple(paths_of(walk, declared)), (), walk.complete)
-
-
-def paths_of(walk: Walk, declared: Declarations) -> Iterator[Path]:
-    return (path for each in _endings(walk) for _, path in _described(walk, declared, each))
-
-
 def _subject(script: Subject | Compiled | str) -> Subject:
     if isinstance(script, Compiled):
         return script.program
@@ -86,43 +71,6 @@ def _subject(script: Subject | Compiled | str) -> Subject:
     if len(script) > MAX_SCRIPT_SIZE:
         raise InputError(f"the script is longer than the limit of {MAX_SCRIPT_SIZE:,} bytes")
     return bytes(script)
-
-
-def _endings(walk: Walk) -> Iterator[Ending]:
-    for state in walk:
-        # At worst, a rule reads every term for each claim.
-        if not walk.affords(len(state.made) * len(state.facts.claims) // _PAIRS_PER_WORK):
-            return
-        try:
-            ending = Ending(walk.script, state)
-        except ImpossibleError as error:
-            walk.work += _WORK_PER_TERM * len(state.made)
-            walk.dead_end = DeadEnd(len(walk.script), str(error))
-        else:
-            yield ending
-
-
-def _described(
-    walk: Walk, declared: Declarations, ending: Ending
-) -> Iterator[tuple[Layout | None, Path]]:
-    """The path once for each layout that can take it, or else once with names of our own."""
-    matches: list[tuple[Layout | None, Ending]] = list(declared.matches(ending))
-    for layout, narrowed in matches or [(None, ending)]:
-        walk.work += _WORK_PER_PATH + _WORK_PER_TERM * len(ending.terms)
-        words = Wording(
-            narrowed, declared.names, [e.name for e in layout.items] if layout else None
-        )
-        state = ending.state
-        path = Path(
-            layout.name if layout else None,
-            tuple(words.witness()),
-            tuple(words.locks()),
-            tuple(dict.fromkeys(words.demands())),
-            *cost_range(narrowed),
-            state.turns,
-            state.merged,
-        )
-        yield layout, path
 
 
 def _absences(walk: Walk, paths: list[Path], untaken: list[Layout]) -> Iterator[Finding]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kforge_script.audit.ending import BINDING_SIZE, Ending, subject_of
 from kforge_script.audit.inference import conclusions
-from kforge_script.audit.terms import (
+from kforge_script.engine.ops.oracle import GROTH16
+from kforge_script.paths.ending import BINDING_SIZE, Ending, subject_of
+from kforge_script.paths.terms import (
     COMPUTED,
     HASHES,
     OWN_INDEX,
@@ -14,7 +15,6 @@ from kforge_script.audit.terms import (
     exact,
     within,
 )
-from kforge_script.engine.ops.oracle import GROTH16
 
 # The first term is settled once all the others are.
 Rule = tuple[Term, tuple[Term, ...]]

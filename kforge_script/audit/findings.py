@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from kforge_script.audit.amounts import pinned_outputs
-from kforge_script.audit.ending import Index
 from kforge_script.audit.guards import Guards
-from kforge_script.audit.layouts import Layout
 from kforge_script.audit.payments import Payment, is_whole
 from kforge_script.audit.relaying import refusals
-from kforge_script.audit.report import Finding, Path
+from kforge_script.audit.report import Finding
 from kforge_script.audit.signs import signed_comparisons
 from kforge_script.audit.splices import loose_splices
-from kforge_script.audit.walk import DeadEnd
-from kforge_script.audit.wording import Wording
+from kforge_script.paths import Path
+from kforge_script.paths.ending import Index
+from kforge_script.paths.layouts import Layout
+from kforge_script.paths.walk import DeadEnd
+from kforge_script.paths.wording import Wording
 from kforge_script.rules.relay import MAX_STANDARD_SIG_OPS, count_sig_ops
 
 

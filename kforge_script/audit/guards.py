@@ -3,10 +3,10 @@
 from functools import cached_property
 
 from kforge_script.audit.choices import settle
-from kforge_script.audit.ending import Ending, Index
-from kforge_script.audit.facts import signed_parts
 from kforge_script.audit.payments import fixed_payments
-from kforge_script.audit.terms import (
+from kforge_script.paths.ending import Ending, Index
+from kforge_script.paths.facts import signed_parts
+from kforge_script.paths.terms import (
     COMPUTED,
     HASHES,
     INPUT_COUNT,

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from kforge_script.audit.ending import Ending, Index
-from kforge_script.audit.terms import LARGEST, SLICES, Term, exact, pieces
+from kforge_script.paths.ending import Ending, Index
+from kforge_script.paths.terms import LARGEST, SLICES, Term, exact, pieces
 from kforge_script.tx.parts import STANDARD_FORMS
 
 _KEY_LOCKS = [[head, None, tail] for head, _, tail in STANDARD_FORMS.values()]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from kforge_script.audit.ending import Ending
 from kforge_script.audit.payments import output_scripts
-from kforge_script.audit.terms import INPUT_COUNT, Term, pieces, term
-from kforge_script.audit.weights import LEAST, cost_in
+from kforge_script.paths.costs import LEAST, cost_in
+from kforge_script.paths.ending import Ending
+from kforge_script.paths.terms import INPUT_COUNT, Term, pieces, term
 from kforge_script.tx import Output, ScriptPublicKey
 from kforge_script.tx.mass import MAX_STORAGE_MASS, storage_weight
 from kforge_script.tx.parts import STANDARD_FORMS

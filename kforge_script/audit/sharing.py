@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterable
 from operator import le
 from typing import NamedTuple
 
-from kforge_script.audit.ending import Ending, Index
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.payments import Payment, stays_in_covenant
-from kforge_script.audit.terms import (
+from kforge_script.paths.ending import Ending, Index
+from kforge_script.paths.terms import (
     INPUT_COUNT,
     LARGEST,
     OUTPUT_COUNT,

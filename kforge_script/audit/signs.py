@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kforge_script.audit.ending import Ending
-from kforge_script.audit.terms import HASHES, Term
+from kforge_script.paths.ending import Ending
+from kforge_script.paths.terms import HASHES, Term
 
 _DIGESTS = HASHES | {"OpOutpointTxId", "OpChainblockSeqCommit"}
 _KEEPS_SIGN = ("OpBin2Num", "OpNum2Bin", "OpMod", "OpDiv", "OpMul", "OpAdd", "OpSub", "OpNegate")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.payments import output_scripts, successors
-from kforge_script.audit.terms import Term, exact, pieces
+from kforge_script.paths.terms import Term, exact, pieces
 from kforge_script.script import CODES, ScriptError, instructions
 from kforge_script.script.instructions import MAX_DIRECT_PUSH
 

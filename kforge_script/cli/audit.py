@@ -8,7 +8,6 @@ from cyclopts import Parameter
 
 from kforge_script import audit as auditing
 from kforge_script.audit import Audit
-from kforge_script.audit.layouts import Subject
 from kforge_script.build.signing import looks_signed
 from kforge_script.cli.audit_text import counted, show_audit
 from kforge_script.cli.known import Artifacts, Templates
@@ -17,6 +16,8 @@ from kforge_script.cli.output import emit, say
 from kforge_script.cli.subject import read_subject
 from kforge_script.cli.template_values import Values, compile_typed, show_amounts
 from kforge_script.errors import InputError, UndecidedError
+from kforge_script.paths import spend_paths
+from kforge_script.paths.layouts import Subject
 from kforge_script.script import pushed_items
 from kforge_script.template import Program, load_source, recognise, shipped_sources
 from kforge_script.template.artifact import load_artifact
@@ -94,10 +95,10 @@ def _last_push(data: bytes) -> bytes | None:
     *witness, last = pushed_items(data) or [b""]
     if len(last) < 2:
         return None
-    if looks_signed(last) and not auditing.spend_paths(last).paths:
+    if looks_signed(last) and not spend_paths(last).paths:
         raise InputError("this ends in a signature, not a redeem script; give the coin's script")
     # A lone push is also a redeem script that anyone can spend, and must not pass for its content.
-    if witness or any(not path.witness for path in auditing.spend_paths(last).paths):
+    if witness or any(not path.witness for path in spend_paths(last).paths):
         return last
     return None
 

@@ -2,8 +2,9 @@
 
 from operator import attrgetter
 
-from kforge_script.audit import Audit, Cost, Finding, Path
+from kforge_script.audit import Audit, Finding
 from kforge_script.cli.output import say
+from kforge_script.paths import Cost, Path
 
 MAX_SHOWN = 40
 

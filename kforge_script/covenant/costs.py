@@ -10,7 +10,7 @@ from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.template import Branch, Program, Source
 
 if TYPE_CHECKING:
-    from kforge_script.audit import Cost, Path
+    from kforge_script.paths import Cost, Path
 
 # The shapes that have passed, so that a server which compiles all day walks each of them once.
 _MINABLE: WeakKeyDictionary[Source, set[tuple[object, ...]]] = WeakKeyDictionary()
@@ -30,7 +30,7 @@ class BranchCost(NamedTuple):
 
 def branch_costs(program: Program) -> list[BranchCost]:
     """In the order of the source. A branch that no spend can take is left out."""
-    from kforge_script.audit import spend_paths
+    from kforge_script.paths import spend_paths
 
     found = spend_paths(program)
     if not found.complete:
@@ -75,7 +75,7 @@ def minable(program: Program) -> Program:
         *((name, push if len(push) <= 2 else len(push)) for name, push in program.pushes.items()),
     )
     if shape not in passed:
-        from kforge_script.audit import spend_paths
+        from kforge_script.paths import spend_paths
 
         refuse_heavy(spend_paths(program).paths)
         passed.add(shape)

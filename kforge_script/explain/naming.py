@@ -48,7 +48,7 @@ def named_by_use(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
     """Name the items of an unknown script by what it does with each. This can take a second."""
     if not can_be_named_by_use(found):
         return found
-    from kforge_script.audit import path_taken
+    from kforge_script.paths import path_taken
 
     path, parts = path_taken(tx, index), list(found.witness)
     for position, use in enumerate(path.witness if path else ()):

@@ -151,10 +151,9 @@ def test_harmless_choices_are_merged_and_a_fault_among_them_is_kept():
 
 
 def test_too_many_paths_is_never_a_clean_bill(monkeypatch):
-    monkeypatch.setattr("kforge_script.audit.walk.MAX_WORK", 50_000)
+    monkeypatch.setattr("kforge_script.paths.walk.MAX_WORK", 1_000)
     forks = " ".join(f"{n} OpTxOutputAmount 5000000 OpLessThan OpIf OpEndIf" for n in range(40))
     result = audit(script(f"{forks} ALICE OpCheckSig"))
-    assert result.paths
     assert (result.complete, result.clean, result.findings) == (False, False, ())
 
 

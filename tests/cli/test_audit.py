@@ -29,7 +29,7 @@ def test_the_status_says_whether_there_are_findings(kforge):
 
 
 def test_an_incomplete_audit_is_undecided(kforge, monkeypatch):
-    monkeypatch.setattr("kforge_script.audit.walk.MAX_WORK", 1)
+    monkeypatch.setattr("kforge_script.paths.walk.MAX_WORK", 1)
     finished = kforge("audit", SAFE.hex())
     assert finished.status == 3
     assert "no findings" not in finished.out

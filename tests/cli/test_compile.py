@@ -58,7 +58,7 @@ def test_bad_values_are_named(kforge, arguments, complaint):
 
 
 def test_an_incomplete_audit_prices_nothing(kforge, monkeypatch):
-    monkeypatch.setattr("kforge_script.audit.walk.MAX_PATHS", 1)
+    monkeypatch.setattr("kforge_script.paths.walk.MAX_PATHS", 1)
     finished = kforge("compile", *VAULT, COLD)
     assert finished.status == 3
     assert "may be too heavy" in finished.out

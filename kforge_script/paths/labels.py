@@ -1,13 +1,13 @@
 """Naming the items of a real witness, from the path that it takes."""
 
-from kforge_script.audit.auditor import paths_of
-from kforge_script.audit.layouts import Declarations
-from kforge_script.audit.report import Item, Path
-from kforge_script.audit.walk import Walk
 from kforge_script.engine import Machine, Oracle, run_input
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.run import REDEEM_SCRIPT
+from kforge_script.paths.layouts import Declarations
+from kforge_script.paths.listing import paths_of
+from kforge_script.paths.report import Item, Path
+from kforge_script.paths.walk import Walk
 from kforge_script.script import CODES, is_true, pushed_items
 from kforge_script.tx import Coin, ScriptPublicKey, Transaction
 

@@ -1,16 +1,21 @@
-"""One path, part of the way through a script."""
+"""One path, part of the way through a script, and merging those that meet."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from operator import eq
 
-from kforge_script.audit.facts import Facts, ImpossibleError
-from kforge_script.audit.terms import (
+from kforge_script.paths.facts import Event, Facts, ImpossibleError, Merge, sig_ops_of
+from kforge_script.paths.terms import (
     ITEM_COUNT,
     LARGEST,
     MAX_WITNESS_ITEMS,
     Range,
     Term,
+    either,
     exact,
+    hull,
     item,
     number,
     overlap,
@@ -43,6 +48,7 @@ class State:
     spare_units: int = 0  # what the dearest of the paths merged here costs beyond `units`
     rates: dict[Term, int] = field(default_factory=dict)  # units a byte, where sizes are not known
     checks: tuple[Term, ...] = ()
+    merged_sig_ops: Range = (0, 0)  # of the checks that only some merged paths make
     merged: bool = False
 
     def copy(self) -> "State":
@@ -97,6 +103,7 @@ class State:
     def make(self, op: str, *args: Term) -> Term:
         result = term(op, *args)
         self.made.setdefault(result, self.offset)
+        self.facts.trail.append(Event(result))
         return result
 
     def decide(self, condition: Term) -> bool:
@@ -122,3 +129,90 @@ class State:
             self.facts.limit_size(operand, 0, 8, "an item of over 8 bytes is read as a number")
         if least > -LARGEST:
             self.facts.narrow(operand, least, LARGEST, "an index is negative")
+
+
+def merged(states: list[State], *, loosely: bool = False) -> list[State]:
+    """Join the paths that differ in nothing that a lint looks at, or `loosely` all that fit."""
+    groups: dict[Hashable, State] = {}
+    for state in states:
+        key = _shape(state) if loosely else (_shape(state), _likeness(state))
+        groups[key] = _joined(groups[key], state) if key in groups else state
+    return list(groups.values())
+
+
+def _shape(state: State) -> Hashable:
+    """The top witness item is kept apart, as it is the usual place for a selector."""
+    facts = state.facts
+    return (
+        (state.item_count, len(state.stack), len(state.alt_stack), facts.range(ITEM_COUNT)),
+        (facts.values.get(item(0)), exact(facts.range(item(0)))),
+    )
+
+
+def _likeness(state: State) -> Hashable:
+    """Only plain numbers may differ: other bytes may yet become a key or a script."""
+    stacks = state.stack + state.alt_stack
+    return (
+        state.checks,
+        tuple([each if each.weighty or each.size[1] > 8 else None for each in stacks]),
+        frozenset([claim for claim in state.facts.claims.items() if claim[0].weighty]),
+    )
+
+
+def _joined(first: State, second: State) -> State:
+    choice = Term("choice")
+
+    def join(ours: list[Term], theirs: list[Term]) -> list[Term]:
+        return [a if a is b else either(choice, a, b) for a, b in zip(ours, theirs, strict=True)]
+
+    rates = dict(first.rates.items() & second.rates.items())
+    costs = [_units_beyond(each, rates) for each in (first, second)]
+    least, most = hull(*costs)
+    checks = tuple((Counter(first.checks) & Counter(second.checks)).elements())
+    return State(
+        position=first.position,
+        offset=first.offset,
+        stack=join(first.stack, second.stack),
+        alt_stack=join(first.alt_stack, second.alt_stack),
+        item_count=first.item_count,
+        peak=min(first.peak, second.peak),
+        facts=_shared(choice, first.facts, second.facts),
+        turns=dict(first.turns.items() & second.turns.items()),
+        made=second.made | first.made,
+        units=least,
+        spare_units=most - least,
+        rates=rates,
+        checks=checks,
+        merged_sig_ops=hull(_sig_ops_beyond(first, checks), _sig_ops_beyond(second, checks)),
+        merged=True,
+    )
+
+
+def _units_beyond(state: State, shared: dict[Term, int]) -> tuple[int, int]:
+    least, most = state.units, state.units + state.spare_units
+    for each in state.rates.keys() - shared.keys():
+        low, high = state.facts.size(each)
+        least, most = least + low * state.rates[each], most + high * state.rates[each]
+    return least, most
+
+
+def _sig_ops_beyond(state: State, shared: tuple[Term, ...]) -> Range:
+    own = (Counter(state.checks) - Counter(shared)).elements()
+    spans = [state.merged_sig_ops, *(sig_ops_of(state.facts, each) for each in own)]
+    return sum(low for low, _ in spans), sum(high for _, high in spans)
+
+
+def _shared(choice: Term, first: Facts, second: Facts) -> Facts:
+    common = len(list(takewhile(bool, map(eq, first.trail, second.trail))))
+    arms = first.trail[common:], second.trail[common:]
+    return Facts(
+        {each: holds for each, holds in first.claims.items() if second.claims.get(each) == holds},
+        {
+            each: hull(span, second.ranges[each])
+            for each, span in first.ranges.items()
+            if each in second.ranges
+        },
+        first.gaps & second.gaps,
+        dict(first.values.items() & second.values.items()),
+        [*first.trail[:common], Merge(choice, *arms)],
+    )

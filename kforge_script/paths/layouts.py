@@ -5,9 +5,9 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
-from kforge_script.audit.ending import Ending
-from kforge_script.audit.facts import ImpossibleError
-from kforge_script.audit.terms import ANY_SIZE, NUMBER_SIZE, Range, Term, constant, term
+from kforge_script.paths.ending import Ending
+from kforge_script.paths.facts import ImpossibleError
+from kforge_script.paths.terms import ANY_SIZE, NUMBER_SIZE, Range, Term, constant, term
 from kforge_script.script import CODES, ScriptError, instructions, pushed_items
 from kforge_script.template import Field, Program
 from kforge_script.template.artifact import Contract, Slot

@@ -2,13 +2,18 @@
 
 from dataclasses import replace
 
-from kforge_script.audit.ending import Ending
-from kforge_script.audit.facts import signed_parts
-from kforge_script.audit.report import Cost
-from kforge_script.audit.terms import INPUT_COUNT, OUTPUT_COUNT, Range, Term, term
 from kforge_script.engine.machine import MAX_ITEM_SIZE
 from kforge_script.engine.meter import MAX_BUDGET, UNITS_PER_SIGNATURE, least_budget
 from kforge_script.engine.ops.hashes import UNITS_PER_HASHED_BYTE
+from kforge_script.paths.ending import Ending
+from kforge_script.paths.facts import sig_ops_of
+from kforge_script.paths.report import Cost
+from kforge_script.paths.terms import (
+    INPUT_COUNT,
+    OUTPUT_COUNT,
+    Range,
+    term,
+)
 from kforge_script.rules.consensus import MAX_INPUTS, MAX_OUTPUTS
 from kforge_script.script import push
 from kforge_script.script.instructions import LENGTH_SIZES, MAX_DIRECT_PUSH
@@ -45,7 +50,8 @@ def _cost(ending: Ending, end: int) -> Cost:
 
 def cost_in(ending: Ending, end: int, version: int) -> Cost:
     state = ending.state
-    sig_ops = sum(_sig_ops(ending, check)[end] for check in state.checks)
+    sig_ops = sum(sig_ops_of(ending.facts, check)[end] for check in state.checks)
+    sig_ops += state.merged_sig_ops[end]
     units = state.units + end * state.spare_units + sig_ops * UNITS_PER_SIGNATURE
     units += sum(rate * ending.sizes[each][end] for each, rate in state.rates.items())
     units += _LOCK_UNITS + UNITS_PER_HASHED_BYTE["OpBlake2b"] * len(ending.script)
@@ -72,16 +78,6 @@ def _witness_size(ending: Ending, end: int) -> int:
 def _push_size(size: int) -> int:
     lengths = (each for each in LENGTH_SIZES.values() if size < 256**each)
     return 1 + size + (next(lengths) if size > MAX_DIRECT_PUSH else 0)
-
-
-def _sig_ops(ending: Ending, check: Term) -> Range:
-    signatures, keys = signed_parts(check)
-    if ending.facts.truth(check) or "FromStack" in check.op:
-        return len(signatures), len(keys)
-    # An empty signature costs nothing, and a multisig may fail in no other way.
-    low, high = ending.sizes[signatures[0]]
-    failed = "Multi" in check.op and ending.facts.truth(check) is False
-    return int(low > 0), 0 if failed or not high else len(keys)
 
 
 def _bound_outputs(ending: Ending) -> int:

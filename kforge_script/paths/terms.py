@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from weakref import WeakValueDictionary
 
 from kforge_script.engine.machine import MAX_ITEM_SIZE, MAX_STACK_ITEMS
-from kforge_script.script import CODES, OPCODES, decode_number, encode_number
+from kforge_script.script import CODES, OPCODES, Opcode, decode_number, encode_number
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
 
 # The least and the most, both included.
@@ -27,35 +27,31 @@ def family(name: str) -> frozenset[str]:
     return frozenset(opcode.name for opcode in OPCODES if opcode.family == name)
 
 
-HASHES, SIGNATURE_CHECKS = family("hash"), family("signature")
-SLICES = frozenset(name for name in CODES if name.endswith("Substr"))
-FLAGS = SIGNATURE_CHECKS | {
-    *("OpEqual", "OpNumEqual", "OpLessThan", "OpWithin", "OpNot", "Op0NotEqual"),
-    "OpTxInputIsCoinbase",
-}
+def _yielding(*kinds: str) -> frozenset[str]:
+    return frozenset(opcode.name for opcode in OPCODES if opcode.yields in kinds)
 
-_WIDTHS = dict.fromkeys(HASHES, 32) | {
-    "OpTxSubnetId": 20,
-    "OpTxInputSeq": 8,
-    "OpOutpointTxId": 32,
-    "OpInputCovenantId": 32,
-    "OpOutputCovenantId": 32,
-    "OpChainblockSeqCommit": 32,
-}
-_COUNTS = ("Count", "Len", "Index", "Idx", "Amount", "Version", "Abs")
+
+def _taking(role: str) -> frozenset[str]:
+    return frozenset(opcode.name for opcode in OPCODES if role in opcode.takes)
+
+
+HASHES, SIGNATURE_CHECKS, LOCKS = family("hash"), family("signature"), family("lock")
+MULTISIGS, MESSAGE_CHECKS = SIGNATURE_CHECKS & _taking("..."), SIGNATURE_CHECKS & _taking("digest")
+ECDSA_CHECKS = frozenset({"OpCheckSigECDSA", "OpCheckMultiSigECDSA", "OpCheckSigFromStackECDSA"})
+SLICES, FLAGS = _yielding("slice"), _yielding("flag")
+# The operands that are read as numbers, outside arithmetic and locks.
+INDEX_ROLES = frozenset({"input", "output", "nth", "start", "end"})
+NUMERIC_ROLES = INDEX_ROLES | {"number", "size", "bytes"}
+
+_WIDTHS = {opcode.name: opcode.width for opcode in OPCODES if opcode.width}
 _RANGES = {
-    **{name: (0, LARGEST) for name in CODES if name.endswith(_COUNTS)},
+    **dict.fromkeys(_yielding("unsigned"), (0, LARGEST)),
     **dict.fromkeys(FLAGS, (0, 1)),
     "OpTxInputCount": (1, LARGEST),
     "item count": (0, MAX_WITNESS_ITEMS),
 }
 # These give a number in its shortest encoding, so that its value settles its bytes.
-_NUMBERS = {
-    *_RANGES,
-    *family("arithmetic"),
-    *("OpSize", "OpBin2Num", "OpTxLockTime", "OpTxGas", "OpTxInputDaaScore"),
-    "OpOutputAuthorizingInput",
-}
+_NUMBERS = {*_RANGES, *_yielding("signed")}
 _HARMLESS_READS = {
     *("OpTxVersion", "OpTxLockTime", "OpTxGas", "OpTxPayloadLen", "OpTxPayloadSubstr"),
     *("OpTxInputAmount", "OpTxInputDaaScore", "OpTxInputSeq", "OpTxInputIsCoinbase"),
@@ -64,7 +60,7 @@ COMPUTED = family("bytes") | family("arithmetic") | {"either"}
 
 
 class Term:
-    """`op` is an opcode's name, or `constant`, `item`, `item count` or `either`.
+    """`op` is an opcode's name, or `constant`, `item`, `item count`, `state` or `either`.
 
     `size` and `range` hold on every path. As a number it equals `base` + `shift`, where a
     constant has no base. `items` has a bit for each witness item in it, counted from the top.
@@ -72,7 +68,7 @@ class Term:
     """
 
     __slots__ = (
-        *("__weakref__", "_base", "args", "is_number", "items", "op"),
+        *("__weakref__", "_base", "args", "choice", "is_number", "items", "op"),
         *("range", "shift", "size", "value", "weighty"),
     )
 
@@ -81,6 +77,7 @@ class Term:
         self.is_number = op in _NUMBERS
         self.items, self.shift, self.weighty = 0, 0, False
         self._base: Term | None = None
+        self.choice: Term | None = None
         self.size, self.range = ANY_SIZE, _RANGES.get(op, ANY_NUMBER)
         for each in args:
             self.items |= each.items
@@ -118,11 +115,23 @@ def item(depth: int) -> Term:
     return found
 
 
-def either(first: Term, second: Term) -> Term:
-    """One of two values. Each call makes a new unknown."""
+def stored(offset: int, size: int) -> Term:
+    """The unknown data of the push at this offset, in a script whose state is left open."""
+    found = term("state", number(offset), number(size))
+    found.size, found.weighty = (size, size), False
+    return found
+
+
+def either(choice: Term, first: Term, second: Term) -> Term:
+    """The first value where `choice` holds, and otherwise the second."""
     made = Term("either", (first, second))
     made.size, made.range = hull(first.size, second.size), hull(first.range, second.range)
+    made.is_number, made.choice = first.is_number and second.is_number, choice
     return made
+
+
+def opcode_of(made: Term) -> Opcode | None:
+    return OPCODES[CODES[made.op]] if made.op in CODES else None
 
 
 def term(op: str, *args: Term) -> Term:

@@ -5,16 +5,15 @@ is split, and its first part runs to the end: a walk that is cut short still has
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from kforge_script.audit.facts import ImpossibleError
-from kforge_script.audit.merging import merged
-from kforge_script.audit.state import ForkError, State
-from kforge_script.audit.steps import STEPS
-from kforge_script.audit.terms import ITEM_COUNT, constant
 from kforge_script.engine.machine import MAX_STACK_ITEMS
+from kforge_script.paths.facts import ImpossibleError
+from kforge_script.paths.state import ForkError, State, merged
+from kforge_script.paths.steps import STEPS
+from kforge_script.paths.terms import ITEM_COUNT, constant, stored
 from kforge_script.script import Instruction, ScriptError, instructions
 
 # Work is counted in instructions and not in seconds, so that every machine gives the same answer.
@@ -35,10 +34,18 @@ class DeadEnd(NamedTuple):
 
 
 class Walk:
-    """Iterate for the paths that may succeed. `turns` forces the OpIfs at those offsets."""
+    """Iterate for the paths that may succeed.
 
-    def __init__(self, script: bytes, turns: Mapping[int, bool] | None = None) -> None:
-        self.script, self.turns = script, turns or {}
+    `turns` forces the OpIfs at those offsets, and the pushes at `open_pushes` may hold any data.
+    """
+
+    def __init__(
+        self,
+        script: bytes,
+        turns: Mapping[int, bool] | None = None,
+        open_pushes: Collection[int] = (),
+    ) -> None:
+        self.script, self.turns, self.open_pushes = script, turns or {}, open_pushes
         self.work = 0
         self.complete = True
         self.dead_end = DeadEnd(-1, "")  # the furthest, leaving aside a plain OpReturn
@@ -92,6 +99,7 @@ class Walk:
             if len(states) > width and states is not first:
                 self.work += sum(map(_copying_work, states)) // 2
                 states = merged(states)
+                states = merged(states, loosely=True) if len(states) > width else states
             if len(states) > width:
                 waves.append(states[width:])
                 del states[width:]
@@ -142,7 +150,8 @@ class Walk:
         state.offset, _, opcode, data = self._code[state.position]
         name, folded = opcode.name, state.folded
         if data is not None:
-            state.stack.append(constant(data))
+            is_open = state.offset in self.open_pushes
+            state.stack.append(stored(state.offset, len(data)) if is_open else constant(data))
         elif name in ("OpIf", "OpNotIf"):
             self._turn(state, name == "OpIf")
         elif name == "OpElse":

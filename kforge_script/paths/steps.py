@@ -2,22 +2,6 @@
 
 from collections.abc import Callable
 
-from kforge_script.audit.facts import ImpossibleError
-from kforge_script.audit.state import State
-from kforge_script.audit.terms import (
-    FALSE,
-    FLAGS,
-    INPUT_COUNT,
-    ITEM_COUNT,
-    LARGEST,
-    OUTPUT_COUNT,
-    TRUE,
-    Term,
-    constant,
-    exact,
-    number,
-    term,
-)
 from kforge_script.engine import fold
 from kforge_script.engine.machine import MAX_ITEM_SIZE, MAX_STACK_ITEMS
 from kforge_script.engine.meter import UNITS_PER_GRAM
@@ -31,6 +15,24 @@ from kforge_script.engine.ops.oracle import (
     UNITS_PER_KEY_POINT,
 )
 from kforge_script.engine.ops.signatures import MAX_MULTISIG_KEYS
+from kforge_script.paths.facts import ImpossibleError
+from kforge_script.paths.state import State
+from kforge_script.paths.terms import (
+    FALSE,
+    FLAGS,
+    INDEX_ROLES,
+    INPUT_COUNT,
+    ITEM_COUNT,
+    LARGEST,
+    OUTPUT_COUNT,
+    TRUE,
+    Range,
+    Term,
+    constant,
+    exact,
+    number,
+    term,
+)
 from kforge_script.script import CODES, OPCODES, Opcode
 from kforge_script.script.instructions import MAX_DIRECT_PUSH
 from kforge_script.tx.mass import MAX_COMPUTE_MASS
@@ -39,18 +41,30 @@ from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 Step = Callable[[State, Opcode], None]
 
 _FOLDED = ("bytes", "arithmetic", "hash")
-_INDICES = {"input", "output", "nth", "start", "end"}
 _COUNTED = {"input": INPUT_COUNT, "output": OUTPUT_COUNT}
 _NEGATIONS = {"OpNumNotEqual": "OpNumEqual", "OpGreaterThanOrEqual": "OpLessThan"}
 _MIRRORS = {"OpGreaterThan": "OpLessThan", "OpLessThanOrEqual": "OpGreaterThanOrEqual"}
 _OPERAND_SIZES = {
-    **{(name, "id"): (32, 32) for name in CODES if name.startswith("OpCov")},
+    **{(opcode.name, "id"): (32, 32) for opcode in OPCODES if "id" in opcode.takes},
     ("OpChainblockSeqCommit", "block"): (32, 32),
     ("OpBlake2bWithKey", "key"): (0, 64),
     ("OpBlake3WithKey", "key"): (32, 32),
     ("OpCheckSigFromStack", "digest"): (32, 32),
     ("OpCheckSigFromStackECDSA", "digest"): (32, 32),
 }
+_BY_ONE = {"Op1Add": "OpAdd", "Op1Sub": "OpSub"}
+_LIST_LENGTHS = {
+    "OpAuthOutputIdx": "OpAuthOutputCount",
+    "OpCovInputIdx": "OpCovInputCount",
+    "OpCovOutputIdx": "OpCovOutputCount",
+}
+_VERIFIED = {
+    "OpEqualVerify": "OpEqual",
+    "OpNumEqualVerify": "OpNumEqual",
+    "OpCheckSigVerify": "OpCheckSig",
+    "OpCheckMultiSigVerify": "OpCheckMultiSig",
+}
+_GROTH16_POINT, _GROTH16_KEY_HEAD = 32, 32 + 3 * 64 + 8
 _LOCKED_BY_TIME = term("the lock time is in milliseconds")
 
 
@@ -104,7 +118,7 @@ def _verify(state: State, opcode: Opcode) -> None:
 
 
 def _then_verify(state: State, opcode: Opcode) -> None:
-    plain = OPCODES[CODES[opcode.name.removesuffix("Verify")]]
+    plain = OPCODES[CODES[_VERIFIED[opcode.name]]]
     STEPS[plain.code](state, plain)
     _verify(state, opcode)
     if opcode.family != "signature":
@@ -163,7 +177,7 @@ def _admit(state: State, opcode: Opcode, args: list[Term]) -> None:
     """Assume what the opcode needs of its operands."""
     facts, name = state.facts, opcode.name
     for role, operand in zip(opcode.takes, args, strict=True):
-        if role in _INDICES:
+        if role in INDEX_ROLES:
             state.as_number(operand, 0)
         elif opcode.family == "arithmetic" or name in ("OpNum2Bin", "OpBin2Num"):
             state.as_number(operand)
@@ -173,7 +187,7 @@ def _admit(state: State, opcode: Opcode, args: list[Term]) -> None:
             reason = f"the transaction may not have that {role}"
             facts.narrow(_COUNTED[role], facts.range(operand)[0] + 1, LARGEST, reason)
     if "nth" in opcode.takes:
-        count = term(name.replace("Idx", "Count"), args[0])
+        count = term(_LIST_LENGTHS[name], args[0])
         facts.narrow(count, facts.range(args[1])[0] + 1, LARGEST, f"{name} counts too far")
     elif name == "OpSubstr":
         facts.limit_size(args[0], facts.range(args[2])[0], LARGEST, "a slice runs past the end")
@@ -186,8 +200,8 @@ def _admit(state: State, opcode: Opcode, args: list[Term]) -> None:
 
 def _in_normal_form(state: State, name: str, args: list[Term]) -> Term:
     """One spelling for each comparison, so that a path knows when it meets one again."""
-    if name in ("Op1Add", "Op1Sub"):
-        return state.make(name.replace("1", ""), args[0], TRUE)
+    if name in _BY_ONE:
+        return state.make(_BY_ONE[name], args[0], TRUE)
     if name in _MIRRORS:
         name, args = _MIRRORS[name], args[::-1]
     if name in _NEGATIONS:
@@ -220,7 +234,7 @@ def _lock(state: State, opcode: Opcode) -> None:
         by_time = lock_value(operand.value) >= LOCK_TIME_THRESHOLD
         reason = "one lock time cannot be both a DAA score and a time"
         state.facts.narrow(_LOCKED_BY_TIME, by_time, by_time, reason)
-    state.facts.claims[state.make(opcode.name, operand)] = True
+    state.facts.claim(state.make(opcode.name, operand))
 
 
 def _proof(state: State, opcode: Opcode) -> None:
@@ -229,12 +243,21 @@ def _proof(state: State, opcode: Opcode) -> None:
     system = bytes([state.choose(0, (GROTH16[0], RISC0[0]))])
     count, units = RISC0_ITEMS, PROOF_UNITS[system]
     if system == GROTH16:
-        inputs = state.choose(3, (0, MAX_STACK_ITEMS))
+        inputs = state.choose(3, _public_inputs(state.peek(1)))
         count, units = inputs + 3, units + (inputs + 1) * UNITS_PER_KEY_POINT
     operands = state.pop(count + 1)[:-1]
-    state.facts.claims[state.make(opcode.name, *operands, constant(system))] = True
+    state.facts.claim(state.make(opcode.name, *operands, constant(system)))
     state.units += units
     state.push(TRUE)
+
+
+def _public_inputs(key: Term) -> Range:
+    """A Groth16 key ends in one point for each public input, and one more."""
+    size = exact(key.size)
+    if size is None:
+        return 0, MAX_STACK_ITEMS
+    count = (size - _GROTH16_KEY_HEAD) // _GROTH16_POINT - 1
+    return max(0, count), count
 
 
 def _fail(state: State, opcode: Opcode) -> None:
@@ -244,6 +267,7 @@ def _fail(state: State, opcode: Opcode) -> None:
 _BY_NAME: dict[str, Step] = {
     "OpNop": lambda state, opcode: None,
     "OpVerify": _verify,
+    "OpReturn": _fail,
     "OpToAltStack": _to_alt_stack,
     "OpFromAltStack": _from_alt_stack,
     "OpIfDup": _dup_if_true,
@@ -253,14 +277,17 @@ _BY_NAME: dict[str, Step] = {
     **dict.fromkeys(("OpPick", "OpRoll"), _pick_or_roll),
     **dict.fromkeys(("OpBoolAnd", "OpBoolOr"), _logic),
     **dict.fromkeys(("OpCheckMultiSig", "OpCheckMultiSigECDSA"), _multisig),
-    **dict.fromkeys(
-        ("OpEqualVerify", "OpNumEqualVerify", "OpCheckSigVerify", "OpCheckMultiSigVerify"),
-        _then_verify,
-    ),
+    **dict.fromkeys(_VERIFIED, _then_verify),
 }
 _BY_FAMILY: dict[str, Step] = {
     "stack": _shuffle,
     "lock": _lock,
     **dict.fromkeys((*_FOLDED, "signature", "introspection", "covenant", "oracle"), _compute),
+    **dict.fromkeys(("reserved", "invalid", "illegal", "disabled"), _fail),
 }
-STEPS = [_BY_NAME.get(each.name) or _BY_FAMILY.get(each.family, _fail) for each in OPCODES]
+# The walk itself handles pushes and conditionals.
+STEPS = {
+    each.code: _BY_NAME.get(each.name) or _BY_FAMILY[each.family]
+    for each in OPCODES
+    if each.name in _BY_NAME or each.family not in ("push", "flow")
+}

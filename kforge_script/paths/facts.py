@@ -1,10 +1,14 @@
 """What a path has learned on its way. Only a certain contradiction ends it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from kforge_script.audit.terms import (
+from kforge_script.paths.terms import (
+    ECDSA_CHECKS,
     INPUT_COUNT,
     LARGEST,
+    MESSAGE_CHECKS,
+    MULTISIGS,
     OWN_INDEX,
     SIGNATURE_CHECKS,
     Range,
@@ -27,10 +31,29 @@ class ImpossibleError(Exception):
 
 def signed_parts(check: Term) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     """The signatures and the keys of a signature check."""
-    if "Multi" not in check.op:
+    if check.op not in MULTISIGS:
         return check.args[:1], check.args[-1:]
     count = check.args[0].shift
     return check.args[1 : count + 1], check.args[count + 1 :]
+
+
+class Event(NamedTuple):
+    """A term was computed without error, and was found true or false unless `holds` is None."""
+
+    term: Term
+    holds: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Merge:
+    """Two paths became one, which took the first trail if `choice` holds, or else the second."""
+
+    choice: Term
+    first: "Trail"
+    second: "Trail"
+
+
+Trail = list[Event | Merge]
 
 
 @dataclass(slots=True)
@@ -39,15 +62,22 @@ class Facts:
 
     `ranges` and `gaps` bound the numbers that are bases. An item too long to be a number counts
     as zero if it is false. `values` holds the constants that terms are equal to.
+    A merge keeps only the facts that both paths share, but the `trail` forgets nothing.
     """
 
     claims: dict[Term, bool] = field(default_factory=dict)
     ranges: dict[Term, Range] = field(default_factory=dict)
     gaps: set[tuple[Term, int]] = field(default_factory=set)
     values: dict[Term, Term] = field(default_factory=dict)
+    trail: Trail = field(default_factory=list)
 
     def copy(self) -> "Facts":
-        return Facts(self.claims.copy(), self.ranges.copy(), self.gaps.copy(), self.values.copy())
+        claims, ranges, gaps = self.claims.copy(), self.ranges.copy(), self.gaps.copy()
+        return Facts(claims, ranges, gaps, self.values.copy(), self.trail.copy())
+
+    def claim(self, condition: Term, holds: bool = True) -> None:
+        self.claims[condition] = holds
+        self.trail.append(Event(condition, holds))
 
     def range(self, of: Term) -> Range:
         base = of.base
@@ -104,7 +134,7 @@ class Facts:
             if known != holds:
                 raise ImpossibleError(_CONTRADICTION)
             return
-        self.claims[condition] = holds
+        self.claim(condition, holds)
         self._set_truth(condition, holds)
         op, args = condition.op, condition.args
         if op == "OpLessThan":
@@ -180,12 +210,22 @@ class Facts:
 
     def _signed(self, check: Term) -> None:
         signatures, keys = signed_parts(check)
-        size = SIGNATURE_SIZE + ("FromStack" not in check.op)
+        size = SIGNATURE_SIZE + (check.op not in MESSAGE_CHECKS)
         for signature in signatures:
             self.limit_size(signature, size, size, f"a signature must have {size} bytes")
-        size, is_key = (33, is_ecdsa_key) if "ECDSA" in check.op else (32, is_schnorr_key)
+        size, is_key = (33, is_ecdsa_key) if check.op in ECDSA_CHECKS else (32, is_schnorr_key)
         usable = [key for key in keys if key.value is None or is_key(key.value)]
         if len(usable) < len(signatures):
             raise ImpossibleError(f"a key is not {size} bytes that name a point on the curve")
         for key in keys if len(keys) == len(signatures) else ():
             self.limit_size(key, size, size, f"a key must have {size} bytes")
+
+
+def sig_ops_of(facts: Facts, check: Term) -> Range:
+    signatures, keys = signed_parts(check)
+    if facts.truth(check) or check.op in MESSAGE_CHECKS:
+        return len(signatures), len(keys)
+    # An empty signature costs nothing, and a multisig may fail in no other way.
+    low, high = facts.size(signatures[0])
+    failed = check.op in MULTISIGS and facts.truth(check) is False
+    return int(low > 0), 0 if failed or not high else len(keys)

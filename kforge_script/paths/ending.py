@@ -2,10 +2,9 @@
 
 from functools import cached_property
 
-from kforge_script.audit.facts import ImpossibleError
-from kforge_script.audit.state import State
-from kforge_script.audit.terms import (
-    COMPUTED,
+from kforge_script.paths.facts import ImpossibleError
+from kforge_script.paths.state import State
+from kforge_script.paths.terms import (
     HASHES,
     OWN_INDEX,
     SLICES,
@@ -13,11 +12,11 @@ from kforge_script.audit.terms import (
     Term,
     exact,
     item,
+    opcode_of,
     overlap,
     size_from,
     within,
 )
-from kforge_script.script import CODES, OPCODES
 
 # An index as a base and a shift, the same for all the ways in which a path writes it.
 Index = tuple[Term | None, int]
@@ -28,7 +27,7 @@ _SIZE_ROUNDS = 4
 
 def subject_of(read: Term) -> str | None:
     """`input` or `output`, for a term that reads one."""
-    takes = OPCODES[CODES[read.op]].takes if read.op in CODES and read.op not in COMPUTED else ()
+    takes = opcode.takes if (opcode := opcode_of(read)) else ()
     return takes[0] if takes[:1] in (("input",), ("output",)) else None
 
 
