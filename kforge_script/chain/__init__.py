@@ -1,9 +1,11 @@
-"""One small interface to a chain, with two backs: a ledger in memory, and a node."""
+"""One small interface to a chain, with two backends: a ledger in memory, and a node."""
 
+from kforge_script.chain.follower import Follower
 from kforge_script.chain.interface import (
     Block,
     Chain,
     Changes,
+    Clock,
     HistoryUnavailableError,
     NotMinedError,
     accepted_since,
@@ -12,18 +14,24 @@ from kforge_script.chain.interface import (
 )
 from kforge_script.chain.ledger import Ledger
 from kforge_script.chain.node import Node, NodeError
+from kforge_script.chain.sender import Sender
 from kforge_script.chain.simnet import Simnet
+from kforge_script.chain.wallet import Wallet
 
 __all__ = [
     "Block",
     "Chain",
     "Changes",
+    "Clock",
+    "Follower",
     "HistoryUnavailableError",
     "Ledger",
     "Node",
     "NodeError",
     "NotMinedError",
+    "Sender",
     "Simnet",
+    "Wallet",
     "accepted_since",
     "broadcast",
     "spendable_coins",

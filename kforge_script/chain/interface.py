@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 from kforge_script.chain.holders import Holder
@@ -12,7 +13,11 @@ from kforge_script.tx import Coin, Outpoint, Transaction
 
 
 class Block(NamedTuple):
-    """A block of the selected chain, and what it accepted, in order and without mining rewards."""
+    """A block of the selected chain, and what it accepted, in order and without mining rewards.
+
+    Near a script that has no address, a node cannot give the spent UTXOs. There, too, a transaction
+    that was mined with several witnesses comes in each of its forms.
+    """
 
     hash: bytes
     daa_score: int
@@ -26,6 +31,18 @@ class Changes(NamedTuple):
     added: Sequence[Block]
 
 
+class Clock(NamedTuple):
+    """The node's DAA score, and how far the real chain may be ahead of it."""
+
+    now: int
+    lag: int = 0
+
+    @property
+    def latest(self) -> int:
+        """Judge a deadline by this, and depth by `now`."""
+        return self.now + self.lag
+
+
 class HistoryUnavailableError(UndecidedError):
     def __init__(self, block: bytes) -> None:
         super().__init__(f"block {block.hex()} has been pruned, or belongs to another chain")
@@ -35,7 +52,7 @@ class NotMinedError(RefusedError):
     def __init__(self, tx: Transaction) -> None:
         super().__init__(
             f"transaction {tx.id.hex()} entered the mempool, and no block takes it: it has a "
-            "relative lock on a coin that was still pending, or it spends from one that is gone"
+            "relative lock on a UTXO that was still pending, or it spends from one that is gone"
         )
 
 
@@ -45,6 +62,15 @@ class Chain(Protocol):
 
     def daa_score(self) -> int:
         """The score against which the mempool judges locks."""
+
+    def median_time(self) -> int:
+        """The time against which it judges them, in milliseconds."""
+
+    def lag(self) -> int:
+        """The age of the newest block, in DAA score. A node calls 6,600 of them "synced"."""
+
+    def fee_rate(self) -> Fraction:
+        """The sompi a gram that get a transaction into the next blocks."""
 
     def tip(self) -> bytes:
         """The newest block of the selected chain."""
@@ -56,17 +82,23 @@ class Chain(Protocol):
         """Take the place of exactly one pending transaction, at a strictly higher fee rate."""
 
     def coins(self, holders: Holder | Iterable[Holder]) -> list[Coin]:
-        """The confirmed coins of these scripts, those that the mempool spends among them."""
+        """The confirmed UTXOs of these scripts, those that the mempool spends among them."""
+
+    def pending(self, transaction_id: bytes) -> Transaction | None:
+        """The transaction, if it waits in the mempool."""
 
     def pending_spends(self, holders: Holder | Iterable[Holder]) -> list[Transaction]:
-        """What the mempool spends from these scripts. The spent coins may be left out."""
+        """What the mempool spends from these scripts. The spent UTXOs may be left out."""
 
     def changes(self, since: bytes | None) -> Changes:
         """The next stretch of history after a block, or for None from the oldest still held."""
 
+    def with_spent_utxos(self, block: bytes, tx: Transaction) -> Transaction:
+        """A second try at the UTXOs that `changes` could not give for this block's transaction."""
+
 
 def replace_coins(tx: Transaction, coins: Sequence[Coin | None]) -> Transaction:
-    """The transaction with these coins on its inputs. It is the same object if it has them."""
+    """The transaction with these UTXOs on its inputs. It is the same object if it has them."""
     if [each.coin for each in tx.inputs] == coins:
         return tx
     inputs = [dataclasses.replace(i, coin=coin) for i, coin in zip(tx.inputs, coins, strict=True)]
@@ -88,9 +120,9 @@ def broadcast(chain: Chain, tx: Transaction) -> bool:
 
 
 def spendable_coins(chain: Chain, holder: Holder, replacing: Outpoint | None = None) -> list[Coin]:
-    """The confirmed coins that are mature, and that nothing in the mempool spends.
+    """The confirmed UTXOs that are mature, and that nothing in the mempool spends.
 
-    A pending spend of `replacing` is about to be replaced, so its coins count as free.
+    A pending spend of `replacing` is about to be replaced, so its UTXOs count as free.
     """
     spends = ({each.outpoint for each in tx.inputs} for tx in chain.pending_spends(holder))
     busy = set().union(*(spent for spent in spends if replacing not in spent))

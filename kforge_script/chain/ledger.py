@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 
 from kforge_script.build import pay
 from kforge_script.chain.holders import Holder, script_held, scripts_held
@@ -56,6 +57,12 @@ class Ledger:
     def median_time(self) -> int:
         return self._epoch + self.daa_score() * MILLISECONDS_PER_SCORE
 
+    def lag(self) -> int:
+        return 0
+
+    def fee_rate(self) -> Fraction:
+        return self._mempool.going_rate()
+
     def tip(self) -> bytes:
         return self._blocks[-1].hash
 
@@ -80,6 +87,9 @@ class Ledger:
         if block not in self._heights:
             raise HistoryUnavailableError(block)
         return Changes(removed, self._blocks[self._heights[block] + 1 :])
+
+    def with_spent_utxos(self, block: bytes, tx: Transaction) -> Transaction:
+        return tx
 
     def submit(self, tx: Transaction) -> None:
         self._admit(tx, replacing=False)

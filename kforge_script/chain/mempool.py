@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
 
 from kforge_script.rules import Problem, Report
 from kforge_script.rules.relay import MAX_GAS
 from kforge_script.tx import Coin, Outpoint, Transaction
-from kforge_script.tx.mass import MAX_COMPUTE_MASS
+from kforge_script.tx.mass import MAX_COMPUTE_MASS, MINIMUM_FEE_RATE
 
 LANES_PER_BLOCK = 50
 
@@ -90,6 +91,17 @@ class Mempool:
         for each in self.family(tx):
             self._remove(each)
 
+    def _by_rate(self) -> list[Report]:
+        return sorted(self._ready.values(), key=lambda report: -(report.fee_rate or 0))
+
+    def going_rate(self) -> Fraction:
+        """The rate at which a block fills. Like a node's estimate, it knows nothing of lanes."""
+        room = MAX_COMPUTE_MASS
+        for report in self._by_rate():
+            if (room := room - report.mass.ranked) < 0:
+                return Fraction(max(report.fee_rate or 0, MINIMUM_FEE_RATE))
+        return Fraction(MINIMUM_FEE_RATE)
+
     def take_block(self, current: Callable[[Transaction], Transaction | None]) -> list[Transaction]:
         """Remove the best rates that fit. A child waits for the block after its parent's.
 
@@ -97,7 +109,7 @@ class Mempool:
         """
         # Like the node's miner, this counts each transaction's heaviest mass against one limit.
         block, room, lanes = [], MAX_COMPUTE_MASS, Counter[bytes]()
-        for report in sorted(self._ready.values(), key=lambda report: -(report.fee_rate or 0)):
+        for report in self._by_rate():
             if report.mass.ranked > room or not _lane_has_room(report.transaction, lanes):
                 continue
             if tx := current(report.transaction):

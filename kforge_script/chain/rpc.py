@@ -1,22 +1,45 @@
-"""The official SDK's RPC client, made synchronous. It reconnects when a node comes back."""
+"""The official SDK's RPC client, made synchronous, with a limit on every wait."""
 
+import re
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from kforge_script.errors import InputError, KforgeError
 
-TIMEOUT_SECONDS = 60
+# The SDK sends no keepalive, so a late answer is the only sign that a link has gone silent.
+USUAL_PATIENCE, LONGEST_PATIENCE = 10, 60
 _CONNECT_MILLISECONDS = 5_000
+
+# The SDK calls a broken link a "remote error" too, but then goes on in words of its own.
+_NODE_ANSWERED = re.compile(r"\(remote error\) -> (?!WebSocket|RPC)")
+
+Request = dict[str, Any]
 
 
 class NodeError(KforgeError):
     """The node cannot be reached, or is not fit for use."""
 
 
+class NodeAwayError(NodeError):
+    """The node cannot be used just now, and may be later."""
+
+
 class RemoteError(NodeError):
     """The node answered with an error."""
+
+
+def node_url(text: str) -> str:
+    # Given no URL, the SDK would ask public resolvers for a stranger's node.
+    if not text.strip():
+        raise InputError("the node's URL is empty; it looks like ws://127.0.0.1:17210")
+    url = text.strip() if "://" in text else f"ws://{text.strip()}"
+    if not url.startswith(("ws://", "wss://")):
+        raise InputError("a node's URL starts with ws:// or wss://, and names its Borsh port")
+    return url
 
 
 def _await_sdk_threads() -> None:
@@ -28,67 +51,77 @@ def _await_sdk_threads() -> None:
 
 
 class Rpc:
-    def __init__(self, url: str) -> None:
+    def __init__(self) -> None:
         # Imported here, as most commands never talk to a node.
         import asyncio
 
-        from kaspa import RpcClient
-
-        # Given no URL, the SDK would ask public resolvers for a stranger's node.
-        if not url.strip():
-            raise InputError("the node's URL is empty; it looks like ws://127.0.0.1:17210")
-        self.url = url.strip() if "://" in url else f"ws://{url.strip()}"
-        if not self.url.startswith(("ws://", "wss://")):
-            raise InputError("a node's URL starts with ws:// or wss://, and names its Borsh port")
-        try:
-            self._client = RpcClient(url=self.url)
-        except Exception as error:  # The SDK raises nothing more specific.
-            raise InputError(f"{self.url} is not a node's URL: {error}") from None
+        self.url, self._patience = "", USUAL_PATIENCE
+        self._client: Any = None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    @property
-    def connected(self) -> bool:
-        return self._client.is_connected
+    def connect(self, url: str) -> None:
+        from kaspa import RpcClient
 
-    def connect(self) -> None:
-        self._run("disconnect")
-        self._run("connect", strategy="fallback", timeout_duration=_CONNECT_MILLISECONDS)
+        self._hang_up()
+        try:
+            self.url, self._client = url, RpcClient(url=url)
+        except Exception as error:  # The SDK raises nothing more specific.
+            raise InputError(f"{url} is not a node's URL: {error}") from None
+        options = {"strategy": "fallback", "timeout_duration": _CONNECT_MILLISECONDS}
+        self._run(lambda: self._client.connect(**options), USUAL_PATIENCE)
 
-    def call(self, method: str, request: dict[str, Any] | None = None) -> Any:
-        return self._run(method, request)
+    def call(self, method: str, request: Request | None = None) -> Any:
+        return self.call_each(method, [request])[0]
+
+    def call_each(self, method: str, requests: Iterable[Request | None]) -> list[Any]:
+        """All the requests go out together, so that they cost one round trip."""
+        import asyncio
+
+        def asking() -> Any:
+            return asyncio.gather(*map(getattr(self._client, method), requests))
+
+        answers: list[Any] = self._run(asking, self._patience)
+        if method != "get_server_info":  # which is quick even on a link too slow for the rest
+            self._patience = USUAL_PATIENCE
+        return answers
 
     def close(self) -> None:
         if self._loop.is_closed():
             return
-        try:
-            self._run("disconnect")
-        finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
-            _await_sdk_threads()
-            self._loop.close()
+        self._hang_up()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        _await_sdk_threads()
+        self._loop.close()
 
-    def _run(self, method: str, *arguments: Any, **options: Any) -> Any:
+    def _hang_up(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            with suppress(NodeError):  # A silent link never says goodbye.
+                self._run(client.disconnect, 1)
+
+    def _run(self, start: Callable[[], Any], seconds: int) -> Any:
         import asyncio
 
         if self._loop.is_closed():
             raise NodeError(f"the connection to {self.url} has been closed")
 
-        async def call() -> Any:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                return await getattr(self._client, method)(*arguments, **options)
+        async def bounded() -> Any:
+            async with asyncio.timeout(seconds):
+                return await start()
 
-        answer = asyncio.run_coroutine_threadsafe(call(), self._loop)
+        answer = asyncio.run_coroutine_threadsafe(bounded(), self._loop)
         try:
             return answer.result()
         except KeyboardInterrupt:
             answer.cancel()
             raise
         except TimeoutError:
-            raise NodeError(f"the node at {self.url} did not answer in time") from None
+            self._patience = min(LONGEST_PATIENCE, self._patience + seconds)
+            raise NodeAwayError(f"the node at {self.url} did not answer in time") from None
         except Exception as error:  # The SDK raises nothing more specific.
-            if "remote error" in str(error):
+            if _NODE_ANSWERED.search(str(error)):
                 raise RemoteError(str(error)) from None
-            raise NodeError(f"cannot reach the node at {self.url}: {error}") from None
+            raise NodeAwayError(f"cannot reach the node at {self.url}: {error}") from None

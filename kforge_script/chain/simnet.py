@@ -4,11 +4,13 @@ import atexit
 import os
 import shutil
 import socket
+import struct
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import zip_longest
 from typing import Any
 
 from kforge_script.build import InsufficientFundsError, build, pay
@@ -18,6 +20,7 @@ from kforge_script.chain.mempool import MAX_MISSED_BLOCKS
 from kforge_script.chain.node import Node
 from kforge_script.chain.rpc import NodeError
 from kforge_script.errors import InputError
+from kforge_script.formats import read_transaction
 from kforge_script.rules import check
 from kforge_script.rules.locks import COINBASE_MATURITY
 from kforge_script.tx import (
@@ -30,6 +33,7 @@ from kforge_script.tx import (
     format_kas,
 )
 from kforge_script.tx.arguments import unsigned
+from kforge_script.tx.hashes import keyed_blake2b
 from kforge_script.tx.parts import SEQUENCE_DISABLED
 
 # Without every one of the network flags, a node listens widely and probes the router.
@@ -60,9 +64,22 @@ def _free_port(wanted: int | None = None) -> int:
         ) from None
 
 
-def _nobody() -> Address:
+def _nobody() -> ScriptPublicKey:
     """A fresh address each time, so that listing its coins stays quick."""
-    return Address.of(ScriptPublicKey.standard("script-hash", os.urandom(32)), "simnet")
+    return ScriptPublicKey.standard("script-hash", os.urandom(32))
+
+
+def _redirect_reward(block: dict[str, Any], payee: ScriptPublicKey) -> None:
+    """A template is made only for an address, but a miner may name any script in the coinbase."""
+    coinbase = block["transactions"][0]
+    payload = bytes.fromhex(coinbase["payload"])[:16]  # the blue score and the subsidy
+    payload += struct.pack("<HB", payee.version, len(payee.script)) + payee.script
+    coinbase["payload"] = payload.hex()
+    level = [read_transaction(tx).hash for tx in block["transactions"]]
+    while len(level) > 1:
+        pairs = zip_longest(level[::2], level[1::2], fillvalue=bytes(32))
+        level = [keyed_blake2b(b"MerkleBranchHash", left + right) for left, right in pairs]
+    block["header"]["hashMerkleRoot"] = level[0].hex()
 
 
 def _wait_until(done: Callable[[], bool], what: str) -> None:
@@ -151,17 +168,20 @@ class Simnet(Node):
             raise InputError("this node cannot mine a sequence of 2**63 or more; use a smaller one")
         super()._send(method, tx)
 
-    def _mine_block(self, payee: Address) -> dict[str, Any]:
-        request = {"payAddress": str(payee), "extraData": []}
+    def _mine_block(self, payee: ScriptPublicKey) -> dict[str, Any]:
+        address = Address.of(payee if payee.kind else _nobody(), self.network)
+        request = {"payAddress": str(address), "extraData": []}
         block: dict[str, Any] = self._call("get_block_template", request)["block"]
+        if not payee.kind:
+            _redirect_reward(block, payee)
         reply = self._call("submit_block", {"block": block, "allowNonDaaBlocks": False})
         if reply["report"]["type"] != "success":
             raise NodeError(f"the node refused its own block: {reply['report']}")
         return block
 
-    def mine(self, blocks: int = 1, to: Address | None = None) -> None:
+    def mine(self, blocks: int = 1, to: Address | ScriptPublicKey | None = None) -> None:
         """Mine, and wait until `coins` shows the result. The rewards go to nobody by default."""
-        payee = to.on(self.network) if to else _nobody()
+        payee = to.on(self.network).script if isinstance(to, Address) else to or _nobody()
         block = None
         for _ in range(unsigned("the number of blocks", blocks)):
             block = self._mine_block(payee)
@@ -174,7 +194,9 @@ class Simnet(Node):
         if not rewards:
             return True
         script = ScriptPublicKey.from_prefixed(bytes.fromhex(rewards[0]["scriptPublicKey"]))
-        indexed = any((coin.daa_score or 0) >= score for coin in self.coins([script]))
+        indexed = not script.kind or any(
+            (coin.daa_score or 0) >= score for coin in self.coins([script])
+        )
         # With another miner at work, this block may never be the one that is paid.
         return indexed or self.daa_score() != score
 

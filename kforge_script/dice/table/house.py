@@ -15,7 +15,7 @@ from kforge_script.dice.by_hand import ROOM_FILE, load_with_seed
 from kforge_script.dice.room_file import load_room
 from kforge_script.dice.table.books import Books
 from kforge_script.dice.table.decisions import HouseMove, house_move
-from kforge_script.dice.table.escalation import Pusher
+from kforge_script.dice.table.escalation import Pusher, fee_coin_size
 from kforge_script.dice.table.events import Event, about, pause, persevere
 from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby
 from kforge_script.dice.table.opening import Policy
@@ -127,7 +127,9 @@ class House:
         name, wallet, sender = bet.room.house_commit, self._stock.wallet, self._sender(bet)
         if not isinstance(sender, Pusher):
             build = partial(prepare_house_reveal, bet, self._books.seed(name))
-            fee_coins = partial(wallet.fee_coins, bet)
+            fee_coins = partial(
+                wallet.fee_coins, name, fee_coin_size(bet.room.terms.payout), bet.outpoint
+            )
             sender = self._senders[name] = Pusher(bet, build, self._key, fee_coins)
         events = sender.push(self._chain, now)
         wallet.note_sent(sender.tx, now)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kforge_script.build import InsufficientFundsError
 from kforge_script.build.selection import LIGHT_CHANGE
+from kforge_script.chain.wallet import Wallet
 from kforge_script.dice.builders import prepare_funding
 from kforge_script.dice.guards import compile_room, quote, require_depth
 from kforge_script.dice.pricing import TYPICAL_EXPIRY
@@ -14,7 +15,6 @@ from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.escalation import fee_coin_size
 from kforge_script.dice.table.lobby import MAX_ROOMS
-from kforge_script.dice.table.wallet import Wallet
 from kforge_script.dice.terms import CONFIRMATION_DEPTH, MAX_ROOM_LIFE, ROOM_LIFE, Terms
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Output, PrivateKey, format_kas

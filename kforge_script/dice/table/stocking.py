@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kforge_script.build import Spend, build
 from kforge_script.chain import Chain
+from kforge_script.chain.wallet import Wallet
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
@@ -15,7 +16,6 @@ from kforge_script.dice.table.events import Event, about
 from kforge_script.dice.table.opening import Opener, Policy
 from kforge_script.dice.table.sending import RESEND_AFTER, try_broadcast
 from kforge_script.dice.table.store import StoreError
-from kforge_script.dice.table.wallet import Wallet
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import PrivateKey, Transaction, format_kas
 

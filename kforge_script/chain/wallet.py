@@ -1,4 +1,7 @@
-"""The house's coins: which are free, and which stand by to raise a game's fee."""
+"""One key's UTXOs: which are free, and which stand by as fee coins.
+
+A fee coin is kept for one covenant, known by any name, so that its spend can always raise its fee.
+"""
 
 from bisect import bisect_left, insort
 from collections.abc import Mapping
@@ -6,12 +9,10 @@ from itertools import islice
 
 from kforge_script.build import Spend, build, pay
 from kforge_script.build.selection import LIGHT_CHANGE
-from kforge_script.chain import Chain, spendable_coins
-from kforge_script.dice.bet import Bet
-from kforge_script.dice.table.escalation import fee_coin_size
+from kforge_script.chain.interface import Chain, spendable_coins
 from kforge_script.tx import SOMPI_PER_KAS, Coin, Outpoint, Output, PrivateKey, Transaction
 
-# A node's coin index can lag behind its mempool, so we remember what we sent for this long.
+# A node's UTXO index can lag behind its mempool, so we remember what we sent for this long.
 _MEMORY = 100
 
 _TIDY_FROM, _TIDY_AT_MOST = 20, 80
@@ -34,7 +35,7 @@ def _is_modest(coin: Coin, needed: int) -> bool:
 
 
 class Wallet:
-    """`free` is sorted by amount, and `reserves` gives each room's fee coin."""
+    """`free` is sorted by amount, and `reserves` gives each covenant's fee coin."""
 
     def __init__(self, chain: Chain, key: PrivateKey) -> None:
         self._chain, self._key = chain, key
@@ -44,13 +45,12 @@ class Wallet:
         self._tagged: list[Coin] = []
         self._raising: set[bytes] = set()
 
-    def fee_coins(self, bet: Bet) -> list[Coin]:
-        """A coin to raise this settlement's fee: its own, a free one, or else another room's."""
-        name, size = bet.room.house_commit, fee_coin_size(bet.room.terms.payout)
+    def fee_coins(self, name: bytes, size: int, spending: Outpoint | None) -> list[Coin]:
+        """A UTXO to raise the fee of a covenant's spend: its own, a free one, or else another's."""
         own = self.reserves.pop(name, None)
         holders = {coin.outpoint: holder for holder, coin in self.reserves.items()}
-        busy = self._in_use(but=bet.outpoint) | {o for o in holders if holders[o] in self._raising}
-        coins = spendable_coins(self._chain, self._key.address.script, replacing=bet.outpoint)
+        busy = self._in_use(but=spending) | {o for o in holders if holders[o] in self._raising}
+        coins = spendable_coins(self._chain, self._key.address.script, replacing=spending)
 
         def rank(coin: Coin) -> tuple[int, bool, bool, int]:
             is_own = own is not None and coin.outpoint == own.outpoint
@@ -74,14 +74,14 @@ class Wallet:
         self._sent[tx.id] = (now, tx)
 
     def refresh(self, now: int, needs: Mapping[bytes, int]) -> None:
-        """Look at the chain, and give each room in `needs` a modest coin of that size or more."""
+        """Look at the chain, and give each name in `needs` a modest UTXO of that size or more."""
         self._sent = {name: sent for name, sent in self._sent.items() if now - sent[0] < _MEMORY}
         self._raising &= needs.keys()
         coins = {c.outpoint: c for c in spendable_coins(self._chain, self._key.address.script)}
 
         def stays(name: bytes, coin: Coin) -> bool:
             there = coin.outpoint in coins or coin.outpoint.transaction_id in self._sent
-            # A settlement's own pending spend hides its coin, so `fee_coins` looks after that.
+            # A pending spend hides its own fee coin, so `fee_coins` looks after that.
             return name in self._raising or (there and _is_modest(coin, needs[name]))
 
         self.reserves = {n: c for n, c in self.reserves.items() if n in needs and stays(n, c)}
@@ -96,8 +96,13 @@ class Wallet:
             if name not in self.reserves and (coin := self.take_fee_coin(size, modest=modest)):
                 self.reserves[name] = coin
 
+    @property
+    def balance(self) -> int:
+        """What the key holds, apart from the UTXOs that pending transactions spend."""
+        return sum(map(_amount, [*self.free, *self.reserves.values()]))
+
     def take_fee_coin(self, size: int, *, modest: bool = True) -> Coin | None:
-        """The smallest that will do. A large one is better kept for funding rooms."""
+        """The smallest that will do. A large one is better kept for funding."""
         index = bisect_left(self.free, size, key=_amount)
         if index == len(self.free):
             return None
@@ -122,7 +127,7 @@ class Wallet:
         self.free = sorted([c for c in self.free if c.outpoint not in spent] + gained, key=_amount)
 
     def splitting(self, lacking: Mapping[bytes, int]) -> Transaction | None:
-        """Cut fee coins from the largest coin, for rooms that no funding of ours provided for."""
+        """Cut fee coins from the largest coin, for covenants that no funding provided for."""
         outputs = [self.new_fee_coin(size) for size in lacking.values()]
         cost = sum(output.amount for output in outputs) + 2 * LIGHT_CHANGE
         if not outputs or not self.free or self.free[-1].amount < cost:
@@ -133,12 +138,12 @@ class Wallet:
         return tx
 
     def lacking(self, needs: Mapping[bytes, int]) -> dict[bytes, int]:
-        """As many of the rooms without a fee coin as one transaction should provide for."""
+        """As many of those without a fee coin as one transaction should provide for."""
         unserved = ((name, size) for name, size in needs.items() if name not in self.reserves)
         return dict(islice(unserved, _MOST_FEE_COINS_AT_ONCE))
 
     def tidying(self, below: int, spare: int) -> Transaction | None:
-        """Merge coins too small to fund a room, once there are many. `spare` stay as fee coins."""
+        """Merge UTXOs under `below`, once there are many. `spare` of them stay as fee coins."""
         small = [coin for coin in self.free if _DUST < coin.amount < below]
         small = small[: max(0, len(small) - spare)][:_TIDY_AT_MOST]
         if len(small) < _TIDY_FROM or sum(map(_amount, small)) < LIGHT_CHANGE:
@@ -146,10 +151,7 @@ class Wallet:
         return self._merging(small)
 
     def untagging(self) -> Transaction | None:
-        """A stranger can rebuild a bare spend with a covenant id on what it pays the house.
-
-        No room is funded from such a coin, so move it to a plain one.
-        """
+        """Make plain money of UTXOs that a stranger gave a covenant id, which nothing spends."""
         return self._merging(self._tagged[-_TIDY_AT_MOST:]) if self._tagged else None
 
     def _merging(self, coins: list[Coin]) -> Transaction:
