@@ -1,12 +1,12 @@
 """Auditing a script from its first byte to its findings."""
 
 from collections.abc import Iterator
-from typing import Protocol, runtime_checkable
 
 from kforge_script.audit import findings as rules
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.report import Audit, Finding
 from kforge_script.audit.sharing import SharedOutputs
+from kforge_script.contract import Compiled, Contract
 from kforge_script.errors import InputError
 from kforge_script.paths import Path
 from kforge_script.paths.layouts import Layout, Subject, declarations_of
@@ -15,22 +15,12 @@ from kforge_script.paths.walk import DeadEnd, Walk
 from kforge_script.paths.wording import Wording
 from kforge_script.script import assemble
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
-from kforge_script.template import Program
-from kforge_script.template.artifact import Contract
-
-
-@runtime_checkable
-class Compiled(Protocol):
-    """A covenant, which lives in a layer above this one."""
-
-    @property
-    def program(self) -> Program: ...
 
 
 def audit(script: Subject | Compiled | str) -> Audit:
     """Every way to spend a redeem script, and what could go wrong.
 
-    It takes bytes, assembly, a covenant or its `program`, or an artifact's contract.
+    It takes bytes, assembly, a covenant or a contract.
     """
     declared = declarations_of(_subject(script))
     walk, outputs = Walk(declared.script), SharedOutputs(declared.state)
@@ -59,8 +49,8 @@ def audit(script: Subject | Compiled | str) -> Audit:
 
 def _subject(script: Subject | Compiled | str) -> Subject:
     if isinstance(script, Compiled):
-        return script.program
-    if isinstance(script, Program | Contract):
+        return script.contract
+    if isinstance(script, Contract):
         return script
     if isinstance(script, str):
         return assemble(script)

@@ -14,6 +14,7 @@ from kforge_script.build.signing import Spend, sign_spends
 from kforge_script.build.vetting import vet
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.engine.observer import drafting
 from kforge_script.errors import InputError
 from kforge_script.rules import check
 from kforge_script.tx import (
@@ -95,6 +96,7 @@ def pay(payee: Payee, amount: int, covenant: Binding | None = None) -> Output:
     return Output(sompi("an output's amount", amount), script_of(payee), covenant)
 
 
+@drafting()
 def prepare(
     spends: Sequence[Spend] = (),
     outputs: Sequence[Output] = (),
@@ -149,7 +151,7 @@ def prepare(
             break
     if not checked:
         return Built(tx)
-    vet(report, policy, choice.forfeited)
+    vet(report, policy, choice.forfeited, oracle)
     unknown = tuple(coin for coin in (*swept, *choice.added) if not coin.covenant_known)
     return Built(tx, choice.forfeited, unknown)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from kforge_script.engine import run_input
+from kforge_script.engine.observer import drafting
 from kforge_script.errors import InputError
 from kforge_script.script import push, pushed_items
 from kforge_script.tx import Coin, HashType, ScriptPublicKey, Signer, Transaction, signature_hash
@@ -91,6 +92,7 @@ def is_signed_by(key: bytes, item: bytes, tx: Transaction, index: int) -> bool:
     return (verify_ecdsa if ecdsa else verify_schnorr)(item[:-1], digest, key)
 
 
+@drafting()
 def sign(
     tx: Transaction,
     signer: Signer,

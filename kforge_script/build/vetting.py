@@ -2,8 +2,10 @@
 
 from kforge_script.build.fees import FeePolicy
 from kforge_script.build.selection import InsufficientFundsError
+from kforge_script.contract import rejection
+from kforge_script.engine import Oracle
 from kforge_script.errors import RefusedError
-from kforge_script.rules import RejectedError, Report
+from kforge_script.rules import Report
 from kforge_script.tx import SOMPI_PER_KAS, format_kas
 
 # Without `max_fee`, a fee may be this much, or twice the relay minimum where that is more.
@@ -13,12 +15,12 @@ DEFAULT_MAX_FEE = SOMPI_PER_KAS // 10
 MAX_FORFEIT = SOMPI_PER_KAS // 40
 
 
-def vet(report: Report, policy: FeePolicy, forfeited: int) -> None:
+def vet(report: Report, policy: FeePolicy, forfeited: int, oracle: Oracle) -> None:
     fee, due = report.fee or 0, policy.due(report.mass)
     if fee < 0:
         raise InsufficientFundsError(due - fee)
     if faults := report.faults:
-        raise RejectedError(report.transaction, faults)
+        raise rejection(report.transaction, faults, oracle=oracle)
     if fee < due:
         raise InsufficientFundsError(due - fee)
     if not report.transaction.outputs:

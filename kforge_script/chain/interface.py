@@ -101,8 +101,17 @@ def replace_coins(tx: Transaction, coins: Sequence[Coin | None]) -> Transaction:
     """The transaction with these UTXOs on its inputs. It is the same object if it has them."""
     if [each.coin for each in tx.inputs] == coins:
         return tx
-    inputs = [dataclasses.replace(i, coin=coin) for i, coin in zip(tx.inputs, coins, strict=True)]
+    inputs = [
+        dataclasses.replace(each, coin=_keeping_origin(coin, each.coin))
+        for each, coin in zip(tx.inputs, coins, strict=True)
+    ]
     return dataclasses.replace(tx, inputs=tuple(inputs))
+
+
+def _keeping_origin(new: Coin | None, old: Coin | None) -> Coin | None:
+    if new and old and old.script.origin and old.script == new.script:
+        return dataclasses.replace(new, script=old.script)
+    return new
 
 
 def broadcast(chain: Chain, tx: Transaction) -> bool:

@@ -17,6 +17,7 @@ from kforge_script.chain.interface import (
 )
 from kforge_script.chain.mempool import Mempool
 from kforge_script.chain.refusals import in_node_order
+from kforge_script.contract import rejection
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError, UndecidedError
@@ -159,7 +160,9 @@ class Ledger:
         report = self._check(known)
         refusals = [*self._mempool.problems(report, replacing), *self._missing_coins(known)]
         if problems := refusals + report.faults:
-            raise RejectedError(known if known.coins else tx, in_node_order(problems))
+            raise rejection(
+                known if known.coins else tx, in_node_order(problems), oracle=self.oracle
+            )
         if report.problems:
             rule, message, *_ = report.problems[0]
             raise UndecidedError(message + "; give the ledger an oracle" * (rule == "Assumption"))

@@ -13,6 +13,7 @@ from kforge_script.chain.interface import Changes, replace_coins
 from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
 from kforge_script.chain.refusals import MEMPOOL_RULES, in_node_order, rule_in
 from kforge_script.chain.rpc import NodeAwayError, NodeError, RemoteError, Request, Rpc, node_url
+from kforge_script.contract import rejection
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import read_coin, read_transaction, write_transaction
 from kforge_script.rules import Problem, RejectedError, check
@@ -255,9 +256,9 @@ class Node:
         known = find_coins(self, tx)
         faults = check(known, daa_score=self.daa_score(), median_time=self.median_time()).faults
         if rule and all(fault.rule != rule for fault in faults):
-            return RejectedError(known, [Problem(rule, reason, "relay")])
+            return rejection(known, [Problem(rule, reason, "relay")])
         faults = sorted(in_node_order(faults), key=lambda fault: fault.rule != rule)
-        return RejectedError(known, [*faults, Problem("NodeRefused", reason, "relay")])
+        return rejection(known, [*faults, Problem("NodeRefused", reason, "relay")])
 
 
 def find_coins(node: Node, tx: Transaction) -> Transaction:

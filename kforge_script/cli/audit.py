@@ -1,7 +1,6 @@
 """`kforge audit`: every way to spend a script, and what could go wrong."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -10,16 +9,17 @@ from kforge_script import audit as auditing
 from kforge_script.audit import Audit
 from kforge_script.build.signing import looks_signed
 from kforge_script.cli.audit_text import counted, show_audit
-from kforge_script.cli.known import Artifacts, Templates
-from kforge_script.cli.options import File, Json
+from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.subject import read_subject
 from kforge_script.cli.template_values import Values, compile_typed, show_amounts
+from kforge_script.contract import Contract
+from kforge_script.contract.catalog import Standard
 from kforge_script.errors import InputError, UndecidedError
+from kforge_script.frontends import catalog_of, source_of
 from kforge_script.paths import spend_paths
 from kforge_script.paths.layouts import Subject
 from kforge_script.script import pushed_items
-from kforge_script.template import Program, load_source, recognise, shipped_sources
 from kforge_script.template.artifact import load_artifact
 from kforge_script.tx import Input, ScriptPublicKey
 
@@ -55,7 +55,7 @@ def audit(
             if statuses:
                 say()
             show_audit(result, _title(place, subject))
-            if isinstance(subject, Program):
+            if isinstance(subject, Contract):
                 show_amounts(subject)
         statuses.append(status_of(result))
     return max(statuses)
@@ -77,7 +77,7 @@ def _subjects(
     if subject.kind == "address":
         raise InputError("an address does not show a script; give the redeem script, or a spend")
     if subject.kind == "template":
-        yield {}, compile_typed(load_source(subject.file), values, None)[0]
+        yield {}, compile_typed(source_of(subject.file), values, None)[0]
     elif subject.kind == "artifact":
         yield from (({}, contract) for contract in load_artifact(subject.file))
     elif subject.kind == "transaction":
@@ -149,16 +149,12 @@ def _script_of(spend: Input, requested: bytes | None, *, chosen: bool) -> bytes 
 
 
 def _recognised(script: bytes, templates: list[str] | None, artifacts: list[str] | None) -> Subject:
-    for contract in (each for file in artifacts or () for each in load_artifact(file)):
-        if contract.read_state(script) is not None:
-            return replace(contract, script=script)
-    return recognise(script, [*map(load_source, templates or ()), *shipped_sources()]) or script
+    contract = catalog_of(templates or (), artifacts or ()).identify(script)
+    return contract if contract and not isinstance(contract.source, Standard) else script
 
 
 def _name(subject: Subject) -> str | None:
-    if isinstance(subject, bytes):
-        return None
-    return subject.source.name if isinstance(subject, Program) else subject.name
+    return None if isinstance(subject, bytes) else subject.name
 
 
 def _title(place: dict[str, Any], subject: Subject) -> str:

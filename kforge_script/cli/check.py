@@ -2,13 +2,12 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
 from kforge_script import rules
-from kforge_script.cli.known import Artifacts, Templates, catalog_from
-from kforge_script.cli.options import DaaScore, File, Json
+from kforge_script.cli.options import Artifacts, DaaScore, File, Json, Templates
 from kforge_script.cli.output import Span, emit, say, table
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
 from kforge_script.engine import Oracle
@@ -16,6 +15,9 @@ from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.formats import Entry
 from kforge_script.rules import InputReport, Problem, Report
 from kforge_script.tx import HashType, Input, Transaction, format_kas
+
+if TYPE_CHECKING:
+    from kforge_script.contract import Catalog
 
 _NOT_NEGATIVE = validators.Number(gte=0)
 MedianTime = Annotated[
@@ -41,16 +43,17 @@ def check(
 ) -> int:
     """Say whether a node would accept each transaction, and if not, why."""
     oracle = oracle_from(proofs, seq_commit)
-    catalog = catalog_from(template, artifact) if template or artifact else None
+    catalog = _catalog(template, artifact) if template or artifact else None
     verdicts: Counter[str] = Counter()
     with Source(file, utxos, node) as source:
         for entry in source:
             report = _judge(entry.transaction, source, daa_score, median_time, oracle)
             if _worth_explaining(report, catalog is not None):
-                from kforge_script.explain.reports import explained
+                from kforge_script.contract import explained
 
-                catalog = catalog or catalog_from(None, None)
-                report = explained(report, catalog, oracle)
+                catalog = catalog or _catalog(None, None)
+                named = (explained(entry.transaction, p, catalog, oracle) for p in report.problems)
+                report = replace(report, problems=tuple(named))
             if json:
                 emit(_record(entry, report))
             else:
@@ -62,6 +65,12 @@ def check(
     return (
         2 if source.unreadable else 1 if verdicts["reject"] else 3 if verdicts["undecided"] else 0
     )
+
+
+def _catalog(templates: list[str] | None, artifacts: list[str] | None) -> "Catalog":
+    from kforge_script.frontends import catalog_of
+
+    return catalog_of(templates or (), artifacts or ())
 
 
 def _judge(

@@ -10,9 +10,10 @@ from kforge_script.cli.audit_text import show_findings, span
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say, table
 from kforge_script.cli.template_values import Values, compile_typed, show_amounts
+from kforge_script.contract import Field
 from kforge_script.covenant import BranchCost, Covenant
 from kforge_script.covenant.costs import costs_from, refuse_heavy
-from kforge_script.template import Field, load_source
+from kforge_script.frontends import source_of
 
 Network = Annotated[
     str | None,
@@ -36,11 +37,11 @@ def compile_template(
     A branch that is too heavy to mine is refused, and no address is shown. If the audit is
     incomplete, no costs are given and such a branch may be missed.
     """
-    covenant = Covenant(*compile_typed(load_source(template), values, network))
-    result = audit(covenant.program)
+    covenant = Covenant(*compile_typed(source_of(template), values, network))
+    result = audit(covenant.contract)
     refuse_heavy(result.paths)
     # A path that was never reached may be cheaper or dearer than any that was.
-    costs = costs_from(covenant.program, result.paths) if result.complete else []
+    costs = costs_from(covenant.contract, result.paths) if result.complete else []
     if json:
         emit(_record(covenant, costs, result))
     else:
@@ -51,7 +52,7 @@ def compile_template(
 
 def _record(covenant: Covenant, costs: list[BranchCost], result: Audit) -> dict[str, Any]:
     return {
-        "template": covenant.program.source.name,
+        "template": covenant.contract.name,
         "network": covenant.network,
         "script": covenant.script.hex(),
         "size": len(covenant.script),
@@ -75,10 +76,10 @@ def _branch_record(cost: BranchCost) -> dict[str, Any]:
 
 
 def _show(covenant: Covenant, costs: list[BranchCost]) -> None:
-    say((covenant.program.source.name, "bold"), f", {len(covenant.script):,} bytes")
+    say((covenant.contract.name, "bold"), f", {len(covenant.script):,} bytes")
     say(f"script   {covenant.script.hex()}")
     say(f"address  {covenant.address}")
-    show_amounts(covenant.program)
+    show_amounts(covenant.contract)
     say()
     if not costs:
         say("no branch could be priced, so one may be too heavy to mine")

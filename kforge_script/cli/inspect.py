@@ -4,15 +4,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from kforge_script.cli.known import Artifacts, Templates, catalog_from
-from kforge_script.cli.options import File, Json
+from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say_lines, terminal_width
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
 from kforge_script.errors import InputError
-from kforge_script.explain.inspection import inspect_with
-from kforge_script.explain.inspection_text import inspection_lines
+from kforge_script.explain.inspection import inspect_with, inspection_lines
 from kforge_script.formats import Entry
+from kforge_script.frontends import catalog_of
 from kforge_script.tx import Address
 
 
@@ -32,7 +31,7 @@ def inspect(
 ) -> int:
     """Name each byte of a transaction, a signature script, a redeem script or an address."""
     subject = read_subject(file_or_hex)
-    catalog, oracle = catalog_from(template, artifact), oracle_from(proofs, seq_commit)
+    catalog, oracle = catalog_of(template or (), artifact or ()), oracle_from(proofs, seq_commit)
 
     def show(thing: Entry | Address | bytes) -> None:
         found = inspect_with(thing, catalog, network, oracle)

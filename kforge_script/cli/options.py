@@ -13,3 +13,9 @@ DaaScore = Annotated[
     int | None,
     Parameter(validator=validators.Number(gte=0), help="The DAA score at which to judge locks."),
 ]
+Templates = Annotated[
+    list[str] | None, Parameter(help="A template of your own to recognise. May be repeated.")
+]
+Artifacts = Annotated[
+    list[str] | None, Parameter(help="A SilverScript ABI artifact to recognise. May be repeated.")
+]

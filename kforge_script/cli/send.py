@@ -5,13 +5,14 @@ from kforge_script.chain.node import held_coins, with_held_coins
 from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import Source, Utxos
+from kforge_script.contract import rejection
 from kforge_script.dice.by_hand import require_deep_reveal
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError, UndecidedError
-from kforge_script.rules import RejectedError, check
+from kforge_script.frontends import catalog_of
+from kforge_script.rules import check
 from kforge_script.script import pushed_items
-from kforge_script.template import load_source, recognise, shipped_sources
-from kforge_script.template.failures import with_requirements
+from kforge_script.template import load_source, recognise
 from kforge_script.tx import Coin, Input, Transaction, format_kas, kas, require_armed
 
 # Above the builders' own limit, since a fee that was raised on purpose must get through.
@@ -63,7 +64,7 @@ def _vet(chain: Node, tx: Transaction, max_fee: int | None) -> None:
         raise UndecidedError("fields of the transaction are missing, so it cannot be sent")
     report = check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
     if report.faults:
-        raise with_requirements(RejectedError(tx, report.faults), shipped_sources())
+        raise rejection(tx, report.faults, catalog_of())
     if tx.fee is None:
         raise UndecidedError("the fee is unknown, as a coin was not found; give it with --utxos")
     if tx.fee > (max(_USUAL_MAX_FEE, 2 * report.minimum_fee) if max_fee is None else max_fee):

@@ -6,14 +6,16 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from kforge_script.cli.output import say
+from kforge_script.contract import Contract, Source
 from kforge_script.errors import InputError
-from kforge_script.template import Program, Source
 from kforge_script.tx import format_kas
 
 Values = Annotated[str, Parameter(help="A template's values as NAME=VALUE. Amounts are in KAS.")]
 
 
-def compile_typed(source: Source, pairs: Iterable[str], network: str | None) -> tuple[Program, str]:
+def compile_typed(
+    source: Source, pairs: Iterable[str], network: str | None
+) -> tuple[Contract, str]:
     """Compile with values as typed. The network defaults to the first address's, or simnet."""
     values: dict[str, Any] = {}
     for pair in pairs:
@@ -27,10 +29,10 @@ def compile_typed(source: Source, pairs: Iterable[str], network: str | None) -> 
     return source.compile(values, network), network
 
 
-def show_amounts(program: Program) -> None:
+def show_amounts(contract: Contract) -> None:
     """Say each amount back, since sompi are easily typed where KAS are meant."""
-    fields = program.source.fields
-    amounts = {n: v for n, v in program.values.items() if fields[n].type.name == "sompi"}
+    fields = contract.source.fields
+    amounts = {n: v for n, v in contract.values.items() if fields[n].type.name == "sompi"}
     if amounts:
         say()
     for name, amount in amounts.items():

@@ -4,16 +4,16 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from kforge_script.cli.known import Artifacts, Templates, catalog_from
-from kforge_script.cli.options import File, Json
+from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say, say_lines, terminal_width
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
 from kforge_script.engine import Oracle
 from kforge_script.errors import InputError, UndecidedError
-from kforge_script.explain.records import step_records
 from kforge_script.explain.trace_text import trace_lines
-from kforge_script.explain.tracing import TOP_ITEMS, Trace, trace_bytes, trace_input
+from kforge_script.explain.traces import TOP_ITEMS, Trace, trace_input
+from kforge_script.explain.usage import named_bytes
+from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Transaction
 
@@ -55,9 +55,9 @@ def trace(
 ) -> int:
     """Run a transaction's input, or a script, and show each step or why it fails."""
     subject = read_subject(file)
-    catalog, oracle = catalog_from(template, artifact), oracle_from(proofs, seq_commit)
+    catalog, oracle = catalog_of(template or (), artifact or ()), oracle_from(proofs, seq_commit)
     if subject.kind == "bytes":
-        found = trace_bytes(subject.data, (), catalog, oracle)
+        found = Trace.of_script(subject.data, (), named_bytes(subject.data, catalog), oracle)
     elif subject.kind == "transaction":
         with Source(subject.file, utxos, node) as source:
             transactions = [entry.transaction for entry in source.all()]
@@ -105,7 +105,7 @@ def _write_page(found: Trace, path: str) -> None:
 def _show(found: Trace, last: int | None, top: int, page: str | None, json: bool) -> None:
     if json:
         start = 0 if last is None else len(found.steps) - last
-        for record in step_records(found, top, start):
+        for record in found.records(top, start):
             emit(record)
         return
     say_lines(trace_lines(found, 0 if page and last is None else last, terminal_width()))

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
+from kforge_script.contract import Branch, Contract, Source
 from kforge_script.errors import RefusedError, UndecidedError
-from kforge_script.template import Branch, Program, Source
 
 if TYPE_CHECKING:
     from kforge_script.paths import Cost, Path
@@ -28,21 +28,21 @@ class BranchCost(NamedTuple):
     most: Cost | None
 
 
-def branch_costs(program: Program) -> list[BranchCost]:
+def branch_costs(contract: Contract) -> list[BranchCost]:
     """In the order of the source. A branch that no spend can take is left out."""
     from kforge_script.paths import spend_paths
 
-    found = spend_paths(program)
+    found = spend_paths(contract)
     if not found.complete:
-        raise UndecidedError(f"{program.source.name} has too many paths to price them all")
-    return costs_from(program, found.paths)
+        raise UndecidedError(f"{contract.name} has too many paths to price them all")
+    return costs_from(contract, found.paths)
 
 
-def costs_from(program: Program, paths: Iterable[Path]) -> list[BranchCost]:
+def costs_from(contract: Contract, paths: Iterable[Path]) -> list[BranchCost]:
     forms: dict[str, list[Path]] = {}
     for path in paths:
         forms.setdefault(str(path), []).append(path)
-    return [_spanned(each, forms[str(each)]) for each in program.branches if str(each) in forms]
+    return [_spanned(each, forms[str(each)]) for each in contract.branches if str(each) in forms]
 
 
 def _spanned(branch: Branch, paths: list[Path]) -> BranchCost:
@@ -63,20 +63,20 @@ def refuse_heavy(paths: Iterable[Path]) -> None:
             )
 
 
-def minable(program: Program) -> Program:
-    """The program, unless a path is found that is too heavy for a block.
+def minable(contract: Contract) -> Contract:
+    """The contract, unless a path is found that is too heavy for a block.
 
     With too many paths to follow, one may be missed. `branch_costs` says when that is so.
     """
-    passed = _MINABLE.setdefault(program.source, set())
+    passed = _MINABLE.setdefault(contract.source, set())
     # A small number may be a count or a switch. Any other value weighs by its size.
     shape = (
-        *(program.values[option] for option in program.source.options),
-        *((name, push if len(push) <= 2 else len(push)) for name, push in program.pushes.items()),
+        *(contract.values[each.name] for each in contract.fields if each.role == "option"),
+        *((name, push if len(push) <= 2 else len(push)) for name, push in contract.pushes.items()),
     )
     if shape not in passed:
         from kforge_script.paths import spend_paths
 
-        refuse_heavy(spend_paths(program).paths)
+        refuse_heavy(spend_paths(contract).paths)
         passed.add(shape)
-    return program
+    return contract

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from kforge_script.chain import Chain
+from kforge_script.contract import Catalog, explained
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.guards import check_room
 from kforge_script.dice.room import Room
@@ -12,7 +13,6 @@ from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import with_coins
 from kforge_script.formats.coins import merge
 from kforge_script.rules import check
-from kforge_script.template.failures import with_requirement
 from kforge_script.tx import Coin, Outpoint, Transaction, format_kas
 
 # Files never show when a transaction was mined, so these stay open without harm.
@@ -162,11 +162,11 @@ def _advanced(bet: Bet, rivals: Sequence[Transaction]) -> Bet:
 
 def _doubt_about(bet: Bet, tx: Transaction) -> str | None:
     """Refuse a transaction that breaks a rule of consensus, or say what could not be checked."""
-    sources = [bet.covenant.program.source] if bet.covenant else []
+    sources = [bet.covenant.contract.source] if bet.covenant else []
     problems = check(tx).problems
     for problem in problems:
         if problem.kind == "consensus":
-            message = with_requirement(tx, problem, sources).message
+            message = explained(tx, problem, Catalog(sources)).message
             raise RefusedError(f"transaction {tx.id.hex()} is invalid: {message}")
     for problem in problems:
         if problem.kind == "undecided" and problem.rule not in _MATTERS_OF_TIME:

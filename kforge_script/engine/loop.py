@@ -9,6 +9,8 @@ from kforge_script.engine.machine import (
     Machine,
     Stack,
 )
+from kforge_script.engine.operands import pop_index, pop_items
+from kforge_script.engine.taint import Guess, UnknowableError, steer
 from kforge_script.script import CODES, OPCODES, Opcode, ScriptError, instructions
 from kforge_script.script.instructions import (
     CONSTANTS,
@@ -50,10 +52,31 @@ def _always_fails(opcode: Opcode) -> bool:
     return opcode.family in ("illegal", "disabled")
 
 
+def _guessing(opcode: Opcode) -> Handler:
+    def guess(stack: Stack, machine: Machine) -> bytes | None:
+        if "..." not in opcode.takes:
+            pop_items(stack, len(opcode.takes))
+        elif opcode.family == "signature":
+            for _ in ("keys", "signatures"):
+                steer(machine, stack[-1])
+                pop_items(stack, pop_index(stack))
+        else:
+            raise UnknowableError(f"{opcode.name} takes a varying number of items")
+        return Guess() if opcode.gives else None
+
+    return guess
+
+
 IN_TRANSACTION = [_handler(opcode) for opcode in OPCODES]
 STANDALONE = [
     _refusing(opcode, *_NO_TRANSACTION)
     if opcode.family in ("lock", "introspection", "covenant")
+    else handler
+    for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
+]
+ANY_TRANSACTION = [
+    _guessing(opcode)
+    if opcode.family in ("lock", "introspection", "covenant", "signature", "oracle")
     else handler
     for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
 ]

@@ -58,7 +58,6 @@ def handles(name: str) -> Callable[[Handler], Handler]:
 
 class Machine:
     __slots__ = (
-        "adrift",
         "alt_stack",
         "assumptions",
         "doubtful_units",
@@ -69,6 +68,7 @@ class Machine:
         "limit",
         "open_ifs",
         "oracle",
+        "path_uncertain",
         "script",
         "skipping",
         "stack",
@@ -102,12 +102,14 @@ class Machine:
         self.skipping = 0  # how many of the open ifs are being passed over
         self.keys_counted = 0
         self.assumptions: tuple[str, ...] = ()
-        self.adrift = False  # whether a guess has chosen the path, so that no failure is certain
+        self.path_uncertain = (
+            False  # whether a guess has chosen the path, so that no failure is certain
+        )
 
     @property
     def certain_units(self) -> int:
         """What the script has used, whatever the true answers are."""
-        return 0 if self.adrift else self.units - self.doubtful_units
+        return 0 if self.path_uncertain else self.units - self.doubtful_units
 
     def charge(self, units: int) -> None:
         self.units += units

@@ -1,8 +1,10 @@
-"""Reading operands, with the node's errors in the node's order."""
+"""Reading operands, and the parts of the transaction that they index, with the node's errors."""
 
-from kforge_script.engine.machine import MAX_ITEM_SIZE, Stack
+from kforge_script.engine.machine import MAX_ITEM_SIZE, Machine, Stack
+from kforge_script.engine.taint import UnknowableError
 from kforge_script.script import ScriptError, decode_number
 from kforge_script.script.numbers import SMALL_ITEMS, tabulated
+from kforge_script.tx import Coin, Input, Output
 
 
 def empty_stack() -> ScriptError:
@@ -71,3 +73,27 @@ def substring(data: bytes, start: int, end: int) -> bytes:
         raise too_big(end - start)
     message = f"the range {start:,} to {end:,} runs past the end of {len(data):,} bytes"
     raise ScriptError("OutOfBoundsSubstring", message)
+
+
+def input_at(machine: Machine, index: int) -> Input:
+    inputs = machine.tx.inputs
+    if 0 <= index < len(inputs):
+        return inputs[index]
+    message = f"there is no input {index:,}: the transaction has {len(inputs)}"
+    raise ScriptError("InvalidInputIndex", message)
+
+
+def coin_at(machine: Machine, index: int) -> Coin:
+    inputs = machine.tx.inputs
+    if 0 <= index < len(inputs) and (coin := inputs[index].coin) is not None:
+        return coin
+    input_at(machine, index)
+    raise UnknowableError(f"the script accepts the coin of input {index}, which is not known")
+
+
+def output_at(machine: Machine, index: int) -> Output:
+    outputs = machine.tx.outputs
+    if 0 <= index < len(outputs):
+        return outputs[index]
+    message = f"there is no output {index:,}: the transaction has {len(outputs)}"
+    raise ScriptError("InvalidOutputIndex", message)

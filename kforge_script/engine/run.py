@@ -1,12 +1,20 @@
 """Running an input, or a few opcodes, from start to verdict."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
-from kforge_script.engine.guesses import Guess, UnknowableError
-from kforge_script.engine.loop import IN_TRANSACTION, PUSH_ONLY, STANDALONE, execute
+from kforge_script.engine.loop import (
+    ANY_TRANSACTION,
+    IN_TRANSACTION,
+    PUSH_ONLY,
+    STANDALONE,
+    execute,
+)
 from kforge_script.engine.machine import NO_ANSWERS, Hook, Machine, Oracle
 from kforge_script.engine.meter import MAX_UNITS, UNITS_PER_GRAM, committed_units
+from kforge_script.engine.observer import observers, run_observed
+from kforge_script.engine.taint import Guess, UnknowableError, assume
 from kforge_script.errors import InputError
 from kforge_script.script import ScriptError, assemble, encode_number, is_true
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
@@ -17,10 +25,7 @@ SIGNATURE_SCRIPT, OUTPUT_SCRIPT, REDEEM_SCRIPT = (
     "output script",
     "redeem script",
 )
-
-# The last of these runs each redeem script. The pytest plugin adds its own, to watch them.
-Runner = Callable[[Machine, bytes, str], None]
-REDEEM_RUNNERS: list[Runner] = [execute]
+ALONE = "script"  # the stage of a script that runs with no input around it
 
 _FREE_SCRIPT_BYTES = 35
 _BUDGET_SUFFICES = "the budget covers the true values, which may cost less than our stand-ins"
@@ -99,9 +104,17 @@ def run_script(
 
     def run_alone(machine: Machine) -> None:
         _limit_size(code)
-        execute(machine, code, "script")
+        execute(machine, code, ALONE)
 
     return _finish(machine, run_alone)
+
+
+def foresee(script: bytes, stack: Iterable[bytes], hook: Hook) -> None:
+    """Run a script for its hook to see, with a guess for all that a transaction would decide."""
+    machine = Machine(ANY_TRANSACTION, _NO_TRANSACTION, 0, MAX_UNITS, hook, NO_ANSWERS)
+    machine.stack.extend(stack)
+    assume(machine, "some transaction suits the script")
+    _finish(machine, partial(execute, script=script, stage=ALONE))
 
 
 def fold(code: int, operands: Iterable[bytes]) -> tuple[list[bytes], int]:
@@ -111,7 +124,7 @@ def fold(code: int, operands: Iterable[bytes]) -> tuple[list[bytes], int]:
     """
     machine = Machine(STANDALONE, _NO_TRANSACTION, 0, MAX_UNITS, None, NO_ANSWERS)
     machine.stack.extend(operands)
-    execute(machine, bytes([code]), "script")
+    execute(machine, bytes([code]), ALONE)
     return machine.stack, machine.units
 
 
@@ -128,11 +141,11 @@ def _finish(machine: Machine, work: Callable[[Machine], None]) -> Run:
     completed = False
     try:
         work(machine)
-        completed = not machine.adrift
+        completed = not machine.path_uncertain
     except UnknowableError as error:
         machine.assumptions += (str(error),)
     except ScriptError as error:
-        if not (machine.adrift or machine.certain_units <= MAX_UNITS < machine.units):
+        if not (machine.path_uncertain or machine.certain_units <= MAX_UNITS < machine.units):
             name, message, offset = error.name, error.message, error.offset
     return Run(
         name,
@@ -178,7 +191,10 @@ def _spend(machine: Machine) -> None:
         if not stack.pop():
             message = "the last item pushed is not the redeem script that the coin is locked to"
             raise ScriptError("EvalFalse", message, len(lock.script) - 1)
-        REDEEM_RUNNERS[-1](machine, top, REDEEM_SCRIPT)
+        if observers():
+            run_observed(machine, top, partial(execute, machine, top, REDEEM_SCRIPT))
+        else:
+            execute(machine, top, REDEEM_SCRIPT)
     if len(stack) != 1 or not (is_true(stack[0]) or isinstance(stack[0], Guess)):
         raise _bad_ending(machine)
 

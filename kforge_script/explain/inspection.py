@@ -1,27 +1,56 @@
-"""Inspecting a transaction, a signature script, a redeem script or an address."""
+"""What each byte of a transaction, a script or an address is, as data, JSON and text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from pkgutil import resolve_name
+from typing import Any
 
+from kforge_script.contract import Catalog, Compiled, dissect_input
+from kforge_script.contract.anatomy import Anatomy, Part
+from kforge_script.contract.recording import Outcome, outcome_of
+from kforge_script.contract.values import Value, as_ascii, describe, in_full, to_json
 from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
-from kforge_script.explain.anatomy import Anatomy, Part
-from kforge_script.explain.catalog import Catalog, TemplateLike
-from kforge_script.explain.dice_facts import dice_facts
-from kforge_script.explain.naming import can_be_named_by_use, named_by_use
-from kforge_script.explain.spends import dissect_bytes, dissect_input
-from kforge_script.explain.tracing import Outcome, Trace, outcome_of, trace_input
-from kforge_script.explain.values import Value
+from kforge_script.explain.layout import (
+    BAD,
+    DIM,
+    DOUBT,
+    HEADING,
+    MIN_WIDTH,
+    NAME,
+    as_text,
+    count,
+    cut,
+    grid,
+    paragraph,
+    title,
+)
+from kforge_script.explain.listing_text import listing_lines
+from kforge_script.explain.trace_text import reason_lines, verdict_sentences
+from kforge_script.explain.traces import Record, Trace
+from kforge_script.explain.usage import can_be_named_by_use, named_by_use, named_bytes
 from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
+from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
-from kforge_script.tx import Address, Mass, ScriptPublicKey, Transaction, mass_of, network_named
-
-if TYPE_CHECKING:
-    from kforge_script.covenant import Covenant
+from kforge_script.script import disassemble
+from kforge_script.spans import Line
+from kforge_script.tx import (
+    Address,
+    HashType,
+    Mass,
+    Output,
+    ScriptPublicKey,
+    Transaction,
+    format_kas,
+    mass_of,
+    network_named,
+)
+from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
+from kforge_script.tx.parts import FINAL_SEQUENCE
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
 
@@ -51,8 +80,16 @@ class InputView:
     @cached_property
     def facts(self) -> list[Value]:
         """What follows from the script's values, then its state, then the rest."""
-        own = self.anatomy.identity.values if self.anatomy.identity else ()
-        return [*dice_facts(self.anatomy), *sorted(own, key=lambda each: each.role != "state")]
+        contract = self.anatomy.contract
+        if contract is None:
+            return []
+        given = {**contract.values, **{part.name: part.value for part in self.witness}}
+        derived = resolve_name(contract.source.facts)(given) if contract.source.facts else ()
+        fields = sorted(contract.fields, key=lambda each: each.role != "state")
+        return [
+            *(Value(name, "", value, "derived") for name, value in derived),
+            *(Value(f.name, f.type.name, contract.values[f.name], f.role) for f in fields),
+        ]
 
     @property
     def values(self) -> dict[str, Any]:
@@ -93,18 +130,13 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         """As `kforge inspect --json` prints it."""
-        from kforge_script.explain.records import inspection_record
-
-        return inspection_record(self)
+        return _record(self)
 
     def __getitem__(self, field: str) -> Any:
         return self.to_dict()[field]
 
     def text(self, width: int = 100, *, whole: bool = False) -> str:
         """As `kforge inspect` prints it. A long script is cut short, unless wanted `whole`."""
-        from kforge_script.explain.inspection_text import inspection_lines
-        from kforge_script.explain.layout import as_text
-
         return as_text(inspection_lines(self, width, whole))
 
     __str__ = text
@@ -114,24 +146,22 @@ class Inspection:
 
 
 def inspect(
-    subject: "Transaction | Entry | Covenant | Address | bytes | str",
+    subject: Transaction | Entry | Compiled | Address | bytes | str,
     *,
-    templates: Iterable[TemplateLike] = (),
+    templates: Iterable[Any] = (),
     artifacts: Iterable[Any] = (),
     network: str | None = None,
     oracle: Oracle = NO_ANSWERS,
 ) -> Inspection:
     """Name every byte. Text is an address or hex; `read_transaction` reads a transaction's."""
-    from kforge_script.covenant import Covenant
-
-    if isinstance(subject, Covenant):
+    if isinstance(subject, Compiled):
         templates, network = (subject, *templates), network or subject.network
-        subject = subject.script
+        subject = subject.contract.script
     elif isinstance(subject, str):
         subject = Address.parse(subject) if ":" in subject else parse_hex(subject, "the script")
     elif isinstance(subject, Transaction):
         subject = Entry(subject)
-    return inspect_with(subject, Catalog(templates, artifacts), network, oracle)
+    return inspect_with(subject, catalog_of(templates, artifacts), network, oracle)
 
 
 def inspect_with(
@@ -145,7 +175,7 @@ def inspect_with(
         subject = subject.script.script
     if not isinstance(subject, bytes | bytearray):
         raise InputError(f"a {type(subject).__name__} is no transaction, script or address")
-    return Inspection((InputView(dissect_bytes(bytes(subject), catalog)),), None, network)
+    return Inspection((InputView(named_bytes(bytes(subject), catalog)),), None, network)
 
 
 def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputView]:
@@ -159,8 +189,8 @@ def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputVie
         if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
             anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
         outcome = outcome_of(run, tx, index) if run else None
-        explained = outcome == "fails" and anatomy.identity
-        trace = trace_input(tx, index, catalog, oracle) if explained else None
+        explained = outcome == "fails" and anatomy.contract
+        trace = Trace.of_input(tx, index, anatomy, oracle) if explained else None
         yield InputView(anatomy, run, trace, request, outcome)
 
 
@@ -171,4 +201,231 @@ def _unsigned(tx: Transaction, index: int, request: SigningRequest, catalog: Cat
         return dissect_input(tx, index, catalog)
     wrong = coin and coin.script != ScriptPublicKey.pay_to_script(script)
     notes = ("the PSKT's redeem script is not the one that the coin is locked to",) if wrong else ()
-    return Anatomy((), script, catalog.identify(script), notes=notes)
+    return Anatomy((), script, catalog.identify(script, coin.script if coin else None), notes=notes)
+
+
+def _record(found: Inspection) -> Record:
+    record: Record = {"id": to_json(found.id), "gramsPerByte": found.grams_per_byte}
+    record["inputs"] = [_input_record(view, found) for view in found.inputs]
+    if (tx := found.transaction) and found.mass:
+        record |= {
+            "version": tx.version,
+            "mass": found.mass._asdict(),
+            "fee": tx.fee,
+            "payload": tx.payload.hex(),
+            "outputs": [_output_record(each, found.network) for each in tx.outputs],
+        }
+    return record
+
+
+def _address(lock: ScriptPublicKey, network: str | None) -> str | None:
+    return str(Address.of(lock, network)) if network and lock.kind else None
+
+
+def _output_record(output: Output, network: str | None) -> Record:
+    return {
+        "value": output.amount,
+        "kind": output.script.kind,
+        "script": to_json(output.script),
+        "address": _address(output.script, network),
+        "covenantId": to_json(output.covenant_id),
+    }
+
+
+def _input_record(view: InputView, found: Inspection) -> Record:
+    anatomy, script, lock = view.anatomy, view.anatomy.script, view.anatomy.lock
+    failure = view.trace.failure if view.trace else None
+    return {
+        "template": view.template,
+        "branch": view.branch,
+        "candidates": list(anatomy.branches),
+        "witness": [_part_record(part, found.grams_per_byte) for part in view.witness],
+        "values": {name: to_json(value) for name, value in view.values.items()},
+        "script": to_json(script),
+        "asm": None if script is None else disassemble(script),
+        "address": _address(lock, found.network) if lock and not found.entry else None,
+        "outcome": view.outcome,
+        "error": view.run.error if view.run else None,
+        "failure": failure.to_dict() if failure else None,
+        "requestedHashType": view.request.hash_type.name if view.request else None,
+        "notes": list(anatomy.notes),
+    }
+
+
+def _part_record(part: Part, grams_per_byte: int) -> Record:
+    return {
+        "name": part.name,
+        "offset": part.offset,
+        "size": part.size,
+        "hex": part.data.hex(),
+        "header": part.header.hex(),
+        "type": part.type or None,
+        "value": None if part.value == part.data else to_json(part.value),
+        "hashType": part.hash_type.name if part.hash_type else None,
+        "grams": (len(part.header) + part.size) * grams_per_byte,
+        "note": part.note or None,
+    }
+
+
+MAX_ROWS = 250
+
+_OUTPUTS_SIGNED = {"ALL": "every output", "NONE": "no output", "SINGLE": "only its own output"}
+
+
+def inspection_lines(found: Inspection, width: int, whole: bool) -> Iterator[Line]:
+    width, tx = max(width, MIN_WIDTH), found.transaction
+    if tx:
+        yield from _summary(found, tx, width)
+    for index, view in enumerate(found.inputs):
+        if tx:
+            yield ()
+        lead = f"input {index}" if tx else _kind(view.anatomy)
+        yield title(lead, view.anatomy, view.outcome, width)
+        if remarks := list(_remarks(view, width)):
+            yield from (*remarks, ())
+        yield from grid(_about(found, index), "<<", width)
+        yield from _input(view, found, width, None if whole else MAX_ROWS)
+    if tx:
+        yield from _outputs(tx, found.network, width)
+
+
+def _kind(anatomy: Anatomy) -> str:
+    if anatomy.witness:
+        return "signature script"
+    return "output script" if ScriptPublicKey(anatomy.script or b"").kind else "script"
+
+
+def _summary(found: Inspection, tx: Transaction, width: int) -> Iterator[Line]:
+    yield [("transaction", HEADING), f"  {found.id.hex() if found.id else 'id unknown'}"]
+    rows = [("size", f"{count(size_of(tx), 'byte')}, version {tx.version}")]
+    if mass := found.mass:
+        storage = "unknown" if mass.storage is None else f"{mass.storage:,}"
+        rows += [
+            ("mass", f"compute {mass.compute:,}, transient {mass.transient:,}, storage {storage}"),
+            (
+                "charged",
+                f"{count(mass.charged, 'gram')}; a witness byte adds {found.grams_per_byte}",
+            ),
+        ]
+    if tx.fee is not None:
+        rows.append(("fee", describe(tx.fee, "sompi")))
+    if tx.lock_time:
+        rows.append(("lock time", f"{tx.lock_time:,}"))
+    if tx.payload:
+        rows.append(("payload", _payload(tx.payload)))
+    yield from grid((((name, DIM), text) for name, text in rows), "<<", width)
+
+
+def _payload(payload: bytes) -> str:
+    text = payload.decode(errors="replace")
+    readable = as_ascii(payload) or (len(payload) > 8 and "\ufffd" not in text)
+    return f'"{text}"' if readable else f"{payload.hex()} [{len(payload):,}]"
+
+
+def _remarks(view: InputView, width: int) -> Iterator[Line]:
+    if view.trace:
+        yield from reason_lines(view.trace, width)
+    elif view.run:
+        for sentence in verdict_sentences(view.run, view.outcome):
+            yield from paragraph(sentence, width, BAD if view.outcome == "fails" else DOUBT)
+    for note in view.anatomy.notes:
+        yield from paragraph(f"note: {note}", width, DOUBT)
+    if view.request:
+        yield from _request(view.request, width)
+
+
+def _request(request: SigningRequest, width: int) -> Iterator[Line]:
+    outputs, _, alone = request.hash_type.name.partition("_")
+    covered = f"{_OUTPUTS_SIGNED[outputs]} and {'only this input' if alone else 'every input'}"
+    held = count(len(request.signatures), "signature")
+    text = f"the PSKT asks for hash type {request.hash_type.name}, which signs {covered}"
+    style = "" if request.hash_type == HashType.ALL else "bold yellow"
+    yield from paragraph(f"{text}; it holds {held}", width, style)
+
+
+def _about(found: Inspection, index: int) -> Iterator[Line]:
+    view, tx = found.inputs[index], found.transaction
+    if tx is None:
+        if lock := view.anatomy.lock:
+            # A longer label would cost an address its middle at 80 columns.
+            yield [("at", DIM), describe(lock, network=found.network)]
+        return
+    spend = tx.inputs[index]
+    yield [("spends", DIM), str(spend.outpoint)]
+    amount = format_kas(spend.coin.amount) if spend.coin else "not given, so the script is not run"
+    sequence = "final" if spend.sequence == FINAL_SEQUENCE else f"{spend.sequence:,}"
+    yield [("coin", DIM), amount + (f"; sequence {sequence}" if spend.sequence else "")]
+    if spend.coin and spend.coin.covenant_id:
+        yield [("covenant", DIM), spend.coin.covenant_id.hex()]
+    paid, unit, price = (
+        (spend.compute_budget, "budget unit", GRAMS_PER_BUDGET)
+        if tx.version
+        else (spend.sig_op_count, "sigop", GRAMS_PER_SIG_OP)
+    )
+    used = f"; uses {count(view.run.script_units, 'script unit')}" if view.run else ""
+    if paid is not None:
+        yield [("budget", DIM), f"{count(paid, unit)}, {paid * price:,} grams of compute{used}"]
+
+
+def _input(view: InputView, found: Inspection, width: int, most: int | None) -> Iterator[Line]:
+    anatomy = view.anatomy
+    if view.witness:
+        yield ()
+        titles = [(name, DIM) for name in ("offset", "size", "grams", "witness", "value")]
+        rows = (_part(part, found) for part in view.witness[:most])
+        yield from grid([titles, *rows], ">>><<", width)
+        yield from _more(len(view.witness[most:] if most else ()), "item")
+        for part in view.witness[:most]:
+            if part.note:
+                yield from paragraph(
+                    f"{part.name} at byte {part.offset:,}: {part.note}", width, DOUBT
+                )
+    if view.facts:
+        yield ()
+        facts = (
+            ((cut(f.name, 32), NAME), describe(f.value, f.type, found.network)) for f in view.facts
+        )
+        yield from grid(facts, "<<", width, gap=" ")
+    # An input's standard lock says no more than its key.
+    plain_lock = found.transaction and ScriptPublicKey(anatomy.script or b"").kind
+    if anatomy.script and not plain_lock:
+        yield ()
+        yield [(f"  {'byte':>6}  script of {count(len(anatomy.script), 'byte')}", DIM)]
+        sites = anatomy.contract.source_map if anatomy.contract else {}
+        lines = listing_lines(anatomy.script, sites, width)
+        yield from islice(lines, most)
+        yield from _more(sum(1 for _ in lines), "line")
+
+
+def _more(number: int, noun: str) -> Iterator[Line]:
+    if number:
+        yield [(f"  and {count(number, f'more {noun}')}, which --all shows", DIM)]
+
+
+def shown_value(part: Part, network: str | None = None) -> str:
+    if part.hash_type:
+        return f"{part.hash_type.name} {part.data.hex()}"
+    if part.value is not None:
+        return describe(part.value, part.type, network)
+    return part.data.hex() if part.item is None else in_full(part.item, sized=False)
+
+
+def _part(part: Part, found: Inspection) -> Line:
+    grams = (len(part.header) + part.size) * found.grams_per_byte
+    risky = part.note or part.hash_type not in (None, HashType.ALL)
+    numbers = (f"{number:,}" for number in (part.offset, part.size, grams))
+    value = shown_value(part, found.network)
+    return [*numbers, (cut(part.name, 24), NAME), (value, DOUBT if risky else "")]
+
+
+def _outputs(tx: Transaction, network: str | None, width: int) -> Iterator[Line]:
+    rows: list[Line] = []
+    for index, output in enumerate(tx.outputs):
+        lock = describe(output.script, network=network)
+        rows.append([str(index), format_kas(output.amount), lock])
+        if binding := output.covenant:
+            bound = f"covenant {binding.covenant_id.hex()} from input {binding.authorizing_input}"
+            rows.append(["", "", (bound, DIM)])
+    yield ()
+    yield [("outputs" if rows else "no outputs", HEADING)]
+    yield from grid(rows, ">><", width)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import wrap
 
-from kforge_script.explain.anatomy import Anatomy
+from kforge_script.contract.anatomy import Anatomy
 from kforge_script.spans import Line, Span, columns, one_line, plain
 
 MIN_WIDTH = 60

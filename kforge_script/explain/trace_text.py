@@ -1,10 +1,12 @@
 """A trace as lines of text: the failure first, then the steps."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from kforge_script.contract import Failure, Place, Requirement
+from kforge_script.contract.recording import NEEDS_TRANSACTION, Outcome, RecordedRun
+from kforge_script.contract.steps import Item, Step
+from kforge_script.contract.values import glance, in_full
 from kforge_script.engine import Run
-from kforge_script.explain.diagnosis import Failure
 from kforge_script.explain.layout import (
     BAD,
     DIM,
@@ -18,22 +20,16 @@ from kforge_script.explain.layout import (
     paragraph,
     title,
 )
-from kforge_script.explain.recording import Item
-from kforge_script.explain.steps import Step
-from kforge_script.explain.tracing import NEEDS_TRANSACTION, Outcome, Trace
-from kforge_script.explain.values import glance, in_full
 from kforge_script.script.listing import CLOSERS
 from kforge_script.spans import Line, Span
-from kforge_script.template import Word
 
 LAST_STEPS = 8
 
 _MAX_STACK_ROWS = 12
 _SEEN_AT_A_GLANCE = 8  # bytes
-_CODE = re.compile(r'(?:"[^"]*"|(?! require "| ->)[^"#[])*')
 
 
-def trace_lines(trace: Trace, last: int | None, width: int) -> Iterator[Line]:
+def trace_lines(trace: RecordedRun, last: int | None, width: int) -> Iterator[Line]:
     width, total = max(width, MIN_WIDTH), len(trace.steps)
     if last is None:
         last = LAST_STEPS if trace.failure else total
@@ -51,11 +47,11 @@ def trace_lines(trace: Trace, last: int | None, width: int) -> Iterator[Line]:
     yield [(f"{shown}{count(total, 'step')}; {_units(trace)}", DIM)]
 
 
-def lead_of(trace: Trace) -> str:
+def lead_of(trace: RecordedRun) -> str:
     return f"input {trace.index}" if trace.transaction else "no transaction"
 
 
-def _units(trace: Trace) -> str:
+def _units(trace: RecordedRun) -> str:
     used = count(trace.run.script_units, "script unit")
     return used if trace.limit is None else f"{used} of the {trace.limit:,} committed"
 
@@ -73,13 +69,13 @@ def verdict_sentences(run: Run, outcome: Outcome | None) -> Iterator[str]:
         yield f"it can pass only if {assumption}"
 
 
-def remarks(trace: Trace) -> Iterator[str]:
+def remarks(trace: RecordedRun) -> Iterator[str]:
     yield from verdict_sentences(trace.run, trace.outcome)
     if trace.outcome == "ends":
         yield "a spend must end with exactly one item, which is true"
 
 
-def reason_lines(trace: Trace, width: int) -> Iterator[Line]:
+def reason_lines(trace: RecordedRun, width: int) -> Iterator[Line]:
     if failure := trace.failure:
         if failure.requirement:
             lead = f'requirement "{failure.requirement.text}" fails'
@@ -88,8 +84,8 @@ def reason_lines(trace: Trace, width: int) -> Iterator[Line]:
             yield from grid(_value_rows(failure), "<<<", width)
         if (shared := failure.first_difference or 0) >= _SEEN_AT_A_GLANCE:
             yield [(f"    they agree in their first {count(shared, 'byte')}", DIM)]
-        if failure.step and failure.step.word:
-            yield from _source_lines(failure.step.word, width)
+        if failure.step and failure.step.site.place:
+            yield from _source_lines(failure.step.site.place, width)
     style = DOUBT if trace.outcome != "fails" else "" if failure and failure.requirement else BAD
     for remark in remarks(trace):
         yield from paragraph(remark, width, style)
@@ -98,22 +94,19 @@ def reason_lines(trace: Trace, width: int) -> Iterator[Line]:
 def _value_rows(failure: Failure) -> Iterator[Line]:
     for position, item in enumerate(failure.values):
         lead = f"must {failure.relation}" if position and failure.relation else "the value"
+        lead = "and" if position > 1 and failure.relation else lead
         yield [(f"  {lead}", DIM), (cut(item.name, 28), NAME), (in_full(item.data), "bold")]
 
 
-def _code_of(word: Word) -> tuple[str, int]:
-    """The code on a word's line, with its gaps closed, and where the word starts in that."""
-    text, column = word.place.text, word.place.column - 1
-    before = " ".join(text[:column].split())
-    code = _CODE.match(" ".join(text.split()))
-    return code[0].rstrip() if code else "", len(before) + (
-        bool(before) and text[column - 1].isspace()
-    )
+def _code_at(at: Place) -> tuple[str, int]:
+    """The code on a line, with its gaps closed, and where the place is in that."""
+    before = at.text[: at.column - 1]
+    return " ".join(at.text.split()), len(" ".join(f"{before}.".split())) - 1
 
 
-def _source_lines(word: Word, width: int) -> Iterator[Line]:
-    code, column = _code_of(word)
-    place = f"  {fit(str(word.place), 30)}  "
+def _source_lines(at: Place, width: int) -> Iterator[Line]:
+    code, column = _code_at(at)
+    place = f"  {fit(str(at), 30)}  "
     room = width - len(place)
     size = len(code[column:].partition(" ")[0])
     start = max(0, column + min(size, room - 1) + 1 - room)
@@ -121,7 +114,7 @@ def _source_lines(word: Word, width: int) -> Iterator[Line]:
     yield [" " * (len(place) + column - start), ("^" * min(size, room - 1), BAD)]
 
 
-def _step_lines(trace: Trace, start: int, width: int) -> Iterator[Line]:
+def _step_lines(trace: RecordedRun, start: int, width: int) -> Iterator[Line]:
     steps, run = trace.steps, trace.run
     longest = max(map(len, steps.scripts.values()))
     numbers = max(4, len(str(len(steps)))), max(4, len(str(longest)))
@@ -139,11 +132,11 @@ def _step_lines(trace: Trace, start: int, width: int) -> Iterator[Line]:
         if step.stage != stage:
             stage = step.stage
             yield [(stage, "bold")]
-        if step.word and line != step.word.place[:2] and step.opcode.name not in CLOSERS:
-            line = step.word.place[:2]
-            yield _source_heading(step.word, width)
+        if (at := step.site.place) and line != at[:2] and step.opcode.name not in CLOSERS:
+            line = at[:2]
+            yield _source_heading(at, step.site.requirement, width)
         failed = run.error and step.number == len(steps) - 1 and step.offset == run.offset
-        field = step.word and step.word.kind == "field" and f"${step.word.name}"
+        field = step.site.place and step.site.label and f"${step.site.label}"
         place, text, used = row(step.number, step.offset, field or step.text, f"{step.units:,}")
         yield [
             (f">{place[1:]}", BAD) if failed else (place, DIM),
@@ -153,10 +146,10 @@ def _step_lines(trace: Trace, start: int, width: int) -> Iterator[Line]:
         ]
 
 
-def _source_heading(word: Word, width: int) -> Line:
-    code = cut(f"{fit(str(word.place), 30)}  {_code_of(word)[0]}", width - 2)
+def _source_heading(at: Place, requirement: Requirement | None, width: int) -> Line:
+    code = cut(f"{fit(str(at), 30)}  {_code_at(at)[0]}", width - 2)
     room = width - len(code) - 4
-    asks = f"  # {cut(word.requirement.text, room - 2)}" if word.requirement and room > 12 else ""
+    asks = f"  # {cut(requirement.text, room - 2)}" if requirement and room > 12 else ""
     return ["  ", (code, "bright_blue"), (asks, "italic dim")]
 
 

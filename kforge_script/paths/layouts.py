@@ -5,14 +5,13 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
+from kforge_script.contract import Contract, Field
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import ImpossibleError
 from kforge_script.paths.terms import ANY_SIZE, NUMBER_SIZE, Range, Term, constant, term
-from kforge_script.script import CODES, ScriptError, instructions, pushed_items
-from kforge_script.template import Field, Program
-from kforge_script.template.artifact import Contract, Slot
+from kforge_script.script import CODES, ScriptError, instructions
 
-Subject = bytes | Program | Contract
+Subject = bytes | Contract
 
 _NUMBERS = ("number", "sompi", "daa", "daa_score", "time", "int", "temporal")
 _SIZES = dict.fromkeys(_NUMBERS, NUMBER_SIZE) | {"bool": (0, 1), "address": (36, 37)}
@@ -73,16 +72,8 @@ def _narrowed(ending: Ending, pairs: list[tuple[Term, Declared]]) -> Ending:
 
 
 def declarations_of(subject: Subject) -> Declarations:
-    if isinstance(subject, Program):
-        return _of_template(subject)
     if isinstance(subject, Contract):
-        layouts = (
-            Layout(name, (*map(_of_slot, arguments), Declared("tag", (len(tag),) * 2, tag)))
-            for name, tag, arguments in subject.entries
-        )
-        span = subject.state_span
-        state = pushed_items(subject.script[span.start : span.stop]) or ()
-        return Declarations(subject.script, tuple(layouts), state=tuple(state))
+        return _of_contract(subject)
     return Declarations(subject, state=_likely_state(subject))
 
 
@@ -95,30 +86,34 @@ def _likely_state(script: bytes) -> tuple[bytes, ...]:
     return ()
 
 
-def _of_template(program: Program) -> Declarations:
-    routes = {at: w.route for at, w in zip(program.offsets, program.words, strict=True) if w.route}
-
-    def allows(branch: str, offset: int, enters: bool) -> bool:
-        return offset not in routes or routes[offset].allows(branch, enters)
-
+def _of_contract(contract: Contract) -> Declarations:
     def place(offset: int) -> str | None:
-        word = program.word_at(offset)
-        return str(word.place) if word else None
+        reached = (site.place for at, site in contract.source_map.items() if at <= offset)
+        found = (
+            contract.site(offset).place if offset < len(contract.script) else [None, *reached][-1]
+        )
+        return str(found) if found else None
 
     layouts = tuple(
-        Layout(branch.name, tuple(map(_of_field, branch.witness)), str(branch.place))
-        for branch in program.branches
+        Layout(
+            each.name,
+            tuple(map(_of_field, each.witness)),
+            str(each.place) if each.place.line else None,
+        )
+        for each in contract.branches
     )
-    fields = (program.source.fields[name] for name in program.values)
-    state = (f.type.codec.build(program.values[f.name]) for f in fields if f.role == "state")
-    return Declarations(program.script, layouts, _value_names(program), allows, place, (*state,))
+    items = contract.items
+    state = tuple(items[each.name] for each in contract.fields if each.role == "state")
+    return Declarations(
+        contract.script, layouts, _value_names(items), contract.allows, place, state
+    )
 
 
-def _value_names(program: Program) -> dict[bytes, str]:
+def _value_names(items: Mapping[str, bytes]) -> dict[bytes, str]:
     """A value is left unnamed if it is small or shared, as its name might then be wrong."""
     names: dict[bytes, list[str]] = {}
-    for name, value in program.values.items():
-        names.setdefault(program.source.fields[name].type.codec.build(value), []).append(name)
+    for name, item in items.items():
+        names.setdefault(item, []).append(name)
     return {item: each[0] for item, each in names.items() if len(each) == 1 and len(item) > 1}
 
 
@@ -126,12 +121,3 @@ def _of_field(field: Field) -> Declared:
     size = field.type.size
     sizes = (size, size) if size else _SIZES.get(field.type.name, ANY_SIZE)
     return Declared(field.name, sizes if field.constant is None else ANY_SIZE, field.constant)
-
-
-def _of_slot(slot: Slot) -> Declared:
-    if slot.kind in _SIZES and not slot.counts:
-        return Declared(slot.name, _SIZES[slot.kind])
-    size = slot.width or 0
-    for count in slot.counts:
-        size *= count or 0
-    return Declared(slot.name, (size, size) if size else ANY_SIZE)

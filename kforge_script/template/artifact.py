@@ -4,11 +4,16 @@ A witness is an entry's arguments, its 4-byte dispatch tag, then the redeem scri
 spread over one item for each field, and an array of structs over one array for each field.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import accumulate, islice
+from math import prod
+from typing import Any, Literal, NamedTuple
 
+from construct import ExprAdapter, GreedyBytes
+
+from kforge_script.contract import Branch, Contract, Field, Site, Source, SourceMap
+from kforge_script.contract.types import byte_string
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, parse_json, read_bytes
 from kforge_script.formats.fields import Fields
@@ -53,6 +58,12 @@ class Slot(NamedTuple):
         lengths = (f"[{'' if count is None else count}]" for count in reversed(self.counts))
         return names.get(self.kind, self.kind) + "".join(lengths)
 
+    def field(self, role: Literal["state", "witness"]) -> Field:
+        varies = self.kind in (*_NUMBERS, "bool") and not self.counts
+        size = None if varies else prod(each or 0 for each in (self.width, *self.counts)) or None
+        codec = ExprAdapter(GreedyBytes, lambda item, _: self.decode(item), lambda item, _: item)
+        return Field(self.name, replace(byte_string(self.type_name, size), codec=codec), role)
+
     def decode(self, item: bytes) -> Any:
         """The value in an item, or None if the item is not of this type."""
         if self.counts:
@@ -76,47 +87,33 @@ class Slot(NamedTuple):
         return [element.decode(item[at : at + step]) for at in range(0, len(item), step)]
 
 
-class EntryPoint(NamedTuple):
-    """`arguments` are the items below the tag, bottom first."""
+class Artifact(Source):
+    """A compiled contract, in any state. The pushes of its state fill `span` of its script."""
 
-    name: str
-    tag: bytes
-    arguments: tuple[Slot, ...]
+    def __init__(
+        self, name: str, script: bytes, entries: Iterable[Branch], state: list[Field], span: range
+    ) -> None:
+        self.name, self.branches, self._script, self._span = name, tuple(entries), script, span
+        self.fields = {each.name: each for each in state}
 
-    def __str__(self) -> str:
-        return f"{self.name}({', '.join(slot.name for slot in self.arguments)})"
-
-
-@dataclass(frozen=True)
-class Contract:
-    """A compiled contract. The pushes of its `state` fill the `state_span` of its script."""
-
-    name: str
-    script: bytes
-    entries: tuple[EntryPoint, ...]
-    state: tuple[Slot, ...]
-    state_span: range
-
-    def entry(self, tag: bytes) -> EntryPoint | None:
-        return next((entry for entry in self.entries if entry.tag == tag), None)
-
-    def read_state(self, script: bytes) -> dict[str, Any] | None:
-        """The state in a script, provided that all its other bytes are this contract's."""
-        start, stop = self.state_span.start, self.state_span.stop
-        if (script[:start], script[stop:]) != (self.script[:start], self.script[stop:]):
+    def recognise(self, script: bytes) -> Contract | None:
+        start, stop = self._span.start, self._span.stop
+        if (script[:start], script[stop:]) != (self._script[:start], self._script[stop:]):
             return None
-        items = pushed_items(script[start:stop])
-        own = pushed_items(self.script[start:stop])
-        if items is None or own is None or len(items) != len(self.state):
+        items, own = pushed_items(script[start:stop]), pushed_items(self._script[start:stop])
+        if items is None or own is None or len(items) != len(self.fields):
             return None
-        if list(map(len, items)) != list(map(len, own)):
+        pushes = dict(zip(self.fields, map(push_data, items), strict=True))
+        if [*map(len, items)] != [*map(len, own)] or b"".join(pushes.values()) != script[
+            start:stop
+        ]:
             return None
-        if b"".join(map(push_data, items)) != script[start:stop]:
-            return None
-        return {slot.name: slot.decode(item) for slot, item in zip(self.state, items, strict=True)}
+        values = {f.name: f.read(i) for f, i in zip(self.fields.values(), items, strict=True)}
+        return Contract(self, script, values, pushes)
 
-    def __repr__(self) -> str:
-        return f"Contract({self.name}; {', '.join(map(str, self.entries))})"
+    def source_map(self, contract: Contract) -> SourceMap:
+        offsets = accumulate(map(len, contract.pushes.values()), initial=self._span.start)
+        return {at: Site(label=name) for name, at in zip(self.fields, offsets, strict=False)}
 
 
 def load_artifact(path: StrPath) -> list[Contract]:
@@ -187,19 +184,25 @@ class _Types:
 def _contract(name: str, fields: Fields, types: _Types) -> Contract:
     state, compiled = fields.child("runtime_state"), fields.child("compiled")
     types.structs["State"] = state
-    entries = tuple(
-        EntryPoint(title, each.hex("dispatch_tag", TAG_SIZE), types.slots(each, "params"))
+    entries = [
+        Branch(
+            title, (*(slot.field("witness") for slot in types.slots(each, "params")), _tag(each))
+        )
         for title, each in _members(fields.child("entries")).items()
-    )
-    span = compiled.child("state_span")
+    ]
+    span, script = compiled.child("state_span"), _bytecode(compiled)
     start = span.integer("offset", 32)
-    state_span = range(start, start + span.integer("len", 32))
-    contract = Contract(
-        name, _bytecode(compiled), entries, types.slots(state, "fields"), state_span
-    )
-    if state_span.stop > len(contract.script) or contract.read_state(contract.script) is None:
+    stop = start + span.integer("len", 32)
+    own = [slot.field("state") for slot in types.slots(state, "fields")]
+    contract = Artifact(name, script, entries, own, range(start, stop)).recognise(script)
+    if stop > len(script) or contract is None:
         raise compiled.error("state_span", "does not hold the contract's state")
     return contract
+
+
+def _tag(entry: Fields) -> Field:
+    tag = entry.hex("dispatch_tag", TAG_SIZE)
+    return Field("dispatch_tag", byte_string("byte[4]", TAG_SIZE), "witness", constant=tag)
 
 
 def _bytecode(compiled: Fields) -> bytes:

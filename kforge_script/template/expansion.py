@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from kforge_script.contract.model import Requirement
 from kforge_script.script.instructions import push_data
-from kforge_script.template.code_lines import MAX_NESTING
-from kforge_script.template.syntax import Module, Requirement, TemplateError, Word
+from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, TemplateError, Word
 
 MAX_WORDS = 100_000
 MAX_BYTES = 4_000_000
-WHOLE_SCRIPT = "self"
 
 
 class Expansion:

@@ -1,25 +1,23 @@
 """Finding template files: the user's own, and those that ship with kforge."""
 
 import os
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from weakref import WeakSet
 
 import kforge_templates
 
+from kforge_script.contract.model import Place
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, read_text
+from kforge_script.template.compiler import Kasm
 from kforge_script.template.parser import parse
-from kforge_script.template.source import Source
-from kforge_script.template.syntax import Module, Place, TemplateError
+from kforge_script.template.syntax import Module, TemplateError
 from kforge_script.tx.secret import refuse_secret
 
 MAX_SOURCE_SIZE = 1_000_000
 MAX_IMPORTS = 32
 SUFFIX = ".kasm"
-
-# Every template in use, so that tests and traces can name a script that comes without its source.
-LOADED: WeakSet[Source] = WeakSet()
 
 _SHIPPED = Path(kforge_templates.__file__).parent
 
@@ -28,16 +26,19 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in _SHIPPED.glob(f"*{SUFFIX}"))
 
 
-def shipped_sources() -> list[Source]:
-    return [_shipped(name) for name in shipped_names()]
+def shipped_sources() -> Iterator[Kasm]:
+    """Each is parsed only once it is reached."""
+    yield from map(_shipped, shipped_names())
 
 
 @cache
-def _shipped(name: str) -> Source:
-    return _from_file(_SHIPPED / f"{name}{SUFFIX}")
+def _shipped(name: str) -> Kasm:
+    source = _from_file(_SHIPPED / f"{name}{SUFFIX}")
+    source.facts = kforge_templates.FACTS.get(name)
+    return source
 
 
-def load_source(name_or_path: StrPath) -> Source:
+def load_source(name_or_path: StrPath) -> Kasm:
     """A bare name, such as "htlc", is a shipped template. Anything else is a file."""
     if isinstance(name_or_path, str) and name_or_path in shipped_names():
         return _shipped(name_or_path)
@@ -49,7 +50,7 @@ def load_source(name_or_path: StrPath) -> Source:
     return _from_file(path)
 
 
-def parse_source(text: str, name: str = "template") -> Source:
+def parse_source(text: str, name: str = "template") -> Kasm:
     """A template given as text. Its imports are looked for in the current folder."""
     if len(text) > MAX_SOURCE_SIZE:
         raise InputError(f"the template is larger than the limit of {MAX_SOURCE_SIZE:,} bytes")
@@ -63,7 +64,7 @@ def silverscript_error(name: str) -> InputError:
     )
 
 
-def _from_file(path: Path) -> Source:
+def _from_file(path: Path) -> Kasm:
     if path.suffix == ".sil":
         raise silverscript_error(str(path))
     text = read_text(path, MAX_SOURCE_SIZE)
@@ -77,8 +78,8 @@ def _label(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _source(text: str, path: Path) -> Source:
-    return Source(path.stem, _label(path), _module(text, path, {}))
+def _source(text: str, path: Path) -> Kasm:
+    return Kasm(path.stem, _label(path), _module(text, path, {}))
 
 
 def _module(text: str, path: Path, loaded: dict[str, Module | None]) -> Module:

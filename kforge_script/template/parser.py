@@ -1,15 +1,74 @@
-"""A template's text to a `Module`: declarations, blocks and imports."""
+"""A template's text to a `Module`: tokens, then declarations and blocks, then lines of code."""
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
+from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
+from kforge_script.contract.types import BOOL, TYPES, Type, type_named
 from kforge_script.engine.machine import MAX_STACK_ITEMS
-from kforge_script.script import pushed_items
-from kforge_script.template.code_lines import MAX_NESTING, parse_code, parse_literal
-from kforge_script.template.expansion import WHOLE_SCRIPT
-from kforge_script.template.syntax import Branch, Field, Module, Place, TemplateError, Word
-from kforge_script.template.tokens import Tokens
-from kforge_script.template.types import BOOL, TYPES, Type, type_named
+from kforge_script.errors import InputError
+from kforge_script.script import CODES, pushed_items
+from kforge_script.script.assembly import assemble_word, opcode_named
+from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, TemplateError, Word
+
+_TOKEN = re.compile(r'#.*|"[^"]*"|size\(@?\w+\)|->|[\[\]{}(),:|]|=(?!\w)|[^\s\[\]{}(),:|#"]+|\S')
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+
+
+class Tokens:
+    def __init__(self, file: str, number: int, text: str) -> None:
+        found = [token for token in _TOKEN.finditer(text) if token[0][0] != "#"]
+        self._left = [(token[0], token.start() + 1) for token in reversed(found)]
+        self._end = found[-1].end() + 1 if found else 1
+        # Columns count characters, so a tab is shown one wide to keep the caret true.
+        self._line = Place(file, number, 1, text.replace("\t", " "))
+        if stray := next((token for token in found if token[0] == '"'), None):
+            place = self._line._replace(column=stray.start() + 1)
+            raise TemplateError(place, "this quote is never closed")
+
+    @property
+    def next(self) -> str:
+        """The next token, or no text at the end of the line."""
+        return self._left[-1][0] if self._left else ""
+
+    @property
+    def place(self) -> Place:
+        return self._line._replace(column=self._left[-1][1] if self._left else self._end)
+
+    def take(self) -> str:
+        return self._left.pop()[0] if self._left else ""
+
+    def accept(self, token: str) -> bool:
+        return self.next == token and bool(self.take())
+
+    def expected(self, what: str) -> TemplateError:
+        return TemplateError(self.place, f"expected {what}")
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            raise self.expected(f"`{token}`")
+
+    def name(self) -> str:
+        if not _NAME.fullmatch(self.next):
+            raise self.expected("a name")
+        return self.take()
+
+    def names(self) -> list[tuple[Place, str]]:
+        names = [(self.place, self.name())]
+        while self.accept(","):
+            names.append((self.place, self.name()))
+        return names
+
+    def quoted(self) -> str:
+        if not self.next.startswith('"'):
+            raise self.expected("text in double quotes")
+        return self.take()[1:-1]
+
+    def finish(self) -> None:
+        if self._left:
+            raise self.expected("the end of the line")
+
 
 Importer = Callable[[str, Place], Module]
 
@@ -142,3 +201,81 @@ def _witness_item(tokens: Tokens) -> Field:
     if not items or kind.decode(items[0]) is None:
         raise TemplateError(value_place, f"this is not a value of type `{kind.name}`")
     return Field(name, kind, "witness", place, items[0])
+
+
+_BRANCHING = (bytes([CODES["OpIf"]]), bytes([CODES["OpNotIf"]]))
+
+
+def parse_code(tokens: Tokens, module: Module) -> list[Word]:
+    words = _words(tokens, module, 0)
+    pictures = []
+    while tokens.next:
+        place = tokens.place
+        if tokens.accept("["):
+            pictures.append(Word("picture", place, picture=_picture(tokens)))
+        elif words and tokens.accept("require"):
+            if words[0].requirement:
+                raise TemplateError(place, "a line has one `require`")
+            text = tokens.quoted()
+            why = tokens.quoted() if tokens.accept("redundant") else None
+            words = [replace(word, requirement=Requirement(text, place, why)) for word in words]
+        elif words and words[-1].code in _BRANCHING and tokens.accept("->"):
+            words[-1] = replace(words[-1], route=_route(tokens))
+        elif tokens.next == "->":
+            raise TemplateError(place, "a route belongs after OpIf or OpNotIf")
+        else:
+            raise tokens.expected("code first, then a [picture], `require` or `->`")
+    return words + pictures
+
+
+def parse_literal(tokens: Tokens) -> bytes:
+    place = tokens.place
+    try:
+        return assemble_word(tokens.take())
+    except InputError as error:
+        raise TemplateError(place, str(error)) from None
+
+
+def _words(tokens: Tokens, module: Module, depth: int) -> list[Word]:
+    words = []
+    while (token := tokens.next) not in ("", "[", "}", "require", "->"):
+        place = tokens.place
+        if token == "{":
+            if depth >= MAX_NESTING:
+                raise TemplateError(place, f"braces nest deeper than {MAX_NESTING}")
+            tokens.take()
+            words.append(Word("quote", place, body=_words(tokens, module, depth + 1)))
+            tokens.expect("}")
+        elif token[0] in "$@":
+            words.append(Word("field" if token[0] == "$" else "fragment", place, tokens.take()[1:]))
+        elif token.startswith("size("):
+            words.append(Word("size", place, tokens.take()[5:-1].removeprefix("@")))
+        elif (token in module.fields or token in module.fragments) and opcode_named(token) is None:
+            meant = f"{'$' if token in module.fields else '@'}{token}"
+            raise TemplateError(place, f"`{token}` is not an opcode; did you mean `{meant}`?")
+        else:
+            words.append(Word("code", place, code=parse_literal(tokens)))
+    return words
+
+
+def _picture(tokens: Tokens) -> Picture:
+    partial = tokens.accept("...")
+    stack = _picture_names(tokens)
+    alt_stack = _picture_names(tokens) if tokens.accept("|") else None
+    tokens.expect("]")
+    return Picture(stack, alt_stack, partial)
+
+
+def _picture_names(tokens: Tokens) -> tuple[str, ...]:
+    names = []
+    while tokens.next not in ("", "|", "]"):
+        if not all(part.isidentifier() for part in tokens.next.removeprefix("=").split("/")):
+            raise tokens.expected("an item's name")
+        names.append(tokens.take())
+    return tuple(names)
+
+
+def _route(tokens: Tokens) -> Route:
+    enter = [] if tokens.next == "|" else tokens.names()
+    avoid = tokens.names() if tokens.accept("|") else []
+    return Route(frozenset(name for _, name in enter), frozenset(name for _, name in avoid))

@@ -1,24 +1,18 @@
 """Recording what each test shows of its templates, and adding it up."""
 
-import inspect
 from collections import defaultdict
-from collections.abc import Generator, Iterable
-from contextlib import ExitStack
+from collections.abc import Generator
 from dataclasses import astuple
-from traceback import walk_stack
-from typing import Any
 
 import pytest
 
+from kforge_script.contract import Source
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError
-from kforge_script.rules import RejectedError
-from kforge_script.template import Source
-from kforge_script.template.library import LOADED
-from kforge_script.testing.goals import Goal, goals_of, template_id
+from kforge_script.testing.goals import Goal, goals_of
 from kforge_script.testing.mutation import Outcome, Test, mutate
 from kforge_script.testing.summary import Summary
-from kforge_script.testing.watching import Watch, failed_requirements, running, watching
+from kforge_script.testing.watcher import Watcher
 
 
 def _chosen(config: pytest.Config) -> list[Source]:
@@ -28,70 +22,25 @@ def _chosen(config: pytest.Config) -> list[Source]:
         raise pytest.UsageError(f"--kforge-template: {error}") from None
 
 
-def _in_builder() -> bool:
-    modules = (
-        str(frame.f_globals.get("__name__")) for frame, _ in walk_stack(inspect.currentframe())
-    )
-    return any(module.startswith("kforge_script.build.") for module in modules)
+class Reporter:
+    """Puts what the watcher saw on each test's last report, as data that pytest-xdist carries."""
 
-
-class Recorder:
-    """Watches every run in the process that runs the tests.
-
-    Its findings travel on each test's last report, as plain data, which pytest-xdist carries.
-    """
-
-    def __init__(self, config: pytest.Config) -> None:
-        self._chosen = _chosen(config)
-        self._known: set[str] = set()
+    def __init__(self, config: pytest.Config, watcher: Watcher) -> None:
+        self._watcher = watcher
         self._sent: set[Goal] = set()
-        self._goals: set[Goal] = set()
-        self._met: set[Goal] = set()
-        self._unmet: set[Goal] = set()
-        undo = ExitStack()
-        undo.enter_context(running(watching(self._note_run)))
-        self._watch_refusals(undo.enter_context(pytest.MonkeyPatch.context()))
-        config.add_cleanup(undo.close)
-
-    def _watch_refusals(self, patch: pytest.MonkeyPatch) -> None:
-        """Whoever catches it, a refusal counts, and only it shows a lock that has not passed."""
-        initialise = RejectedError.__init__
-
-        def note(error: RejectedError, *arguments: Any, **options: Any) -> None:
-            initialise(error, *arguments, **options)
-            failed = failed_requirements(error)
-            self._met |= failed
-            self._unmet |= failed
-
-        patch.setattr(RejectedError, "__init__", note)
-
-    def _note_run(self, watch: Watch) -> None:
-        self._declare(chart.program.source for chart in watch.charts)
-        self._met.update(site.line for site in watch.sites)
-        self._unmet |= watch.unmet
-        if watch.passed:
-            self._met.update(watch.branches())
-        elif watch.unmet and not _in_builder():  # It fails on purpose, to learn which locks to set.
-            self._met |= watch.unmet
-
-    def _declare(self, sources: Iterable[Source]) -> None:
-        for source in sources:
-            if template_id(source) not in self._known:
-                self._known.add(template_id(source))
-                self._goals |= goals_of(source)
+        _chosen(config)  # so that the watcher knows them
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        self._declare(list(LOADED))
         if report.when == "teardown":
-            news = {"goals": self._goals, "met": self._met - self._sent, "unmet": self._unmet}
+            seen = self._watcher.report()
+            news = {"goals": seen.goals, "met": seen.met - self._sent, "unmet": seen.false}
             found = {key: [astuple(goal) for goal in goals] for key, goals in news.items()}
             report.kforge = {**found, "path": str(item.path)}  # type: ignore[attr-defined]
-            self._sent |= self._met
-            self._goals, self._met, self._unmet = set(), set(), set()
+            self._sent |= seen.met
         return report
 
 
@@ -101,6 +50,7 @@ class Coverage:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._chosen = {goal for source in _chosen(config) for goal in goals_of(source)}
+        self._templates = {goal.template for goal in self._chosen}
         self._goals: set[Goal] = set()
         self._met: set[Goal] = set()
         self._seconds: dict[str, float] = {}  # of each test that has passed
@@ -120,7 +70,8 @@ class Coverage:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
-        option, goals = self._config.option, self._chosen or self._goals
+        option, named = self._config.option, self._templates
+        goals = self._chosen | {g for g in self._goals if g.template in named or not named}
         if not option.collectonly:
             wanted = option.kforge_mutate
             outcomes = self._mutate(goals) if wanted and not session.testsfailed else None

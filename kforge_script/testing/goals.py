@@ -1,4 +1,4 @@
-"""What tests should show of a template: its instructions, its branches and its requirements."""
+"""What tests should show of a contract: its instructions, its branches and its requirements."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,19 +6,31 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
-from kforge_script.script import Opcode
-from kforge_script.script.listing import CLOSERS, OPENERS
-from kforge_script.template import (
+from kforge_script.contract import (
     Branch,
+    Catalog,
+    Contract,
     Place,
-    Program,
+    RecordedRun,
     Requirement,
+    Site,
     Source,
-    Word,
-    recognise,
-    shipped_sources,
+    dissect_input,
 )
-from kforge_script.template.library import LOADED
+from kforge_script.engine import Oracle
+from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.engine.meter import MAX_UNITS
+from kforge_script.engine.run import REDEEM_SCRIPT
+from kforge_script.rules import Problem, RejectedError
+from kforge_script.script import Opcode, instructions
+from kforge_script.script.listing import CLOSERS, OPENERS
+from kforge_script.tx import Transaction
+
+# A lock's opcode only makes the transaction wait. These rules refuse it if it comes too early.
+_LOCKS = {
+    "SequenceLockConditionsAreNotMet": "OpCheckSequenceVerify",
+    "NotFinalized": "OpCheckLockTimeVerify",
+}
 
 Kind = Literal["line", "branch", "requirement"]
 
@@ -40,103 +52,123 @@ class Goal:
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}"
+        return f"{self.file}:{self.line}" if self.line else self.text
 
 
-class Site(NamedTuple):
-    """One instruction. It `decides` if it leaves its requirement's verdict on the stack."""
+class Target(NamedTuple):
+    """One instruction's goals. It `decides` if it leaves its requirement's verdict on the stack."""
 
-    word: Word
+    opcode: Opcode
     line: Goal
     requirement: Goal | None
     decides: bool
 
 
-class Chart(NamedTuple):
-    """A compiled script's instructions, by offset."""
-
-    program: Program
-    sites: dict[int, Site]
-
-
 @lru_cache(maxsize=256)
-def template_id(source: Source) -> str:
-    places = [word.place[1:] for linker in source.variants.values() for word in linker.words]
-    return f"{source.name}#{sha256(repr(places).encode()).hexdigest()[:16]}"
+def _template_id(source: Source) -> str:
+    texts = repr([*source.texts.values(), *map(str, source.branches)])
+    return f"{source.name}#{sha256(texts.encode()).hexdigest()[:16]}"
 
 
 def _goal(source: Source, kind: Kind, place: Place, text: str, why: str | None = None) -> Goal:
-    return Goal(template_id(source), kind, place.line, place.column, text, place.file, why)
+    return Goal(_template_id(source), kind, place.line, place.column, text, place.file, why)
 
 
 def branch_goal(source: Source, branch: Branch) -> Goal:
     return _goal(source, "branch", branch.place, str(branch))
 
 
-def goals_of(source: Source) -> set[Goal]:
-    """Under every choice of options."""
+def goals_of(subject: Source | Contract) -> set[Goal]:
+    """A source's are those under every choice of options."""
+    if isinstance(subject, Contract):
+        source, forms = subject.source, [targets_of(subject)]
+    else:
+        source, forms = subject, [_targets(subject, code) for code in subject.all_code()]
     goals = {branch_goal(source, branch) for branch in source.branches}
-    for linker in source.variants.values():
-        for site in _sites(source, linker.words).values():
-            goals.update(filter(None, (site.line, site.requirement)))
+    for targets in forms:
+        goals.update(g for each in targets.values() for g in (each.line, each.requirement) if g)
     return goals
 
 
-def charts_of(script: bytes) -> list[Chart]:
-    """One for each template in use that compiles to this script, or else for a shipped one."""
-
-    def among(sources: list[Source]) -> list[Chart]:
-        return [chart for source in sources if (chart := _chart(script, source))]
-
-    return among(list(LOADED)) or among(shipped_sources())
-
-
 @lru_cache(maxsize=4096)
-def _chart(script: bytes, source: Source) -> Chart | None:
-    program = recognise(script, [source])
-    if program is None:
-        return None
-    sites = _sites(source, program.words)
-    return Chart(program, {program.offsets[index]: site for index, site in sites.items()})
+def targets_of(contract: Contract) -> dict[int, Target]:
+    """By offset."""
+    code = list(instructions(contract.script))
+    found = _targets(contract.source, [(each.opcode, contract.site(each.offset)) for each in code])
+    return {code[position].offset: target for position, target in found.items()}
 
 
-def _judges(opcode: Opcode) -> bool:
-    return opcode.family in ("arithmetic", "signature") or opcode.name == "OpEqual"
-
-
-def _sites(source: Source, words: Sequence[Word]) -> dict[int, Site]:
-    """By position among the words. A check that has no `require` text is named by its opcode."""
-    sites, endings = {}, set(_endings(words))
-    for index, word in enumerate(words):
-        opcode, name, requirement = word.opcode, word.opcode_name, word.requirement
-        if word.picture or name in CLOSERS:
+def _targets(source: Source, code: Sequence[tuple[Opcode, Site]]) -> dict[int, Target]:
+    """By position in the code. A check that has no requirement's text is named by its opcode."""
+    targets, endings = {}, set(_endings([opcode.name for opcode, _ in code]))
+    for position, (opcode, site) in enumerate(code):
+        if site.place is None or opcode.name in CLOSERS:
             continue
-        ends = index in endings
-        judges = opcode is not None and _judges(opcode)
-        if not requirement and (name.endswith("Verify") or (ends and judges)):
-            requirement = Requirement(name, word.place)
-        goal = requirement and _goal(
-            source, "requirement", requirement.place, requirement.text, requirement.redundant
-        )
-        last = ends or words[index + 1].requirement != requirement
-        code = " ".join(word.place.text.split()).partition(' require "')[0]
-        line = _goal(source, "line", word.place, code)
-        sites[index] = Site(word, line, goal, judges and last)
-    return sites
+        ends, asked = position in endings, site.requirement
+        judges = opcode.family in ("arithmetic", "signature") or opcode.name == "OpEqual"
+        if not asked and (opcode.name.endswith("Verify") or (ends and judges)):
+            asked = Requirement(opcode.name, site.place)
+        goal = asked and _goal(source, "requirement", asked.place, asked.text, asked.redundant)
+        last = ends or code[position + 1][1].requirement != asked
+        line = _goal(source, "line", site.place, " ".join(site.place.text.split()))
+        targets[position] = Target(opcode, line, goal, judges and last)
+    return targets
 
 
-def _endings(words: Sequence[Word]) -> Iterator[int]:
+def _endings(opcodes: list[str]) -> Iterator[int]:
     """The instructions after which nothing more runs."""
     ends, after_ifs = True, []
-    for index, word in reversed(list(enumerate(words))):
-        name = word.opcode_name
+    for index, name in reversed(list(enumerate(opcodes))):
         if name == "OpEndIf":
             after_ifs.append(ends)
         elif name == "OpElse":
             ends = after_ifs[-1]
-        elif not word.picture:
+        else:
             if ends:
                 yield index
             if name in OPENERS:
                 after_ifs.pop()
             ends = False
+
+
+def blamed_inputs(tx: Transaction, problem: Problem) -> list[int]:
+    """A node does not say which input's lock has not passed."""
+    if problem.input is not None:
+        return [problem.input]
+    return list(range(len(tx.inputs))) if problem.rule in _LOCKS else []
+
+
+def refused_for(error: RejectedError, catalog: Catalog) -> set[Goal]:
+    """The requirements that stop a script, and the locks that a transaction was too early for."""
+    tx = error.transaction
+    blamed = (
+        (i, _LOCKS.get(each.rule)) for each in error.problems for i in blamed_inputs(tx, each)
+    )
+    return {goal for index, lock in blamed for goal in failed_by(tx, index, catalog, lock=lock)}
+
+
+def failed_by(
+    tx: Transaction,
+    index: int,
+    catalog: Catalog,
+    oracle: Oracle = NO_ANSWERS,
+    lock: str | None = None,
+) -> set[Goal]:
+    """The requirements that an input's recorded run blames, and those of the opcode `lock`."""
+    anatomy = dissect_input(tx, index, catalog)
+    if anatomy.contract is None or tx.inputs[index].coin is None:
+        return set()
+    # A spend that can never pass has no right budget, so a low one is not its fault.
+    recorded = RecordedRun.of_input(tx, index, anatomy, oracle, MAX_UNITS)
+    causes, targets = (
+        recorded.failure.causes if recorded.failure else (),
+        targets_of(anatomy.contract),
+    )
+    failed, falses = set(), set(causes[1:])
+    for number, move in enumerate(recorded.steps.moves):
+        target = targets.get(move.offset) if move.stage == REDEEM_SCRIPT else None
+        if target and target.requirement:
+            at_fault = number in causes[:1] or (target.decides and number in falses)
+            if at_fault or target.opcode.name == lock:
+                failed.add(target.requirement)
+    return failed

@@ -10,7 +10,6 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from typing import Literal, NamedTuple
 import pytest
 
 from kforge_script.testing.goals import Goal
-from kforge_script.testing.watching import WAIVERS, Waiver, running, watching
+from kforge_script.testing.watcher import Waiver, Watcher
 
 _PATIENCE_SECONDS, _PATIENCE_FACTOR = 120, 10
 
@@ -116,21 +115,18 @@ def _command(config: pytest.Config, folder: Path) -> list[str]:
 class MutantRun:
     """The plugin inside a mutant's process. It stops at the first test that misses the check."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, watcher: Watcher) -> None:
         self._folder = Path(folder)
         requirement, tests = json.loads((self._folder / "order").read_text())
         self._tests = {Test(*test).id for test in tests}
         self._files = {Path(Test(*test).path) for test in tests}
-        self._waiver = Waiver(Goal(*requirement) if requirement else None)
+        self._waiver = watcher.waiver = Waiver(Goal(*requirement) if requirement else None)
         self._catchers: list[str] = []
         self._broken: list[str] = []
         self._reached = False
-        self._watch = ExitStack()
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
-        WAIVERS.append(self._waiver)
-        self._watch.enter_context(running(watching(lambda watch: None)))
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return True if collection_path.is_file() and collection_path not in self._files else None
@@ -149,7 +145,6 @@ class MutantRun:
             self._waiver.used = False
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        self._watch.close()
         if self._catchers or exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             # Every spend that the builder makes uses a lock's waiver, so its masks say nothing.
             masks = [] if self._waiver.is_lock else sorted(self._waiver.masks)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import shutil
 import sys
+from argparse import SUPPRESS, Namespace
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import pytest
@@ -13,8 +15,10 @@ from kforge_script.testing.secrecy import forget_locals
 
 if TYPE_CHECKING:
     from kforge_script.chain import Ledger, Simnet
+    from kforge_script.testing.watcher import Watcher
     from kforge_script.tx import PrivateKey
 
+_WATCHER = pytest.StashKey["Watcher"]()
 _SWITCHES = {
     "--kforge-simnet": "make the `ledger` fixture a real kaspad on loopback",
     "--kforge-cov": "report template lines and branches not run, and requirements not seen to fail",
@@ -24,8 +28,6 @@ _SWITCHES = {
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    from argparse import SUPPRESS
-
     group = parser.getgroup("kforge", "Kaspa covenants")
     for name, meaning in _SWITCHES.items():
         group.addoption(name, action="store_true", help=meaning)
@@ -39,6 +41,29 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--kforge-mutant", help=SUPPRESS)
 
 
+def _measures(option: Namespace) -> bool:
+    return any(vars(option).get(f"kforge_{n}") for n in ("cov", "mutate", "strict", "template"))
+
+
+def _watcher(config: pytest.Config) -> Watcher:
+    """It watches from the first time that it is asked for, until pytest ends."""
+    if _WATCHER not in config.stash:
+        from kforge_script.engine.observer import observing
+        from kforge_script.testing.watcher import Watcher
+
+        watcher, scope = config.stash.setdefault(_WATCHER, Watcher()), ExitStack()
+        scope.enter_context(observing(watcher))
+        config.add_cleanup(scope.close)
+    return config.stash[_WATCHER]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may load a template before pytest is configured."""
+    if _measures(early_config.known_args_namespace):
+        _watcher(early_config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     if option.kforge_simnet and option.kforge_mutate:
@@ -48,13 +73,11 @@ def pytest_configure(config: pytest.Config) -> None:
     if option.kforge_mutant:
         from kforge_script.testing.mutation import MutantRun
 
-        config.pluginmanager.register(MutantRun(option.kforge_mutant))
-    elif (
-        option.kforge_cov or option.kforge_mutate or option.kforge_strict or option.kforge_template
-    ):
-        from kforge_script.testing.coverage import Coverage, Recorder
+        config.pluginmanager.register(MutantRun(option.kforge_mutant, _watcher(config)))
+    elif _measures(option):
+        from kforge_script.testing.coverage import Coverage, Reporter
 
-        config.pluginmanager.register(Recorder(config))
+        config.pluginmanager.register(Reporter(config, _watcher(config)))
         if not hasattr(config, "workerinput"):  # Under pytest-xdist, workers only record.
             config.pluginmanager.register(Coverage(config))
 

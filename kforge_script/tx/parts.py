@@ -1,9 +1,9 @@
 """The immutable pieces of a transaction."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from kforge_script.errors import InputError
 
@@ -49,10 +49,15 @@ class Outpoint:
 
 @dataclass(frozen=True, slots=True)
 class ScriptPublicKey:
-    """The script that locks a coin."""
+    """The script that locks a UTXO.
+
+    P2SH hides its redeem script. So a covenant's lock keeps the `contract.Source` that made it as
+    its `origin`, by which a spend is explained. That is no part of its value, and is never stored.
+    """
 
     script: bytes
     version: int = 0
+    origin: Any = field(default=None, compare=False)
 
     @classmethod
     def standard(cls, kind: ScriptKind, payload: bytes) -> Self:
@@ -92,6 +97,9 @@ class ScriptPublicKey:
         """The key or the hash in a standard script. Any other gives no bytes."""
         kind = self.kind
         return self.script[len(STANDARD_FORMS[kind][0]) : -1] if kind else b""
+
+    def __reduce__(self) -> tuple[type[Self], tuple[bytes, int]]:
+        return type(self), (self.script, self.version)
 
     def __repr__(self) -> str:
         return f"ScriptPublicKey({self.prefixed.hex()})"

@@ -32,12 +32,12 @@ def test_dice_branches_are_found_from_bytes_alone():
 
 def test_shipped_templates_are_clean_and_have_just_their_declared_branches():
     shipped = covenants()
-    assert {each.program.source.name for each in shipped} == set(shipped_names())
+    assert {each.contract.source.name for each in shipped} == set(shipped_names())
     for each in shipped:
-        named = audit(each.program)
+        named = audit(each.contract)
         assert named.clean, named.findings
         assert audit(each.script).clean
-        assert sorted(map(str, named.paths)) == sorted(map(str, each.program.branches))
+        assert sorted(map(str, named.paths)) == sorted(map(str, each.contract.branches))
 
 
 def test_a_path_says_what_it_needs():
@@ -90,7 +90,7 @@ def test_a_path_that_no_branch_declares_is_reported():
         "param owner: pubkey\nbranch spend(sig: signature)\n"
         "OpDepth Op1Sub OpIf OpDrop OpDrop OpDrop 1 OpElse $owner OpCheckSig OpEndIf"
     )
-    result = audit(template.compile(owner=ALICE).program)
+    result = audit(template.compile(owner=ALICE).contract)
     assert {each.rule for each in result.findings} == {"undeclared-path", "anyone-can-spend"}
     assert {each.place for each in result.findings} == {"template.kasm:3"}
 
@@ -101,8 +101,8 @@ def test_a_branch_that_its_values_close_is_reported():
         "branch bid(sig: signature, n: number)\nbranch spend(sig: signature)\n"
         "OpDepth Op1Sub OpIf 5 $limit OpWithin OpVerify OpEndIf $owner OpCheckSig"
     )
-    assert rules(template.compile(owner=ALICE, limit=6).program) == set()
-    assert rules(template.compile(owner=ALICE, limit=5).program) == {"dead-branch"}
+    assert rules(template.compile(owner=ALICE, limit=6).contract) == set()
+    assert rules(template.compile(owner=ALICE, limit=5).contract) == {"dead-branch"}
 
 
 CONTRACTS = [
@@ -136,7 +136,7 @@ def test_silverscript_entries_are_found_from_bytes_alone(source):
     result = audit(compiled.bytecode)
     assert result.complete
     found = {(path.witness[-1].value, len(path.witness) - 1) for path in result.paths}
-    assert found == {(entry.tag, len(entry.arguments)) for entry in contract.entries}
+    assert found == {(e.witness[-1].constant, len(e.witness) - 1) for e in contract.branches}
     named = audit(contract)
     assert {path.branch for path in named.paths} == {entry.name for entry in compiled.abi}
     assert not {"undeclared-path", "dead-branch", "unchecked-splice"} & rules(contract)

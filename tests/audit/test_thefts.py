@@ -20,7 +20,7 @@ HELD = kas(10)
 
 
 def edited(covenant, *replacements):
-    name = covenant.program.source.name
+    name = covenant.contract.source.name
     text = (Path(kforge_templates.__file__).parent / f"{name}.kasm").read_text()
     for old, new in replacements:
         assert old in text
@@ -50,7 +50,7 @@ def vault():
 
 
 def assert_theft(rule, safe, faulty, attempt):
-    assert rules(faulty.program) == rules(faulty.script) == {rule}
+    assert rules(faulty.contract) == rules(faulty.script) == {rule}
     assert passes(attempt(faulty))
     assert not passes(attempt(safe))
 
@@ -103,7 +103,7 @@ def test_signed_bytes():
 def test_unspendable():
     escrow = others()["escrow"][0]
     faulty = edited(escrow, ("OpDepth OpIf ", "OpTxInputCount 0 OpEqualVerify OpDepth OpIf "))
-    assert rules(faulty.program) == {"unspendable"}
+    assert rules(faulty.contract) == {"unspendable"}
     release = [Signature(ALICE), Signature(BOB)]
     for witness in (release, []):
         outputs = [pay(ALICE, HELD - kas("0.01"))]
@@ -114,7 +114,7 @@ def test_unspendable():
 def test_non_standard():
     escrow = others()["escrow"][0]
     faulty = edited(escrow, ("3 OpCheckMultiSig", "3 OpNop OpCheckMultiSig"))
-    assert rules(faulty.program) == {"non-standard"}
+    assert rules(faulty.contract) == {"non-standard"}
     release, outputs = [Signature(ALICE), Signature(BOB)], [pay(BOB, HELD - kas("0.01"))]
     assert check(spend(escrow, release, outputs)).verdict == "accept"
     refused = spend(faulty, release, outputs)

@@ -75,7 +75,7 @@ def test_an_artifact_gives_its_entries(kforge, tmp_path):
     compiled = silverscript.compile(source, [BOB.public])
     (file := tmp_path / "box.json").write_text(compiled.artifact_json())
     finished = kforge("audit", file)
-    assert (finished.status, "open(s, tag)" in finished.out) == (0, True)
+    assert (finished.status, "open(s, dispatch_tag)" in finished.out) == (0, True)
     assert kforge("audit", "--artifact", file) == finished
     assert kforge("audit", compiled.bytecode.hex(), "--artifact", file) == finished
 

@@ -67,7 +67,7 @@ def test_stepping_through_a_cheat_with_the_keyboard(page, kforge, tmp_path):
     page.press(Keys.LEFT, Keys.LEFT)
     page.assert_shows(steps[-3])
     assert f"{steps[-3].units:,} of 9,999" in page.find("#units").text
-    assert page.find("#place").text == str(steps[-3].word.place)
+    assert page.find("#place").text == str(steps[-3].site.place)
     page.press(Keys.HOME)
     assert "player_seed" in page.find("#witness .current").text
     page.press("f")
@@ -90,7 +90,9 @@ def test_the_mouse_and_the_alt_stack(page):
 def test_text_stays_text_and_nothing_is_fetched(page):
     markup = "</script></title></noscript><img src=x onerror=document.title=1><!--$data"
     template = Template.parse(f'branch go(n: bytes)\n7 OpEqual require "{markup}"', "<img>")
-    page.open(trace(spending(template.compile().script, push(markup.encode()))))
+    page.open(
+        trace(spending(template.compile().script, push(markup.encode())), templates=[template])
+    )
     assert markup in page.find("#requirement").text
     assert markup in page.find("#source").get_attribute("textContent")
     assert page.browser.title == "input 0 <img> go fails"

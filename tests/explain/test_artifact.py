@@ -12,9 +12,9 @@ from tests.explain.till import OWNER, add_arguments, till
 
 def decoded(name, arguments):
     *items, tag = pushed_items(till().build_sig_script(name, arguments))
-    entry = CONTRACT.entry(tag)
+    [entry] = [each for each in CONTRACT.branches if each.witness[-1].constant == tag]
     assert entry.name == name
-    return {s.name: s.decode(item) for s, item in zip(entry.arguments, items, strict=True)}
+    return {f.name: f.read(item) for f, item in zip(entry.witness[:-1], items, strict=True)}
 
 
 def test_arguments_read_back_from_the_sdks_witness():
@@ -35,16 +35,17 @@ def test_state_is_a_struct_too():
 
 
 def test_other_state_matches_and_other_code_does_not():
-    state = CONTRACT.read_state(till(count=-8).bytecode)
+    state = CONTRACT.source.recognise(till(count=-8).bytecode).values
     assert state == {"count": -8, "owner": OWNER, "open": True, "two": [1, -2]}
-    assert CONTRACT.read_state(till(limit=101).bytecode) is None
-    assert CONTRACT.read_state(till().bytecode + b"\x61") is None
+    assert CONTRACT.source.recognise(till(limit=101).bytecode) is None
+    assert CONTRACT.source.recognise(till().bytecode + b"\x61") is None
 
 
 def test_opcodes_in_place_of_state_do_not_match():
     script = bytearray(till().bytecode)
-    script[CONTRACT.state_span.start : CONTRACT.state_span.start + 9] = b"\x51" + b"\x61" * 8
-    assert CONTRACT.read_state(bytes(script)) is None
+    start = min(CONTRACT.source_map)
+    script[start : start + 9] = b"\x51" + b"\x61" * 8
+    assert CONTRACT.source.recognise(bytes(script)) is None
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,12 @@ def test_a_turn_that_the_transaction_decides():
         "outputs",
     )
     tx = spending(template.compile().script)
-    assert only(tx).branch == "one"
-    assert only(replace(tx, outputs=tx.outputs * 2)).branch == "many"
-    assert only(tx.inputs[0].signature_script).anatomy.branches == ("one", "many")
+    assert only(tx, templates=[template]).branch == "one"
+    assert only(replace(tx, outputs=tx.outputs * 2), templates=[template]).branch == "many"
+    assert only(tx.inputs[0].signature_script, templates=[template]).anatomy.branches == (
+        "one",
+        "many",
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_names() if "dice" not in name])

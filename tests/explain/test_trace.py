@@ -7,7 +7,7 @@ import pytest
 from kforge_script import run_input, trace, trace_script
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError, UndecidedError
-from kforge_script.explain import inspect, item_table
+from kforge_script.explain import inspect, traces
 from kforge_script.script import assemble
 from kforge_script.tx import PrivateKey
 from tests.engine.test_against_the_node import records
@@ -72,7 +72,7 @@ def test_names_follow_rolls_and_pictures():
     ]
     compared = next(step for step in steps if step.opcode.name == "OpLessThan")
     assert [item.name for item in steps[compared.number - 1].stack[-2:]] == ["roll", "threshold"]
-    assert "OpLessThan" in compared.word.place.text
+    assert "OpLessThan" in compared.site.place.text
 
 
 def paying_the_house(tx):
@@ -188,7 +188,7 @@ def test_records_hold_each_long_item_once():
 
 
 def test_past_a_limit_only_the_start_of_a_long_item_is_kept(monkeypatch):
-    monkeypatch.setattr(item_table, "MAX_KEPT", 1_500)
+    monkeypatch.setattr(traces, "MAX_KEPT", 1_500)
     steps = trace_script("OpDup OpInvert", [bytes(1_000)]).records()
     kept = [(i["size"], len(i["hex"]) // 2) for step in steps for i in step["items"].values()]
     assert kept == [(1_000, 1_000), (1_000, 80)]

@@ -132,7 +132,7 @@ def test_a_template_that_expands_without_end_is_refused(text, reason):
 
 
 def test_the_work_on_all_branches_together_is_limited(monkeypatch):
-    monkeypatch.setattr("kforge_script.template.checking.MAX_STEPS", 1_000)
+    monkeypatch.setattr("kforge_script.template.checker.MAX_STEPS", 1_000)
     code = "OpNop " * 100 + "1"
     parse_source(GO + code)
     with pytest.raises(TemplateError, match="takes over 1,000 steps"):

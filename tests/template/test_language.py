@@ -53,23 +53,18 @@ def pushed(kind, value, role="param"):
 
 
 def test_the_sample_compiles_to_what_is_written():
-    program = parse_source(SAMPLE).compile(VALUES)
-    assert program.script == bytes.fromhex(COMPILED)
-    assert [program.word_at(offset).place.line for offset in (0, 9, 11, 16, 99)] == [
-        10,
-        11,
-        21,
-        13,
-        15,
-    ]
-    assert program.requirement_at(14).text == "the count stays low"
-    assert program.requirement_at(15) is None
+    contract = parse_source(SAMPLE).compile(VALUES)
+    assert contract.script == bytes.fromhex(COMPILED)
+    lines = [site.place.line for site in contract.source_map.values()]
+    assert (lines[0], lines[-1], contract.site(11).place.line) == (10, 15, 21)
+    assert contract.site(14).requirement.text == "the count stays low"
+    assert contract.site(15).requirement is None
 
 
 def test_an_option_chooses_code_and_branches():
-    program = parse_source(SAMPLE).compile(VALUES | {"strict": True})
-    assert program.script == bytes.fromhex(COMPILED.replace("a1", "9f"))
-    assert [branch.name for branch in program.branches] == ["up"]
+    contract = parse_source(SAMPLE).compile(VALUES | {"strict": True})
+    assert contract.script == bytes.fromhex(COMPILED.replace("a1", "9f"))
+    assert [branch.name for branch in contract.branches] == ["up"]
 
 
 @pytest.mark.parametrize("padding", [*range(9, 16), *range(120, 126), *range(32_758, 32_764)])
@@ -167,8 +162,8 @@ def test_values_as_typed(kind, good, value, bad):
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
     path = tmp_path / "saved.kasm"
     path.write_bytes(SAMPLE.replace("    ", "\t").replace("\n", ending).encode(encoding))
-    program = load_source(path).compile(VALUES)
-    assert (program.script, program.word_at(0).place.line) == (bytes.fromhex(COMPILED), 10)
+    contract = load_source(path).compile(VALUES)
+    assert (contract.script, contract.site(0).place.line) == (bytes.fromhex(COMPILED), 10)
 
 
 def test_quoted_text_is_pushed_as_it_stands():
@@ -195,13 +190,10 @@ def test_true_pictures_pass(code):
     parse_source(f"branch go(a: bytes, b: bytes)\n{code}")
 
 
-def test_a_witness_is_read_only_in_its_own_layout():
-    up, quit_ = parse_source(SAMPLE).branches
-    assert up.layout.build({"step": -2, "choice": True}) == bytes.fromhex("018251")
-    assert up.read_witness(bytes.fromhex("4c018251")) == {"step": -2, "choice": True}
-    assert quit_.read_witness(b"\x00") == {"choice": False}
-    for pushes in ("018200", "51", "515151", "7651", "05", "09" + "01" * 9 + "51"):
-        assert up.read_witness(bytes.fromhex(pushes)) is None
+def test_a_witness_item_is_read_only_as_its_own_type_and_constant():
+    step, choice = parse_source(SAMPLE).branches[0].witness
+    assert (step.read(b"\x82"), choice.read(b"\x01")) == (-2, True)
+    assert (step.read(b"\x01" * 9), choice.read(b"")) == (None, None)
 
 
 SOURCE = parse_source(SAMPLE)

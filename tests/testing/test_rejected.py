@@ -1,12 +1,11 @@
 import pytest
 
 from kforge_script import Template, kas, run_input
-from kforge_script.engine.loop import execute
-from kforge_script.engine.run import REDEEM_RUNNERS
+from kforge_script.engine.observer import observers, observing
 from kforge_script.errors import InputError
 from kforge_script.testing import rejected
 from kforge_script.testing.goals import goals_of
-from kforge_script.testing.watching import WAIVERS, Waiver, running, watching
+from kforge_script.testing.watcher import Waiver, Watcher
 
 RIDDLE = Template.parse("""
 param key: pubkey
@@ -69,11 +68,10 @@ def test_a_refusal_with_no_script_at_fault_has_its_rule(ledger, solve):
 
 
 def test_a_mistake_in_the_test_is_no_refusal(solve):
-    runners = list(REDEEM_RUNNERS)
+    before = observers()
     with pytest.raises(InputError, match="answer"), rejected():
         solve("seven")
-    assert runners == REDEEM_RUNNERS
-    assert runners[0] is execute
+    assert observers() == before
 
 
 @pytest.mark.parametrize("reason", ["", " ", InputError])
@@ -109,10 +107,6 @@ def test_a_waived_check_leaves_the_stack_as_a_passed_one_does(ledger, alice, che
     with rejected("impossible"):
         covenant.spend(coin, "spend", go=True, to=alice.address)
     [goal] = [goal for goal in goals_of(template.source) if goal.text == "impossible"]
-    WAIVERS.append(Waiver(goal))
-    try:
-        with running(watching(lambda watch: None)):
-            ledger.confirm(covenant.spend(coin, "spend", go=True, to=alice.address))
-    finally:
-        WAIVERS.pop()
+    with observing(Watcher(Waiver(goal))):
+        ledger.confirm(covenant.spend(coin, "spend", go=True, to=alice.address))
     assert ledger.coins([covenant.lock]) == []

@@ -5,17 +5,17 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from kforge_script.explain import Item, Part, Trace
-from kforge_script.explain.inspection import InputView
-from kforge_script.explain.inspection_text import shown_value
-from kforge_script.explain.item_table import ItemTable
+from kforge_script.contract import Item, Part, Place
+from kforge_script.contract.model import NOWHERE
+from kforge_script.contract.steps import Change
+from kforge_script.contract.values import brief, describe, reading
+from kforge_script.explain import Trace
+from kforge_script.explain.inspection import InputView, shown_value
 from kforge_script.explain.layout import cut
-from kforge_script.explain.recording import Change
 from kforge_script.explain.trace_text import lead_of, remarks
-from kforge_script.explain.values import brief, describe, reading
+from kforge_script.explain.traces import ItemTable
 from kforge_script.script.listing import Listing
 from kforge_script.spans import one_line
-from kforge_script.template import Word
 
 MAX_PARTS = 250
 
@@ -33,7 +33,8 @@ class _Tables:
         self.trace = trace
         self.items = ItemTable()
         self.cells, self.shapes, self.effects = _Numbering(), _Numbering(), _Numbering()
-        self.files = list(trace.steps.program.source.texts) if trace.steps.program else []
+        self.texts = trace.anatomy.contract.source.texts if trace.anatomy.contract else {}
+        self.files = list(self.texts)
         self.rows: dict[str, array[int]] = {}  # of each script, by offset
 
     def cells_of(self, items: Iterable[Item]) -> tuple[int, ...]:
@@ -43,15 +44,16 @@ class _Tables:
         """A shape for each instruction and script title: text, kind, size, depth, word."""
         lines: list[int] = []
         for stage, script in self.trace.steps.scripts.items():
-            listing, labels = Listing(script), self.trace.names_in(stage).labels
+            listing, sites = Listing(script), self.trace.steps.source_maps[stage]
             rows = self.rows[stage] = array("i", [0]) * len(script)
             lines.append(self.shapes[stage, "stage", 0, 0, None])
             for each, depth in listing:
-                label = labels.get(each.offset)
+                site = sites.get(each.offset, NOWHERE)
+                label = site.label
                 text, kind = (
                     (_text(f"${label}"), "named") if label else (brief(each), each.opcode.family)
                 )
-                word = self._place(self.trace.steps.word_at(stage, each.offset))
+                word = self._place(site.place)
                 rows[each.offset] = len(lines)
                 lines.append(self.shapes[text, kind, each.end - each.offset, depth, word])
             if listing.fault:
@@ -59,10 +61,8 @@ class _Tables:
                 lines.append(self.shapes["malformed push", "invalid", 0, 0, None])
         return lines
 
-    def _place(self, word: Word | None) -> tuple[int, int, int] | None:
-        if word is None:
-            return None
-        return self.files.index(word.place.file), word.place.line - 1, word.place.column - 1
+    def _place(self, place: Place | None) -> tuple[int, int, int] | None:
+        return place and (self.files.index(place.file), place.line - 1, place.column - 1)
 
     def steps(self) -> Iterator[int]:
         """An effect for each step: lines advanced, units spent, and the change to each stack."""
@@ -95,7 +95,6 @@ def _text(text: str) -> str:
 
 def page_data(trace: Trace) -> dict[str, Any]:
     tables, anatomy, failure = _Tables(trace), trace.anatomy, trace.failure
-    texts = trace.steps.program.source.texts if trace.steps.program else {}
     data: dict[str, Any] = {
         "subject": lead_of(trace),
         "transaction": trace.transaction.id.hex() if trace.transaction else "",
@@ -119,7 +118,7 @@ def page_data(trace: Trace) -> dict[str, Any]:
         ],
         "files": [
             [_text(name), [one_line(line.expandtabs(4)) for line in text.splitlines()]]
-            for name, text in texts.items()
+            for name, text in tables.texts.items()
         ],
         "initial": tables.cells_of(trace.steps.initial),
         "lines": tables.lines(),

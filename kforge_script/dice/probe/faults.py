@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib.resources import files
 from typing import NamedTuple
 
+from kforge_script.contract import explained
 from kforge_script.covenant import Covenant
 from kforge_script.dice import formulas
 from kforge_script.dice.bet import Bet
@@ -20,7 +21,6 @@ from kforge_script.engine import run_script
 from kforge_script.rules import check
 from kforge_script.script import assemble, push
 from kforge_script.template import parse_source
-from kforge_script.template.failures import with_requirement
 from kforge_script.tx import Input, Output, ScriptPublicKey, Transaction
 
 _TERMS = Terms()
@@ -77,7 +77,7 @@ def _refusal(t1: Bet, game: Covenant, house_seed: bytes, payee: ScriptPublicKey)
     spend = Input(coin.outpoint, push(house_seed) + push(game.script), coin=coin)
     tx = Transaction((spend,), (Output(_TERMS.payout, payee),))
     failures = (problem for problem in check(tx).problems if problem.kind == "consensus")
-    return next((with_requirement(tx, p, [game.program.source]).message for p in failures), None)
+    return next((explained(tx, p).message for p in failures), None)
 
 
 def _chosen_seed(stage: Rehearsal, trial: Trial) -> Fault:

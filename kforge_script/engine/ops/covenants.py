@@ -1,9 +1,8 @@
 """Covenant ids. Outputs that start a covenant are not counted as continuing one."""
 
-from kforge_script.engine.guesses import UnknowableError, guess
 from kforge_script.engine.machine import Machine, Stack, handles
-from kforge_script.engine.operands import pop_hash, pop_index, pop_indices
-from kforge_script.engine.selection import coin_at, output_at
+from kforge_script.engine.operands import coin_at, output_at, pop_hash, pop_index, pop_indices
+from kforge_script.engine.taint import UnknowableError, guess
 from kforge_script.script import ScriptError, encode_number
 from kforge_script.tx.covenants import Covenants
 

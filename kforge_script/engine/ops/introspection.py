@@ -3,10 +3,18 @@
 The four oldest opcodes here report a negative index as out of range, and the rest as no index.
 """
 
-from kforge_script.engine.guesses import guess
 from kforge_script.engine.machine import MAX_ITEM_SIZE, Machine, Stack, handles
-from kforge_script.engine.operands import pop_index, pop_indices, small_number, substring, too_big
-from kforge_script.engine.selection import coin_at, input_at, output_at
+from kforge_script.engine.operands import (
+    coin_at,
+    input_at,
+    output_at,
+    pop_index,
+    pop_indices,
+    small_number,
+    substring,
+    too_big,
+)
+from kforge_script.engine.taint import guess
 from kforge_script.script import encode_number
 from kforge_script.tx import ScriptPublicKey
 

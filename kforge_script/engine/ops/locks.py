@@ -3,8 +3,8 @@
 An operand that fails stays on the stack, where the builder learns which lock to set.
 """
 
-from kforge_script.engine.guesses import assume
 from kforge_script.engine.machine import Machine, Stack, handles
+from kforge_script.engine.taint import assume
 from kforge_script.script import ScriptError
 from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_DISABLED, SEQUENCE_MASK
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD

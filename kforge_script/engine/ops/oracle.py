@@ -4,9 +4,9 @@ Their operands are measured and metered here, as in kaspa-txscript's `zk_precomp
 The answer comes from the caller, or else from the node's verifiers, or else is assumed.
 """
 
-from kforge_script.engine.guesses import Guess, assume, guess, steer
 from kforge_script.engine.machine import CallbackError, Machine, Proof, Stack, handles
 from kforge_script.engine.operands import empty_stack, pop_hash, pop_index, pop_items
+from kforge_script.engine.taint import Guess, assume, guess, steer
 from kforge_script.engine.verifiers import (
     GROTH16_NAME,
     KEY_HEAD_SIZE,

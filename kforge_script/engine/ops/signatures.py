@@ -1,9 +1,9 @@
 """Schnorr and ECDSA checks. Each one tried costs 100,000 units, and an empty signature is free."""
 
-from kforge_script.engine.guesses import Guess, guess, steer
 from kforge_script.engine.machine import Handler, Machine, Stack, handles
 from kforge_script.engine.meter import UNITS_PER_SIGNATURE
 from kforge_script.engine.operands import pop_items, small_number
+from kforge_script.engine.taint import Guess, guess, steer
 from kforge_script.script import ScriptError
 from kforge_script.script.numbers import FALSE, TRUE
 from kforge_script.tx import signature_hash

@@ -10,8 +10,8 @@ from construct import Bytes, ConstructError, ExprAdapter, GreedyBytes
 
 from kforge_script.errors import InputError
 from kforge_script.script import ScriptError, encode_number, is_true
-from kforge_script.script.fields import Number, fixed_number
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
+from kforge_script.script.numbers import decode_number, encode_fixed
 from kforge_script.tx import Address, ScriptPublicKey, kas
 from kforge_script.tx.amounts import MAX_SOMPI
 from kforge_script.tx.curve import is_ecdsa_key, is_schnorr_key
@@ -19,6 +19,17 @@ from kforge_script.tx.parts import SEQUENCE_MASK
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 _LARGEST = 2**63 - 1
+
+
+_NUMBER = ExprAdapter(
+    GreedyBytes, lambda item, _: decode_number(item), lambda value, _: encode_number(value)
+)
+
+
+def _fixed_number(size: int) -> Any:
+    return ExprAdapter(
+        Bytes(size), lambda item, _: decode_number(item), lambda value, _: encode_fixed(value, size)
+    )
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ def _hex(text: str) -> bytes:
     return bytes.fromhex(text.lower().removeprefix("0x"))
 
 
-def _bytes(name: str, size: int | None) -> Type:
+def byte_string(name: str, size: int | None) -> Type:
     def accept(value: Any) -> bytes:
         if not isinstance(value, bytes | bytearray):
             raise InputError(f"must be bytes, not {_kind(value)}")
@@ -64,7 +75,7 @@ def _bytes(name: str, size: int | None) -> Type:
 
 
 def _key(name: str, size: int, is_key: Callable[[bytes], bool]) -> Type:
-    accept_bytes = _bytes(name, size).accept
+    accept_bytes = byte_string(name, size).accept
 
     def accept(value: Any) -> bytes:
         if isinstance(value, Address):
@@ -99,7 +110,7 @@ def _integer(name: str, low: int, high: int, meaning: str, size: int | None = No
         return value
 
     from_text = kas if name == "sompi" else _whole
-    return Type(name, fixed_number(size) if size else Number, accept, from_text, size)
+    return Type(name, _fixed_number(size) if size else _NUMBER, accept, from_text, size)
 
 
 def _other_unit(name: str, value: int) -> str:
@@ -149,9 +160,9 @@ TYPES = {
     each.name: each
     for each in (
         BOOL,
-        _bytes("bytes", None),
-        _bytes("signature", 65),
-        _bytes("data_signature", 64),
+        byte_string("bytes", None),
+        byte_string("signature", 65),
+        byte_string("data_signature", 64),
         _key("pubkey", 32, is_schnorr_key),
         _key("ecdsa_pubkey", 33, is_ecdsa_key),
         _integer("number", -_LARGEST, _LARGEST, "a number"),
@@ -169,5 +180,5 @@ TYPES = {
 def type_named(name: str) -> Type | None:
     sized = re.fullmatch(r"bytes([1-9][0-9]{0,6})", name)
     if sized and int(sized[1]) <= MAX_SCRIPT_SIZE:
-        return _bytes(name, int(sized[1]))
+        return byte_string(name, int(sized[1]))
     return TYPES.get(name)

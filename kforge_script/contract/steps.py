@@ -1,23 +1,27 @@
-"""Recording a run as the change that each step makes, so that no stack or item is kept twice."""
+"""The steps of a run, kept as the change that each makes, so that no stack is stored twice."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
+from kforge_script.contract.model import NOWHERE, Picture, Site, SourceMap
+from kforge_script.contract.values import brief, glance
 from kforge_script.engine import Machine, Run
-from kforge_script.engine.guesses import Guess
 from kforge_script.engine.run import OUTPUT_SCRIPT
-from kforge_script.explain.values import glance
-from kforge_script.script import CODES, OPCODES, Opcode, decode_number
+from kforge_script.engine.taint import Guess
+from kforge_script.script import CODES, OPCODES, Instruction, Opcode, ScriptError, decode_number
+from kforge_script.script.instructions import CONSTANTS, LAST_DATA_PUSH, read_push
 from kforge_script.script.numbers import FALSE, MAX_NUMBER_SIZE, TRUE
 from kforge_script.spans import one_line
-from kforge_script.template.syntax import Picture
 from kforge_script.tx import ScriptPublicKey
 
 _PICK, _ROLL, _ELSE, _END_IF = (CODES[f"Op{name}"] for name in ("Pick", "Roll", "Else", "EndIf"))
 _TO_ALT, _FROM_ALT, _IF_DUP = (
     CODES[f"Op{name}"] for name in ("ToAltStack", "FromAltStack", "IfDup")
 )
+
+_MOVERS = frozenset(opcode.code for opcode in OPCODES if opcode.family == "stack")
+_LONGEST_NESTED = 20
 
 # For the opcodes that only rearrange, which of their operands they give back.
 _SHUFFLES = {
@@ -65,29 +69,24 @@ def _pushing(data: bytes, name: str) -> Change:
 
 
 class Move(NamedTuple):
-    """One instruction that ran, and the units used once it had."""
+    """One instruction that ran, the units used once it had, and the items that it judged."""
 
     stage: str
     offset: int
     units: int
     change: Change = NO_CHANGE
     alt_change: Change = NO_CHANGE
-
-
-class Names(NamedTuple):
-    """By offset in one script: the names of its pushes, and the pictures before an instruction."""
-
-    labels: Mapping[int, str]
-    pictures: Mapping[int, Sequence[Picture]]
+    operands: tuple[Item, ...] = ()
 
 
 class Recorder:
     """A hook for the engine. It sees what an instruction did when the next one starts."""
 
-    def __init__(self, names_in: Callable[[str], Names], stack: Sequence[Item] = ()) -> None:
+    def __init__(self, source_maps: Mapping[str, SourceMap], stack: Sequence[Item] = ()) -> None:
         self.moves: list[Move] = []
         self.scripts: dict[str, bytes] = {}
-        self._names_in, self._names = names_in, Names({}, {})
+        self.source_maps, self.initial = source_maps, tuple(stack)
+        self._sites: SourceMap = {}
         self._stack, self._alt_stack = list(stack), list[Item]()
         self._distinct: dict[bytes, bytes] = {}
         self._pushing = cache(_pushing)
@@ -100,9 +99,7 @@ class Recorder:
         if machine.stage != self._stage:
             self._next_stage(machine)
         elif self._running is not None:
-            self._settle(self._running, machine.stack, machine.units)
-        if not machine.skipping and offset in self._names.pictures:
-            self._rename(offset)
+            self._settle(self._running, machine.stack, machine)
         closes = machine.skipping == 1 and self._script[offset] in (_ELSE, _END_IF)
         self._running = offset if closes or not machine.skipping else None
         self._reached = offset
@@ -114,12 +111,11 @@ class Recorder:
             return
         stopped = run.stage == self._stage and run.offset == self._reached
         if stopped and run.error == "EvalFalse":
-            self._settle(self._reached, [*machine.stack, FALSE], machine.units)
+            self._settle(self._reached, [*machine.stack, FALSE], machine)
         elif stopped or machine.units > machine.limit or not (run.error or run.completed):
             self.moves.append(Move(self._stage, self._reached, machine.units))
         else:
             self._close_stage(machine)
-            self._rename(len(self._script))
 
     def _compares_script_hash(self) -> bool:
         hashed = ScriptPublicKey(self._script).kind == "script-hash"
@@ -131,16 +127,16 @@ class Recorder:
         # Before a redeem script starts, the engine has taken the true that admits it.
         admitted = machine.stage != self._stage and self._compares_script_hash()
         stack = [*machine.stack, TRUE] if admitted else machine.stack
-        self._settle(self._running, stack, machine.units)
+        self._settle(self._running, stack, machine)
 
     def _next_stage(self, machine: Machine) -> None:
         self._close_stage(machine)
         self._machine, self._stage, self._script = machine, machine.stage, machine.script
         self.scripts[self._stage] = self._script
-        self._names = self._names_in(self._stage)
+        self._sites = self.source_maps[self._stage]
 
-    def _settle(self, offset: int, stack: list[bytes], units: int) -> None:
-        code, mine = self._script[offset], self._stack
+    def _settle(self, offset: int, stack: list[bytes], machine: Machine) -> None:
+        code, mine, site = self._script[offset], self._stack, self._sites.get(offset, NOWHERE)
         # The true that admitted a redeem script leaves our own stack with its first step.
         carried = bool(self.moves) and self.moves[-1].stage == OUTPUT_SCRIPT != self._stage
         if carried:
@@ -151,15 +147,18 @@ class Recorder:
         elif code == _FROM_ALT:
             change, alt_change = Change(0, (self._alt_stack[-1],)), Change(1)
         else:
-            change = self._change(OPCODES[code], offset, stack)
+            change = self._change(OPCODES[code], site.label, stack)
+        operands = tuple(mine[-change.popped :]) if change.popped and code not in _MOVERS else ()
         change.apply(mine)
         if alt_change is not NO_CHANGE:
             alt_change.apply(self._alt_stack)
         if carried:
             change = change._replace(popped=change.popped + 1)
-        self.moves.append(Move(self._stage, offset, units, change, alt_change))
+        self.moves.append(Move(self._stage, offset, machine.units, change, alt_change, operands))
+        if site.pictures and not machine.skipping:
+            self._rename(site.pictures)
 
-    def _change(self, opcode: Opcode, offset: int, stack: list[bytes]) -> Change:
+    def _change(self, opcode: Opcode, label: str, stack: list[bytes]) -> Change:
         code, mine = opcode.code, self._stack
         if code in _SHUFFLES:
             operands = mine[-len(opcode.takes) :]
@@ -175,15 +174,12 @@ class Recorder:
             return _dropping(len(mine) - len(stack))
         data = self._distinct.setdefault(stack[-1], stack[-1])
         if opcode.family == "push":
-            return self._pushing(data, self._names.labels.get(offset, ""))
-        name = self._names.labels.get(offset) or _name_of_result(opcode, mine, stack[-1])
+            return self._pushing(data, label)
+        name = label or _name_of_result(opcode, mine, stack[-1])
         return Change(len(mine) + 1 - len(stack), (Item(data, name, len(self.moves)),))
 
-    def _rename(self, offset: int) -> None:
-        """Pictures name the items that the step before them left."""
-        if not self.moves or self.moves[-1].stage != self._stage:
-            return
-        for picture in self._names.pictures.get(offset, ()):
+    def _rename(self, pictures: Sequence[Picture]) -> None:
+        for picture in pictures:
             last = self.moves[-1]
             self.moves[-1] = last._replace(
                 change=_renamed(last.change, self._stack, picture.stack),
@@ -192,14 +188,14 @@ class Recorder:
 
 
 def _name_of_result(opcode: Opcode, stack: list[Item], data: bytes) -> str:
-    """Such as TxOutputAmount(0), or Size(seed). Names are not nested, so they stay short."""
+    """Such as TxOutputAmount(0), or Size(seed). Only short names nest, so all stay short."""
     if isinstance(data, Guess):
         return "assumed"
     reads = opcode.family in ("introspection", "covenant")
     if not (reads or opcode.family in ("hash", "arithmetic") or opcode.name == "OpSize"):
         return ""
     operands = stack[len(stack) - len(opcode.takes) :]
-    names = ["" if reads or "(" in each.name else each.name for each in operands]
+    names = ["" if reads or _is_long_call(each.name) else each.name for each in operands]
     if not (reads or any(names)):
         return ""
     words = (
@@ -207,6 +203,10 @@ def _name_of_result(opcode: Opcode, stack: list[Item], data: bytes) -> str:
         for name, each in zip(names, operands, strict=True)
     )
     return opcode.name.removeprefix("Op") + (f"({','.join(words)})" if operands else "")
+
+
+def _is_long_call(name: str) -> bool:
+    return "(" in name and (len(name) > _LONGEST_NESTED or name.count("(") > 1)
 
 
 def _renamed(change: Change, stack: list[Item], names: Sequence[str]) -> Change:
@@ -221,3 +221,100 @@ def _renamed(change: Change, stack: list[Item], names: Sequence[str]) -> Change:
     reach = max(deepest, len(change.pushed) + (change.rolled or 0))
     popped = change.popped + (change.rolled is not None) + reach - len(change.pushed)
     return Change(popped, tuple(stack[-reach:]))
+
+
+class Step(NamedTuple):
+    """One instruction that ran, with the stacks (top last) and the units used after it.
+
+    It cost `cost` of those units, and put the top `pushed` items in place.
+    """
+
+    number: int
+    stage: str
+    offset: int
+    opcode: Opcode
+    text: str
+    units: int
+    cost: int
+    stack: tuple[Item, ...]
+    alt_stack: tuple[Item, ...]
+    pushed: int
+    site: Site
+
+    def __repr__(self) -> str:
+        alt = f" | {list(self.alt_stack)}" if self.alt_stack else ""
+        return f"Step({self.number}, byte {self.offset}, {self.text}, {list(self.stack)}{alt})"
+
+
+class Steps(Sequence[Step]):
+    """Each step is rebuilt on demand. `scripts` and `source_maps` go by stage."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.moves, self.initial = recorder.moves, recorder.initial
+        self.scripts, self.source_maps = recorder.scripts, recorder.source_maps
+
+    def __len__(self) -> int:
+        return len(self.moves)
+
+    def __iter__(self) -> Iterator[Step]:
+        return self.since(0)
+
+    def __reversed__(self) -> Iterator[Step]:
+        return reversed(list(self))
+
+    @overload
+    def __getitem__(self, index: int) -> Step: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Step]: ...
+    def __getitem__(self, index: int | slice) -> Step | list[Step]:
+        wanted = range(len(self))[index]
+        if isinstance(wanted, int):
+            return next(self.since(wanted))
+        start = min(wanted, default=0)
+        steps = zip(range(start, max(wanted, default=-1) + 1), self.since(start), strict=False)
+        found = {number: step for number, step in steps if number in wanted}
+        return [found[number] for number in wanted]
+
+    def since(self, start: int) -> Iterator[Step]:
+        stack, alt_stack, units = list(self.initial), list[Item](), 0
+        for number, move in enumerate(self.moves):
+            move.change.apply(stack)
+            move.alt_change.apply(alt_stack)
+            if number >= start:
+                script = self.scripts[move.stage]
+                yield Step(
+                    number,
+                    move.stage,
+                    move.offset,
+                    OPCODES[script[move.offset]],
+                    _spelled(script, move.offset),
+                    move.units,
+                    move.units - units,
+                    tuple(stack),
+                    tuple(alt_stack),
+                    len(move.change.pushed),
+                    self.site(number),
+                )
+            units = move.units
+
+    def opcode(self, number: int) -> Opcode:
+        move = self.moves[number]
+        return OPCODES[self.scripts[move.stage][move.offset]]
+
+    def site(self, number: int) -> Site:
+        move = self.moves[number]
+        return self.source_maps[move.stage].get(move.offset, NOWHERE)
+
+    def __repr__(self) -> str:
+        return f"Steps({len(self):,})"
+
+
+def _spelled(script: bytes, offset: int) -> str:
+    opcode = OPCODES[script[offset]]
+    if opcode.code > LAST_DATA_PUSH or opcode.code in CONSTANTS:
+        return opcode.name
+    try:
+        item, end = read_push(script, offset)
+    except ScriptError:
+        return opcode.name
+    return brief(Instruction(offset, end, opcode, item))

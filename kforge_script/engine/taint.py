@@ -38,7 +38,7 @@ def guess(machine: Machine, stand_in: bytes, assumption: str, *, sized: bool = F
 def steer(machine: Machine, *items: bytes) -> None:
     """Note that these items choose a branch, or how much to take from the stack."""
     if Guess in map(type, items):
-        machine.adrift = True
+        machine.path_uncertain = True
 
 
 def _stand_in(machine: Machine, value: bytes, sized: bool) -> Guess:

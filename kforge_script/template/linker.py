@@ -15,7 +15,7 @@ Piece = bytes | str | list["Piece"]
 _MAX_JOINED = 1_000
 
 
-def piece_of(word: Word) -> Piece:
+def _piece_of(word: Word) -> Piece:
     if word.kind == "quote":
         return _pieces(word.body)
     return {"field": word.name, "size": f"size({word.name})"}.get(word.kind, word.code)
@@ -24,7 +24,7 @@ def piece_of(word: Word) -> Piece:
 def _pieces(words: Iterable[Word]) -> list[Piece]:
     """Neighbouring constants are joined now, so that each compilation has little to do."""
     pieces: list[Piece] = [b""]
-    for piece in map(piece_of, words):
+    for piece in map(_piece_of, words):
         last = pieces[-1]
         if isinstance(piece, bytes) and isinstance(last, bytes) and len(last) < _MAX_JOINED:
             pieces[-1] = last + piece
@@ -33,13 +33,13 @@ def _pieces(words: Iterable[Word]) -> list[Piece]:
     return pieces
 
 
-def render(pieces: list[Piece], pushes: Mapping[str, bytes]) -> bytes:
+def _render(pieces: list[Piece], pushes: Mapping[str, bytes]) -> bytes:
     script = bytearray()
     for piece in pieces:
         if isinstance(piece, bytes):
             script += piece
         else:
-            script += pushes[piece] if isinstance(piece, str) else push(render(piece, pushes))
+            script += pushes[piece] if isinstance(piece, str) else push(_render(piece, pushes))
         if len(script) > MAX_SCRIPT_SIZE:
             raise InputError(f"the script is longer than the limit of {MAX_SCRIPT_SIZE:,} bytes")
     return bytes(script)
@@ -56,8 +56,8 @@ class Linker:
         pushes = {**fields, **dict.fromkeys(self._measured, push_number(0))}
         # A size may count its own push. Sizes only grow from zero, so they settle.
         while True:
-            sizes = {key: push_number(len(render(p, pushes))) for key, p in self._measured.items()}
+            sizes = {key: push_number(len(_render(p, pushes))) for key, p in self._measured.items()}
             settled = all(len(size) == len(pushes[key]) for key, size in sizes.items())
             pushes |= sizes
             if settled:
-                return render(self._code, pushes), pushes
+                return _render(self._code, pushes), pushes

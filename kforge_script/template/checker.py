@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
+from kforge_script.contract.model import Branch, Field, Place
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.script import ScriptError, encode_number
-from kforge_script.template.sketch import Item, Sketch, UnderflowError
-from kforge_script.template.syntax import Branch, Field, Place, TemplateError, Word
+from kforge_script.template.abstract_stack import AbstractStack, Slot, UnderflowError
+from kforge_script.template.syntax import TemplateError, Word
 
 MAX_PATHS = 256
 MAX_STEPS = 500_000
@@ -21,7 +22,7 @@ _UNITS = ("daa", "daa_score", "time", "sompi")
 
 
 class _Path(NamedTuple):
-    sketch: Sketch
+    stacks: AbstractStack
     skipping: int = 0
 
 
@@ -37,7 +38,7 @@ class Effort:
             raise TemplateError(place, f"checking the template takes over {MAX_STEPS:,} steps")
 
 
-def skipping_after(word: Word, skipping: int) -> int | None:
+def _skipping_after(word: Word, skipping: int) -> int | None:
     """How many open ifs are being passed over after this word, or None if the word itself runs."""
     name = word.opcode_name
     if name == "OpElse":
@@ -69,11 +70,11 @@ def check_branch(
     words: list[Word], branch: Branch, fields: Mapping[str, Field], effort: Effort
 ) -> None:
     """Follow every path that the branch may take, as far as constants and routes narrow them."""
-    paths = [_Path(Sketch.of(branch))]
+    paths = [_Path(AbstractStack.of(branch))]
     fields = ChainMap({item.name: item for item in branch.witness}, fields)  # type: ignore[arg-type]
     for position, word in enumerate(words):
         # A deep stack takes longer to copy and to compare.
-        effort.spend(sum([1 + path.sketch.size // 16 for path in paths]), word.place)
+        effort.spend(sum([1 + path.stacks.size // 16 for path in paths]), word.place)
         try:
             steps = (new for path in paths for new in _step(path, word, branch, fields))
             paths = list(dict.fromkeys(steps))
@@ -84,9 +85,9 @@ def check_branch(
             raise TemplateError(word.place, f"branch {branch} can never get past this point")
         if len(paths) > MAX_PATHS:
             raise TemplateError(word.place, f"branch {branch} has over {MAX_PATHS} paths to check")
-    for sketch, _ in paths:
-        if not sketch.lost and len(sketch.stack) != 1:
-            reason = f"branch {branch} must end with one item, and ends with {sketch}"
+    for stacks, _ in paths:
+        if not stacks.lost and len(stacks.stack) != 1:
+            reason = f"branch {branch} must end with one item, and ends with {stacks}"
             raise TemplateError(branch.place, reason + _bitcoin_habit(words))
 
 
@@ -101,39 +102,39 @@ def _bitcoin_habit(words: list[Word]) -> str:
 
 
 def _step(path: _Path, word: Word, branch: Branch, fields: Mapping[str, Field]) -> Iterator[_Path]:
-    sketch, skipping = path
+    stacks, skipping = path
     name = word.opcode_name
-    if (passed := skipping_after(word, skipping)) is not None:
-        yield _Path(sketch, passed)
+    if (passed := _skipping_after(word, skipping)) is not None:
+        yield _Path(stacks, passed)
     else:
-        _check_clock(sketch, word, fields)
+        _check_clock(stacks, word, fields)
         try:
-            after = sketch.after(word)
+            after = stacks.after(word)
         except ScriptError:
             return
         except UnderflowError:
-            reason = f"{name} needs more than the stack holds: {sketch}"
+            reason = f"{name} needs more than the stack holds: {stacks}"
             raise TemplateError(word.place, reason) from None
         if after.size > MAX_STACK_ITEMS:
             raise TemplateError(word.place, f"the stacks hold over {MAX_STACK_ITEMS} items")
         if word.kind == "field" and word.name in branch.conditions:
-            known = Item(word.name, encode_number(branch.conditions[word.name]))
+            known = Slot(word.name, encode_number(branch.conditions[word.name]))
             after = after._replace(stack=(*after.stack[:-1], known))
-        arms = _arms(sketch, word, branch) if name in ("OpIf", "OpNotIf") else [True]
+        arms = _arms(stacks, word, branch) if name in ("OpIf", "OpNotIf") else [True]
         yield from (_Path(after, int(not enters)) for enters in arms)
 
 
-def _arms(sketch: Sketch, word: Word, branch: Branch) -> list[bool]:
-    condition = None if sketch.lost else sketch.stack[-1].value
+def _arms(stacks: AbstractStack, word: Word, branch: Branch) -> list[bool]:
+    condition = None if stacks.lost else stacks.stack[-1].value
     arms = [True, False] if condition is None else [word.enters(condition)]
     return [enters for enters in arms if not word.route or word.route.allows(branch.name, enters)]
 
 
-def _check_clock(sketch: Sketch, word: Word, fields: Mapping[str, Field]) -> None:
-    if word.opcode_name not in _CLOCKS or sketch.lost or not sketch.stack:
+def _check_clock(stacks: AbstractStack, word: Word, fields: Mapping[str, Field]) -> None:
+    if word.opcode_name not in _CLOCKS or stacks.lost or not stacks.stack:
         return
     allowed, meaning = _CLOCKS[word.opcode_name]
-    field = fields.get(sketch.stack[-1].name)
+    field = fields.get(stacks.stack[-1].name)
     if field and field.type.name in _UNITS and field.type.name not in allowed:
         reason = f"{word.opcode_name} takes {meaning}, and `{field.name}` is a `{field.type.name}`"
         raise TemplateError(word.place, reason)

@@ -1,0 +1,125 @@
+"""A recorded run as users hold it: as text, and as JSON."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kforge_script.contract import Catalog, Item, RecordedRun, dissect_input
+from kforge_script.engine import Oracle
+from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.explain.layout import as_text
+from kforge_script.explain.trace_text import trace_lines
+from kforge_script.explain.usage import named_by_use, named_bytes
+from kforge_script.frontends import catalog_of
+from kforge_script.script import assemble
+from kforge_script.tx import Transaction
+
+Record = dict[str, Any]
+
+TOP_ITEMS = 32  # of each stack, in a step's record
+MAX_INLINE = 80
+MAX_KEPT = 8_000_000
+HEAD_SIZE = 80
+
+
+class ItemTable:
+    """Numbers the distinct items of a trace, so that a page or a stream holds each only once.
+
+    A script can make far more bytes than it has, so past `MAX_KEPT` only heads are `kept`.
+    """
+
+    def __init__(self) -> None:
+        self.indices: dict[bytes, int] = {}
+        self.kept: list[bytes] = []
+        self._room = MAX_KEPT
+
+    def index(self, item: bytes) -> int:
+        if item not in self.indices:
+            self.indices[item] = len(self.kept)
+            self.kept.append(item if len(item) <= self._room else item[:HEAD_SIZE])
+            self._room -= len(self.kept[-1])
+        return self.indices[item]
+
+
+class Trace(RecordedRun):
+    def text(self, last: int | None = None, width: int = 100) -> str:
+        """As `kforge trace` prints it: after a failure the last few steps, and otherwise all."""
+        return as_text(trace_lines(self, last, width))
+
+    __str__ = text
+
+    def records(self, top: int = TOP_ITEMS, start: int = 0) -> Iterator[Record]:
+        """As `kforge trace --json` prints it, with the `top` items of each stack.
+
+        A long item is written once, under `items`, and goes by a key such as "#0" from then on.
+        """
+        table, fresh = ItemTable(), dict[str, Record]()
+
+        def encoded(item: Item) -> str:
+            if len(item.data) <= MAX_INLINE:
+                return item.data.hex()
+            known = len(table.kept)
+            key = f"#{table.index(item.data)}"
+            if len(table.kept) > known:
+                fresh[key] = {"size": len(item.data), "hex": table.kept[-1].hex()}
+            return key
+
+        record: Record = {}
+        for step in self.steps.since(start):
+            if record:
+                yield record
+            stack, alt_stack = step.stack[-top:], step.alt_stack[-top:]
+            record = {
+                "step": step.number,
+                "stage": step.stage,
+                "offset": step.offset,
+                "opcode": step.opcode.name,
+                "units": step.units,
+                "depth": len(step.stack),
+                "stack": list(map(encoded, stack)),
+                "altDepth": len(step.alt_stack),
+                "altStack": list(map(encoded, alt_stack)),
+            }
+            if self.anatomy.branches:
+                record["names"] = [item.name for item in stack]
+                record["altNames"] = [item.name for item in alt_stack]
+            if step.site.place:
+                record["source"] = str(step.site.place)
+            if fresh:
+                record["items"] = fresh.copy()
+                fresh.clear()
+        yield record | {
+            "outcome": self.outcome,
+            "error": self.run.error,
+            "failure": self.failure.to_dict() if self.failure else None,
+            "assumptions": list(self.run.assumptions),
+        }
+
+
+def trace(
+    tx: Transaction,
+    index: int = 0,
+    *,
+    templates: Iterable[Any] = (),
+    artifacts: Iterable[Any] = (),
+    oracle: Oracle = NO_ANSWERS,
+) -> Trace:
+    """Run one input as the node does, and keep every step."""
+    return trace_input(tx, index, catalog_of(templates, artifacts), oracle)
+
+
+def trace_input(tx: Transaction, index: int, catalog: Catalog, oracle: Oracle) -> Trace:
+    anatomy = named_by_use(dissect_input(tx, index, catalog), tx, index)
+    return Trace.of_input(tx, index, anatomy, oracle)
+
+
+def trace_script(
+    script: str | bytes,
+    stack: Iterable[bytes | int] = (),
+    *,
+    templates: Iterable[Any] = (),
+    artifacts: Iterable[Any] = (),
+    oracle: Oracle = NO_ANSWERS,
+) -> Trace:
+    """Run assembly or bytes with no transaction. A signature script runs its redeem script."""
+    code = assemble(script) if isinstance(script, str) else bytes(script)
+    return Trace.of_script(code, stack, named_bytes(code, catalog_of(templates, artifacts)), oracle)
