@@ -1,0 +1,107 @@
+"""What has passed between the two sides, as the player keeps it. It holds no secret."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+from kforge_script.dice.channel.bets import Result, SignedBet, Voucher, check_bet
+from kforge_script.dice.channel.builders import build_punish
+from kforge_script.dice.channel.channel import Channel, Duty
+from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.records import versioned
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.formats import Fields
+
+HISTORY_FORMAT = 1
+
+# One line of a channel's file: `channel` first, then `bet`, `result`, `close` or `claim`.
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class History:
+    """`voucher` is the newest, and `unanswered` is the one bet that the player has signed on it.
+
+    `since` is a block from before the funding, and `nonce` derives the player's key for the
+    channel from its wallet's.
+    """
+
+    terms: ChannelTerms
+    voucher: Voucher
+    since: bytes
+    nonce: bytes
+    unanswered: SignedBet | None = None
+    last: Result | None = None
+    closing: bool = False
+    claiming: bool = False
+
+    @classmethod
+    def begin(cls, entry: Fields) -> Self:
+        versioned(entry, "channel's file", HISTORY_FORMAT)
+        terms = ChannelTerms.read(entry.child("terms"))
+        voucher = Voucher.read(entry.child("voucher"))
+        _check_voucher(terms, voucher, 1, terms.deposit)
+        return cls(terms, voucher, entry.hex("since", 32), entry.hex("nonce", 32))
+
+    def opening(self) -> Entry:
+        """The first entry, for a history that has had no bet."""
+        return {
+            "format": HISTORY_FORMAT,
+            "type": "channel",
+            "terms": self.terms.to_dict(),
+            "voucher": self.voucher.to_dict(),
+            "since": self.since.hex(),
+            "nonce": self.nonce.hex(),
+        }
+
+    def after(self, entry: Fields) -> Self:
+        """Check one more entry against every rule, and take it in."""
+        match entry.text("type"):
+            case "bet":
+                return self.after_bet(SignedBet.read(entry.child("bet")))
+            case "result":
+                voucher = Voucher.read(entry.child("voucher"))
+                return self.after_result(entry.hex("houseSeed", 32), voucher)
+            case "close":
+                return replace(self, closing=True)
+            case "claim":
+                return replace(self, claiming=True)
+        raise InputError("an entry's type must be bet, result, close or claim")
+
+    def after_bet(self, bet: SignedBet) -> Self:
+        if self.unanswered:
+            raise RefusedError(f"round {self.voucher.round} has a bet already")
+        check_bet(self.terms, self.voucher.data, bet)
+        return replace(self, unanswered=bet)
+
+    def after_result(self, house_seed: bytes, voucher: Voucher) -> Self:
+        if not self.unanswered:
+            raise RefusedError(f"round {self.voucher.round} has no bet to answer")
+        result = Result.of(self.terms.id, self.unanswered, house_seed)
+        _check_voucher(self.terms, voucher, self.voucher.round + 1, result.balance)
+        return replace(self, voucher=voucher, unanswered=None, last=result)
+
+    @property
+    def balance(self) -> int:
+        return self.voucher.balance
+
+    @property
+    def ending(self) -> bool:
+        return self.closing or self.claiming
+
+    def punishment(self, channel: Channel) -> Duty | None:
+        """All that a watcher has to do."""
+        if channel.phase != "noticed" or self.voucher.round <= -channel.floor:
+            return None
+        build = partial(build_punish, channel, self.voucher)
+        return Duty("PUNISH", build, channel.deadline, self.terms.pot)
+
+
+def _check_voucher(terms: ChannelTerms, voucher: Voucher, round: int, balance: int) -> None:
+    if not voucher.is_signed_by(terms.house, terms.id):
+        raise RefusedError(f"the house did not sign the voucher of round {round}")
+    if (voucher.round, voucher.balance) != (round, balance):
+        raise RefusedError(
+            f"the voucher must be for round {round} and {balance:,} sompi, "
+            f"and is for round {voucher.round} and {voucher.balance:,}"
+        )

@@ -1,0 +1,409 @@
+"""The house's side of its channels, as a state machine with no input or output.
+
+Each account that changes goes to `save`. A reply or a transaction may leave only once everything
+saved before it is on disk.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+
+from kforge_script.build import Signature
+from kforge_script.build.signing import is_signed_by
+from kforge_script.dice import formulas
+from kforge_script.dice.channel import builders
+from kforge_script.dice.channel.bets import (
+    Result,
+    SignedBet,
+    Voucher,
+    bet_data,
+    check_bet,
+    voucher_data,
+)
+from kforge_script.dice.channel.channel import Channel, Duty
+from kforge_script.dice.channel.messages import ChannelError, Message, message, read_message
+from kforge_script.dice.channel.terms import (
+    MAX_POT,
+    RESERVE,
+    ChannelTerms,
+    as_input,
+    read_inputs,
+    returns_at,
+)
+from kforge_script.errors import InputError, KforgeError, RefusedError
+from kforge_script.formats import Fields
+from kforge_script.formats.fields import parse_hex
+from kforge_script.rules import check
+from kforge_script.tx import (
+    Address,
+    Coin,
+    PrivateKey,
+    ScriptPublicKey,
+    Transaction,
+    format_kas,
+    kas,
+)
+
+MAX_OFFERS = 2_000
+
+# The anchor's change must be light in storage mass, or the funding would rank low.
+_LEAST_CHANGE = kas(1)
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a house offers. The waits are in DAA score.
+
+    A channel is backed with `leverage` times its deposit, up to `max_backing`, and all channels
+    together with up to `total_backing`. One bet can gain at most `most`. The house gives notice
+    after `idle` with no bet, and calls off a funding that is not mined within `patience`.
+    """
+
+    edge_bps: int = 100
+    min_deposit: int = kas("0.1")
+    leverage: int = 10
+    max_backing: int = kas(100)
+    total_backing: int = kas(500)
+    most: int = kas(20)
+    grace: int = 864_000
+    window: int = 216_000
+    idle: int = 36_000
+    patience: int = 1_200
+    depth: int = 100
+    max_channels: int = 10_000
+    max_unfunded: int = 64
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.edge_bps < formulas.BASIS_POINTS:
+            raise InputError("the edge must be from 0 to 9,999 basis points")
+        if not 0 <= 4 * self.depth < min(self.window, self.grace):
+            raise InputError("a channel's window and grace must be over four times the depth")
+
+
+@dataclass(slots=True)
+class Account:
+    """What the house keeps of one channel.
+
+    `bet` is the newest that it holds. It has answered that bet, unless it took it from a claim.
+    Once `ending`, it takes no other. An account that is `doubted` may be an old copy: its seeds
+    may be public and its notice would be punished, so it only closes and settles.
+    """
+
+    terms: ChannelTerms
+    funding: Transaction
+    bet: SignedBet
+    active_at: int
+    answered: bool = True
+    ending: bool = False
+    doubted: bool = False
+    wagered: int = 0
+    channel: Channel = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.channel = Channel(self.terms)
+
+
+class House:
+    """The driver keeps `now`, `anchors` and each account's channel, by `observe`, up to date.
+
+    `anchors` are the house's confirmed UTXOs that nothing else is about to spend.
+    """
+
+    def __init__(
+        self,
+        network: str,
+        key: PrivateKey,
+        table: Table,
+        save: Callable[[Account], object],
+        accounts: Iterable[Account] = (),
+    ) -> None:
+        self.network, self.table = network, table
+        self._key, self._save = key, save
+        self.accounts = {account.terms.id: account for account in accounts}
+        self.backing = sum(account.terms.backing for account in self.accounts.values())
+        self.now = 0
+        self.anchors: Sequence[Coin] = ()
+        self.draining = False
+        self._unfunded = dict(self.accounts)
+        self._offers: dict[bytes, ChannelTerms] = {}
+        self._turns = count()
+
+    def answer(self, request: Message | str | bytes, unspent: Iterable[Coin] = ()) -> Message:
+        """A request that is refused gets an `error`, and changes nothing.
+
+        For `fund`, `unspent` is what the house's node holds under `scripts_to_look_up`.
+        """
+        try:
+            fields = read_message(request)
+            match fields.text("type"):
+                case "bet":
+                    return self._bet(self._account(fields), SignedBet.read(fields.child("bet")))
+                case "table":
+                    return self._describe()
+                case "open":
+                    return self._offer(fields)
+                case "fund":
+                    return self._fund(fields, unspent)
+                case "status":
+                    return self._status(self._account(fields))
+                case "close":
+                    return self._close(self._account(fields), fields)
+            raise InputError("the type must be table, open, fund, status, bet or close")
+        except ChannelError as error:
+            return error.to_message()
+        except KforgeError as error:
+            code = "malformed" if isinstance(error, InputError) else "refused"
+            return ChannelError(code, str(error)[:300]).to_message()
+
+    def _account(self, request: Fields) -> Account:
+        if account := self.accounts.get(request.hex("channel", 32)):
+            return account
+        raise ChannelError("unknown", "there is no such channel")
+
+    # Seeds and vouchers
+
+    def _seed(self, terms: ChannelTerms, round: int) -> bytes:
+        label = b"KFORGE_DICE_CHANNEL_SEED" + terms.id + round.to_bytes(8, "little", signed=True)
+        return self._key.derive(label)
+
+    def _voucher_data(self, terms: ChannelTerms, round: int, balance: int) -> bytes:
+        commitment = formulas.house_commitment(terms.id, self._seed(terms, round))
+        return voucher_data(round, balance, commitment)
+
+    def _voucher(self, terms: ChannelTerms, round: int, balance: int) -> dict[str, str]:
+        return Voucher.sign(
+            terms.id, self._voucher_data(terms, round, balance), self._key
+        ).to_dict()
+
+    def last_result(self, account: Account) -> Result:
+        terms, bet = account.terms, account.bet
+        return Result.of(terms.id, bet, self._seed(terms, bet.round))
+
+    # Opening
+
+    def _describe(self) -> Message:
+        table = self.table
+        return message(
+            "table",
+            network=self.network,
+            house=str(Address.of(self._key.address.script, self.network)),
+            open=not self.draining,
+            edgeBps=table.edge_bps,
+            returns=returns_at(table.edge_bps),
+            minDeposit=table.min_deposit,
+            leverage=table.leverage,
+            maxBacking=table.max_backing,
+            most=table.most,
+            grace=table.grace,
+            window=table.window,
+        )
+
+    def _free_anchors(self) -> list[Coin]:
+        taken = {account.terms.anchor.outpoint for account in self._unfunded.values()}
+        return [coin for coin in self.anchors if coin.outpoint not in taken]
+
+    def _room_for_backing(self) -> int:
+        if self.draining:
+            raise ChannelError("refused", "the house is winding down, and opens no channels")
+        table = self.table
+        if len(self.accounts) >= table.max_channels or len(self._unfunded) >= table.max_unfunded:
+            raise ChannelError("busy", "the house has all the channels that it can take")
+        return table.total_backing - self.backing
+
+    def _offer(self, request: Fields) -> Message:
+        """An offer holds nothing back, so asking for many costs the house nothing."""
+        table, deposit = self.table, request.integer("deposit")
+        if request.text("network") != self.network:
+            raise RefusedError(f"the house is on {self.network}")
+        if not table.min_deposit <= deposit <= (highest := MAX_POT - table.max_backing):
+            amounts = f"{format_kas(table.min_deposit)} to {format_kas(highest)}"
+            raise RefusedError(f"the deposit must be from {amounts}")
+        anchor, backing = self._anchor_for(deposit)
+        terms = ChannelTerms(
+            self.network,
+            as_input(anchor),
+            read_inputs(request, self.network),
+            request.integer("fee"),
+            request.hex("player", 32),
+            Address.parse(request.text("payee"), self.network).script,
+            deposit,
+            backing,
+            min(table.most, backing),
+            table.edge_bps,
+            table.grace,
+            table.window,
+        )
+        self._offers[terms.id] = terms
+        if len(self._offers) > MAX_OFFERS:
+            del self._offers[next(iter(self._offers))]
+        return message(
+            "offer",
+            terms=terms.to_dict(),
+            voucher=self._voucher(terms, 1, deposit),
+            houseCommit=formulas.house_commitment(terms.id, self._seed(terms, 0)).hex(),
+        )
+
+    def _anchor_for(self, deposit: int) -> tuple[Coin, int]:
+        """Anchors take turns, so that two players who open at once seldom race for one."""
+        wanted = min(self.table.leverage * deposit, self.table.max_backing)
+        anchors, spare = self._free_anchors(), RESERVE + _LEAST_CHANGE
+        largest = max((coin.amount for coin in anchors), default=0)
+        backing = min(wanted, self._room_for_backing(), largest - spare)
+        if backing < max(1, min(wanted, deposit) // 2):
+            raise ChannelError("busy", "the house has no money free to back a channel")
+        enough = [coin for coin in anchors if coin.amount >= backing + spare]
+        return enough[next(self._turns) % len(enough)], backing
+
+    def scripts_to_look_up(self, request: Fields) -> list[ScriptPublicKey]:
+        """Those of the player's inputs, if this is a `fund` for an offer that stands."""
+        terms = request.text("type") == "fund" and self._offers.get(request.hex("channel", 32))
+        return list({coin.script for coin in terms.inputs}) if terms else []
+
+    def _fund(self, request: Fields, unspent: Iterable[Coin]) -> Message:
+        channel_id = request.hex("channel", 32)
+        if channel_id in self.accounts:
+            raise RefusedError("this channel has been funded already")
+        if not (terms := self._offers.get(channel_id)):
+            raise ChannelError("taken", "the offer has lapsed; ask for another")
+        bet = SignedBet.read(request.child("bet"))
+        opening = self._voucher_data(terms, 0, terms.deposit)
+        check_bet(terms, opening, bet)
+        if bet.data != bet_data(opening):
+            raise RefusedError("bet 0 must be a bet of nothing")
+        self._check_inputs(terms, unspent)
+        # The house signs last, and only input 0.
+        own = Signature(self._key).make(terms.funding(), 0)
+        funding = builders.signed_funding(terms, [own, *_signatures(request, len(terms.inputs))])
+        if faults := check(funding).faults:
+            raise RefusedError(f"a node would refuse the funding: {faults[0].message}")
+        account = Account(terms, funding, bet, self.now)
+        self._save(account)
+        self.accounts[channel_id] = self._unfunded[channel_id] = account
+        self.backing += terms.backing
+        del self._offers[channel_id]
+        return message("funded", transactionId=funding.id.hex())
+
+    def _check_inputs(self, terms: ChannelTerms, unspent: Iterable[Coin]) -> None:
+        anchors = map(as_input, self._free_anchors())
+        if terms.backing > self._room_for_backing() or terms.anchor not in anchors:
+            raise ChannelError("taken", "another has taken the house's input; ask again")
+        confirmed = {as_input(coin) for coin in unspent if not coin.covenant_id}
+        pledged = {coin for each in self._unfunded.values() for coin in each.terms.inputs}
+        for coin in terms.inputs:
+            if coin not in confirmed or coin in pledged:
+                raise ChannelError("busy", f"input {coin.outpoint} is not a free, confirmed UTXO")
+
+    # Betting
+
+    def _takes_bets(self, account: Account) -> bool:
+        channel = account.channel
+        is_open = channel.phase == "open" and channel.is_deep(self.now, self.table.depth)
+        return is_open and not (account.ending or account.doubted)
+
+    def _status(self, account: Account) -> Message:
+        closing = self.draining or account.ending or account.doubted
+        return message("status", ready=self._takes_bets(account), closing=closing)
+
+    def _bet(self, account: Account, bet: SignedBet) -> Message:
+        terms, last = account.terms, self.last_result(account)
+        # Bet 0 has no answer: its next voucher came with the offer.
+        if not (bet == account.bet and account.answered and bet.round > 0):
+            if account.ending or account.doubted:
+                raise ChannelError("ending", "the channel is ending, and takes no more bets")
+            if not self._takes_bets(account):
+                raise ChannelError("busy", "the funding is not deep yet")
+            check_bet(terms, self._voucher_data(terms, last.bet.round + 1, last.balance), bet)
+            account.bet, account.active_at = bet, self.now
+            account.wagered += bet.stake
+            self._save(account)
+            last = self.last_result(account)
+        voucher = self._voucher(terms, bet.round + 1, last.balance)
+        seed = last.house_seed.hex()
+        return message("result", houseSeed=seed, voucher=voucher, closing=self.draining)
+
+    # Ending
+
+    def _close(self, account: Account, request: Fields) -> Message:
+        terms, voucher = account.terms, Voucher.read(request.child("voucher"))
+        if account.channel.phase != "open" or not account.answered:
+            raise ChannelError("ending", f"a channel that is {account.channel.phase} cannot close")
+        # A voucher later than the house's own record shows only that the record is an old copy.
+        if not voucher.is_signed_by(terms.house, terms.id) or voucher.round <= account.bet.round:
+            raise RefusedError("a close needs the house's newest voucher")
+        draft = builders.draft_close(account.channel, voucher.balance, request.integer("fee"))
+        if not is_signed_by(terms.player, request.hex("signature", 65), draft, 0):
+            raise RefusedError("the player did not sign this close")
+        account.doubted |= voucher.round > account.bet.round + 1
+        self._end(account)
+        return message("closed", signature=Signature(self._key).make(draft, 0).hex())
+
+    def _end(self, account: Account) -> None:
+        account.ending = True
+        self._save(account)
+
+    def observe(self, account: Account, channel: Channel) -> None:
+        """Take in what the chain now shows of an account's channel."""
+        account.channel = channel
+        if channel.phase == "unfunded":
+            self._unfunded[account.terms.id] = account
+        else:
+            self._unfunded.pop(account.terms.id, None)
+        if channel.phase not in ("unfunded", "open") and not account.ending:
+            self._end(account)
+
+    def forget(self, account: Account) -> None:
+        """Call this once the channel's ending is too deep for any reorg."""
+        del self.accounts[account.terms.id]
+        self.backing -= account.terms.backing
+
+    def duty(self, account: Account) -> Duty | None:
+        """What to send for this channel, once all that has been saved is on disk."""
+        channel, terms, table, key = account.channel, account.terms, self.table, self._key
+        quiet = self.now - account.active_at
+        if channel.phase == "unfunded":
+            if quiet < table.patience:
+                return Duty("FUNDING", lambda _: account.funding)
+            return Duty("NEVER_FUNDED", partial(builders.build_cancel, terms, key))
+        if channel.phase == "open":
+            # A player who is there when the house drains has had time to close.
+            if account.doubted or quiet < (table.patience if self.draining else table.idle):
+                return None
+            if not account.ending:
+                self._end(account)
+            return Duty(
+                "NOTICE", partial(builders.build_notice, channel, self.last_result(account), key)
+            )
+        if channel.phase == "claimed" and channel.is_deep(self.now, table.depth):
+            self._take_claimed_bet(account)
+            deadline = channel.deadline
+        elif channel.phase == "noticed" and self.now > (channel.deadline or 0):
+            # An old copy lacks the bet of a later notice, and then only the player can end it.
+            if account.bet.round < -channel.floor - 1:
+                return None
+            deadline = None
+        else:
+            return None
+        last = self.last_result(account)
+        build = partial(builders.build_settle, channel, last, key)
+        return Duty("SETTLE", build, deadline, terms.backed - last.balance)
+
+    def _take_claimed_bet(self, account: Account) -> None:
+        """Two claims with different bets have one transaction id, so the first seen is kept."""
+        terms, step = account.terms, account.channel.steps[-1]
+        if step.bet.round <= account.bet.round:
+            return
+        voucher = Voucher(step.bet.data[: Voucher.SIZE], step.transaction.witness(0)[1])
+        if not voucher.is_signed_by(terms.house, terms.id):
+            raise RefusedError("the house did not sign the claim's voucher")
+        check_bet(terms, voucher.data, step.bet)
+        account.bet, account.answered = step.bet, False
+        account.wagered += step.bet.stake
+        self._save(account)
+
+
+def _signatures(request: Fields, wanted: int) -> list[bytes]:
+    given = request.get("signatures")
+    if not isinstance(given, list) or len(given) != wanted:
+        raise InputError(f"signatures must be a list of {wanted}, one for each input")
+    return [parse_hex(str(each), "a signature", 65) for each in given]

@@ -1,0 +1,272 @@
+"""The player's side of a channel, as a state machine with no input or output.
+
+A method that makes a request returns it, and its twin takes the house's reply. Whatever must
+outlast a crash has gone to `save` before a request is returned.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import partial
+from math import ceil
+
+from kforge_script.build import Signature, pay, prepare
+from kforge_script.build.fees import Rate
+from kforge_script.dice.channel import builders
+from kforge_script.dice.channel.bets import (
+    Result,
+    SignedBet,
+    Voucher,
+    bet_data,
+    check_limits,
+    odds,
+    voucher_data,
+)
+from kforge_script.dice.channel.channel import Channel, Duty
+from kforge_script.dice.channel.history import Entry, History
+from kforge_script.dice.channel.messages import Message, message, read_reply
+from kforge_script.dice.channel.terms import (
+    MAX_INPUTS,
+    RESERVE,
+    ChannelTerms,
+    as_input,
+    input_record,
+)
+from kforge_script.dice.narration import duration
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.formats import Fields
+from kforge_script.rules import RejectedError, check
+from kforge_script.tx import Address, Coin, PrivateKey, Signer, Transaction, format_kas
+from kforge_script.tx.mass import MINIMUM_FEE_RATE
+
+# So that a receipt stays within what `verify` reads.
+MAX_BETS = 200_000
+
+# In grams: the house's input and change, and a P2SH output's one byte more than a P2PK's.
+_HOUSE_MASS = 1_118 + 412 + 11
+
+Reply = Message | str | bytes
+Save = Callable[[Entry], object]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The worst terms that a player takes. The waits are in DAA score."""
+
+    max_edge_bps: int = 500
+    min_grace: int = 216_000
+    max_window: int = 1_728_000
+    house: Address | None = None
+
+    def check(self, terms: ChannelTerms) -> None:
+        if self.house and self.house.script != terms.anchor.script:
+            fault = f"the house is {Address.of(terms.anchor.script, terms.network)}"
+        elif terms.edge_bps > self.max_edge_bps:
+            fault = f"the edge is {terms.edge_bps} basis points, over {self.max_edge_bps}"
+        elif terms.grace < self.min_grace:
+            fault = f"you would have only {duration(terms.grace)} to answer a notice"
+        elif terms.window > self.max_window:
+            fault = f"the house could hold your money for {duration(terms.window)}"
+        else:
+            return
+        raise RefusedError(f"the house's offer is refused: {fault}")
+
+
+def channel_key(wallet: PrivateKey, nonce: bytes) -> PrivateKey:
+    """A new key for each channel, which the wallet's key can make again."""
+    return PrivateKey(wallet.derive(b"KFORGE_DICE_CHANNEL_KEY" + nonce), wallet.address.network)
+
+
+class Application:
+    """A channel that has been asked for. Until `accept`, nothing binds the player."""
+
+    def __init__(
+        self,
+        network: str,
+        wallet: PrivateKey,
+        coins: Iterable[Coin],
+        deposit: int,
+        fee_rate: Rate | None = None,
+    ) -> None:
+        """`coins` must be confirmed. The channel pays back to the wallet's address."""
+        self._network, self._wallet, self._deposit = network, wallet, deposit
+        self._nonce = os.urandom(32)
+        self.key = channel_key(wallet, self._nonce)
+        extra = ceil(_HOUSE_MASS * max(fee_rate or 0, MINIMUM_FEE_RATE))
+        own_part = pay(wallet.address, deposit + RESERVE + extra)
+        trial = prepare([], [own_part], payer=wallet, coins=coins, fee_rate=fee_rate).transaction
+        self._inputs = tuple(map(as_input, trial.coins or ()))
+        self._fee = (trial.fee or 0) + extra
+        if len(self._inputs) > MAX_INPUTS:
+            raise RefusedError(f"a deposit takes at most {MAX_INPUTS} UTXOs; merge yours first")
+
+    def request(self) -> Message:
+        return message(
+            "open",
+            network=self._network,
+            player=self.key.public.hex(),
+            payee=str(Address.of(self._wallet.address.script, self._network)),
+            deposit=self._deposit,
+            inputs=[input_record(coin, self._network) for coin in self._inputs],
+            fee=self._fee,
+        )
+
+    def terms_in(self, offer: Reply, limits: Limits) -> ChannelTerms:
+        """Check the house's offer, to show it before accepting."""
+        terms = ChannelTerms.read(read_reply(offer, "offer").child("terms"))
+        asked = replace(
+            terms,
+            network=self._network,
+            inputs=self._inputs,
+            fee=self._fee,
+            player=self.key.public,
+            payee=self._wallet.address.script,
+            deposit=self._deposit,
+        )
+        if terms != asked:
+            raise RefusedError("the house's offer is not for the channel that was asked for")
+        limits.check(terms)
+        return terms
+
+    def accept(
+        self, offer: Reply, limits: Limits, since: bytes, save: Save
+    ) -> tuple["Player", Message]:
+        """Save voucher 1, and only then sign. `since` is the newest block of the player's node."""
+        terms, fields = self.terms_in(offer, limits), read_reply(offer, "offer")
+        opening = History(
+            terms, Voucher.read(fields.child("voucher")), since, self._nonce
+        ).opening()
+        history = History.begin(Fields(opening))
+        # With bet 0 the house can leave a channel in which the player never bets.
+        bet = bet_data(voucher_data(0, terms.deposit, fields.hex("houseCommit", 32)))
+        save(opening)
+        funding, indices = terms.funding(), range(1, len(terms.inputs) + 1)
+        return Player(history, self.key, save), message(
+            "fund",
+            channel=terms.id.hex(),
+            bet=SignedBet.sign(terms.id, bet, self.key).to_dict(),
+            signatures=[Signature(self._wallet).make(funding, i).hex() for i in indices],
+        )
+
+
+class Player:
+    def __init__(self, history: History, key: Signer, save: Save) -> None:
+        """After a restart, `history` is what the saved entries give."""
+        if key.public != history.terms.player:
+            raise InputError("this is not the player's key for this channel")
+        self.history, self.terms = history, history.terms
+        self._key, self._save = key, save
+        self._close: Transaction | None = None
+        self._closed: Transaction | None = None
+        self.asked_to_close = False
+
+    def _record(self, entry: Entry) -> None:
+        history = self.history.after(Fields(entry))
+        self._save(entry)
+        self.history = history
+
+    def _request(self, kind: str, **fields: object) -> Message:
+        return message(kind, channel=self.terms.id.hex(), **fields)
+
+    def status(self) -> Message:
+        return self._request("status")
+
+    def is_ready(self, reply: Reply) -> bool:
+        """Whether the house has seen the funding reach depth, and so takes bets."""
+        fields = read_reply(reply, "status")
+        self.asked_to_close |= fields.flag("closing")
+        return fields.flag("ready")
+
+    def bet(self, stake: int, chance: Decimal | int | str) -> Message:
+        """Call this only once the funding is deep on the player's own node."""
+        history, terms = self.history, self.terms
+        if history.ending:
+            raise RefusedError("the channel is ending, and takes no more bets")
+        if history.unanswered:
+            raise RefusedError("the last bet has no answer yet; send it again, or claim")
+        if history.voucher.round > MAX_BETS:
+            raise RefusedError(f"a channel holds {MAX_BETS:,} bets at most")
+        payout, threshold = odds(terms.returns, stake, chance)
+        check_limits(terms, history.balance, stake, payout, threshold)
+        self._sign_bet(bet_data(history.voucher.data, stake, payout, threshold, os.urandom(32)))
+        return self.repeat()
+
+    def _sign_bet(self, data: bytes) -> None:
+        self._record(
+            {"type": "bet", "bet": SignedBet.sign(self.terms.id, data, self._key).to_dict()}
+        )
+
+    def repeat(self) -> Message:
+        """The unanswered bet again. With two bets for one round, the house could choose."""
+        if not self.history.unanswered or self.history.ending:
+            raise RefusedError("no bet is waiting for an answer")
+        return self._request("bet", bet=self.history.unanswered.to_dict())
+
+    def result(self, reply: Reply) -> Result:
+        """Check the seed and the next voucher. If this raises, `repeat` or `claim`."""
+        fields = read_reply(reply, "result")
+        if self.history.ending:
+            raise RefusedError("the answer came after the bet was claimed")
+        seed, voucher = fields.hex("houseSeed", 32), Voucher.read(fields.child("voucher"))
+        self._record({"type": "result", "houseSeed": seed.hex(), "voucher": voucher.to_dict()})
+        self.asked_to_close |= fields.flag("closing")
+        assert self.history.last
+        return self.history.last
+
+    def close(self, channel: Channel, fee_rate: Rate | None = None) -> Message:
+        if self.history.unanswered or self.history.claiming:
+            raise RefusedError("a channel with an unanswered bet ends by a claim")
+        draft = partial(builders.draft_close, channel, self.history.balance)
+        fee = builders.fee_at(draft(0), fee_rate, builders.MAX_CLOSE_FEE)
+        if not self.history.closing:
+            self._record({"type": "close"})
+        signature = Signature(self._key).make(draft(fee), 0)
+        self._close = draft(fee).with_witness(0, 1, signature)
+        voucher = self.history.voucher.to_dict()
+        return self._request("close", voucher=voucher, fee=fee, signature=signature.hex())
+
+    def closed(self, reply: Reply) -> Transaction:
+        """The finished close. If this raises, or the close is not mined soon, `claim`."""
+        signature = read_reply(reply, "closed").hex("signature", 65)
+        if self._close is None:
+            raise RefusedError("no close was asked for")
+        tx = self._close.with_witness(0, 0, signature)
+        if faults := check(tx).faults:
+            raise RejectedError(tx, faults)
+        self._closed = tx
+        return tx
+
+    def claim(self) -> None:
+        """Leave without the house's help. From here on, `duty` does the rest."""
+        if not self.history.unanswered:
+            self._sign_bet(bet_data(self.history.voucher.data))
+        if not self.history.claiming:
+            self._record({"type": "claim"})
+
+    def duty(self, channel: Channel, now: int, wallet: Signer | None = None) -> Duty | None:
+        """What to send at this DAA score. Only calling off a funding needs the wallet's key."""
+        if channel.phase in ("claimed", "noticed"):
+            self.claim()
+        history, terms = self.history, self.terms
+        if punishment := history.punishment(channel):
+            return punishment
+        if channel.phase == "unfunded" and history.claiming and wallet:
+            return Duty("NEVER_FUNDED", partial(builders.build_cancel, terms, wallet))
+        if channel.phase in ("open", "noticed") and history.claiming and history.unanswered:
+            bet = history.unanswered
+            build = partial(builders.build_claim, channel, history.voucher, bet, self._key)
+            return Duty("CLAIM", build, channel.deadline, max(bet.stake, bet.payout))
+        if channel.phase == "open" and (closed := self._closed):
+            return Duty("CLOSE", lambda _: closed)
+        if channel.phase == "claimed" and now > (channel.deadline or 0):
+            return Duty("FORFEIT", partial(builders.build_forfeit, channel, self._key))
+        return None
+
+
+def describe_offer(terms: ChannelTerms) -> str:
+    return (
+        f"deposit {format_kas(terms.deposit)} against the house's {format_kas(terms.backing)}, "
+        f"with an edge of {terms.edge_bps / 100:g}% and a gain of at most "
+        f"{format_kas(terms.most)} a bet"
+    )
