@@ -51,7 +51,7 @@ def _build(
 
 
 def _unlock(channel: Channel, branch: str, **witness: Any) -> Spend:
-    return channel.terms.covenant(channel.floor).unlock(channel.coin, branch, **witness)
+    return channel.terms.covenant(channel.floor).unlock(channel.utxo, branch, **witness)
 
 
 def _unlock_with(channel: Channel, branch: str, result: Result, house: Signer) -> Spend:
@@ -69,23 +69,27 @@ def signed_funding(terms: ChannelTerms, signatures: Sequence[bytes]) -> Transact
     return replace(draft, inputs=tuple(inputs))
 
 
-def build_cancel(
-    terms: ChannelTerms, key: Signer, fee_rate: Rate | None = None, limit: int = MAX_CLOSE_FEE
-) -> Transaction:
-    """Pay one of this key's inputs back to it, so that the funding can never be mined."""
-    own = ScriptPublicKey.pay_to_key(key.public)
-    coins = [coin for coin in (terms.anchor, *terms.inputs) if coin.script == own]
-    if not coins:
+def cancelled_input(terms: ChannelTerms, key: Signer | None = None) -> int:
+    """The largest of the funding's inputs that a key, by default the player's, could spend."""
+    script = ScriptPublicKey.pay_to_key(key.public) if key else terms.inputs[0].script
+    own = [index for index, coin in enumerate(terms.spent) if coin.script == script]
+    if not own:
         raise RefusedError("this key has no input in the channel's funding")
-    coin = max(coins, key=lambda coin: coin.amount)
-    return _build(Spend.of_key(coin, key), [], own, fee_rate, min(limit, coin.amount // 2))
+    return max(own, key=lambda index: terms.spent[index].amount)
+
+
+def build_cancel(terms: ChannelTerms, key: Signer, fee_rate: Rate | None = None) -> Transaction:
+    """Pay one of this key's inputs back to it, so that the funding can never be mined."""
+    coin = terms.spent[cancelled_input(terms, key)]
+    limit = min(MAX_CLOSE_FEE, coin.amount // 2)
+    return _build(Spend.of_key(coin, key), [], coin.script, fee_rate, limit)
 
 
 def draft_close(channel: Channel, balance: int, fee: int) -> Transaction:
     """With blank signatures. The player pays the fee."""
     if fee > MAX_CLOSE_FEE:
         raise RefusedError(f"a close pays a fee of {format_kas(MAX_CLOSE_FEE)} at most")
-    terms, coin = channel.terms, channel.coin
+    terms, coin = channel.terms, channel.utxo
     kept = terms.pot + RESERVE - balance
     witness = _unlock(channel, "CLOSE", house_sig=bytes(65), player_sig=bytes(65))
     draft = Transaction(
@@ -111,7 +115,7 @@ def build_claim(
     shown = {"voucher_sig": voucher.signature, "bet_sig": bet.signature, "bet": bet.data}
     spend = _unlock(channel, "CLAIM", player_sig=player, **shown)
     claimed = channel.terms.covenant(bet.round).lock
-    return _build(spend, [], claimed, fee_rate, channel.coin.amount - channel.terms.least)
+    return _build(spend, [], claimed, fee_rate, channel.utxo.amount - channel.terms.least)
 
 
 def build_notice(
@@ -128,14 +132,14 @@ def build_settle(
     """The transaction holds the seed. Send it only once the claim is deep."""
     terms = channel.terms
     kept = terms.backed - last.balance
-    owed = pay(terms.payee, channel.coin.amount - kept)
+    owed = pay(terms.payee, channel.utxo.amount - kept)
     spend = _unlock_with(channel, "SETTLE", last, house)
     return _build(spend, [owed], terms.anchor.script, fee_rate, kept - LEAST_OUTPUT)
 
 
 def build_forfeit(channel: Channel, player: Signer, fee_rate: Rate | None = None) -> Transaction:
     spend = _unlock(channel, "FORFEIT", player_sig=player)
-    return _build(spend, [], channel.terms.payee, fee_rate, channel.coin.amount // 2)
+    return _build(spend, [], channel.terms.payee, fee_rate, channel.utxo.amount // 2)
 
 
 def build_punish(channel: Channel, voucher: Voucher, fee_rate: Rate | None = None) -> Transaction:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from kforge_script.build.fees import Rate
+from kforge_script.chain.interface import replace_coins
 from kforge_script.dice.channel.bets import SignedBet
 from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.room_file import stored_transaction
 from kforge_script.errors import RefusedError
+from kforge_script.formats import Fields, write_transaction
 from kforge_script.tx import Coin, Outpoint, Transaction
 
 Phase = Literal["unfunded", "open", "claimed", "noticed", "ended"]
@@ -24,6 +27,7 @@ class Step(NamedTuple):
     branch: Branch
     transaction: Transaction
     daa_score: int
+    block: bytes | None = None
 
     @property
     def bet(self) -> SignedBet:
@@ -52,37 +56,66 @@ class Duty(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Channel:
-    """`floor` is the script's state: 0, the round claimed, or minus the round noticed."""
+    """A trail for `chain.Follower`, which starts at the funding's input number `root`.
+
+    Where the first steps are not to be had, `found` is a UTXO of the channel and its floor.
+    """
 
     terms: ChannelTerms
     steps: tuple[Step, ...] = ()
-    floor: int = 0
+    root: int = 0
+    found: tuple[Coin, int] | None = None
 
     @property
     def phase(self) -> Phase:
-        return _PHASES.get(self.steps[-1].branch, "ended") if self.steps else "unfunded"
+        if self.steps:
+            return _PHASES.get(self.steps[-1].branch, "ended")
+        if self.found:
+            return "claimed" if self.floor > 0 else "noticed" if self.floor else "open"
+        return "unfunded"
 
     @property
-    def outpoints(self) -> list[Outpoint]:
-        """Those whose spend is the next step. An address would show copies of the channel too."""
+    def floor(self) -> int:
+        """The script's state: 0, the round claimed, or minus the round noticed."""
         if not self.steps:
-            return [coin.outpoint for coin in (self.terms.anchor, *self.terms.inputs)]
-        return [] if self.phase == "ended" else [Outpoint(self.steps[-1].transaction.id, 0)]
+            return self.found[1] if self.found else 0
+        last = self.steps[-1]
+        if last.branch == "CLAIM":
+            return last.bet.round
+        return -last.bet.round - 1 if last.branch == "NOTICE" else 0
 
     @property
-    def coin(self) -> Coin:
-        if self.phase in ("unfunded", "ended"):
+    def coin(self) -> Coin | None:
+        """The UTXO whose spend is the next step. An address would show copies of the channel."""
+        if not self.steps:
+            return self.found[0] if self.found else self.terms.spent[self.root]
+        last = self.steps[-1]
+        return last.transaction.coin(0, last.daa_score) if last.branch in _PHASES else None
+
+    @property
+    def outpoint(self) -> Outpoint | None:
+        return coin.outpoint if (coin := self.coin) else None
+
+    @property
+    def utxo(self) -> Coin:
+        """The UTXO that the channel's script locks."""
+        if self.phase == "unfunded" or not (coin := self.coin):
             raise RefusedError(f"a channel that is {self.phase} has no UTXO")
-        return self.steps[-1].transaction.coin(0, self.steps[-1].daa_score)
+        return coin
+
+    @property
+    def moved_at(self) -> int:
+        """The DAA score of the last step."""
+        return self.steps[-1].daa_score if self.steps else self.utxo.daa_score or 0
 
     @property
     def deadline(self) -> int | None:
         """The DAA score after which a claim can be forfeited, or a notice settled."""
         wait = {"claimed": self.terms.window, "noticed": self.terms.grace}.get(self.phase)
-        return wait and self.steps[-1].daa_score + wait
+        return wait and self.moved_at + wait
 
     def is_deep(self, now: int, depth: int) -> bool:
-        return bool(self.steps) and now - self.steps[-1].daa_score >= depth
+        return self.phase != "unfunded" and now - self.moved_at >= depth
 
     @property
     def paid(self) -> int:
@@ -97,24 +130,42 @@ class Channel:
         """Of the funding and all that followed it, whoever paid them."""
         return sum(s.transaction.fee or 0 for s in self.steps if s.branch != "NEVER_FUNDED")
 
-    def after(self, tx: Transaction, daa_score: int = 0) -> Self:
+    def after(self, tx: Transaction, daa_score: int = 0, block: bytes | None = None) -> Self:
         """The channel once this transaction is mined. An unrelated one changes nothing."""
         spent = {each.outpoint for each in tx.inputs}
-        if spent.isdisjoint(self.outpoints):
+        branch: Branch
+        if self.phase != "unfunded":
+            if self.outpoint not in spent:
+                return self
+            branch, tx = self._branch_of(tx), tx.with_input(0, coin=self.utxo)
+        elif spent.isdisjoint(coin.outpoint for coin in self.terms.spent):
             return self
-        if not self.steps:
-            if tx.id != (funding := self.terms.funding()).id:
-                return replace(self, steps=(Step("NEVER_FUNDED", tx, daa_score),))
-            inputs = [
-                replace(a, coin=b.coin) for a, b in zip(tx.inputs, funding.inputs, strict=True)
-            ]
-            step = Step("FUNDING", replace(tx, inputs=tuple(inputs)), daa_score)
-            return replace(self, steps=(step,))
-        step = Step(self._branch_of(tx), tx.with_input(0, coin=self.coin), daa_score)
-        floor = self.floor
-        if step.branch in _PHASES:
-            floor = step.bet.round if step.branch == "CLAIM" else -step.bet.round - 1
-        return replace(self, steps=(*self.steps, step), floor=floor)
+        elif tx.id == self.terms.funding().id:
+            branch, tx = "FUNDING", replace_coins(tx, self.terms.spent)
+        else:
+            branch = "NEVER_FUNDED"
+        return replace(self, steps=(*self.steps, Step(branch, tx, daa_score, block)))
+
+    def rewound(self, steps: int) -> Self:
+        return replace(self, steps=self.steps[:steps])
+
+    def steps_record(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "transaction": write_transaction(step.transaction),
+                "daaScore": step.daa_score,
+                "block": step.block and step.block.hex(),
+            }
+            for step in self.steps
+        ]
+
+    def with_steps(self, record: Fields) -> Self:
+        """The channel after the `steps` that `steps_record` gave."""
+        channel = self
+        for step in record.children("steps", 4):
+            tx, block = stored_transaction(step.child("transaction")), step.hex("block", 32, b"")
+            channel = channel.after(tx, step.integer("daaScore"), block or None)
+        return channel
 
     def _branch_of(self, tx: Transaction) -> Branch:
         """As the script tells them apart."""

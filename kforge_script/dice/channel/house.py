@@ -40,7 +40,6 @@ from kforge_script.tx import (
     Coin,
     PrivateKey,
     ScriptPublicKey,
-    Transaction,
     format_kas,
     kas,
 )
@@ -85,13 +84,14 @@ class Table:
 class Account:
     """What the house keeps of one channel.
 
-    `bet` is the newest that it holds. It has answered that bet, unless it took it from a claim.
+    `signatures` are the funding's. `bet` is the newest that it holds.
+    It has answered that bet, unless it took it from a claim.
     Once `ending`, it takes no other. An account that is `doubted` may be an old copy: its seeds
     may be public and its notice would be punished, so it only closes and settles.
     """
 
     terms: ChannelTerms
-    funding: Transaction
+    signatures: Sequence[bytes]
     bet: SignedBet
     active_at: int
     answered: bool = True
@@ -120,14 +120,17 @@ class House:
     ) -> None:
         self.network, self.table = network, table
         self._key, self._save = key, save
-        self.accounts = {account.terms.id: account for account in accounts}
-        self.backing = sum(account.terms.backing for account in self.accounts.values())
+        self.accounts: dict[bytes, Account] = {}
+        self.backing = 0
         self.now = 0
         self.anchors: Sequence[Coin] = ()
         self.draining = False
-        self._unfunded = dict(self.accounts)
+        self._live: set[bytes] = set()
+        self._unfunded: dict[bytes, Account] = {}
         self._offers: dict[bytes, ChannelTerms] = {}
         self._turns = count()
+        for account in accounts:
+            self.observe(account, account.channel)
 
     def answer(self, request: Message | str | bytes, unspent: Iterable[Coin] = ()) -> Message:
         """A request that is refused gets an `error`, and changes nothing.
@@ -207,7 +210,7 @@ class House:
         if self.draining:
             raise ChannelError("refused", "the house is winding down, and opens no channels")
         table = self.table
-        if len(self.accounts) >= table.max_channels or len(self._unfunded) >= table.max_unfunded:
+        if len(self._live) >= table.max_channels or len(self._unfunded) >= table.max_unfunded:
             raise ChannelError("busy", "the house has all the channels that it can take")
         return table.total_backing - self.backing
 
@@ -274,13 +277,13 @@ class House:
         self._check_inputs(terms, unspent)
         # The house signs last, and only input 0.
         own = Signature(self._key).make(terms.funding(), 0)
-        funding = builders.signed_funding(terms, [own, *_signatures(request, len(terms.inputs))])
+        signatures = [own, *_signatures(request, len(terms.inputs))]
+        funding = builders.signed_funding(terms, signatures)
         if faults := check(funding).faults:
             raise RefusedError(f"a node would refuse the funding: {faults[0].message}")
-        account = Account(terms, funding, bet, self.now)
+        account = Account(terms, signatures, bet, self.now)
         self._save(account)
-        self.accounts[channel_id] = self._unfunded[channel_id] = account
-        self.backing += terms.backing
+        self.observe(account, account.channel)
         del self._offers[channel_id]
         return message("funded", transactionId=funding.id.hex())
 
@@ -309,6 +312,7 @@ class House:
         terms, last = account.terms, self.last_result(account)
         # Bet 0 has no answer: its next voucher came with the offer.
         if not (bet == account.bet and account.answered and bet.round > 0):
+            self._notice_if_old(account, bet)
             if account.ending or account.doubted:
                 raise ChannelError("ending", "the channel is ending, and takes no more bets")
             if not self._takes_bets(account):
@@ -334,7 +338,7 @@ class House:
         draft = builders.draft_close(account.channel, voucher.balance, request.integer("fee"))
         if not is_signed_by(terms.player, request.hex("signature", 65), draft, 0):
             raise RefusedError("the player did not sign this close")
-        account.doubted |= voucher.round > account.bet.round + 1
+        self._notice_if_old(account, voucher)
         self._end(account)
         return message("closed", signature=Signature(self._key).make(draft, 0).hex())
 
@@ -344,18 +348,29 @@ class House:
 
     def observe(self, account: Account, channel: Channel) -> None:
         """Take in what the chain now shows of an account's channel."""
-        account.channel = channel
-        if channel.phase == "unfunded":
-            self._unfunded[account.terms.id] = account
-        else:
-            self._unfunded.pop(account.terms.id, None)
-        if channel.phase not in ("unfunded", "open") and not account.ending:
+        terms, phase = account.terms, channel.phase
+        self.accounts[terms.id], account.channel = account, channel
+        self.backing += terms.backing * ((phase != "ended") - (terms.id in self._live))
+        (self._live.discard if phase == "ended" else self._live.add)(terms.id)
+        self._unfunded.pop(terms.id, None)
+        if phase == "unfunded":
+            self._unfunded[terms.id] = account
+        elif phase != "open" and not account.ending:
             self._end(account)
 
-    def forget(self, account: Account) -> None:
-        """Call this once the channel's ending is too deep for any reorg."""
-        del self.accounts[account.terms.id]
-        self.backing -= account.terms.backing
+    def _doubt_all(self) -> None:
+        """A player holds a voucher that the house has no record of, so its records are old."""
+        for account in self.accounts.values():
+            if not account.doubted:
+                account.doubted = True
+                self._save(account)
+
+    def _notice_if_old(self, account: Account, shown: SignedBet | Voucher) -> None:
+        """Only a voucher that the house gave out can have shown a later round's commitment."""
+        if shown.round > account.bet.round + 1 and not account.doubted:
+            genuine = self._voucher_data(account.terms, shown.round, shown.balance)
+            if shown.data.startswith(genuine):
+                self._doubt_all()
 
     def duty(self, account: Account) -> Duty | None:
         """What to send for this channel, once all that has been saved is on disk."""
@@ -363,7 +378,7 @@ class House:
         quiet = self.now - account.active_at
         if channel.phase == "unfunded":
             if quiet < table.patience:
-                return Duty("FUNDING", lambda _: account.funding)
+                return Duty("FUNDING", lambda _: builders.signed_funding(terms, account.signatures))
             return Duty("NEVER_FUNDED", partial(builders.build_cancel, terms, key))
         if channel.phase == "open":
             # A player who is there when the house drains has had time to close.
@@ -397,6 +412,7 @@ class House:
         if not voucher.is_signed_by(terms.house, terms.id):
             raise RefusedError("the house did not sign the claim's voucher")
         check_bet(terms, voucher.data, step.bet)
+        self._notice_if_old(account, voucher)
         account.bet, account.answered = step.bet, False
         account.wagered += step.bet.stake
         self._save(account)

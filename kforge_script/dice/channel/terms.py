@@ -80,7 +80,7 @@ class ChannelTerms:
             raise RefusedError(f"these terms are unsafe: {fault}")
 
     def _fault(self) -> str | None:
-        outpoints = {coin.outpoint for coin in (self.anchor, *self.inputs)}
+        outpoints = {coin.outpoint for coin in self.spent}
         scripts = {coin.script for coin in self.inputs}
         rules = {
             "the house's input must be a Schnorr P2PK UTXO": self.anchor.script.kind == "pubkey",
@@ -110,6 +110,11 @@ class ChannelTerms:
     @property
     def house(self) -> bytes:
         return self.anchor.script.payload
+
+    @property
+    def spent(self) -> tuple[Coin, ...]:
+        """The funding's inputs."""
+        return (self.anchor, *self.inputs)
 
     @property
     def returns(self) -> int:
@@ -145,7 +150,7 @@ class ChannelTerms:
             b"".join(n.to_bytes(8, "little") for n in (*numbers, self.grace, self.window)),
             *(
                 encode_outpoint(c.outpoint) + c.amount.to_bytes(8, "little") + c.script.prefixed
-                for c in (self.anchor, *self.inputs)
+                for c in self.spent
             ),
         ]
         header = b"KFORGE_DICE_CHANNEL_ID" + bytes([CHANNEL_PROGRAM])
@@ -183,7 +188,7 @@ class ChannelTerms:
         draft = Transaction(
             tuple(
                 Input(coin.outpoint, _BLANK_SIGNATURE, sig_op_count=1, coin=coin)
-                for coin in (self.anchor, *self.inputs)
+                for coin in self.spent
             ),
             (self.covenant().output(self.amount), *outputs),
         )
