@@ -13,6 +13,9 @@ from kforge_script.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+MAX_JSON_CONTAINERS = 1_000_000
+MAX_JSON_VALUES = 4_000_000
+
 
 def name_of(path: StrPath) -> str:
     return "standard input" if str(path) == "-" else str(path)
@@ -55,9 +58,35 @@ def read_text(path: StrPath, limit: int) -> str:
         raise InputError(f"{name_of(path)} is not text in UTF-8 or UTF-16") from None
 
 
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Left alone, the last of two values would win, and another reader might take the first."""
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        for key, value in pairs:
+            if fields[key] != value:
+                raise InputError(f"{key[:40]!r} is given twice, with different values")
+    return fields
+
+
+def limit_density(text: str, start: int = 0) -> None:
+    """Parsed, each `[]` takes twenty times its room, so a limit on the text is not enough."""
+    if len(text) - start <= MAX_JSON_CONTAINERS:
+        return
+    containers = text.count("[", start) + text.count("{", start)
+    if containers > MAX_JSON_CONTAINERS or text.count(",", start) > MAX_JSON_VALUES:
+        raise InputError(
+            f"the JSON is over the limit of {MAX_JSON_CONTAINERS:,} lists and objects, "
+            f"or {MAX_JSON_VALUES:,} values"
+        )
+
+
 def parse_json(data: bytes | str, name: str) -> Any:
     try:
-        return json.loads(data)
+        text = data if isinstance(data, str) else data.decode(encoding_of(data))
+        limit_density(text)
+        return json.loads(text, object_pairs_hook=unique_keys)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
     except RecursionError:
         raise InputError(f"{name} is nested too deeply") from None
     except ValueError as error:

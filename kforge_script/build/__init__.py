@@ -9,7 +9,7 @@ from kforge_script.build.builder import (
     pay,
     prepare,
 )
-from kforge_script.build.bumping import bump
+from kforge_script.build.rbf import bump
 from kforge_script.build.selection import InsufficientFundsError
 from kforge_script.build.signing import Signature, Spend, sign
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import NamedTuple, ParamSpec
 
-from kforge_script.build.arguments import fee_policy, sompi
-from kforge_script.build.fees import Rate
+from kforge_script.build.fees import Rate, fee_policy, sompi
 from kforge_script.build.needs import Needs
 from kforge_script.build.selection import select
 from kforge_script.build.signing import Spend, sign_spends
@@ -30,6 +29,7 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.covenants import genesis_id
+from kforge_script.tx.keys import as_signer
 from kforge_script.tx.transaction import NATIVE_LANE
 
 # As a binding's id, this asks the builder to start a covenant and to derive its id.
@@ -101,7 +101,7 @@ def prepare(
     spends: Sequence[Spend] = (),
     outputs: Sequence[Output] = (),
     *,
-    payer: Signer | None = None,
+    payer: Signer | Address | bytes | None = None,
     coins: Iterable[Coin] = (),
     change: Payee | None = None,
     fee: int | None = None,
@@ -120,24 +120,27 @@ def prepare(
     What is left after the fee goes to `change`, or else to the payer, in a last output. With
     neither, it is all fee. Given only `coins` and `change`, it sweeps all the coins there.
     Budgets and locks are found by running the scripts, so a signer may be asked more than once.
+    A public key in a signer's place gives a draft, which `sign` finishes.
     Unless `checked` is off, a transaction that fails a rule or wastes money is an error.
     """
     for name, several in (("spends", spends), ("outputs", outputs), ("coins", coins)):
         if isinstance(several, Spend | Output | Coin):
             raise InputError(f"{name} takes a list, even of one")
+    signer = None if payer is None else as_signer(payer)
+    oracle = oracle._replace(placeholders_pass=True)
     policy = fee_policy(fee, fee_rate, max_fee)
     frame = _frame(tuple(outputs), version, lane, gas, payload)
     needs = Needs(unsigned("lock_time", lock_time))
     spends = tuple(spends)
-    wallet = _wallet(coins, payer, spends)
-    own = ScriptPublicKey.pay_to_key(payer.public) if payer else None
+    wallet = _wallet(coins, signer, spends)
+    own = ScriptPublicKey.pay_to_key(signer.public) if signer else None
     rest = script_of(change) if change else own
     swept: list[Coin] = []
-    if payer and change and not (spends or frame.outputs or payload):
-        spends, swept, wallet = [Spend.of_key(coin, payer) for coin in wallet], wallet, []
+    if signer and change and not (spends or frame.outputs or payload):
+        spends, swept, wallet = [Spend.of_key(coin, signer) for coin in wallet], wallet, []
 
     def spends_with(added: Sequence[Coin]) -> list[Spend]:
-        return [*spends, *(Spend.of_key(coin, payer) for coin in added if payer)]
+        return [*spends, *(Spend.of_key(coin, signer) for coin in added if signer)]
 
     def draft_with(added: Sequence[Coin]) -> Transaction:
         inputs = [needs.input(i, each, frame.version) for i, each in enumerate(spends_with(added))]
@@ -188,8 +191,6 @@ def _wallet(coins: Iterable[Coin], payer: Signer | None, spends: Sequence[Spend]
         if unique:
             raise InputError("coins need a payer to sign for them")
         return []
-    if not hasattr(payer, "sign"):
-        raise InputError(f"the payer must be a key or a signer, not {type(payer).__name__}")
     own = ScriptPublicKey.pay_to_key(payer.public)
     held = [coin for coin in unique.values() if coin.script == own]
     wary = any(c.covenant_id for c in (*held, *(each.coin for each in spends)) if c.script == own)

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
+from kforge_script.errors import InputError
 from kforge_script.tx import Mass, Output, ScriptPublicKey, Transaction, mass_of
+from kforge_script.tx.arguments import unsigned
 from kforge_script.tx.mass import MAX_STORAGE_MASS, storage_mass
 
 _MAX_ROUNDS = 32
@@ -28,6 +30,26 @@ class FeePolicy(NamedTuple):
         if self.fee is not None:
             return self.fee
         return max(mass.minimum_fee, ceil((self.rate or 0) * mass.ranked))
+
+
+def sompi(name: str, amount: int) -> int:
+    return unsigned(name, amount, 'whole sompi, such as kas("0.5")')
+
+
+def rate_of(rate: Rate) -> Fraction:
+    if isinstance(rate, bool) or not isinstance(rate, Rate) or not 0 <= rate < inf:
+        raise InputError("fee_rate must be a number of sompi a gram, such as 150")
+    return Fraction(rate)
+
+
+def fee_policy(fee: int | None, rate: Rate | None, limit: int | None) -> FeePolicy:
+    if fee is not None and rate is not None:
+        raise InputError("give a fee or a fee_rate, not both")
+    return FeePolicy(
+        None if fee is None else sompi("fee", fee),
+        None if rate is None else rate_of(rate),
+        None if limit is None else sompi("max_fee", limit),
+    )
 
 
 def with_change(draft: Transaction, to: ScriptPublicKey, policy: FeePolicy) -> Transaction | None:

@@ -1,27 +1,50 @@
-"""What unlocks a coin, and making the signatures in it."""
+"""What unlocks a UTXO, and making the signatures in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from kforge_script.engine import run_input
 from kforge_script.engine.observer import drafting
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, RefusedError
 from kforge_script.script import push, pushed_items
-from kforge_script.tx import Coin, HashType, ScriptPublicKey, Signer, Transaction, signature_hash
+from kforge_script.tx import (
+    Address,
+    Coin,
+    HashType,
+    ScriptPublicKey,
+    Signer,
+    Transaction,
+    signature_hash,
+)
 from kforge_script.tx.arguments import expect, unsigned
-from kforge_script.tx.curve import SIGNATURE_SIZE, verify_ecdsa, verify_schnorr
+from kforge_script.tx.curve import SIGNATURE_SIZE
+from kforge_script.tx.keys import as_signer
 from kforge_script.tx.sighash import HASH_TYPES
+from kforge_script.tx.signatures import (
+    SIGNED_SIZE,
+    awaited,
+    is_signed_by,
+    looks_signed,
+    placeholder,
+)
 
-_PLACEHOLDER = bytes(SIGNATURE_SIZE + 1)
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Signature:
-    """A witness item that is made once the transaction is final."""
+    """A witness item that is made once the transaction is final.
+
+    A public key or an address in the signer's place leaves a placeholder, for `sign` to fill.
+    """
 
     signer: Signer
-    hash_type: HashType = HashType.ALL
+    hash_type: HashType
+
+    def __init__(
+        self, signer: Signer | Address | bytes, hash_type: HashType = HashType.ALL
+    ) -> None:
+        object.__setattr__(self, "signer", as_signer(signer))
+        object.__setattr__(self, "hash_type", hash_type)
 
     def make(self, tx: Transaction, index: int) -> bytes:
         if self.hash_type not in HASH_TYPES:
@@ -34,36 +57,47 @@ class Signature:
         return signature + bytes([self.hash_type])
 
 
+# The parts of a tuple are joined into one item, as an array of signatures is.
+WitnessItem = bytes | Signature | tuple[bytes | Signature, ...]
+
+
+def _parts(item: WitnessItem) -> tuple[bytes | Signature, ...]:
+    return item if isinstance(item, tuple) else (item,)
+
+
 @dataclass(frozen=True, slots=True)
 class Spend:
-    """A coin and its witness, with any redeem script last. The builder raises the sequence."""
+    """A UTXO and its witness, with any redeem script last. The builder raises the sequence."""
 
     coin: Coin
-    witness: Sequence[bytes | Signature] = ()
+    witness: Sequence[WitnessItem] = ()
     sequence: int = 0
 
     def __post_init__(self) -> None:
         expect("a spend's coin", self.coin, Coin)
         unsigned("sequence", self.sequence)
         for item in self.witness:
-            if not isinstance(item, Signature):
-                expect("a witness item", item, bytes)
+            for part in _parts(item):
+                if not isinstance(part, Signature):
+                    expect("a witness item", part, bytes)
 
     @classmethod
-    def of_key(cls, coin: Coin, signer: Signer) -> Self:
+    def of_key(cls, coin: Coin, signer: Signer | Address | bytes) -> Self:
         return cls(coin, (Signature(signer),))
 
     @property
     def signatures(self) -> int:
-        return sum([isinstance(item, Signature) for item in self.witness])
+        return sum([isinstance(part, Signature) for item in self.witness for part in _parts(item)])
 
     def signature_script(self, tx: Transaction | None = None, index: int = 0) -> bytes:
         """Without a transaction, each signature is blank and of the right size."""
-        items = [
-            (item.make(tx, index) if tx else _PLACEHOLDER) if isinstance(item, Signature) else item
-            for item in self.witness
-        ]
-        return b"".join(map(push, items))
+
+        def made(part: bytes | Signature) -> bytes:
+            if not isinstance(part, Signature):
+                return part
+            return part.make(tx, index) if tx else bytes(SIGNED_SIZE)
+
+        return b"".join([push(b"".join(map(made, _parts(item)))) for item in self.witness])
 
     def __repr__(self) -> str:
         # A witness may hold a secret that is not public yet.
@@ -80,59 +114,68 @@ def sign_spends(draft: Transaction, spends: Sequence[Spend]) -> Transaction:
     return replace(draft, inputs=tuple(inputs))
 
 
-def looks_signed(item: bytes) -> bool:
-    return len(item) == SIGNATURE_SIZE + 1 and item[-1] in HASH_TYPES
-
-
-def is_signed_by(key: bytes, item: bytes, tx: Transaction, index: int) -> bool:
-    if not looks_signed(item):
-        return False
-    ecdsa = len(key) == 33
-    digest = signature_hash(tx, index, item[-1], ecdsa)
-    return (verify_ecdsa if ecdsa else verify_schnorr)(item[:-1], digest, key)
-
-
 @drafting()
 def sign(
     tx: Transaction,
     signer: Signer,
     *,
+    inputs: Iterable[int] | None = None,
     at: tuple[int, int] | None = None,
     hash_type: HashType = HashType.ALL,
 ) -> Transaction:
     """Sign, or sign again after a change.
 
-    This signs each coin of the signer's, and each redeem script that names the signer and has one
-    signature, unless another key's signature there already passes. Where that would be wrong, `at`
-    gives the input and the witness item to sign.
+    This signs each P2PK input of the signer's, each placeholder for the signer, and each redeem
+    script that names the signer and has one signature, unless another key's there already passes.
+    Whoever else had a hand in the transaction may have slipped in a UTXO of the signer's, so name
+    the `inputs` that are meant. `at` gives one input and the witness item to sign.
     """
-    signature, own = Signature(signer, hash_type), ScriptPublicKey.pay_to_key(signer.public)
+    signature = Signature(signer, hash_type)
+    chosen = [at[0]] if at else list(range(len(tx.inputs)) if inputs is None else inputs)
+    for index in chosen:
+        if not 0 <= index < len(tx.inputs):
+            raise InputError(f"there is no input {index}: the transaction has {len(tx.inputs)}")
     if at:
-        if not 0 <= at[0] < len(tx.inputs):
-            raise InputError(f"there is no input {at[0]}: the transaction has {len(tx.inputs)}")
         return tx.with_witness(*at, signature.make(tx, at[0]))
-    inputs, signed = list(tx.inputs), False
-    for index, each in enumerate(tx.inputs):
-        if each.coin and each.coin.script == own:
-            script = push(signature.make(tx, index))
-        elif (position := _own_signature(tx, index, signer)) is not None:
-            changed = tx.with_witness(index, position, signature.make(tx, index))
-            script = changed.inputs[index].signature_script
-        else:
-            continue
-        inputs[index], signed = replace(each, signature_script=script), True
+    changed, signed = list(tx.inputs), False
+    for index in chosen:
+        if script := _signed_script(tx, index, signature):
+            changed[index], signed = replace(changed[index], signature_script=script), True
+        elif inputs is not None:
+            raise InputError(f"input {index} is not this key's to sign")
     if not signed:
-        raise InputError("no input is this key's to sign; are the spent coins included?")
-    return replace(tx, inputs=tuple(inputs))
+        raise InputError("no input is this key's to sign; are the spent UTXOs included?")
+    return replace(tx, inputs=tuple(changed))
 
 
-def _own_signature(tx: Transaction, index: int, signer: Signer) -> int | None:
+def _signed_script(tx: Transaction, index: int, signature: Signature) -> bytes | None:
+    spend, key = tx.inputs[index], signature.signer.public
+    if spend.coin and spend.coin.script == ScriptPublicKey.pay_to_key(key):
+        return push(signature.make(tx, index))
+    if wanted := awaited(spend.signature_script):
+        asked = {hash_type for whose, hash_type in wanted if whose == key}
+        if other := asked - {signature.hash_type}:
+            name = other.pop().name
+            raise RefusedError(f"input {index} asks for hash type {name}; allow it with hash_type")
+        if asked:
+            blank = placeholder(key) + bytes([signature.hash_type])
+            return spend.signature_script.replace(blank, signature.make(tx, index))
+        return None
+    position = _own_signature(tx, index, key)
+    if position is None:
+        return None
+    return (
+        tx.with_witness(index, position, signature.make(tx, index)).inputs[index].signature_script
+    )
+
+
+def _own_signature(tx: Transaction, index: int, key: bytes) -> int | None:
     *items, redeem_script = pushed_items(tx.inputs[index].signature_script) or [b""]
-    if signer.public not in redeem_script:
+    if key not in redeem_script:
         return None
     positions = [position for position, item in enumerate(items) if looks_signed(item)]
     if positions and run_input(tx, index).completed:
-        positions = [at for at in positions if is_signed_by(signer.public, items[at], tx, index)]
+        positions = [at for at in positions if is_signed_by(key, items[at], tx, index)]
     if len(positions) > 1:
         raise InputError(f"input {index} has several signatures; choose with at=({index}, item)")
     return positions[0] if positions else None

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from kforge_script import audit as auditing
 from kforge_script.audit import Audit
-from kforge_script.build.signing import looks_signed
+from kforge_script.tx.signatures import looks_signed
 from kforge_script.cli.audit_text import counted, show_audit
 from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say

@@ -76,7 +76,7 @@ def _catalog(templates: list[str] | None, artifacts: list[str] | None) -> "Catal
 def _judge(
     tx: Transaction, source: Source, score: int | None, time: int | None, oracle: Oracle
 ) -> Report:
-    # Asked after the coins, so that none of them is younger than the clock.
+    # Asked after the UTXOs, so that none of them is younger than the clock.
     if source.node and score is None:
         score = source.node.daa_score()
     if source.node and time is None and tx.lock_time:
@@ -89,7 +89,7 @@ def _judge(
 
 def _absent_coin(index: int) -> Problem:
     message = (
-        f"the node does not hold the coin of input {index}: it is spent, perhaps by this very "
+        f"the node does not hold the UTXO of input {index}: it is spent, perhaps by this very "
         "transaction, or its parent has not been sent; without --node the rest is judged alone"
     )
     return Problem("RejectDisallowedOrphan", message, "relay", index)
@@ -107,7 +107,7 @@ def _record(entry: Entry, report: Report) -> dict[str, Any]:
     for name, stated in (("id", entry.stated_id), ("hash", entry.stated_hash)):
         if stated and not record[name]:
             record[name] = stated.hex()
-    return record
+    return record | ({"notes": entry.notes} if entry.notes else {})
 
 
 def _show(entry: Entry, report: Report, *, first: bool) -> None:
@@ -117,11 +117,9 @@ def _show(entry: Entry, report: Report, *, first: bool) -> None:
     for problem in report.problems:
         style = "yellow" if problem.kind == "undecided" else "red"
         say("  ", (f"{problem.rule} ({problem.kind})", style), f": {problem.message}")
-    if entry.requests and tx.version:
-        say("  note: a PSKT cannot hold a computeBudget; convert it, then set each input's")
+    for note in entry.notes:
+        say(f"  note: {note}")
     for index, request in enumerate(entry.requests):
-        if request.signatures and not tx.inputs[index].signature_script:
-            say(f"  note: input {index} has partial signatures; finalize the PSKT to use them")
         if request.hash_type != HashType.ALL:
             say(f"  note: input {index} asks for signatures of type {request.hash_type.name}")
     compute, transient, storage = report.mass
@@ -131,10 +129,13 @@ def _show(entry: Entry, report: Report, *, first: bool) -> None:
     if any(each.run for each in report.inputs):
         unit = "budget" if tx.version else "sigops"
         rows = [
-            _row(index, *pair, tx.version)
-            for index, pair in enumerate(zip(tx.inputs, report.inputs, strict=True))
+            _row(index, spend, found, signatures, tx.version)
+            for index, (spend, found, signatures) in enumerate(
+                zip(tx.inputs, report.inputs, report.signatures, strict=True)
+            )
         ]
-        table(("  input", "script units", f"{unit} set", "needed", "script"), rows, ">>>><")
+        header = ("  input", "script units", f"{unit} set", "needed", "signatures", "script")
+        table(header, rows, ">>>>><")
 
 
 def _number(value: int | None) -> str:
@@ -142,19 +143,32 @@ def _number(value: int | None) -> str:
 
 
 def _fee(report: Report) -> str:
-    least = f"the minimum is {report.minimum_fee:,} sompi"
+    draft = any(made < wanted for made, wanted in report.signatures)
+    least = f"the minimum{' once signed' * draft} is {report.minimum_fee:,} sompi"
     if report.fee is None:
         return f"unknown; {least}"
     rate = "" if report.fee_rate is None else f", {report.fee_rate:,.2f} a gram"
     return f"{report.fee:,} sompi ({format_kas(report.fee)}){rate}; {least}"
 
 
-def _row(index: int, spend: Input, found: InputReport, version: int) -> list[Span]:
+def _row(
+    index: int, spend: Input, found: InputReport, signatures: tuple[int, int], version: int
+) -> list[Span]:
     outcome: Span = ("passes", "green")
-    if found.error:
+    made, wanted = signatures
+    if found.error and made < wanted:
+        outcome = ("unsigned", "red")
+    elif found.error:
         outcome = (found.error, "red")
     elif not found.run or found.run.assumptions:
         outcome = ("undecided" if found.run else "not run", "yellow")
     committed = spend.compute_budget if version else spend.sig_op_count
     needed = "-" if found.compute_budget is None else f"{found.compute_budget:,}"
-    return [str(index), _number(found.script_units), _number(committed), needed, outcome]
+    return [
+        str(index),
+        _number(found.script_units),
+        _number(committed),
+        needed,
+        f"{made} of {wanted}",
+        outcome,
+    ]

@@ -1,7 +1,7 @@
-"""`kforge convert`: transactions from any spelling to the one that another tool reads."""
+"""`kforge convert`: transactions from any format to the one that another tool reads."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -9,21 +9,32 @@ from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit
 from kforge_script.cli.sources import NodeUrl, Source, Utxos
 from kforge_script.errors import UndecidedError
-from kforge_script.formats import Entry, Spelling, write_transaction
+from kforge_script.formats import Entry, Pskt, encode_bundle, wallet_request, write_transaction
 
-To = Annotated[Spelling, Parameter(help="The Python SDK's, the node's wRPC or the WASM SDK's.")]
+Target = Literal["sdk", "rpc", "wasm", "wallet", "pskt", "pskb"]
+To = Annotated[
+    Target,
+    Parameter(
+        help="The JSON of the Python SDK, the node's wRPC or the WASM SDK; a browser wallet's "
+        "request to sign; a PSKT for each transaction; or one PSKB for all."
+    ),
+]
 
 
 def convert(
     file: File, /, *, to: To = "sdk", utxos: Utxos = None, node: NodeUrl = None, json: Json = False
 ) -> int:
-    """Print each transaction as one line of JSON, in another tool's spelling."""
+    """Print each transaction as one line, in another tool's format."""
     status = 0
     given: set[str] = set()
+    bundle: list[Pskt] = []
     with Source(file, utxos, node) as source:
         for entry in source:
             try:
-                emit(write_transaction(entry.transaction, to))
+                if to == "pskb":
+                    bundle.append(as_pskt(entry))
+                else:
+                    _write(entry, to, json)
             except UndecidedError as error:
                 source.warn(f"kforge: {entry.place}: {error}")
                 status = error.status
@@ -32,21 +43,46 @@ def convert(
                 if caveat not in given:
                     given.add(caveat)
                     source.warn(f"note: {entry.place}: {caveat}")
+    if bundle:
+        print_encoded("pskb", encode_bundle(bundle), json)
     return 2 if source.unreadable else status
 
 
-def _caveats(entry: Entry, to: Spelling) -> Iterator[str]:
+def print_encoded(name: str, text: str, json: bool) -> None:
+    if json:
+        emit({name: text})
+    else:
+        print(text)
+
+
+def _write(entry: Entry, to: Literal["sdk", "rpc", "wasm", "wallet", "pskt"], json: bool) -> None:
+    if to == "pskt":
+        print_encoded("pskt", as_pskt(entry).encode(), json)
+    elif to == "wallet":
+        emit(wallet_request(entry.transaction))
+    else:
+        emit(write_transaction(entry.transaction, to))
+
+
+def as_pskt(entry: Entry) -> Pskt:
+    """With any UTXOs that `--utxos` or `--node` added."""
+    return entry.pskt.with_utxos(entry.transaction) if entry.pskt else Pskt.of(entry.transaction)
+
+
+def _caveats(entry: Entry, to: Target) -> Iterator[str]:
     tx = entry.transaction
+    yield from entry.notes
     for name, unknown in (
         ("sigOpCount", any(each.sig_op_count is None for each in tx.inputs)),
         ("blockDaaScore", any(each.coin and each.coin.daa_score is None for each in tx.inputs)),
         ("covenantId", any(each.coin and not each.coin.covenant_known for each in tx.inputs)),
-        ("storageMass", tx.storage_mass is None),
+        ("storageMass", tx.storage_mass is None and not to.startswith("psk")),
     ):
         if unknown:
             blank = "null" if name == "covenantId" else "0"
             yield f'{name} is not given, so it is written as {blank} and listed under "unknown"'
-    if to == "wasm" and tx.coins is None:
-        yield "the WASM SDK needs the coin of every input; supply them with --utxos or --node"
-    if entry.requests:
-        yield "a PSKT's partial signatures, hash types and redeem scripts stay behind; keep it"
+    if to not in ("sdk", "rpc") and tx.coins is None:
+        reader = "the WASM SDK" if to == "wasm" else "a signer"
+        yield f"{reader} needs the UTXO of every input; supply them with --utxos or --node"
+    if entry.pskt and not entry.pskt.is_complete and not to.startswith("psk"):
+        yield "the PSKT still awaits signatures; keep it, to combine with the signed copies"

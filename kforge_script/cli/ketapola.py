@@ -1,7 +1,7 @@
 """`kforge ketapola`: compute a round of Ketapola Dice, or verify a file of them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
@@ -13,6 +13,8 @@ from kforge_script.files import read_text
 from kforge_script.ketapola import Finding, Round, Tally, Verdict, commit, verify_file
 from kforge_script.ketapola.fields import parse_number
 from kforge_script.ketapola.scheme import HEX_64, without_spaces
+from kforge_script.spans import one_line
+from kforge_script.tx.amounts import refuse_ambiguous
 
 app = App(name="ketapola", help="Compute or verify rounds of Ketapola Dice.")
 
@@ -35,6 +37,12 @@ def _server_seed(published: str | None, file: str | None) -> str:
     )
 
 
+def _typed(name: str, text: str) -> Any:
+    """Numbers come as text so that they read as they do in a file, where 7.0 is 7."""
+    refuse_ambiguous(text, name)
+    return parse_number(name, text)
+
+
 @app.command
 def roll(
     *,
@@ -42,8 +50,8 @@ def roll(
     nonce: str,
     server_seed_file: File | None = None,
     server_seed: str | None = None,
-    low_weight: float = 48,
-    high_weight: float = 48,
+    low_weight: str = "48",
+    high_weight: str = "48",
     json: Json = False,
 ) -> None:
     """Compute one round.
@@ -57,8 +65,8 @@ def roll(
         high_weight: HIGH's share of the chances.
     """
     seed = _server_seed(server_seed, server_seed_file)
-    # The nonce comes as text so that it reads as it does in a file, where 7.0 is 7.
-    round_ = Round(seed, client_seed, parse_number("nonce", nonce), low_weight, high_weight)
+    low, high = _typed("lowWeight", low_weight), _typed("highWeight", high_weight)
+    round_ = Round(seed, client_seed, _typed("nonce", nonce), low, high)
     if seed != without_spaces(seed).lower():
         warn("The server seed has spaces or capitals. They are kept, and they change the result.")
     side, total = round_.roll()
@@ -68,7 +76,7 @@ def roll(
         return
     side_draw, face_draw = round_.draws
     relation = "below" if side == "LOW" else "not below"
-    weights = f"weights {low_weight:.15g} and {high_weight:.15g}"
+    weights = f"weights {low:.15g} and {high:.15g}"
     say((f"{side} {total}", "bold"))
     say(f"commitment  {commit(seed)}")
     say(f"digest      {round_.digest.hex()}")
@@ -77,11 +85,25 @@ def roll(
 
 
 @app.command
-def verify(file: File, /, *, json: Json = False) -> int:
-    """Check rounds from JSON, JSON lines or CSV, and list each one that does not verify."""
+def verify(
+    file: File,
+    /,
+    *,
+    low_weight: str | None = None,
+    high_weight: str | None = None,
+    json: Json = False,
+) -> int:
+    """Check rounds from JSON, JSON lines or CSV, and list each one that does not verify.
+
+    Args:
+        low_weight: LOW's share of the chances, for rounds that do not give it, such as proofs.
+        high_weight: HIGH's share, likewise.
+    """
+    low = None if low_weight is None else _typed("lowWeight", low_weight)
+    high = None if high_weight is None else _typed("highWeight", high_weight)
     tally = Tally()
     with Progress("rounds checked") as progress:
-        for number, finding in enumerate(verify_file(file), 1):
+        for number, finding in enumerate(verify_file(file, low_weight=low, high_weight=high), 1):
             tally.add(finding)
             if not finding:
                 progress.clear()
@@ -109,11 +131,13 @@ def _show_tally(tally: Tally, json: bool) -> None:
     if json:
         totals = {verdict.value: counts[verdict] for verdict in Verdict}
         summary = {"valid": valid, "verdict": tally.verdict, "rounds": rounds}
-        emit({**summary, **totals, "committed": tally.committed})
+        emit({**summary, **totals, "committed": tally.committed, "ignored": sorted(tally.ignored)})
         return
     verified = counts[Verdict.VERIFIED]
     rest = "".join(f", {n:,} {kind}" for kind, n in counts.items() if kind is not Verdict.VERIFIED)
     say((f"{verified:,} of {rounds:,} rounds verified{rest}.", "green" if valid else "bold red"))
+    if tally.ignored:
+        say(f"Not compared: {', '.join(one_line(name[:40]) for name in sorted(tally.ignored))}.")
     if uncommitted := verified - tally.committed:
         say(
             f"{uncommitted:,} of those came with no serverSeedHash, "

@@ -30,6 +30,8 @@ COMMANDS = {
     "trace": "trace:trace",
 }
 
+CRASHED = 70  # EX_SOFTWARE
+
 
 def _version() -> str:
     from importlib.metadata import version
@@ -88,6 +90,9 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         warn(f"kforge: {error.filename or 'system error'}: {error.strerror or error}")
         return 2
+    except MemoryError:
+        warn("kforge: out of memory; the input is too large for this machine")
+        return 2
     except KeyboardInterrupt:
         return 130
     return status or 0
@@ -99,6 +104,12 @@ def main() -> NoReturn:
     warnings.showwarning = lambda message, *where, **rest: warn(f"kforge: {message}")
     # Collecting garbage among the imports, and again at exit, is a seventh of a short command.
     gc.set_threshold(100_000)
-    status = run(sys.argv[1:])
+    try:
+        status = run(sys.argv[1:])
+    except Exception:
+        import traceback
+
+        warn(f"{traceback.format_exc()}kforge: this is a fault in kforge, and no verdict")
+        status = CRASHED
     gc.freeze()
     sys.exit(status)

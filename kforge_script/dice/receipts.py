@@ -28,6 +28,7 @@ def read_evidence(fields: Fields) -> tuple[Room, list[Transaction]]:
         return room_from(fields), []
     listed = versioned(fields, "receipt", RECEIPT_FORMAT).children("transactions", 100)
     room, transactions = room_from(fields.child("room")), list(map(stored_transaction, listed))
+    _refuse_strays(room, transactions)
     if found := fields.optional("join"):
         join, seed = stored_transaction(found), fields.hex("reveal", 32, b"")
         commitment = player_commitment(room.game_id, seed)
@@ -35,3 +36,23 @@ def read_evidence(fields: Fields) -> tuple[Room, list[Transaction]]:
             raise UnsafeRoomError("the ticket's seed does not open its join's commitment")
         transactions.append(join)
     return room, transactions
+
+
+def _refuse_strays(room: Room, transactions: list[Transaction]) -> None:
+    """A receipt claims that its transactions are this bet, so none may be passed over."""
+    spent = [{each.outpoint for each in tx.inputs} for tx in transactions]
+    reached = {
+        tx.id for tx, outpoints in zip(transactions, spent, strict=True) if room.anchor in outpoints
+    }
+    reached |= {room.funding.id} if room.funding else set()
+    for _ in transactions:
+        reached |= {
+            tx.id
+            for tx, outpoints in zip(transactions, spent, strict=True)
+            if any(outpoint.transaction_id in reached for outpoint in outpoints)
+        }
+    if stray := next((tx for tx in transactions if tx.id not in reached), None):
+        raise UnsafeRoomError(
+            f"the receipt's transaction {stray.id.hex()} does not descend from its room's anchor: "
+            "it is another game's, or a link is forged or missing"
+        )

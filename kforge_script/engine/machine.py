@@ -42,6 +42,7 @@ class Oracle(NamedTuple):
 
     verify_proof: Callable[[Proof], bool | None] = lambda proof: None
     sequence_commitments: Mapping[bytes, bytes | None] = MappingProxyType({})
+    placeholders_pass: bool = False  # run a draft as it will run once it is signed
 
 
 NO_ANSWERS = Oracle()

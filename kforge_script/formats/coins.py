@@ -1,4 +1,4 @@
-"""Reading coins, and joining them to the transactions that spend them."""
+"""Reading UTXOs, and joining them to the transactions that spend them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -14,7 +14,7 @@ from kforge_script.tx.mass import storage_mass
 def is_unknown(fields: Fields, name: str) -> bool:
     marked = fields.data.get(names.UNKNOWN)
     # A value other than zero has been filled in since we marked it.
-    return isinstance(marked, list) and name in marked and fields.get(name) in (None, 0, "0")
+    return isinstance(marked, list) and name in marked and fields.get(name) in (None, 0, "0", "")
 
 
 def outpoint_from(fields: Fields) -> Outpoint:
@@ -24,8 +24,9 @@ def outpoint_from(fields: Fields) -> Outpoint:
 def script_from(fields: Fields) -> ScriptPublicKey:
     if not isinstance(fields.get(names.SCRIPT), str | bytes):
         parts = fields.child(names.SCRIPT)
-        # Only gRPC's empty script may go unwritten, and it then leaves nothing but the version.
-        empty = b"" if parts.data.keys() <= {"version"} else None
+        # Only gRPC's empty script may go unwritten, and gRPC writes no version of 0 either.
+        grpc = not parts.data or (parts.data.keys() == {"version"} and parts.get("version"))
+        empty = b"" if grpc else None
         return ScriptPublicKey(
             parts.hex(names.SCRIPT_BYTES, default=empty), parts.integer("version", 16, 0)
         )
@@ -64,23 +65,23 @@ def coin_from(fields: Fields, outpoint: Outpoint, *, zeros_omitted: bool = False
 
 
 def read_coin(listing: Mapping[str, Any] | Fields) -> Coin:
-    """One item of a coin listing from the node, an SDK or the REST API."""
+    """One item of a UTXO listing from the node, an SDK or the REST API."""
     fields = listing if isinstance(listing, Fields) else Fields(listing)
     return coin_from(fields, outpoint_from(fields.child("outpoint")))
 
 
 def merge(old: Coin | None, new: Coin) -> Coin:
-    """All that two sources know of one coin. The newer one's DAA score wins."""
+    """All that two sources know of one UTXO. The newer one's DAA score wins."""
     if old is None:
         return new
     for what, first, second in (
         ("amounts", old.amount, new.amount),
         ("scripts", old.script, new.script),
-        # A coin that came through an SDK from REST has a false null, so null contradicts nothing.
+        # A UTXO that came through an SDK from REST has a false null, so null contradicts nothing.
         ("covenant ids", old.covenant_id or new.covenant_id, new.covenant_id or old.covenant_id),
     ):
         if first != second:
-            raise InputError(f"coin {new.outpoint} is given twice, with different {what}")
+            raise InputError(f"UTXO {new.outpoint} is given twice, with different {what}")
     return replace(
         new,
         daa_score=old.daa_score if new.daa_score is None else new.daa_score,
@@ -91,7 +92,7 @@ def merge(old: Coin | None, new: Coin) -> Coin:
 
 
 def with_coins(tx: Transaction, coins: Iterable[Coin] | Mapping[Outpoint, Coin]) -> Transaction:
-    """The transaction with those of the coins that it spends. For a batch, pass a mapping."""
+    """The transaction with those of the UTXOs that it spends. For a batch, pass a mapping."""
     known = coins if isinstance(coins, Mapping) else {coin.outpoint: coin for coin in coins}
     inputs = tuple(
         replace(each, coin=merge(each.coin, coin)) if (coin := known.get(each.outpoint)) else each

@@ -10,16 +10,25 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from kforge_script.errors import InputError
-from kforge_script.files import encoding_of
-from kforge_script.formats import pskt
+from kforge_script.files import encoding_of, limit_density, unique_keys
 
 MAX_CHARACTERS = 32_000_000
 
 _CHUNK = 1 << 16
 _LARGE = 1 << 20
 _GAP = re.compile(r"[\s,\ufeff]*")
-_INDENT = re.compile(r"[ \t]*")
-_decode = json.JSONDecoder().raw_decode
+_INDENT = re.compile(r"[^\S\r\n]*")
+_MEMBER = re.compile(r'["\u201c]\w{1,60}["\u201d]\s*:')
+_ENCODED = re.compile(r"(PSK[TB].*|(0x)?[0-9a-f]{64,})\s*", re.IGNORECASE)
+_decode = json.JSONDecoder(object_pairs_hook=unique_keys).raw_decode
+
+# What chats, web pages and word processors make of pasted JSON, and what Python prints for it.
+_HINTS = {
+    "'": "in Python, print json.dumps(...)",
+    "\xa0\u2007\u202f": "the text has non-breaking spaces; replace them with plain ones",
+    "\u200b\u200e\u2060\ufeff": "the text has invisible characters; remove them",
+    "\u201c\u201d\u201e": "the text has curly quotes; replace them with straight ones",
+}
 
 # Called before each read, with the number of bytes read so far.
 OnRead = Callable[[int], None]
@@ -79,16 +88,20 @@ class _Window:
                 return self.text[self.start : self.start + 1]
 
     def skip_value(self) -> None:
-        """Pass a broken value: its line, those indented further, and its closing brace."""
+        """Pass a broken value: its line, those that cannot start another, and its closing brace."""
         indent = self.column
         while self.skip(re.compile(r"[^\n]*")):
             self.move(self.start + 1)
             first = self.skip(_INDENT)
-            if self.column <= indent and first not in "}\r\n":
+            if self.column <= indent and first not in "}\r\n" and not self._at_member():
                 return
+
+    def _at_member(self) -> bool:
+        return bool(_MEMBER.match(self.text, self.start))
 
     def take_json(self) -> Any:
         while True:
+            limit_density(self.text, self.start)
             try:
                 value, end = _decode(self.text, self.start)
             except json.JSONDecodeError as error:
@@ -100,6 +113,8 @@ class _Window:
                     raise fault from None
             except RecursionError:
                 raise InputError("the JSON is nested too deeply") from None
+            except InputError:
+                raise
             except ValueError:
                 raise InputError("a number has thousands of digits") from None
             else:
@@ -112,18 +127,18 @@ class _Window:
         lines = self.text.count("\n", self.start, error.pos)
         column = error.colno if lines else self.column + error.pos - self.start + 1
         fault = error.msg.removesuffix(" at").lower()
-        hint = "; in Python, print json.dumps(...)" if self.text[error.pos] == "'" else ""
+        hint = "".join(f"; {_HINTS[marks]}" for marks in _HINTS if self.text[error.pos] in marks)
         return InputError(
             f"not valid JSON: {fault} at line {self.line + lines}, column {column}{hint}"
         )
 
-    def take_pskt(self) -> str:
+    def take_hex(self) -> str:
         while (end := self.text.find("\n", self.start)) < 0 and self.grow_value():
             pass
         end = len(self.text) if end < 0 else end
         line = self.text[self.start : end]
-        if not pskt.is_encoded(line):
-            raise InputError("expected JSON, or hex that starts with PSKT or PSKB")
+        if not _ENCODED.fullmatch(line):
+            raise InputError("expected JSON, a PSKT, a PSKB or a transaction in hex")
         self.move(end)
         return line
 
@@ -131,7 +146,7 @@ class _Window:
 def documents(stream: BinaryIO, on_read: OnRead | None = None) -> Iterator[Document]:
     window = _Window(stream, on_read)
     if window.grow() and "\x00" in window.text[:64]:
-        yield Document(InputError("this is not text; if it is compressed, unpack it"), 1)
+        yield Document(InputError("this is not text; unpack it, or give its hex (xxd -p -c0)"), 1)
         return
     array_line = count = 0  # where the open array starts, if there is one, and its items so far
     while first := window.skip(_GAP):
@@ -143,7 +158,7 @@ def documents(stream: BinaryIO, on_read: OnRead | None = None) -> Iterator[Docum
         path = f"[{count}]" if array_line else ""
         count += 1
         try:
-            value = window.take_json() if array_line or first in '{"' else window.take_pskt()
+            value = window.take_json() if array_line or first in '{"' else window.take_hex()
         except InputError as error:
             yield Document(error, line, path)
             window.skip_value()

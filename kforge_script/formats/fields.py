@@ -26,7 +26,8 @@ def kind_of(value: object) -> str:
 @lru_cache(maxsize=512)
 def _spellings(names: str) -> tuple[str, ...]:
     snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", names).lower()
-    return tuple(dict.fromkeys(f"{names} {snake_case}".split()))
+    pascal_case = [name[0].upper() + name[1:] for name in names.split()]
+    return tuple(dict.fromkeys([*f"{names} {snake_case}".split(), *pascal_case]))
 
 
 def parse_hex(text: str, name: str, size: int | None = None) -> bytes:
@@ -48,8 +49,8 @@ def parse_hex(text: str, name: str, size: int | None = None) -> bytes:
 class Fields:
     """One JSON object.
 
-    `names` is a field's name in camelCase, or several with spaces between, and snake_case is
-    found too. A field that is absent or null gives the `default`, or without one is an error.
+    `names` is a field's name in camelCase, or several with spaces between, and snake_case and
+    PascalCase are found too. A field that is absent or null gives the `default`, or is an error.
     """
 
     __slots__ = ("data", "path")
@@ -103,7 +104,9 @@ class Fields:
         if type(value) is not int:
             raise self._wrong(names, "a whole number")
         if value < 0 or value >> bits:
-            raise self.error(names, f"must be from 0 to {2**bits - 1}")
+            rounded = 0 <= value - 2**64 < 2**11
+            hint = "; JavaScript rounded it, as it does any number above 2^53, so pass it as text"
+            raise self.error(names, f"must be from 0 to {2**bits - 1}{hint * rounded}")
         return value
 
     def omissible(self, names: str, bits: int) -> int:

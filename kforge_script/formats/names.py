@@ -1,4 +1,4 @@
-"""What each spelling calls a field, where they differ. `Fields` adds snake_case."""
+"""What each format calls a field, where they differ. `Fields` adds snake_case."""
 
 AMOUNT = "value amount"
 COIN = "utxo utxoEntry previousOutpointResolved"
@@ -12,6 +12,9 @@ SIGNATURE_SCRIPT = "signatureScript finalScriptSig"
 STATED_ID = "transactionId id"
 STORAGE_MASS = "storageMass mass"
 TRANSACTION_ID = "transactionId txid"
+
+# Ten times what a node takes, so that an oversized transaction still gets its verdict.
+MAX_ITEMS = 10_000
 
 # Our own addition: it lists the fields beside it whose zero only stands in for an unknown.
 UNKNOWN = "unknown"
@@ -35,4 +38,7 @@ WRAPPERS = (
     "result",
     "pskt",
     "pskb",
+    "payload",  # the WASM SDK's PSKT.serialize()
+    "txJson",
+    "txJsonString",
 )

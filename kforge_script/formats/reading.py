@@ -1,5 +1,6 @@
-"""Finding the transactions and coins in whatever a tool printed."""
+"""Finding the transactions and UTXOs in whatever a tool printed."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from io import BytesIO
@@ -7,19 +8,24 @@ from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from kforge_script.errors import InputError
-from kforge_script.files import StrPath, name_of, open_bytes
-from kforge_script.formats import names, pskt
+from kforge_script.files import StrPath, name_of, open_bytes, parse_json
+from kforge_script.formats import names
 from kforge_script.formats.coins import merge, read_coin
 from kforge_script.formats.documents import Document, OnRead, documents
-from kforge_script.formats.fields import Fields
+from kforge_script.formats.fields import Fields, parse_hex
+from kforge_script.formats.pskt import Pskt
+from kforge_script.formats.raw import raw_transaction
 from kforge_script.formats.rest import rest_entry
-from kforge_script.formats.transactions import Entry, node_entry, pskt_entry
+from kforge_script.formats.transactions import Entry, node_entry, stated
+from kforge_script.formats.writing import write_transaction
 from kforge_script.tx import Coin, Outpoint, Transaction
 from kforge_script.tx.mass import size_of
 
+_ENCODED = re.compile(r'\s*([{\["]|PSK[TB]|(0x)?[0-9a-f]{64})', re.IGNORECASE)
+
 MAX_WRAPPERS = 16
-# Ten and sixteen times what a node takes, so that an oversized transaction still gets its verdict.
-MAX_ITEMS = 10_000
+MAX_FRUITLESS = 1_000
+# Sixteen times what a node takes, so that an oversized transaction still gets its verdict.
 MAX_SIZE = 4_000_000
 
 
@@ -32,7 +38,7 @@ T = TypeVar("T")
 
 
 def read_transaction(source: Readable) -> Transaction:
-    """The one transaction in text, parsed JSON or an SDK's object, with the coins that it gives."""
+    """The one transaction in text, parsed JSON or an SDK's object, with the UTXOs that it gives."""
     return read_entry(source).transaction
 
 
@@ -49,6 +55,12 @@ def read_entry(source: Readable) -> Entry:
     if len(entries) > 1:
         raise InputError("there are several transactions; read_transactions takes a file of them")
     return entries[0]
+
+
+def read_pskt(source: Readable) -> Pskt:
+    """The PSKT in the source, or else its transaction as one."""
+    entry = read_entry(source)
+    return entry.pskt or Pskt.of(entry.transaction)
 
 
 def read_transactions(path: StrPath) -> Iterator[Transaction | InputError]:
@@ -69,7 +81,7 @@ def read_entries(path: StrPath, on_read: OnRead | None = None) -> Iterator[Entry
 
 
 def read_coins(path: StrPath) -> list[Coin]:
-    """The coins of a listing, or those that a file's transactions spend and make."""
+    """The UTXOs of a listing, or those that a file's transactions spend and make."""
     coins: dict[Outpoint, Coin] = {}
     sizes: list[int] = []
     with open_bytes(path) as stream:
@@ -100,10 +112,11 @@ def _unexpected(fields: Fields, complaint: str) -> InputError:
 def _entry(fields: Fields, place: str) -> Entry:
     if not _is_transaction(fields):
         raise _unexpected(fields, "is not a transaction, which has inputs and outputs")
-    inputs = fields.children("inputs", MAX_ITEMS)
-    outputs = fields.children("outputs", MAX_ITEMS)
+    inputs = fields.children("inputs", names.MAX_ITEMS)
+    outputs = fields.children("outputs", names.MAX_ITEMS)
     if fields.has("global"):
-        entry = pskt_entry(fields.child("global"), inputs, outputs)
+        pskt = Pskt(fields)
+        entry = Entry(pskt.transaction, stated(fields.child("global"), "id"), pskt=pskt)
     elif inputs[0].has("previousOutpointHash") if inputs else "transaction_id" in fields.data:
         entry = rest_entry(fields, inputs, outputs)
     else:
@@ -117,7 +130,7 @@ def _coins(fields: Fields, place: str) -> list[Coin]:
     if fields.has("outpoint"):
         return [read_coin(fields)]
     if not _is_transaction(fields):
-        raise _unexpected(fields, "is neither a coin, which has an outpoint, nor a transaction")
+        raise _unexpected(fields, "is neither a UTXO, which has an outpoint, nor a transaction")
     tx, stated_id, *_ = _entry(fields, place)
     coins = [each.coin for each in tx.inputs if each.coin]
     if true_id := stated_id if tx.incomplete else tx.id:
@@ -131,24 +144,34 @@ def _coins(fields: Fields, place: str) -> list[Coin]:
 def _read_all(
     found: Iterable[Document], name: str, read: Callable[[Fields, str], T]
 ) -> Iterator[T | InputError]:
+    fruitless = 0
     for value, line, path in found:
+        fruitless += 1
         place = f"{name}, line {line}" if name else ""
         for item in _unwrap(value, path, 0):
             try:
                 yield read(_sound(item), place)
+                fruitless = 0
             except InputError as error:
                 yield InputError(f"{place}: {error}") if place else error
+                fruitless += 1
+            if fruitless > 2 * MAX_FRUITLESS:
+                break
+        if fruitless > 2 * MAX_FRUITLESS:
+            yield InputError(f"{place}: stopped, as the last {MAX_FRUITLESS:,} values held nothing")
+            return
 
 
 def _unwrap(value: Any, path: str, depth: int) -> Iterator[Fields | InputError]:
-    """The objects inside arrays, replies, blocks and PSKT hex."""
+    """The objects inside arrays, replies, blocks, JSON strings and hex."""
     try:
         if depth > MAX_WRAPPERS:
             raise InputError(f"the JSON is nested deeper than the limit of {MAX_WRAPPERS}")
-        if isinstance(value, str) and pskt.is_encoded(value):
-            value = pskt.decode(value)
-        if isinstance(value, list):
-            inner = [(item, f"{path}[{index}]") for index, item in enumerate(value)]
+        inner: Iterable[tuple[Any, str]]
+        if isinstance(value, str) and _is_encoded(value):
+            inner = [(_decoded(value.strip()), path)]
+        elif isinstance(value, list):
+            inner = ((item, f"{path}[{index}]") for index, item in enumerate(value))
         else:
             fields = Fields(_sound(value), path)
             inner = _wrapped(fields)
@@ -161,6 +184,20 @@ def _unwrap(value: Any, path: str, depth: int) -> Iterator[Fields | InputError]:
         yield from _unwrap(item, item_path, depth + 1)
 
 
+def _is_encoded(text: str) -> bool:
+    return bool(_ENCODED.match(text))
+
+
+def _decoded(text: str) -> Any:
+    """Wallets pass JSON inside a string. A PSKT or a PSKB is JSON in hex."""
+    if text[0] in '{["':
+        return parse_json(text, "the JSON in the string")
+    if text[0] in "Pp":
+        name = f"the {text[:4].upper()}"
+        return parse_json(parse_hex(text[4:], name), name)
+    return write_transaction(raw_transaction(parse_hex(text, "the raw transaction")))
+
+
 def _wrapped(fields: Fields) -> list[tuple[Any, str]]:
     if _is_transaction(fields) or fields.has("outpoint"):
         return []
@@ -169,5 +206,5 @@ def _wrapped(fields: Fields) -> list[tuple[Any, str]]:
         (value, fields.path_to(name))
         for name in (*names.WRAPPERS, *messages)
         if isinstance(value := fields.get(name), Mapping | list)
-        or (isinstance(value, str) and pskt.is_encoded(value))
+        or (isinstance(value, str) and _is_encoded(value))
     ]

@@ -1,4 +1,4 @@
-"""The spelling of the explorer's REST API, which leaves fields out.
+"""The format of the explorer's REST API, which leaves fields out.
 
 Its indexer may be told to skip columns, so a null is either "none" or "not kept". The stated id,
 hash and compute mass tell which, as far as they cover the field.
@@ -10,6 +10,7 @@ from kforge_script.errors import InputError
 from kforge_script.formats import names
 from kforge_script.formats.coins import covenant_id_from, script_from
 from kforge_script.formats.fields import Fields
+from kforge_script.formats.recovery import with_sequences
 from kforge_script.formats.transactions import (
     Entry,
     binding_from,
@@ -37,6 +38,7 @@ def rest_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     stated_id, stated_hash = stated(fields, names.STATED_ID), stated(fields, "hash")
     if inputs and not stated_id:
         stated_id = stated(inputs[0], names.TRANSACTION_ID)
+    tx = with_sequences(tx, stated_id)
     if stated_hash and tx.storage_mass != 0:
         tx = _with_committed_mass(tx, stated_hash)
     # `mass` is the compute mass, which counts every witness's bytes, budget and sigops.
@@ -49,8 +51,11 @@ def rest_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
         each.get("signatureScript") is None or (version and each.get("computeBudget") is None)
         for each in inputs
     )
-    if stated_id != tx.id or (no_witness and not mass_agrees):
-        tx = replace(tx, incomplete=True)
+    omitted: tuple[str, ...] = ("sequence", "lockTime", "gas") if stated_id != tx.id else ()
+    if no_witness and not mass_agrees:
+        omitted += ("signatureScript", "computeBudget") if version else ("signatureScript",)
+    if omitted:
+        tx = replace(tx, incomplete=True, omitted=omitted)
     return Entry(tx, stated_id, stated_hash)
 
 

@@ -1,7 +1,9 @@
-"""One JSON object to one transaction, as the node, the SDKs and PSKTs spell it."""
+"""One JSON object to one transaction, in the formats of the node and the SDKs."""
+
+from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kforge_script.errors import InputError
 from kforge_script.formats import names
@@ -15,12 +17,14 @@ from kforge_script.formats.coins import (
     with_storage_mass,
 )
 from kforge_script.formats.fields import Fields
-from kforge_script.formats.pskt import SigningRequest, request_from
-from kforge_script.tx import Binding, Coin, Input, Outpoint, Output, Transaction
-from kforge_script.tx.parts import FINAL_SEQUENCE
+from kforge_script.formats.recovery import with_budgets, with_sequences
+from kforge_script.tx import Binding, Coin, Input, Outpoint, Output, Transaction, mass_of
 from kforge_script.tx.transaction import NATIVE_LANE
 
-_COVERED_BY_ID = ("version", "inputs", "outputs", "subnetworkId", "gas", "payload")
+if TYPE_CHECKING:
+    from kforge_script.formats.pskt import Pskt, SigningRequest
+
+_HEADER = ("version", "lockTime", "subnetworkId", "gas", "payload")
 
 
 class Entry(NamedTuple):
@@ -32,43 +36,83 @@ class Entry(NamedTuple):
     transaction: Transaction
     stated_id: bytes | None = None
     stated_hash: bytes | None = None
-    requests: tuple[SigningRequest, ...] = ()
+    pskt: Pskt | None = None
     place: str = ""
+
+    @property
+    def requests(self) -> tuple[SigningRequest, ...]:
+        return self.pskt.requests if self.pskt else ()
+
+    @property
+    def notes(self) -> list[str]:
+        """What the source says that was set aside, and what it leaves out that was made up."""
+        tx, notes = self.transaction, []
+        if self.stated_id not in (None, tx.id) and not tx.incomplete:
+            stated_id = (self.stated_id or b"").hex()
+            notes.append(f"the stated id, {stated_id}, is not the computed one, and is ignored")
+        if tx.omitted and not tx.incomplete:
+            notes.append(f"the source omits {', '.join(tx.omitted)}, taken here as zero")
+        if self.pskt and self.pskt.lacks_budgets:
+            notes.append("the PSKT gives no computeBudget, so the least that suffices is taken")
+        return notes
 
 
 def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry:
-    """The spellings of the node and the SDKs, which have a place for every field."""
+    """The formats of the node and the SDKs, which have a place for every field."""
     version = fields.integer("version", 16, 0)
     no_mass = fields.is_null(names.STORAGE_MASS) or is_unknown(fields, "storageMass")
+    # gRPC leaves out every zero. Any other source that leaves a field out has not said what it is.
+    writes_zeros = any(fields.get(name) in (0, "0") for name in ("lockTime", "gas"))
+    terse = not writes_zeros and any(map(is_grpc_script, outputs))
     tx = transaction_from(
         fields,
-        [_input(each, version) for each in inputs],
-        [_output(each) for each in outputs],
+        [_input(each, version, terse) for each in inputs],
+        [output_from(each) for each in outputs],
         None if no_mass else fields.integer(names.STORAGE_MASS, default=0),
     )
     verbose = fields.optional("verboseData") or fields
     stated_id, stated_hash = stated(verbose, names.STATED_ID), stated(verbose, "hash")
+    omitted = [name for name in _HEADER if _omits(fields, name, terse)]
+    omitted += ["sequence"] * any(_omits(each, "sequence", terse) for each in inputs)
+    unbound = not terse and not all(each.has("covenant covenantId") for each in outputs)
+    omitted += ["covenant"] * bool(version and unbound)
+    omitted += [name for name in ("inputs", "outputs") if fields.is_null(name)]
+    if "sequence" in omitted and not any(each.sequence for each in tx.inputs):
+        tx = with_sequences(tx, stated_id)
+    if stated_id == tx.id:
+        omitted = []
     # A node asked for little detail writes null for what it holds back.
-    no_locks = fields.is_null("lockTime") or any(each.is_null("sequence") for each in inputs)
-    if stated_id is None:
-        incomplete = no_locks
-    else:
-        incomplete = (no_locks or any(map(fields.is_null, _COVERED_BY_ID))) and stated_id != tx.id
+    held_back = fields.is_null("lockTime") or any(each.is_null("sequence") for each in inputs)
+    incomplete = bool(omitted) and (held_back or stated_id is not None)
+    compute_mass = verbose.integer("computeMass", default=0)
+    if version and any(_omits(each, "computeBudget", terse) for each in inputs):
+        tx = with_budgets(tx, compute_mass, stated_hash)
+        if stated_hash != tx.hash and (stated_hash or compute_mass != mass_of(tx).compute):
+            omitted.append("computeBudget")
+            incomplete |= verbose is not fields and bool(stated_hash or compute_mass)
     # The SDK's null means "not signed yet", and it writes no verboseData.
-    if verbose is not fields and any(_lacks_witness(each, version) for each in inputs):
-        incomplete = incomplete or stated_hash != tx.hash
-    return Entry(replace(tx, incomplete=True) if incomplete else tx, stated_id, stated_hash)
+    no_witness = any(_omits(each, "signatureScript", terse) for each in inputs)
+    if no_witness and verbose is not fields and stated_hash != tx.hash:
+        omitted.append("signatureScript")
+        incomplete = True
+    if omitted:
+        tx = replace(tx, incomplete=incomplete, omitted=tuple(omitted))
+    return Entry(tx, stated_id, stated_hash)
 
 
-def _lacks_witness(fields: Fields, version: int) -> bool:
-    return fields.is_null("signatureScript") or bool(version and fields.is_null("computeBudget"))
+def _omits(fields: Fields, name: str, terse: bool) -> bool:
+    if fields.get(name) is None:
+        return not terse or fields.has(name)
+    return is_unknown(fields, name)
 
 
 def stated(fields: Fields, name: str) -> bytes | None:
+    """We compute our own, so a row number, or the zeros that KCC-12 allows, do no harm."""
     try:
-        return fields.hex(name, 32, b"") or None
+        digest = fields.hex(name, 32, b"")
     except InputError:
-        return None  # We compute our own, so a placeholder or a row number does no harm.
+        return None
+    return digest if any(digest) else None
 
 
 def transaction_from(
@@ -87,14 +131,12 @@ def transaction_from(
     return with_storage_mass(tx)
 
 
-def _input(fields: Fields, version: int) -> Input:
+def _input(fields: Fields, version: int, terse: bool) -> Input:
     # The WASM SDK puts the outpoint's fields on the input itself.
     flat = not fields.has(names.OUTPOINT) and fields.has(names.TRANSACTION_ID)
     outpoint = outpoint_from(fields if flat else fields.child(names.OUTPOINT))
-    counted = bool(version) or not (
-        fields.is_null("sigOpCount") or is_unknown(fields, "sigOpCount")
-    )
-    return input_from(fields, outpoint, _spent_coin(fields, outpoint), counted=counted)
+    counted = bool(version) or not _omits(fields, "sigOpCount", terse)
+    return input_from(fields, outpoint, spent_utxo(fields, outpoint), counted=counted)
 
 
 def input_from(fields: Fields, outpoint: Outpoint, coin: Coin | None, *, counted: bool) -> Input:
@@ -108,45 +150,28 @@ def input_from(fields: Fields, outpoint: Outpoint, coin: Coin | None, *, counted
     )
 
 
-def _spent_coin(fields: Fields, outpoint: Outpoint) -> Coin | None:
-    coin = fields.optional(names.COIN)
-    if coin is None and (verbose := fields.optional("verboseData")):
-        coin = verbose.optional(names.COIN)
-        if coin and (coin.is_null("amount") or coin.is_null(names.SCRIPT)):
+def spent_utxo(fields: Fields, outpoint: Outpoint) -> Coin | None:
+    utxo = fields.optional(names.COIN)
+    if utxo is None and (verbose := fields.optional("verboseData")):
+        utxo = verbose.optional(names.COIN)
+        if utxo and (utxo.get("amount") is None or utxo.get(names.SCRIPT) is None):
             return None
-    return coin_from(coin, outpoint, zeros_omitted=is_grpc_script(coin)) if coin else None
+    return coin_from(utxo, outpoint, zeros_omitted=is_grpc_script(utxo)) if utxo else None
 
 
-def _output(fields: Fields) -> Output:
+def output_from(fields: Fields) -> Output:
     omitted = not fields.has(names.AMOUNT) and is_grpc_script(fields)
     amount = 0 if omitted else fields.integer(names.AMOUNT)
     return Output(amount, script_from(fields), binding_from(fields))
 
 
 def binding_from(fields: Fields) -> Binding | None:
-    if binding := fields.optional("covenant"):
+    binding = fields.optional("covenant")
+    # RpcNullableCovenantBinding, in the node's rpc.proto, holds the binding or is empty.
+    if binding and (binding.has("covenant") or not binding.data):
+        binding = binding.optional("covenant")
+    if binding:
         return Binding(binding.omissible("authorizingInput", 16), binding.hex("covenantId", 32))
     if covenant_id_from(fields) or fields.get("covenantAuthorizingInput") is not None:
         return Binding(fields.integer("covenantAuthorizingInput", 16), fields.hex("covenantId", 32))
     return None
-
-
-def pskt_entry(header: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry:
-    version = header.integer("txVersion", 16)
-    fallback = header.integer("fallbackLockTime", default=0)
-    tx = Transaction(
-        tuple(map(_pskt_input, inputs)),
-        tuple(map(_output, outputs)),
-        version,
-        max((each.integer("minTime", default=0) for each in inputs), default=fallback),
-        payload=header.hex("payload", default=b"") if header.integer("version", 8, 0) else b"",
-        storage_mass=None,
-    )
-    requests = tuple(map(request_from, inputs))
-    return Entry(with_storage_mass(tx), stated(header, names.STATED_ID), requests=requests)
-
-
-def _pskt_input(fields: Fields) -> Input:
-    outpoint = outpoint_from(fields.child(names.OUTPOINT))
-    spend = input_from(fields, outpoint, _spent_coin(fields, outpoint), counted=True)
-    return replace(spend, sequence=fields.integer("sequence", default=FINAL_SEQUENCE))

@@ -1,32 +1,44 @@
-"""Transactions as the Python SDK, the node's wRPC JSON and the WASM SDK spell them.
+"""Transactions as the Python SDK, the node's wRPC JSON and the WASM SDK write them.
 
 None of the three has a way to say "unknown", and their readers refuse a null. So an unknown is
 written as zero, or no covenant, and listed under `unknown`, which they ignore and we read back.
 """
 
+import json
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.formats import names
-from kforge_script.tx import Coin, Input, Outpoint, Output, ScriptPublicKey, Transaction
+from kforge_script.tx import (
+    Binding,
+    Coin,
+    HashType,
+    Input,
+    Outpoint,
+    Output,
+    ScriptPublicKey,
+    Transaction,
+)
+from kforge_script.tx.signatures import awaited, is_p2pk, with_placeholders
 
-Spelling = Literal["sdk", "rpc", "wasm"]
+Format = Literal["sdk", "rpc", "wasm"]
 Json = dict[str, Any]
 
 
-def write_transaction(tx: Transaction, spelling: Spelling = "sdk") -> Json:
-    if spelling not in get_args(Spelling):
-        raise InputError(f"cannot write the spelling {spelling!r}; use sdk, rpc or wasm")
+def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
+    if spelling not in get_args(Format):
+        raise InputError(f"cannot write the format {spelling!r}; use sdk, rpc or wasm")
     if tx.incomplete:
         raise UndecidedError(
-            "fields are missing, and writing zeros for them would make another transaction; "
-            "fetch this one from a node"
+            f"the source omits {', '.join(tx.omitted) or 'fields'}, and zeros would make another "
+            "transaction than the one whose id or hash it states; fetch this one from a node"
         )
     mass = _wide(tx.storage_mass, spelling)
     return {
         **({} if spelling == "rpc" else {"id": tx.id.hex()}),
         "version": tx.version,
-        "inputs": [_input(each, spelling) for each in tx.inputs],
+        "inputs": [_input(each, spelling, tx.omitted) for each in tx.inputs],
         "outputs": [_output(each, spelling) for each in tx.outputs],
         "lockTime": _wide(tx.lock_time, spelling),
         "subnetworkId": tx.subnetwork_id.hex(),
@@ -35,14 +47,33 @@ def write_transaction(tx: Transaction, spelling: Spelling = "sdk") -> Json:
         # The WASM SDK takes the two names for one field, and refuses a field given twice.
         **({} if spelling == "wasm" else {"mass": mass}),
         "storageMass": mass,
-        **_mark(storageMass=tx.storage_mass is None),
+        **_mark(storageMass=tx.storage_mass is None, **_doubts(tx.omitted, "lockTime", "payload")),
     }
 
 
-def write_coin(coin: Coin, spelling: Spelling = "sdk") -> Json:
-    """A coin as it stands on an input. The `sdk` spelling is also an item of a listing."""
-    head: dict[Spelling, Json] = {
-        "sdk": {"address": None, "outpoint": _outpoint(coin.outpoint)},
+def wallet_request(tx: Transaction) -> Json:
+    """What KCC-12's `kaspa_signTransaction` takes: the transaction, and the inputs to sign."""
+    if tx.coins is None:
+        raise InputError("a wallet needs the UTXO of every input; give them with --utxos or --node")
+    requests, inputs = [], list(tx.inputs)
+    for index, each in enumerate(with_placeholders(tx).inputs):
+        for key, hash_type in awaited(each.signature_script)[:1]:
+            scheme = "ecdsa" if len(key) == 33 else "schnorr"
+            redeem = {} if is_p2pk(each) else {"redeemScript": tx.witness(index)[-1].hex()}
+            requests.append(
+                {"index": index, "sighashType": int(hash_type), "signatureType": scheme, **redeem}
+            )
+            inputs[index] = replace(each, signature_script=b"")
+    if not requests:
+        raise InputError("no input awaits a signature")
+    text = json.dumps(write_transaction(replace(tx, inputs=tuple(inputs)), "wasm"))
+    return {"transaction": text, "signInputs": requests}
+
+
+def write_coin(coin: Coin, spelling: Format = "sdk") -> Json:
+    """A UTXO as it stands on an input. The `sdk` format is also an item of a listing."""
+    head: dict[Format, Json] = {
+        "sdk": {"address": None, "outpoint": write_outpoint(coin.outpoint)},
         "wasm": {"address": None},
         "rpc": {},
     }
@@ -57,7 +88,7 @@ def write_coin(coin: Coin, spelling: Spelling = "sdk") -> Json:
     }
 
 
-def _wide(value: int | None, spelling: Spelling) -> int | str:
+def _wide(value: int | None, spelling: Format) -> int | str:
     """JavaScript's numbers cannot hold 64 bits."""
     return str(value or 0) if spelling == "wasm" else value or 0
 
@@ -67,38 +98,49 @@ def _mark(**is_unknown: bool) -> Json:
     return {names.UNKNOWN: unknown} if unknown else {}
 
 
-def _outpoint(outpoint: Outpoint) -> Json:
+def _doubts(omitted: tuple[str, ...], *names: str) -> dict[str, bool]:
+    return {name: name in omitted for name in names}
+
+
+def write_binding(binding: Binding | None) -> Json | None:
+    if binding is None:
+        return None
+    return {"authorizingInput": binding.authorizing_input, "covenantId": binding.covenant_id.hex()}
+
+
+def write_outpoint(outpoint: Outpoint) -> Json:
     return {"transactionId": outpoint.transaction_id.hex(), "index": outpoint.index}
 
 
-def _script(script: ScriptPublicKey, spelling: Spelling) -> Json | str:
+def _script(script: ScriptPublicKey, spelling: Format) -> Json | str:
     if spelling == "sdk":
         return {"version": script.version, "script": script.script.hex()}
     return script.prefixed.hex()
 
 
-def _input(each: Input, spelling: Spelling) -> Json:
-    outpoint = _outpoint(each.outpoint)
+def _input(each: Input, spelling: Format, omitted: tuple[str, ...]) -> Json:
+    # Other tools expect an unsigned P2PK input to be empty, and we read it back the same.
+    unsigned = is_p2pk(each) and [kind for _, kind in awaited(each.signature_script)] == [
+        HashType.ALL
+    ]
+    outpoint = write_outpoint(each.outpoint)
     coin = write_coin(each.coin, spelling) if each.coin else None
     return {
         **(outpoint if spelling == "wasm" else {"previousOutpoint": outpoint}),
-        "signatureScript": each.signature_script.hex(),
+        "signatureScript": "" if unsigned else each.signature_script.hex(),
         "sequence": _wide(each.sequence, spelling),
         "sigOpCount": each.sig_op_count or 0,
         "computeBudget": each.compute_budget,
         **({"verboseData": coin and {"utxoEntry": coin}} if spelling == "rpc" else {"utxo": coin}),
-        **_mark(sigOpCount=each.sig_op_count is None),
+        **_mark(
+            sigOpCount=each.sig_op_count is None, **_doubts(omitted, "sequence", "computeBudget")
+        ),
     }
 
 
-def _output(output: Output, spelling: Spelling) -> Json:
-    binding = output.covenant
+def _output(output: Output, spelling: Format) -> Json:
     return {
         "value": _wide(output.amount, spelling),
         "scriptPublicKey": _script(output.script, spelling),
-        "covenant": binding
-        and {
-            "authorizingInput": binding.authorizing_input,
-            "covenantId": binding.covenant_id.hex(),
-        },
+        "covenant": write_binding(output.covenant),
     }

@@ -1,7 +1,7 @@
 """The names under which a round is written down, and what the record claims."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from reprlib import repr as brief
 from typing import Any, NamedTuple
@@ -9,14 +9,24 @@ from typing import Any, NamedTuple
 from kforge_script.errors import InputError
 from kforge_script.ketapola.scheme import FACES, HEX_64, Round
 
-INPUTS = ("serverSeed", "clientSeed", "nonce", "lowWeight", "highWeight")
+SEEDS = ("serverSeed", "clientSeed")
+WEIGHTS = ("lowWeight", "highWeight")
+NUMBERS = ("nonce", *WEIGHTS, "outcomeSum")
 CLAIMS = ("outcomeSide", "outcomeSum", "serverSeedHash")
-_NAMES = {name.lower(): name for name in INPUTS + CLAIMS} | {
+_HASH_LABELS = "commitment serverseedcommitment serverseedhashed hashedserverseed seedhash"
+_NAMES = {
+    **{name.lower(): name for name in SEEDS + NUMBERS + CLAIMS},
+    **dict.fromkeys(_HASH_LABELS.split(), "serverSeedHash"),
     "side": "outcomeSide",
     "sum": "outcomeSum",
-    "commitment": "serverSeedHash",
-    "serverseedcommitment": "serverSeedHash",
 }
+# The objects in which the published vectors, and the server's proofs and replays, keep a round.
+_GROUPS = ("expected", "outcome", "outcomeData", "replay", "config", "configJson", "provablyFair")
+_MAX_DEPTH = 6
+_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(
+    r"[1-9]\d{0,2}(?P<mark>[.,'\u2019\s])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
+)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -34,40 +44,74 @@ def field_name(label: str) -> str | None:
     return _NAMES.get(re.sub(r"[\W_]", "", label).lower().removeprefix("expected"))
 
 
-def parse_record(record: object) -> tuple[Round, Claim]:
-    fields = _flatten(record)
-    try:
-        round_ = Round(
-            fields["serverSeed"],
-            fields["clientSeed"],
-            parse_number("nonce", fields["nonce"]),
-            parse_number("lowWeight", fields["lowWeight"]),
-            parse_number("highWeight", fields["highWeight"]),
-        )
-    except KeyError:
-        missing = ", ".join(name for name in INPUTS if name not in fields)
-        raise InputError(f"the round has no {missing}") from None
-    side, total, commitment = map(fields.get, CLAIMS)
-    return round_, Claim(
-        None if side is None else _side(side),
-        None if total is None else parse_number("outcomeSum", total),
-        None if commitment is None else _commitment(commitment),
-    )
+class Record(NamedTuple):
+    """`ignored` names the fields that nothing compares. Unless `weighted`, the weights are even."""
+
+    round: Round
+    claim: Claim
+    weighted: bool
+    ignored: tuple[str, ...]
 
 
-def _flatten(record: object) -> dict[str, Any]:
+def parse_record(pairs: Iterable[tuple[str, Any]]) -> Record:
+    fields: dict[str, Any] = {}
+    ignored: list[str] = []
+    _gather(pairs, fields, ignored, 0)
+    if missing := [name for name in (*SEEDS, "nonce") if name not in fields]:
+        raise InputError(f"the round has no {', '.join(missing)}")
+    low, high = fields.get("lowWeight"), fields.get("highWeight")
+    weighted = low is not None and high is not None
+    weights = (low, high) if weighted else (1, 1)
+    round_ = Round(fields["serverSeed"], fields["clientSeed"], fields["nonce"], *weights)  # type: ignore[arg-type]
+    return Record(round_, Claim(*map(fields.get, CLAIMS)), weighted, tuple(ignored))  # type: ignore[arg-type]
+
+
+def pairs_of(record: object) -> Iterable[tuple[str, Any]]:
     if not isinstance(record, Mapping):
         raise InputError("a round must be an object with named fields")
-    expected = record.get("expected") or {}
-    if not isinstance(expected, Mapping):
-        raise InputError("expected must be an object with outcomeSide and outcomeSum")
-    fields: dict[str, Any] = {}
-    for label, value in (*record.items(), *expected.items()):
-        if (name := field_name(label)) and value is not None:
-            if name in fields and fields[name] != value:
+    return record.items()
+
+
+def _gather(
+    pairs: Iterable[tuple[str, Any]], fields: dict[str, Any], ignored: list[str], depth: int
+) -> None:
+    for label, value in pairs:
+        if value is None:
+            continue
+        if name := field_name(label) or _outcome_name(label, value):
+            if name in NUMBERS:
+                value = parse_number(name, value)
+            elif name in CLAIMS:
+                value = _side(value) if name == "outcomeSide" else _commitment(value)
+            if fields.setdefault(name, value) != value:
                 raise InputError(f"{name} is given twice, with different values")
-            fields[name] = value
-    return fields
+        elif label in _GROUPS and isinstance(value, Mapping) and depth < _MAX_DEPTH:
+            _gather(value.items(), fields, ignored, depth + 1)
+        elif label == "expected":
+            raise InputError("expected must be an object with outcomeSide and outcomeSum")
+        else:
+            ignored.append(label)
+
+
+def _outcome_name(label: str, value: object) -> str | None:
+    """A field called just "outcome" is a side or a sum, as its value shows."""
+    if label.strip().lower() != "outcome" or not isinstance(value, str | int | float):
+        return None
+    text = str(value).strip().upper()
+    return "outcomeSide" if text in FACES else "outcomeSum" if _NUMBER.fullmatch(text) else None
+
+
+def plain_number(name: str, text: str, decimal_point: bool = False) -> str:
+    """A number as people write it, without its grouping marks and with a decimal point."""
+    if _THOUSANDS_OR_FRACTION.fullmatch(text):
+        if decimal_point and "." in text:
+            return text
+        whole, fraction = text[:-4], text[-3:]
+        choice = f"{whole}{fraction} or {whole}.{fraction}0"
+        raise InputError(f"{name} {text!r} is ambiguous: write {choice}")
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped["mark"], "")
+    return text.replace(",", ".")
 
 
 def parse_number(name: str, value: object) -> Any:

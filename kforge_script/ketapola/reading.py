@@ -1,28 +1,29 @@
 """Records from JSON, JSON lines or CSV. The last two are read a line at a time."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, repeat
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, encoding_of, name_of, open_bytes, parse_json
-from kforge_script.ketapola.sheet import read_rows
+from kforge_script.ketapola.fields import pairs_of
+from kforge_script.ketapola.sheet import fields_of, read_rows
 
 MAX_LINE = 1_000_000
 MAX_DOCUMENT = 64_000_000
 
 
-class Record(NamedTuple):
-    """One round's place. Reading it is put off, so that a bad one does not end the file."""
+class Row(NamedTuple):
+    """One round's place. Reading its fields is put off, so that a bad one does not end the file."""
 
     line: int | None
-    read: Callable[[], object]
+    read: Callable[[], Iterable[tuple[str, Any]]]
     from_sheet: bool = False
 
 
-def read_records(path: StrPath) -> Iterator[Record]:
+def read_records(path: StrPath) -> Iterator[Row]:
     name = name_of(path)
     with open_bytes(path) as stream:
         buffer = io.BufferedReader(stream)  # type: ignore[type-var]
@@ -45,7 +46,7 @@ def read_records(path: StrPath) -> Iterator[Record]:
             buffer.detach()
 
 
-def _records(text: TextIO) -> Iterator[Record]:
+def _records(text: TextIO) -> Iterator[Row]:
     pieces = iter(partial(text.readline, MAX_LINE + 1), "")
     blanks, first = next(((n, line) for n, line in enumerate(pieces) if line.strip()), (0, ""))
     lines = _within_limit(chain(repeat("\n", blanks), [first], pieces))
@@ -53,13 +54,17 @@ def _records(text: TextIO) -> Iterator[Record]:
     if opening == "{" and first.rstrip().endswith("}"):
         for number, line in enumerate(lines, 1):
             if not line.isspace():
-                yield Record(number, partial(parse_json, line, "the line"))
+                yield Row(number, partial(_json_line, line))
     elif opening in ("[", "{"):
         for record in _document("\n" * blanks + first + text.read(MAX_DOCUMENT)):
-            yield Record(None, partial(lambda parsed: parsed, record))
+            yield Row(None, partial(pairs_of, record))
     elif opening:
-        for number, header, cells in read_rows(lines):
-            yield Record(number, partial(header.record, cells), from_sheet=True)
+        for number, labels, cells, delimiter in read_rows(lines):
+            yield Row(number, partial(fields_of, labels, cells, delimiter), from_sheet=True)
+
+
+def _json_line(line: str) -> Iterable[tuple[str, Any]]:
+    return pairs_of(parse_json(line, "the line"))
 
 
 def _within_limit(lines: Iterator[str]) -> Iterator[str]:

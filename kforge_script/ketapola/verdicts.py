@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from unicodedata import normalize
 
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath
-from kforge_script.ketapola.fields import CLAIMS, Claim, parse_record
+from kforge_script.ketapola.fields import CLAIMS, WEIGHTS, Claim, Record, pairs_of, parse_record
 from kforge_script.ketapola.reading import read_records
 from kforge_script.ketapola.scheme import Round, commit, without_spaces
-from kforge_script.ketapola.sheet import possible_damage
+
+_MAX_IGNORED = 50
 
 
 class Verdict(StrEnum):
@@ -33,6 +35,7 @@ class Finding:
     hint: str | None = None
     committed: bool = False
     line: int | None = None
+    ignored: tuple[str, ...] = ()  # the round's fields that nothing compares
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.VERIFIED
@@ -44,10 +47,13 @@ class Tally:
 
     counts: Counter[Verdict] = field(default_factory=Counter)
     committed: int = 0
+    ignored: set[str] = field(default_factory=set)
 
     def add(self, finding: Finding) -> None:
         self.counts[finding.verdict] += 1
         self.committed += finding.committed
+        if len(self.ignored) < _MAX_IGNORED:
+            self.ignored.update(finding.ignored[:_MAX_IGNORED])
 
     @property
     def verdict(self) -> Verdict:
@@ -55,31 +61,57 @@ class Tally:
 
 
 def verify(record: Mapping[str, object]) -> Finding:
-    """Judge one round, given in the shape of the published vectors."""
-    return _judge(*parse_record(record))
+    """Judge one round, in the shape of the published vectors or of the server's replies."""
+    return _judge(parse_record(pairs_of(record)))
 
 
-def verify_file(path: StrPath) -> Iterator[Finding]:
-    """Judge each round of a file in turn. A file with no rounds is an InputError."""
-    for record in read_records(path):
+def verify_file(
+    path: StrPath, *, low_weight: float | None = None, high_weight: float | None = None
+) -> Iterator[Finding]:
+    """Judge each round of a file in turn. A file with no rounds is an InputError.
+
+    The weights are for rounds that give none, and the others must agree with them.
+    """
+    weights = list(zip(WEIGHTS, (low_weight, high_weight), strict=True))
+    for row in read_records(path):
         try:
-            round_, claim = parse_record(record.read())
+            record = parse_record(chain(row.read(), weights))
         except InputError as error:
-            yield Finding(Verdict.UNREADABLE, (str(error),), line=record.line)
+            yield Finding(Verdict.UNREADABLE, (str(error),), line=row.line)
         else:
-            yield _judge(round_, claim, record.line, record.from_sheet)
+            yield _judge(record, row.line, row.from_sheet)
 
 
-def _judge(
-    round_: Round, claim: Claim, line: int | None = None, from_sheet: bool = False
-) -> Finding:
-    if problems := _differences(round_, claim):
-        hint = _respelling(round_, claim) or (possible_damage(round_) if from_sheet else None)
-        return Finding(Verdict.MISMATCH, problems, hint, line=line)
+def _judge(record: Record, line: int | None = None, from_sheet: bool = False) -> Finding:
+    round_, claim, weighted, ignored = record
+    finding = partial(Finding, line=line, ignored=ignored)
+    comparable = claim if weighted else Claim(None, None, claim.commitment)
+    if problems := _differences(round_, comparable):
+        hint = _near_miss(round_, comparable) or (_sheet_damage(round_) if from_sheet else None)
+        return finding(Verdict.MISMATCH, problems, hint)
     if claim.side is None and claim.sum is None:
-        problem = "the round has no outcomeSide or outcomeSum to compare"
-        return Finding(Verdict.UNDECIDED, (problem,), line=line)
-    return Finding(Verdict.VERIFIED, committed=claim.commitment is not None, line=line)
+        return finding(
+            Verdict.UNDECIDED, ("the round has no outcomeSide or outcomeSum to compare",)
+        )
+    if not weighted:
+        problem = "the round lacks lowWeight or highWeight; give --low-weight and --high-weight"
+        return finding(Verdict.UNDECIDED, (problem,))
+    return finding(Verdict.VERIFIED, committed=claim.commitment is not None)
+
+
+def _sheet_damage(round_: Round) -> str | None:
+    """A loss that leaves no trace in the cell, and could explain why the round fails."""
+    for name, text, suspect in (
+        ("clientSeed", round_.client_seed, True),
+        ("serverSeed", round_.server_seed, not round_.server_seed[15:].strip("0")),
+        ("nonce", str(round_.nonce), round_.nonce >= 10**15),
+    ):
+        if suspect and text.isdigit():
+            return (
+                f"{name} is all digits, which is ambiguous in a spreadsheet: "
+                "leading zeros, or digits after the fifteenth, may have been lost"
+            )
+    return None
 
 
 def _differences(round_: Round, claim: Claim) -> tuple[str, ...]:
@@ -93,14 +125,14 @@ def _differences(round_: Round, claim: Claim) -> tuple[str, ...]:
     )
 
 
-def _respelling(round_: Round, claim: Claim) -> str | None:
-    """Say so if the round would pass with its seeds' spaces, letter case or accents respelt."""
-    servers = _spellings("serverSeed", round_.server_seed)
+def _near_miss(round_: Round, claim: Claim) -> str | None:
+    """Say so if the round would pass with its seeds' spaces, letter case or accents changed."""
+    servers = _forms("serverSeed", round_.server_seed)
     if claim.commitment:
-        # Nearly every seed has this spelling, so without a hash to confirm it, it is noise.
+        # Nearly every seed has this form, so without a hash to confirm it, it is noise.
         capitals = without_spaces(round_.server_seed).upper()
         servers.setdefault(capitals, "serverSeed in upper case")
-    clients = _spellings("clientSeed", round_.client_seed)
+    clients = _forms("clientSeed", round_.client_seed)
     for server, client in product(servers, clients):
         changes = " and ".join(filter(None, (servers[server], clients[client])))
         if changes and not _differences(
@@ -112,9 +144,9 @@ def _respelling(round_: Round, claim: Claim) -> str | None:
     return None
 
 
-def _spellings(name: str, seed: str) -> dict[str, str]:
+def _forms(name: str, seed: str) -> dict[str, str]:
     """The seed and its distinct near forms, each with what was changed."""
-    spellings = {seed: ""}
+    forms = {seed: ""}
     for text, change in (
         (seed.strip(), "trimmed of spaces"),
         (seed.lower(), "in lower case"),
@@ -124,5 +156,5 @@ def _spellings(name: str, seed: str) -> dict[str, str]:
         (normalize("NFC", seed), "in composed Unicode (NFC)"),
         (normalize("NFD", seed), "in decomposed Unicode (NFD)"),
     ):
-        spellings.setdefault(text, f"{name} {change}")
-    return spellings
+        forms.setdefault(text, f"{name} {change}")
+    return forms

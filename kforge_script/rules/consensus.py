@@ -34,8 +34,8 @@ def _header(tx: Transaction) -> Iterator[Problem]:
     if tx.incomplete:
         yield Problem(
             "MissingFields",
-            "fields are missing: the source leaves some out, as REST does sequences, lock time "
-            "and gas, and its id or mass does not confirm that they are zero; fetch the whole "
+            f"fields are missing: the source omits {', '.join(tx.omitted) or 'some'}, and with "
+            "zeros for them the stated id, hash or mass is not the computed one; fetch the whole "
             "transaction from a node",
             "undecided",
         )

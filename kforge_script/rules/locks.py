@@ -12,13 +12,24 @@ COINBASE_MATURITY = 1_000
 _OPTIONS = {"DAA score": "--daa-score", "median time": "--median-time"}
 
 
+def looks_like_seconds(time: int) -> bool:
+    """Unix time from 2020 to 2100, which as a DAA score is 2030 or later."""
+    return 1_577_836_800 <= time < 4_102_444_800
+
+
 def lock_problems(
     tx: Transaction, daa_score: int | None, median_time: int | None
 ) -> Iterator[Problem]:
     if tx.lock_time and any(each.sequence != FINAL_SEQUENCE for each in tx.inputs):
         lock = Problem("NotFinalized", "the lock time makes the transaction")
         if tx.lock_time < LOCK_TIME_THRESHOLD:
-            yield from _wait(lock, tx.lock_time + 1, daa_score)
+            for problem in _wait(lock, tx.lock_time + 1, daa_score):
+                seconds = looks_like_seconds(tx.lock_time)
+                hint = "; if it is a time in seconds, make it milliseconds" if seconds else ""
+                yield problem._replace(message=problem.message + hint)
+        elif median_time and looks_like_seconds(median_time):
+            message = f"the median time {median_time} seems to be in seconds; give milliseconds"
+            yield lock._replace(message=message, kind="undecided")
         else:
             yield from _wait(lock, tx.lock_time + 1, median_time, "median time")
     for index, each in enumerate(tx.inputs):

@@ -1,5 +1,6 @@
 """The mempool's rules: mass limits, standard scripts and the minimum fee."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -22,6 +23,20 @@ MAX_STANDARD_SIG_OPS = 15
 _WORST_CASE = bytes(
     (MAX_MULTISIG_KEYS if "Multi" in opcode.name else 1) * (opcode.family == "signature")
     for opcode in OPCODES
+)
+
+_MISTAKEN_SCRIPTS = (
+    (rb"\x21.{33}\xac", "a 33-byte key needs OpCheckSigECDSA (0xab) in place of OpCheckSig"),
+    (rb"\x20.{32}\xab", "a 32-byte key needs OpCheckSig (0xac) in place of OpCheckSigECDSA"),
+    (rb"\x76\xa9\x14.{20}\x88\xac", "it is Bitcoin's P2PKH, which Kaspa lacks; pay the key itself"),
+    (
+        rb"\xa9.{21,33}\x87",
+        "0xa9 is Bitcoin's OP_HASH160; Kaspa's P2SH starts with OpBlake2b (0xaa)",
+    ),
+    (rb"\x00\x14.{20}|[\x00\x51]\x20.{32}", "it is Bitcoin's SegWit, which Kaspa lacks"),
+    (rb"\x6a.*", "nobody could spend it; Kaspa keeps data in the payload, and not behind OpReturn"),
+    (rb"\x00\x00(\x20.{32}\xac|\x21.{33}\xab|\xaa\x20.{32}\x87)", "its version is given twice"),
+    (rb".{32,33}|", "it is a bare key or hash, or empty; take the script from an address"),
 )
 
 
@@ -87,7 +102,7 @@ def _standard_scripts(tx: Transaction) -> Iterator[Problem]:
             message = f"output {index} has script version {output.script.version}; only 0 is known"
             yield Problem("RejectScriptPublicKeyVersion", message, "relay")
         elif not output.script.kind:
-            message = f"output {index} pays neither a key nor a script hash; pay the script's hash"
+            message = f"output {index} is neither P2PK nor P2SH; {_advice(output.script.script)}"
             yield Problem("RejectOutputScriptClass", message, "relay")
     for index, each in enumerate(tx.inputs):
         if not each.coin:
@@ -104,6 +119,14 @@ def _standard_scripts(tx: Transaction) -> Iterator[Problem]:
                 "relay",
                 index,
             )
+
+
+def _advice(script: bytes) -> str:
+    """Paying the hash of a script that can never pass would lose the money."""
+    for pattern, advice in _MISTAKEN_SCRIPTS:
+        if re.fullmatch(pattern, script, re.DOTALL):
+            return advice
+    return "if it is a redeem script that can be spent, pay the script's hash"
 
 
 def _excess_sig_ops(signature_script: bytes) -> int | None:

@@ -8,8 +8,11 @@ from kforge_script.engine import Run
 from kforge_script.errors import RefusedError
 from kforge_script.tx import Mass, Transaction
 from kforge_script.tx.mass import size_of
+from kforge_script.tx.signatures import awaited, signatures_in, with_placeholders
 
 Verdict = Literal["accept", "reject", "undecided"]
+
+MISSING_SIGNATURES = "MissingSignatures"
 
 
 class Problem(NamedTuple):
@@ -41,10 +44,13 @@ class InputReport(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
+    """`signed_mass` is the mass once the awaited signatures, and the budget for them, are there."""
+
     transaction: Transaction
     mass: Mass
     problems: tuple[Problem, ...]
     inputs: tuple[InputReport, ...]
+    signed_mass: Mass | None = None
 
     @property
     def faults(self) -> list[Problem]:
@@ -63,20 +69,30 @@ class Report:
 
     @property
     def minimum_fee(self) -> int:
-        return self.mass.minimum_fee
+        return (self.signed_mass or self.mass).minimum_fee
 
     @property
     def fee_rate(self) -> float | None:
         """Sompi a gram, as the float that the node compares for priority and replacement."""
-        fee = self.fee
-        if fee is None or self.mass.storage is None or not self.mass.ranked:
+        fee, mass = self.fee, self.signed_mass or self.mass
+        if fee is None or mass.storage is None or not mass.ranked:
             return None
-        return float(fee) / self.mass.ranked
+        return float(fee) / mass.ranked
+
+    @property
+    def signatures(self) -> list[tuple[int, int]]:
+        """How many signatures each input has, and how many it is to have."""
+        inputs = with_placeholders(self.transaction).inputs
+        counts = [
+            (len(signatures_in(each)), len(awaited(each.signature_script))) for each in inputs
+        ]
+        return [(made, made + missing) for made, missing in counts]
 
     def to_dict(self) -> dict[str, Any]:
         """The id and the hash are None where a field that they cover is missing."""
         tx = self.transaction
         counted = all(each.sig_op_count is not None for each in tx.inputs)
+        counted = counted and "computeBudget" not in tx.omitted
         hashable = counted and tx.storage_mass is not None and not tx.incomplete
         return {
             "id": None if tx.incomplete else tx.id.hex(),
@@ -93,8 +109,10 @@ class Report:
                     "error": each.error,
                     "scriptUnits": each.script_units,
                     "computeBudget": each.compute_budget,
+                    "signatures": made,
+                    "signaturesNeeded": needed,
                 }
-                for each in self.inputs
+                for each, (made, needed) in zip(self.inputs, self.signatures, strict=True)
             ],
         }
 

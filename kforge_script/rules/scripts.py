@@ -1,15 +1,23 @@
 """Running every input, and saying what each needs."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
 from kforge_script.engine import Oracle, Run, run_input
 from kforge_script.engine.machine import EXCEEDED
 from kforge_script.engine.meter import FREE_UNITS, MAX_UNITS, least_budget
 from kforge_script.rules.report import InputReport, Problem
+from kforge_script.rules.slips import likely_cause
 from kforge_script.script import OPCODES
 from kforge_script.tx import Transaction
 
+# Looking for a cause takes many signature checks, so only the first few failures get one.
+_MAX_CAUSES = 3
+
 
 def run_scripts(tx: Transaction, oracle: Oracle) -> tuple[tuple[InputReport, ...], list[Problem]]:
-    reports, problems = [], []
+    reports: list[InputReport] = []
+    problems: list[Problem] = []
     total_units = 0
     for index, each in enumerate(tx.inputs):
         # Thirteen blocks' worth of work is refused already, and more would only take time.
@@ -21,7 +29,9 @@ def run_scripts(tx: Transaction, oracle: Oracle) -> tuple[tuple[InputReport, ...
         budget = least_budget(run.script_units, tx.version) if run.completed else None
         reports.append(InputReport(run, budget))
         if run.error:
-            problems.append(Problem(run.error, _failure(tx, index, run, budget), input=index))
+            cause = likely_cause(tx, index, run) if len(problems) < _MAX_CAUSES else None
+            message = _failure(tx, index, run, budget) + (f". Cause: {cause}" if cause else "")
+            problems.append(Problem(run.error, message, input=index))
         for assumption in run.assumptions:
             message = f"input {index} can pass only if {assumption}"
             problems.append(Problem("Assumption", message, "undecided", index))
@@ -37,11 +47,29 @@ def run_scripts(tx: Transaction, oracle: Oracle) -> tuple[tuple[InputReport, ...
     return tuple(reports), problems
 
 
+def with_least_budgets(
+    tx: Transaction, reports: Sequence[InputReport], indices: Iterable[int]
+) -> Transaction:
+    """These inputs' budgets, or in version 0 sigop counts, raised to what their scripts need."""
+    inputs = list(tx.inputs)
+    for index in indices:
+        each, needed = inputs[index], reports[index].compute_budget or 0
+        if tx.version:
+            inputs[index] = replace(each, compute_budget=max(needed, each.compute_budget))
+        else:
+            inputs[index] = replace(each, sig_op_count=max(needed, each.sig_op_count or 0))
+    return tx if tuple(inputs) == tx.inputs else replace(tx, inputs=tuple(inputs))
+
+
+def lacks_budget(tx: Transaction, index: int) -> bool:
+    doubted = tx.incomplete or "computeBudget" in tx.omitted
+    return doubted and tx.version > 0 and not tx.inputs[index].compute_budget
+
+
 def witness_is_missing(tx: Transaction, index: int, error: str) -> bool:
     """Whether an input may fail only for a signature script or budget that its source left out."""
-    spend = tx.inputs[index]
-    no_budget = error == EXCEEDED and tx.version > 0 and not spend.compute_budget
-    return tx.incomplete and (no_budget or not spend.signature_script)
+    no_script = tx.incomplete and not tx.inputs[index].signature_script
+    return no_script or (error == EXCEEDED and lacks_budget(tx, index))
 
 
 def _failure(tx: Transaction, index: int, run: Run, budget: int | None) -> str:
@@ -57,6 +85,8 @@ def _failure(tx: Transaction, index: int, run: Run, budget: int | None) -> str:
     # The node reports one shortage of units, inside a proof, under another name.
     if run.error != EXCEEDED and not run.completed:
         return message
+    if lacks_budget(tx, index) and budget is not None:
+        return f"the computeBudget of input {index} is not known; its script needs {budget}"
     if budget is None:
         return f"{message}, and no budget would make the script pass"
     fix = f"computeBudget to {budget}" if tx.version else f"sigOpCount to {budget} and sign again"

@@ -1,14 +1,18 @@
 """Every rule, applied to one transaction."""
 
+from dataclasses import replace
+
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
 from kforge_script.rules.consensus import consensus_problems
 from kforge_script.rules.locks import lock_problems
+from kforge_script.rules.omissions import in_doubt
 from kforge_script.rules.relay import relay_problems
-from kforge_script.rules.report import Problem, Report
-from kforge_script.rules.scripts import run_scripts, witness_is_missing
+from kforge_script.rules.report import MISSING_SIGNATURES, Problem, Report
+from kforge_script.rules.scripts import run_scripts, with_least_budgets
 from kforge_script.tx import Transaction, mass_of
+from kforge_script.tx.signatures import awaited, with_placeholders
 
 
 def check(
@@ -18,25 +22,55 @@ def check(
     median_time: int | None = None,
     oracle: Oracle = NO_ANSWERS,
 ) -> Report:
-    """The node's verdict, given that the coins are unspent and that nothing conflicts."""
+    """The node's verdict, given that the UTXOs are unspent and that nothing conflicts.
+
+    A draft is rejected for the signatures that it lacks, and otherwise judged as it will be once
+    it has them.
+    """
     if not isinstance(tx, Transaction):
         raise InputError("check takes a Transaction; make one with read_transaction")
-    mass = mass_of(tx)
     inputs, script_problems = run_scripts(tx, oracle)
+    mass = mass_of(tx)
+    report = Report(tx, mass, tuple(script_problems), inputs, mass)
+    draft = tx if tx.incomplete else with_placeholders(tx)
+    if waiting := {
+        index
+        for index, (each, found) in enumerate(zip(draft.inputs, inputs, strict=True))
+        if (found.error or not found.run) and not oracle.placeholders_pass
+        if awaited(each.signature_script)
+    }:
+        report = _once_signed(report, draft, waiting, oracle)
     problems = (
         *consensus_problems(tx),
-        *script_problems,
+        *report.problems,
         *lock_problems(tx, daa_score, median_time),
-        *relay_problems(tx, mass),
+        *relay_problems(tx, report.signed_mass or mass),
     )
-    if tx.incomplete:
-        problems = tuple(_in_doubt(tx, problem) for problem in problems)
-    return Report(tx, mass, problems, inputs)
+    if tx.incomplete or tx.omitted:
+        problems = tuple(in_doubt(tx, problem, oracle) for problem in problems)
+    return replace(report, problems=problems)
 
 
-def _in_doubt(tx: Transaction, problem: Problem) -> Problem:
-    """A fault that may lie only in what the source left out decides nothing."""
-    doubtful = not (tx.inputs and tx.outputs) and not tx.is_coinbase
-    if problem.input is not None and problem.rule != "TxDuplicateInputs":
-        doubtful = doubtful or witness_is_missing(tx, problem.input, problem.rule)
-    return problem._replace(kind="undecided") if doubtful else problem
+def _once_signed(report: Report, draft: Transaction, waiting: set[int], oracle: Oracle) -> Report:
+    """The waiting inputs keep the node's error, and get the problems and budgets that will stay."""
+    signed, later_problems = run_scripts(draft, oracle._replace(placeholders_pass=True))
+    inputs = tuple(
+        each._replace(compute_budget=signed[index].compute_budget) if index in waiting else each
+        for index, each in enumerate(report.inputs)
+    )
+    counts = report.signatures
+    problems = (
+        *(_unsigned(report, index, *counts[index]) for index in sorted(waiting)),
+        *(problem for problem in later_problems if problem.input in waiting),
+        *(problem for problem in report.problems if problem.input not in waiting),
+    )
+    mass = mass_of(with_least_budgets(draft, signed, waiting))
+    return replace(report, problems=problems, inputs=inputs, signed_mass=mass)
+
+
+def _unsigned(report: Report, index: int, made: int, needed: int) -> Problem:
+    state = "is partly signed" if made else "has not been signed"
+    message = f"input {index} {state}: it has {made} of the {needed} signatures needed"
+    # The node has a name for an empty signature script's failure, and none for a placeholder's.
+    error, empty = report.inputs[index].error, not report.transaction.inputs[index].signature_script
+    return Problem(error if error and empty else MISSING_SIGNATURES, message, input=index)

@@ -22,6 +22,18 @@ _HEX = re.compile(r"0[xX][0-9a-fA-F]*|<[0-9a-fA-F]*>")
 _RAW = "raw:"
 _NAMES = {name.lower(): code for name, code in CODES.items()}
 
+# What other chains and common speech call an opcode, and what Kaspa has in its place.
+_ELSEWHERE = {
+    "cltv nop2": "OpCheckLockTimeVerify, which pops its operand",
+    "csv nop3": "OpCheckSequenceVerify, which pops its operand",
+    "hash160 ripemd160 sha1": "no 20-byte hash; use OpBlake2b or OpSHA256",
+    "hash256": "no double hash; write OpSHA256 twice",
+    "checksigadd": "OpCheckMultiSig, which takes no dummy item",
+    "checkdatasig checkdatasigverify": "OpCheckSigFromStack",
+    "split": "OpSubstr",
+    "codeseparator": "no such thing: a signature covers the UTXO's script",
+}
+
 
 def opcode_named(word: str) -> int | None:
     """Look up `OpCheckSig`, `OP_CHECKSIG` or `checksig`."""
@@ -57,6 +69,10 @@ def assemble_word(word: str) -> bytes:
     if code is None:
         from difflib import get_close_matches
 
+        bare = word.lower().replace("_", "").removeprefix("op")
+        for foreign, ours in _ELSEWHERE.items():
+            if bare in foreign.split():
+                raise InputError(f"{word} is a name from Bitcoin; Kaspa has {ours}")
         names = {name.lower(): name for name in CODES}
         close = get_close_matches(word[:40].lower(), names, n=1, cutoff=0.75)
         hint = f"; did you mean {names[close[0]]}?" if close else ""

@@ -2,7 +2,7 @@
 
 from kforge_script.tx.address import Address, network_named, require_armed
 from kforge_script.tx.amounts import SOMPI_PER_KAS, format_kas, kas
-from kforge_script.tx.keys import PrivateKey, Signer
+from kforge_script.tx.keys import PrivateKey, PublicKey, Signer
 from kforge_script.tx.mass import Mass, mass_of
 from kforge_script.tx.parts import Binding, Coin, Input, Outpoint, Output, ScriptPublicKey
 from kforge_script.tx.sighash import HashType, signature_hash
@@ -19,6 +19,7 @@ __all__ = [
     "Outpoint",
     "Output",
     "PrivateKey",
+    "PublicKey",
     "ScriptPublicKey",
     "Signer",
     "Transaction",

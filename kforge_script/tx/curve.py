@@ -37,6 +37,23 @@ def sign_ecdsa(digest: bytes, secret: bytes) -> bytes:
     return dsa.sign(digest, secret, compact=True, verify=False)
 
 
+def with_low_s(signature: bytes) -> bytes:
+    """Of an ECDSA signature's two forms, the one that nodes accept."""
+    try:
+        return dsa.to_compact(dsa.normalize(dsa.to_der(signature)))
+    except ValueError:
+        return signature
+
+
+def to_der(signature: bytes) -> bytes:
+    return dsa.to_der(signature)
+
+
+def from_der(der: bytes) -> bytes:
+    """Raises `ValueError` for what is not DER."""
+    return dsa.to_compact(der)
+
+
 def verify_schnorr(signature: bytes, digest: bytes, key: bytes) -> bool:
     """Raise `ScriptError` where the node would not even read the key or the signature."""
     if len(key) == 32:

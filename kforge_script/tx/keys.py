@@ -12,6 +12,7 @@ from kforge_script.tx import curve
 from kforge_script.tx.address import Address
 from kforge_script.tx.parts import ScriptPublicKey
 from kforge_script.tx.secret import SECRET_SIZE, Secret, read_secret
+from kforge_script.tx.signatures import placeholder
 
 
 @runtime_checkable
@@ -22,6 +23,34 @@ class Signer(Protocol):
 
     def sign(self, digest: bytes) -> bytes:
         """A signature of 64 bytes."""
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    """Someone who will sign later. Wherever a signer goes, this leaves a placeholder."""
+
+    public: bytes
+
+    def __post_init__(self) -> None:
+        key = self.public
+        if not isinstance(key, bytes) or not (curve.is_schnorr_key(key) or curve.is_ecdsa_key(key)):
+            raise InputError("a public key is a point on the curve, in 32 bytes or for ECDSA 33")
+
+    def sign(self, digest: bytes) -> bytes:
+        return placeholder(self.public)
+
+
+def as_signer(who: Signer | Address | bytes) -> Signer:
+    """A signer as it is. A public key, or its P2PK address, stands for one who signs later."""
+    if isinstance(who, Address):
+        if who.script.kind == "script-hash":
+            raise InputError(f"{who} is a P2SH address, and names no key that could sign")
+        return PublicKey(who.script.payload)
+    if isinstance(who, bytes):
+        return PublicKey(who)
+    if not hasattr(who, "sign"):
+        raise InputError(f"a signer is a key, a public key or an address, not {type(who).__name__}")
+    return who
 
 
 class PrivateKey(Secret):

@@ -1,6 +1,6 @@
 """A transaction together with the coins that it spends."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -28,7 +28,7 @@ def _changed(
 ) -> tuple[Part, ...]:
     if not -len(parts) <= index < len(parts):
         raise InputError(f"there is no {noun} {index}: the transaction has {len(parts)}")
-    kinds = {field.name: field.type for field in fields(parts[index])}
+    kinds = {each.name: each.type for each in fields(parts[index])}
     for name, value in changes.items():
         if name not in kinds:
             raise InputError(f"an {noun} has no field {name!r}; it has {', '.join(kinds)}")
@@ -44,6 +44,7 @@ def _changed(
 class Transaction:
     """`incomplete` marks one whose source left out its true sequences, lock time or gas.
 
+    `omitted` names the fields that the source left out, where nothing shows whether they are zero.
     `storage_mass` is the mass committed to, which `hash` covers, or None where it is not known.
     """
 
@@ -56,6 +57,7 @@ class Transaction:
     payload: bytes = b""
     storage_mass: int | None = 0
     incomplete: bool = False
+    omitted: tuple[str, ...] = field(default=(), compare=False)
 
     @cached_property
     def id(self) -> bytes:

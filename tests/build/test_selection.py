@@ -170,7 +170,7 @@ def test_absurd_fees_are_refused_unless_allowed():
         ({"outputs": [(BOB.address, 5)]}, "each output must be of type Output"),
         ({"spends": coins_of(5)}, "each spend must be of type Spend"),
         ({"payer": None}, "coins need a payer"),
-        ({"payer": ALICE.address}, "the payer must be a key"),
+        ({"payer": "alice"}, "a signer is a key"),
     ],
 )
 def test_a_bad_argument_is_named(options, message):

@@ -32,7 +32,7 @@ def test_a_transaction_with_missing_fields_is_left_out(convert):
     done = convert([payment(lock_time=5), BOUND], "--json")
     assert done.status == 3
     assert read_transaction(done.out).id == BOUND.id
-    assert "line 1 [0]: fields are missing" in done.err
+    assert "line 1 [0]: the source omits sequence" in done.err
 
 
 def test_only_three_spellings_are_written(convert):

@@ -161,7 +161,7 @@ def test_the_sdk_loads_what_we_write(version):
     assert read_transaction(loaded.to_dict()).outputs == tx.outputs
 
 
-@pytest.mark.parametrize("change", [{"lock_time": 5}, {"sequence": 2**64 - 1}])
+@pytest.mark.parametrize("change", [{"lock_time": 5}, {"sequence": 2**63}])
 def test_rest_with_a_hidden_field_is_undecided_and_not_a_bad_signature(change):
     tx = read_transaction(as_rest(payment(**change)))
     report = check(tx)

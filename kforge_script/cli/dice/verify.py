@@ -60,7 +60,7 @@ def verify(
 
     Args:
         room: A room.json or its folder, a ticket or a receipt.
-        transactions: The bet's transactions, in any spelling and order.
+        transactions: The bet's transactions, in any format and order.
     """
     if [room, transactions, utxos].count("-") > 1:
         raise InputError("standard input can stand for only one file")
@@ -74,9 +74,15 @@ def verify(
     except RefusedError as error:
         return _conclude(False, str(error), {} if json else None)
     proof = _on_node(rebuilt, evidence, node) if node else dice.verify(rebuilt, evidence)
+    used = {tx.id for tx in proof.bet.transactions}
+    ignored = sorted({tx.id.hex() for tx in evidence if tx.id not in used}) if proof else []
     if json:
-        return _conclude(proof.valid, proof.reason, _record(proof, bool(node)))
+        record = _record(proof, bool(node)) | ({"ignored": ignored} if ignored else {})
+        return _conclude(proof.valid, proof.reason, record)
     _show(proof, bool(node))
+    if ignored:
+        listed = ", ".join(ignored[:3]) + f" and {len(ignored) - 3:,} more" * (len(ignored) > 3)
+        say_wrapped(f"Ignored, as no step of this bet: {listed}.")
     return _conclude(proof.valid, proof.reason, None)
 
 

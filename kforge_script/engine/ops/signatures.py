@@ -9,6 +9,7 @@ from kforge_script.script.numbers import FALSE, TRUE
 from kforge_script.tx import signature_hash
 from kforge_script.tx.curve import SIGNATURE_SIZE, Verifier, verify_ecdsa, verify_schnorr
 from kforge_script.tx.sighash import HASH_TYPES
+from kforge_script.tx.signatures import PLACEHOLDER_MARK, placeholder
 
 MAX_MULTISIG_KEYS = 20
 
@@ -36,6 +37,9 @@ def _check(machine: Machine, signature: bytes, key: bytes, ecdsa: bool) -> bytes
     if not tx.inputs:
         raise ScriptError("NotATransactionInput", "a signature needs a transaction to check")
     machine.charge(UNITS_PER_SIGNATURE)
+    awaited = machine.oracle.placeholders_pass and signature.startswith(PLACEHOLDER_MARK)
+    if awaited and len(key) == 32 + ecdsa:
+        return TRUE if signature[:-1] == placeholder(key) else FALSE
     digest = signature_hash(tx, machine.index, hash_type, ecdsa)
     try:
         if (verify_ecdsa if ecdsa else verify_schnorr)(signature[:-1], digest, key):

@@ -1,19 +1,18 @@
-"""Rebuilding a pending transaction at a higher fee rate, so that it replaces itself."""
+"""Replace by fee (RBF): rebuilding a pending transaction at a higher fee rate."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 
-from kforge_script.build.arguments import rate_of
 from kforge_script.build.builder import build
-from kforge_script.build.fees import Rate, fee_rate_of
-from kforge_script.build.signing import Signature, Spend, is_signed_by, looks_signed
+from kforge_script.build.fees import Rate, fee_rate_of, rate_of
+from kforge_script.build.signing import Signature, Spend, WitnessItem
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import RejectedError
-from kforge_script.script import instructions
 from kforge_script.tx import Coin, HashType, ScriptPublicKey, Signer, Transaction
 from kforge_script.tx.parts import UNCONFIRMED
+from kforge_script.tx.signatures import SIGNED_SIZE, signers_of
 
 _DEFAULT_RISE = Fraction(5, 4)
 
@@ -64,19 +63,21 @@ def _outlasts(coin: Coin, tx: Transaction) -> bool:
 def _spend(tx: Transaction, index: int, coin: Coin, signers: Sequence[Signer]) -> Spend:
     """The input's witness, with each signature that one of the signers made to be made again."""
 
+    present = {signer.public: signer for signer in signers}
+    made_by = signers_of(tx, index, present)
+
     def renewed(item: bytes) -> bytes | Signature:
-        for signer in signers:
-            if is_signed_by(signer.public, item, tx, index):
-                return Signature(signer, HashType(item[-1]))
-        covers_all = looks_signed(item) and item[-1] == HashType.ALL
-        if covers_all and any(is_signed_by(key, item, tx, index) for key in _keys(tx, index, coin)):
+        key = made_by.get(item)
+        if key is not None and key in present:
+            return Signature(present[key], HashType(item[-1]))
+        if key and item[-1] == HashType.ALL:
             raise InputError(f"input {index} is signed by another key; give it as a cosigner")
         return item
 
-    return Spend(coin, [renewed(item) for item in tx.witness(index)], tx.inputs[index].sequence)
+    def renewed_parts(item: bytes) -> WitnessItem:
+        if not any(signature in item for signature in made_by):
+            return item
+        starts = range(0, len(item), SIGNED_SIZE)
+        return tuple(renewed(item[start : start + SIGNED_SIZE]) for start in starts)
 
-
-def _keys(tx: Transaction, index: int, coin: Coin) -> set[bytes]:
-    """What could be a key in the script that locks an input."""
-    script = tx.witness(index)[-1] if coin.script.kind == "script-hash" else coin.script.script
-    return {each.item for each in instructions(script) if each.item and len(each.item) in (32, 33)}
+    return Spend(coin, list(map(renewed_parts, tx.witness(index))), tx.inputs[index].sequence)
