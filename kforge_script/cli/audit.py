@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 from kforge_script import audit as auditing
 from kforge_script.audit import Audit
-from kforge_script.tx.signatures import looks_signed
 from kforge_script.cli.audit_text import counted, show_audit
 from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say
@@ -22,6 +21,7 @@ from kforge_script.paths.layouts import Subject
 from kforge_script.script import pushed_items
 from kforge_script.template.artifact import load_artifact
 from kforge_script.tx import Input, ScriptPublicKey
+from kforge_script.tx.signatures import looks_signed
 
 InputIndex = Annotated[int | None, Parameter(name="--input", help="Audit only this input.")]
 

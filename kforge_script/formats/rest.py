@@ -34,7 +34,9 @@ def rest_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     inputs, version = _in_order(inputs), fields.integer("version", 16, 0)
     keeps_ids = any(map(covenant_id_from, inputs))
     spends = [_input(each, version, keeps_ids) for each in inputs]
-    tx = transaction_from(fields, spends, [_output(each) for each in _in_order(outputs)], None)
+    tx = transaction_from(
+        fields, version, spends, [_output(each) for each in _in_order(outputs)], None
+    )
     stated_id, stated_hash = stated(fields, names.STATED_ID), stated(fields, "hash")
     if inputs and not stated_id:
         stated_id = stated(inputs[0], names.TRANSACTION_ID)

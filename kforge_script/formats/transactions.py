@@ -59,13 +59,15 @@ class Entry(NamedTuple):
 
 def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry:
     """The formats of the node and the SDKs, which have a place for every field."""
-    version = fields.integer("version", 16, 0)
     no_mass = fields.is_null(names.STORAGE_MASS) or is_unknown(fields, "storageMass")
     # gRPC leaves out every zero. Any other source that leaves a field out has not said what it is.
     writes_zeros = any(fields.get(name) in (0, "0") for name in ("lockTime", "gas"))
     terse = not writes_zeros and any(map(is_grpc_script, outputs))
+    budgeted = not terse and any(each.integer("computeBudget", 16, 0) for each in inputs)
+    version = fields.integer("version", 16, int(budgeted))
     tx = transaction_from(
         fields,
+        version,
         [_input(each, version, terse) for each in inputs],
         [output_from(each) for each in outputs],
         None if no_mass else fields.integer(names.STORAGE_MASS, default=0),
@@ -116,12 +118,16 @@ def stated(fields: Fields, name: str) -> bytes | None:
 
 
 def transaction_from(
-    fields: Fields, inputs: list[Input], outputs: list[Output], storage_mass: int | None
+    fields: Fields,
+    version: int,
+    inputs: list[Input],
+    outputs: list[Output],
+    storage_mass: int | None,
 ) -> Transaction:
     tx = Transaction(
         tuple(inputs),
         tuple(outputs),
-        fields.integer("version", 16, 0),
+        version,
         fields.integer("lockTime", default=0),
         fields.hex("subnetworkId", 20, NATIVE_LANE),
         fields.integer("gas", default=0),

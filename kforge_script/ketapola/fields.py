@@ -62,8 +62,8 @@ def parse_record(pairs: Iterable[tuple[str, Any]]) -> Record:
     low, high = fields.get("lowWeight"), fields.get("highWeight")
     weighted = low is not None and high is not None
     weights = (low, high) if weighted else (1, 1)
-    round_ = Round(fields["serverSeed"], fields["clientSeed"], fields["nonce"], *weights)  # type: ignore[arg-type]
-    return Record(round_, Claim(*map(fields.get, CLAIMS)), weighted, tuple(ignored))  # type: ignore[arg-type]
+    round_ = Round(fields["serverSeed"], fields["clientSeed"], fields["nonce"], *weights)
+    return Record(round_, Claim(*map(fields.get, CLAIMS)), weighted, tuple(ignored))
 
 
 def pairs_of(record: object) -> Iterable[tuple[str, Any]]:

@@ -7,7 +7,7 @@ from kforge_script.rules.report import Problem
 from kforge_script.rules.scripts import witness_is_missing
 from kforge_script.tx import Transaction
 
-_VERSION_RULES = ("ComputeBudgetInV0", "CovenantBindingInV0", "SubnetworksDisabled", "TxHasGas")
+_VERSION_RULES = ("CovenantBindingInV0", "SubnetworksDisabled", "TxHasGas")
 
 
 def in_doubt(tx: Transaction, problem: Problem, oracle: Oracle) -> Problem:

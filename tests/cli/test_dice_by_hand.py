@@ -56,7 +56,7 @@ def test_room_shows_its_costs_and_never_overwrites_a_secret(kforge, tmp_path):
     ("option", "value", "cause"),
     [
         ("--stake", "0.001", "stake"),
-        ("--stake", "1,5", "not an amount"),
+        ("--stake", "1,5", "is ambiguous"),
         ("--stake", "0.000000001", "not whole sompi"),
         ("--multiplier", "nan", "decimal"),
         ("--edge-bps", "1.5", "whole number"),
