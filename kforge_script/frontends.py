@@ -1,27 +1,126 @@
 """Choosing the front end for whatever a user gives as a contract."""
 
-from collections.abc import Iterable
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+from kforge_script import template as kasm
 from kforge_script.contract import Catalog, Source
-from kforge_script.template import load_source, shipped_sources
-from kforge_script.template.artifact import load_artifact, parse_artifact
+from kforge_script.errors import InputError
+from kforge_script.files import StrPath, name_of, parse_json, read_text
+from kforge_script.template.library import MAX_SOURCE_SIZE, SHIPPED, label_of, source_in
+from kforge_script.tx.secret import refuse_secret
+
+MAX_ARTIFACT_SIZE = 32_000_000
+SILVERSCRIPT = re.compile(r"^[ \t]*(pragma\s+silverscript|contract\s+\w+\s*\()", re.MULTILINE)
+_JSON = re.compile(r'\s*{\s*"[^"]*"\s*:')
 
 
-def source_of(template: Any) -> Source:
-    """From a shipped template's name, a file, or a `Template`, `Covenant` or `Contract`."""
-    source = getattr(template, "source", template)
-    return source if isinstance(source, Source) else load_source(template)
+def shipped_names() -> list[str]:
+    return [*kasm.shipped_names(), *sorted(path.stem for path in SHIPPED.glob("*.sil"))]
+
+
+def shipped_sources() -> Iterator[Source]:
+    """Each is parsed only once it is reached."""
+    yield from map(_shipped, shipped_names())
+
+
+@cache
+def _shipped(name: str) -> Source:
+    path = SHIPPED / f"{name}.sil"
+    return sources_of(path)[0] if path.exists() else kasm.load_source(name)
+
+
+def source_of(contract: Any) -> Source:
+    """The one contract in what `sources_of` takes."""
+    first, *others = sources = sources_of(contract)
+    if others:
+        names = ", ".join(each.name for each in sources)
+        raise InputError(f"the artifact holds {names}; choose one, as in FILE#{first.name}")
+    return first
+
+
+def sources_of(given: Any) -> list[Source]:
+    """From a shipped template's name, a file, an artifact's JSON, or a compiled object.
+
+    That object is the SDK's or our own. `FILE#NAME` is one of an artifact's contracts.
+    """
+    if isinstance(source := getattr(given, "source", given), Source):
+        return [source]
+    if write := getattr(given, "artifact_json", None) or getattr(given, "to_json", None):
+        return _named(_in_artifact(json.loads(write())), given.contract_name)
+    if isinstance(given, dict):
+        return _in_artifact(given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"a contract is a name, a file or an artifact, not {type(given).__name__}")
+    if given in shipped_names():
+        return [_shipped(given)]
+    if not os.path.lexists(given) and given != "-":
+        file, _, name = str(given).rpartition("#")
+        if os.path.lexists(file):
+            return _named(_in_file(file), name)
+        if not Path(given).suffix:
+            names = ", ".join(shipped_names())
+            raise InputError(f"{given} is no file, and no shipped template: {names}")
+    return _in_file(given)
+
+
+def parse_source(text: str, name: str) -> Source:
+    return _in_text(text, Path(f"{name}{'.sil' if SILVERSCRIPT.search(text) else '.kasm'}"))
+
+
+def source_from(texts: Mapping[str, str]) -> Source:
+    """From a source's own `texts`, reading no file."""
+    if not texts:
+        raise InputError("there is no source")
+    file, text = next(iter(texts.items()))
+    if _JSON.match(text):
+        return _named(_in_artifact(parse_json(text, file), file), file.removesuffix(".json"))[0]
+    return _in_text(text, Path(file), texts)
 
 
 def catalog_of(templates: Iterable[Any] = (), artifacts: Iterable[Any] = ()) -> Catalog:
-    """Those given, then those shipped. An artifact is a file, or a contract from the SDK."""
-    compiled = [source for each in artifacts for source in _artifact_sources(each)]
-    return Catalog([*compiled, *map(source_of, templates)], shipped_sources)
+    """Those given, then those shipped."""
+    given = [source for each in (*artifacts, *templates) for source in sources_of(each)]
+    return Catalog(given, shipped_sources)
 
 
-def _artifact_sources(artifact: Any) -> list[Source]:
-    if isinstance(getattr(artifact, "source", None), Source):
-        return [artifact.source]
-    write = getattr(artifact, "artifact_json", None) or getattr(artifact, "to_json", None)
-    return [each.source for each in (parse_artifact(write()) if write else load_artifact(artifact))]
+def _in_file(file: StrPath) -> list[Source]:
+    path = Path(file)
+    is_source = path.suffix in (".kasm", ".sil")
+    text = read_text(file, MAX_SOURCE_SIZE if is_source else MAX_ARTIFACT_SIZE)
+    refuse_secret(text, name_of(file))  # a syntax error would quote its line
+    if not is_source and (path.suffix == ".json" or _JSON.match(text)):
+        return _in_artifact(parse_json(text, name_of(file)), name_of(file))
+    return [_in_text(text, path)]
+
+
+def _in_text(text: str, path: Path, texts: Mapping[str, str] | None = None) -> Source:
+    if len(text) > MAX_SOURCE_SIZE:
+        raise InputError(f"the template is larger than the limit of {MAX_SOURCE_SIZE:,} bytes")
+    if path.suffix != ".sil" and not SILVERSCRIPT.search(text):
+        return source_in(text, path, texts)
+    from kforge_script.silverscript import SilverScript
+
+    source = SilverScript(path.stem, label_of(path), text)
+    return source if path.parent == SHIPPED else source.vetted()
+
+
+def _in_artifact(document: Any, name: str = "the artifact") -> list[Source]:
+    from kforge_script.silverscript import read_artifacts
+
+    artifacts = read_artifacts(document, name)
+    text = json.dumps(document, separators=(",", ":"))
+    for each in artifacts:
+        each.texts = {f"{each.name}.json": text}
+    return [*artifacts]
+
+
+def _named(sources: list[Source], name: str) -> list[Source]:
+    if chosen := [each for each in sources if each.name == name]:
+        return chosen
+    raise InputError(f"there is no contract {name}, only {', '.join(s.name for s in sources)}")

@@ -19,7 +19,7 @@ from kforge_script.audit import audit
 from kforge_script.dice.room_file import room_from, room_record
 from kforge_script.formats import Fields, read_transaction, write_transaction
 from kforge_script.script import push
-from kforge_script.template.artifact import parse_artifact
+from kforge_script.silverscript import read_artifacts
 from kforge_script.tx import Outpoint, ScriptPublicKey, kas
 from tests.explain.till import till
 
@@ -91,7 +91,7 @@ def test_a_damaged_room_is_refused_or_is_the_same_room(document):
 @given(damaged(json.loads(till().artifact_json())))
 def test_a_damaged_artifact(document):
     with suppress(KforgeError):
-        assert inspect(till().bytecode, artifacts=parse_artifact(json.dumps(document))).text()
+        assert inspect(till().bytecode, artifacts=read_artifacts(document)).text()
 
 
 @given(st.integers(0, 70), st.text(max_size=3), st.integers(0, 3))

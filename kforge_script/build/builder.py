@@ -14,7 +14,7 @@ from kforge_script.build.vetting import vet
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.observer import drafting
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import check
 from kforge_script.tx import (
     Address,
@@ -103,7 +103,7 @@ def prepare(
     *,
     payer: Signer | Address | bytes | None = None,
     coins: Iterable[Coin] = (),
-    change: Payee | None = None,
+    change: Payee | Output | None = None,
     fee: int | None = None,
     fee_rate: Rate | None = None,
     max_fee: int | None = None,
@@ -119,6 +119,7 @@ def prepare(
 
     What is left after the fee goes to `change`, or else to the payer, in a last output. With
     neither, it is all fee. Given only `coins` and `change`, it sweeps all the coins there.
+    An `Output` as `change`, such as a covenant's successor, keeps its binding and not its amount.
     Budgets and locks are found by running the scripts, so a signer may be asked more than once.
     A public key in a signer's place gives a draft, which `sign` finishes.
     Unless `checked` is off, a transaction that fails a rule or wastes money is an error.
@@ -129,12 +130,15 @@ def prepare(
     signer = None if payer is None else as_signer(payer)
     oracle = oracle._replace(placeholders_pass=True)
     policy = fee_policy(fee, fee_rate, max_fee)
+    rest = change if isinstance(change, Output) or change is None else pay(change, 0)
+    if version is None and rest and rest.covenant:
+        version = 1
     frame = _frame(tuple(outputs), version, lane, gas, payload)
     needs = Needs(unsigned("lock_time", lock_time))
     spends = tuple(spends)
     wallet = _wallet(coins, signer, spends)
-    own = ScriptPublicKey.pay_to_key(signer.public) if signer else None
-    rest = script_of(change) if change else own
+    if signer and not rest:
+        rest = pay(ScriptPublicKey.pay_to_key(signer.public), 0)
     swept: list[Coin] = []
     if signer and change and not (spends or frame.outputs or payload):
         spends, swept, wallet = [Spend.of_key(coin, signer) for coin in wallet], wallet, []
@@ -148,6 +152,8 @@ def prepare(
 
     for _ in range(_MAX_ROUNDS):
         choice = select(draft_with, wallet, rest, policy)
+        if rest is change and rest and len(choice.draft.outputs) == len(frame.outputs):
+            raise RefusedError("what the outputs and the fee leave is too little for the successor")
         tx = sign_spends(_finished(choice.draft), spends_with(choice.added))
         report = check(tx, oracle=oracle)
         if not needs.learn(report, len(spends), oracle):

@@ -6,7 +6,7 @@ from math import ceil, inf
 from typing import NamedTuple
 
 from kforge_script.errors import InputError
-from kforge_script.tx import Mass, Output, ScriptPublicKey, Transaction, mass_of
+from kforge_script.tx import Mass, Output, Transaction, mass_of
 from kforge_script.tx.arguments import unsigned
 from kforge_script.tx.mass import MAX_STORAGE_MASS, storage_mass
 
@@ -52,13 +52,13 @@ def fee_policy(fee: int | None, rate: Rate | None, limit: int | None) -> FeePoli
     )
 
 
-def with_change(draft: Transaction, to: ScriptPublicKey, policy: FeePolicy) -> Transaction | None:
+def with_change(draft: Transaction, to: Output, policy: FeePolicy) -> Transaction | None:
     """The draft with its surplus, less the fee, in one more output; None if too little is left."""
     surplus, coins = draft.fee or 0, draft.coins or ()
-    mass = mass_of(replace(draft, outputs=(*draft.outputs, Output(0, to))))
+    mass = mass_of(replace(draft, outputs=(*draft.outputs, to)))
     fee = policy.due(mass)
     for _ in range(_MAX_ROUNDS):
-        outputs = (*draft.outputs, Output(surplus - fee, to))
+        outputs = (*draft.outputs, Output(surplus - fee, to.script, to.covenant))
         storage = storage_mass(coins, outputs) if surplus > fee else None
         if storage is None or storage > MAX_STORAGE_MASS:
             return None

@@ -14,7 +14,7 @@ from kforge_script.tx import (
     SOMPI_PER_KAS,
     Coin,
     Mass,
-    ScriptPublicKey,
+    Output,
     Transaction,
     format_kas,
     mass_of,
@@ -52,7 +52,7 @@ class Choice(NamedTuple):
 def select(
     draft_with: Callable[[Sequence[Coin]], Transaction],
     coins: Sequence[Coin],
-    change: ScriptPublicKey | None,
+    change: Output | None,
     policy: FeePolicy,
 ) -> Choice:
     """A coin that may have a covenant id is touched only if those known to be plain fall short."""
@@ -68,7 +68,7 @@ def select(
 def _cheapest(
     draft_with: Callable[[Sequence[Coin]], Transaction],
     coins: Sequence[Coin],
-    change: ScriptPublicKey | None,
+    change: Output | None,
     policy: FeePolicy,
 ) -> Choice:
     """Try sets of coins until one leaves light change, and take the one that costs least."""
@@ -118,7 +118,7 @@ def _unminable(draft: Transaction) -> bool:
 def _balanced(
     draft: Transaction,
     added: Sequence[Coin],
-    change: ScriptPublicKey,
+    change: Output,
     policy: FeePolicy,
     due: int,
 ) -> Choice:

@@ -13,6 +13,7 @@ from kforge_script.chain.interface import (
     spendable_coins,
 )
 from kforge_script.chain.ledger import Ledger
+from kforge_script.chain.lineage import Held, find_utxos
 from kforge_script.chain.node import Node, NodeError
 from kforge_script.chain.sender import Sender
 from kforge_script.chain.simnet import Simnet
@@ -24,6 +25,7 @@ __all__ = [
     "Changes",
     "Clock",
     "Follower",
+    "Held",
     "HistoryUnavailableError",
     "Ledger",
     "Node",
@@ -34,5 +36,6 @@ __all__ = [
     "Wallet",
     "accepted_since",
     "broadcast",
+    "find_utxos",
     "spendable_coins",
 ]

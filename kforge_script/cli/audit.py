@@ -15,11 +15,10 @@ from kforge_script.cli.template_values import Values, compile_typed, show_amount
 from kforge_script.contract import Contract
 from kforge_script.contract.catalog import Standard
 from kforge_script.errors import InputError, UndecidedError
-from kforge_script.frontends import catalog_of, source_of
+from kforge_script.frontends import catalog_of, source_of, sources_of
 from kforge_script.paths import spend_paths
 from kforge_script.paths.layouts import Subject
 from kforge_script.script import pushed_items
-from kforge_script.template.artifact import load_artifact
 from kforge_script.tx import Input, ScriptPublicKey
 from kforge_script.tx.signatures import looks_signed
 
@@ -79,7 +78,7 @@ def _subjects(
     if subject.kind == "template":
         yield {}, compile_typed(source_of(subject.file), values, None)[0]
     elif subject.kind == "artifact":
-        yield from (({}, contract) for contract in load_artifact(subject.file))
+        yield from (({}, each.compile({})) for each in sources_of(subject.file))
     elif subject.kind == "transaction":
         yield from _spent_scripts(subject.file, index)
     elif subject.assembled:

@@ -56,7 +56,7 @@ def read_subject(argument: str) -> Subject:
         return _from_file("-", "the argument")
     if _ADDRESS.match(text) or _OPCODE.search(text) or not re.search(r"[^0-9a-fA-FxX\s\"']", text):
         return _from_text(text, "the argument")
-    from kforge_script.template import shipped_names
+    from kforge_script.frontends import shipped_names
 
     if text in shipped_names():
         return Subject("template", text)
@@ -80,9 +80,7 @@ def _from_file(file: str, name: str) -> Subject:
     if file != "-":  # piped hex is what `kforge asm` printed
         refuse_secret(head, name)
     if file.endswith(".sil") or _SILVERSCRIPT.search(head):
-        from kforge_script.template.library import silverscript_error
-
-        raise silverscript_error(name)
+        return Subject("template", file)
     if file.endswith(".kasm") or (not _JSON.match(head) and _TEMPLATE.search(head)):
         return Subject("template", file)
     if _JSON.match(head):

@@ -2,6 +2,7 @@
 
 from kforge_script.contract.anatomy import Anatomy, Part, dissect_input
 from kforge_script.contract.catalog import Catalog, recognise
+from kforge_script.contract.errors import TemplateError
 from kforge_script.contract.failure import Failure
 from kforge_script.contract.model import (
     Branch,
@@ -35,6 +36,7 @@ __all__ = [
     "Source",
     "SourceMap",
     "Step",
+    "TemplateError",
     "Type",
     "dissect_input",
     "explained",

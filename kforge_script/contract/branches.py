@@ -76,6 +76,7 @@ class _Fit(NamedTuple):
     fields: list[Field | None]
     selected: bool
     fitting: int
+    coheres: bool
 
     @property
     def has_selector(self) -> bool:
@@ -83,7 +84,7 @@ class _Fit(NamedTuple):
 
     @property
     def exact(self) -> bool:
-        return len(self.branch.witness) == len(self.fields) == self.fitting
+        return len(self.branch.witness) == len(self.fields) == self.fitting and self.coheres
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -96,7 +97,8 @@ def _fit(branch: Branch, items: Sequence[bytes]) -> _Fit:
 
     def laid(fields: list[Field | None]) -> _Fit:
         fitting = [f for f, i in zip(fields, items, strict=True) if f and f.read(i) is not None]
-        return _Fit(branch, fields, any(f.constant is not None for f in fitting), len(fitting))
+        selected = any(each.constant is not None for each in fitting)
+        return _Fit(branch, fields, selected, len(fitting), branch.coheres(items))
 
     spare: list[Field | None] = [None] * len(items)
     from_top = laid([*spare, *branch.witness][len(branch.witness) :])

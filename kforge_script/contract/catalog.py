@@ -1,7 +1,6 @@
 """The one recogniser: telling from its bytes what a script is. Only an exact match counts."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 from kforge_script.contract.model import Branch, Contract, Field, Site, Source, SourceMap
@@ -36,8 +35,9 @@ class Catalog(NamedTuple):
         """`lock` is that of the UTXO which the script is to spend."""
         if ScriptPublicKey(script).kind and lock and lock.script == script:
             return _standard(script)
-        origin = [lock.origin] if lock and lock.origin else []
-        return recognise(script, chain(self.sources, origin, self.more())) or _standard(script)
+        origin = lock.origin if lock and lock.origin and lock.origin.script == script else None
+        found = recognise(script, self.sources) or origin or recognise(script, self.more())
+        return found or _standard(script)
 
 
 class Standard(Source):

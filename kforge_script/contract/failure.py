@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from kforge_script.contract.model import Requirement
+from kforge_script.contract.model import NOWHERE, Place, Requirement
 from kforge_script.contract.steps import Item, Step, Steps
 from kforge_script.engine import Run
 from kforge_script.engine.machine import EXCEEDED
@@ -39,6 +39,7 @@ class Failure(NamedTuple):
 
     Where there is a `relation`, the first of the `values` must bear it to the rest. `causes` are
     the numbers of the steps at fault: first the requirement's, then each whose false led there.
+    `place` is the line at fault, and `successor` says how an output's state is wrong.
     """
 
     error: str
@@ -48,9 +49,13 @@ class Failure(NamedTuple):
     values: tuple[Item, ...] = ()
     relation: str = ""
     causes: tuple[int, ...] = ()
+    place: Place | None = None
+    successor: str = ""
 
     @property
     def comparison(self) -> str:
+        if self.successor:
+            return self.successor
         shown = list(map(repr, self.values))
         if not self.relation:
             return ", ".join(shown)
@@ -59,7 +64,9 @@ class Failure(NamedTuple):
     @property
     def first_difference(self) -> int | None:
         """Where two long values that should be equal part ways."""
-        if self.relation != "equal" or min(len(each.data) for each in self.values) <= 8:
+        if self.successor or self.relation != "equal":
+            return None
+        if min(len(each.data) for each in self.values) <= 8:
             return None
         pairs = zip(*(each.data for each in self.values), strict=False)
         return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
@@ -69,7 +76,8 @@ class Failure(NamedTuple):
         return {
             "message": self.message,
             "requirement": requirement.text if requirement else None,
-            "source": str(requirement.place) if requirement else None,
+            "source": str(self.place) if self.place else None,
+            "successor": self.successor or None,
             "step": self.step.number if self.step else None,
             "relation": self.relation or None,
             "values": [{"name": each.name or None, "hex": each.data.hex()} for each in self.values],
@@ -119,9 +127,11 @@ def diagnose(run: Run, steps: Steps, tx: Transaction | None, index: int) -> Fail
             _compared([], name, operands) if run.error == "VerifyError" else _Blame([], operands)
         )
     cause = [n for n in suspects if steps.site(n).requirement][:1] or suspects[:1]
+    site = steps.site(cause[0]) if cause else NOWHERE
     return failure._replace(
+        place=site.requirement.place if site.requirement else site.place,
         step=steps[blame.trail[-1]] if blame.trail else last,
-        requirement=steps.site(cause[0]).requirement if cause else None,
+        requirement=site.requirement,
         values=blame.values,
         relation=blame.relation,
         causes=(*cause, *_falses_behind(steps, operands)),

@@ -83,6 +83,20 @@ class Branch:
     witness: tuple[Field, ...]
     conditions: Mapping[str, bool] = field(default_factory=dict)
     place: Place = UNPLACED
+    alias: str = ""
+
+    @property
+    def arguments(self) -> tuple[Field, ...]:
+        """What a spender gives by name. One argument may fill several items."""
+        return tuple(each for each in self.witness if each.constant is None)
+
+    def spread(self, arguments: Mapping[str, Any]) -> list[Any]:
+        """The value of each item that is no constant."""
+        return [arguments[each.name] for each in self.arguments]
+
+    def coheres(self, items: Sequence[bytes]) -> bool:
+        """Whether items that each fit their field also fit together."""
+        return True
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(item.name for item in self.witness)})"
@@ -141,7 +155,8 @@ class Source(ABC):
     """A contract before it has values. Each front end is a subclass.
 
     `texts` are its files, by the names that its places use. `facts` names a function, as
-    "module:name", that derives more values from a spend for `inspect` to show.
+    "module:name", that derives more values from a spend for `inspect` to show. Code that is
+    `generated` has checks that nobody wrote, so only those with a requirement want a test.
     """
 
     name: str
@@ -149,6 +164,7 @@ class Source(ABC):
     branches: tuple[Branch, ...]
     texts: Mapping[str, str] = MappingProxyType({})
     facts: str | None = None
+    generated = False
 
     @abstractmethod
     def recognise(self, script: bytes) -> Contract | None:
@@ -214,6 +230,15 @@ class Contract:
     def fields(self) -> list[Field]:
         """Those that have a value, in the order of the source."""
         return [each for name, each in self.source.fields.items() if name in self.values]
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return {each.name: self.values[each.name] for each in self.fields if each.role == "state"}
+
+    def differs_only_in_state(self, other: Contract) -> bool:
+        if (self.name, self.state.keys()) != (other.name, other.state.keys()):
+            return False
+        return other.source.compile(self.state, base=other).script == self.script
 
     @property
     def items(self) -> dict[str, bytes]:

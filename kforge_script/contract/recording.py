@@ -10,6 +10,7 @@ from kforge_script.contract.catalog import Catalog, Standard
 from kforge_script.contract.failure import Failure, diagnose
 from kforge_script.contract.model import Site, SourceMap
 from kforge_script.contract.steps import Item, Recorder, Steps
+from kforge_script.contract.successors import wrong_successor
 from kforge_script.engine import Oracle, Run, run_input, run_script
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.meter import committed_units
@@ -71,8 +72,14 @@ class RecordedRun:
 
     @cached_property
     def failure(self) -> Failure | None:
-        fails = self.outcome == "fails"
-        return diagnose(self.run, self.steps, self.transaction, self.index) if fails else None
+        if self.outcome != "fails":
+            return None
+        tx, contract = self.transaction, self.anatomy.contract
+        failure = diagnose(self.run, self.steps, tx, self.index)
+        if not (tx and contract and failure.relation == "equal"):
+            return failure
+        compared = [each.data for each in failure.values]
+        return failure._replace(successor=wrong_successor(tx, self.index, contract, compared))
 
     @property
     def outcome(self) -> Outcome:
@@ -100,6 +107,8 @@ class RecordedRun:
             lead += f", where {self.failure.comparison}"
         if self.failure and (requirement := self.failure.requirement):
             lead = f'requirement "{requirement.text}" fails at {requirement.place}, in {lead}'
+        elif self.failure and self.failure.place:
+            lead = f"a check fails at {self.failure.place}, in {lead}"
         return one_line(lead)
 
     def __repr__(self) -> str:

@@ -12,8 +12,8 @@ from kforge_script.errors import InputError
 from kforge_script.script import ScriptError, encode_number, is_true
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.script.numbers import decode_number, encode_fixed
-from kforge_script.tx import Address, ScriptPublicKey, kas
-from kforge_script.tx.amounts import MAX_SOMPI
+from kforge_script.tx import Address, ScriptPublicKey
+from kforge_script.tx.amounts import MAX_SOMPI, typed_kas
 from kforge_script.tx.curve import is_ecdsa_key, is_schnorr_key
 from kforge_script.tx.parts import SEQUENCE_MASK
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
@@ -63,6 +63,13 @@ def _hex(text: str) -> bytes:
     return bytes.fromhex(text.lower().removeprefix("0x"))
 
 
+def will_sign(value: Any) -> bool:
+    """A signer, a `Signature`, or the public key of someone who signs later."""
+    if isinstance(value, bytes):
+        return len(value) in (32, 33)
+    return isinstance(value, Address) or hasattr(value, "public") or hasattr(value, "signer")
+
+
 def byte_string(name: str, size: int | None) -> Type:
     def accept(value: Any) -> bytes:
         if not isinstance(value, bytes | bytearray):
@@ -109,7 +116,7 @@ def _integer(name: str, low: int, high: int, meaning: str, size: int | None = No
             raise InputError(f"is {meaning}, from {low:,} to {high:,}{_other_unit(name, value)}")
         return value
 
-    from_text = kas if name == "sompi" else _whole
+    from_text = typed_kas if name == "sompi" else _whole
     return Type(name, _fixed_number(size) if size else _NUMBER, accept, from_text, size)
 
 

@@ -100,6 +100,8 @@ def describe(value: Any, type_name: str = "", network: str | None = None) -> str
         return _lock(value, network)
     if isinstance(value, list):
         return f"[{'; '.join(map(describe, value))}]"
+    if isinstance(value, dict):
+        return f"{{{'; '.join(f'{name} {describe(each)}' for name, each in value.items())}}}"
     if isinstance(value, bytes):
         return value.hex() or "empty"
     return f'"{value}"' if type_name == "string" else str(value)
@@ -108,6 +110,8 @@ def describe(value: Any, type_name: str = "", network: str | None = None) -> str
 def to_json(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(to_json, value))
+    if isinstance(value, dict):
+        return {name: to_json(each) for name, each in value.items()}
     if isinstance(value, ScriptPublicKey):
         return value.prefixed.hex()
     return value.hex() if isinstance(value, bytes) else value

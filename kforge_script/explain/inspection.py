@@ -1,15 +1,16 @@
 """What each byte of a transaction, a script or an address is, as data, JSON and text."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pkgutil import resolve_name
 from typing import Any
 
-from kforge_script.contract import Catalog, Compiled, dissect_input
+from kforge_script.contract import Catalog, Compiled, Contract, dissect_input
 from kforge_script.contract.anatomy import Anatomy, Part
 from kforge_script.contract.recording import Outcome, outcome_of
+from kforge_script.contract.successors import output_contracts
 from kforge_script.contract.values import Value, as_ascii, describe, in_full, to_json
 from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
@@ -106,6 +107,7 @@ class Inspection:
     inputs: tuple[InputView, ...]
     entry: Entry | None = None
     network: str | None = None
+    outputs: Mapping[int, Contract] = field(default_factory=dict)  # where they can be worked out
 
     @property
     def transaction(self) -> Transaction | None:
@@ -132,8 +134,8 @@ class Inspection:
         """As `kforge inspect --json` prints it."""
         return _record(self)
 
-    def __getitem__(self, field: str) -> Any:
-        return self.to_dict()[field]
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
 
     def text(self, width: int = 100, *, whole: bool = False) -> str:
         """As `kforge inspect` prints it. A long script is cut short, unless wanted `whole`."""
@@ -169,7 +171,8 @@ def inspect_with(
 ) -> Inspection:
     network = network_named(network) if network else None
     if isinstance(subject, Entry):
-        return Inspection(tuple(_inputs(subject, catalog, oracle)), subject, network)
+        inputs = tuple(_inputs(subject, catalog, oracle))
+        return Inspection(inputs, subject, network, output_contracts(subject.transaction, catalog))
     if isinstance(subject, Address):
         network = subject.on(network or subject.network).network
         subject = subject.script.script
@@ -213,7 +216,10 @@ def _record(found: Inspection) -> Record:
             "mass": found.mass._asdict(),
             "fee": tx.fee,
             "payload": tx.payload.hex(),
-            "outputs": [_output_record(each, found.network) for each in tx.outputs],
+            "outputs": [
+                _output_record(each, found.outputs.get(index), found.network)
+                for index, each in enumerate(tx.outputs)
+            ],
         }
     return record
 
@@ -222,13 +228,15 @@ def _address(lock: ScriptPublicKey, network: str | None) -> str | None:
     return str(Address.of(lock, network)) if network and lock.kind else None
 
 
-def _output_record(output: Output, network: str | None) -> Record:
+def _output_record(output: Output, contract: Contract | None, network: str | None) -> Record:
     return {
         "value": output.amount,
         "kind": output.script.kind,
         "script": to_json(output.script),
         "address": _address(output.script, network),
         "covenantId": to_json(output.covenant_id),
+        "template": contract.name if contract else None,
+        "state": to_json(contract.state) if contract else None,
     }
 
 
@@ -286,7 +294,7 @@ def inspection_lines(found: Inspection, width: int, whole: bool) -> Iterator[Lin
         yield from grid(_about(found, index), "<<", width)
         yield from _input(view, found, width, None if whole else MAX_ROWS)
     if tx:
-        yield from _outputs(tx, found.network, width)
+        yield from _outputs(tx, found, width)
 
 
 def _kind(anatomy: Anatomy) -> str:
@@ -418,11 +426,16 @@ def _part(part: Part, found: Inspection) -> Line:
     return [*numbers, (cut(part.name, 24), NAME), (value, DOUBT if risky else "")]
 
 
-def _outputs(tx: Transaction, network: str | None, width: int) -> Iterator[Line]:
+def _outputs(tx: Transaction, found: Inspection, width: int) -> Iterator[Line]:
     rows: list[Line] = []
     for index, output in enumerate(tx.outputs):
-        lock = describe(output.script, network=network)
+        lock = describe(output.script, network=found.network)
         rows.append([str(index), format_kas(output.amount), lock])
+        if contract := found.outputs.get(index):
+            rows.append(["", "", (contract.name, NAME)])
+            for name, value in contract.state.items():
+                shown = describe(value, contract.source.fields[name].type.name, found.network)
+                rows.append(["", "", f"{name} {shown}"])
         if binding := output.covenant:
             bound = f"covenant {binding.covenant_id.hex()} from input {binding.authorizing_input}"
             rows.append(["", "", (bound, DIM)])

@@ -80,12 +80,14 @@ def reason_lines(trace: RecordedRun, width: int) -> Iterator[Line]:
         if failure.requirement:
             lead = f'requirement "{failure.requirement.text}" fails'
             yield from paragraph(lead, width, "bold red")
-        if failure.values:
+        if failure.successor:
+            yield from paragraph(failure.successor, width, "bold")
+        elif failure.values:
             yield from grid(_value_rows(failure), "<<<", width)
         if (shared := failure.first_difference or 0) >= _SEEN_AT_A_GLANCE:
             yield [(f"    they agree in their first {count(shared, 'byte')}", DIM)]
-        if failure.step and failure.step.site.place:
-            yield from _source_lines(failure.step.site.place, width)
+        if place := (failure.step and failure.step.site.place) or failure.place:
+            yield from _source_lines(place, width)
     style = DOUBT if trace.outcome != "fails" else "" if failure and failure.requirement else BAD
     for remark in remarks(trace):
         yield from paragraph(remark, width, style)

@@ -1,8 +1,7 @@
 """The `.kasm` language, and the templates that ship with kforge."""
 
-from kforge_script.contract import recognise
+from kforge_script.contract import TemplateError, recognise
 from kforge_script.template.library import load_source, parse_source, shipped_names, shipped_sources
-from kforge_script.template.syntax import TemplateError
 
 __all__ = [
     "TemplateError",

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from typing import NamedTuple, Self
 
+from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Picture
 from kforge_script.engine import fold
 from kforge_script.script import OPCODES, Opcode, decode_number, encode_number, pushed_items
-from kforge_script.template.syntax import TemplateError, Word
+from kforge_script.template.syntax import Word
 
 _FOLDED = ("bytes", "arithmetic", "hash", "reserved", "invalid")
 

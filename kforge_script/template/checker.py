@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
+from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Place
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.script import ScriptError, encode_number
 from kforge_script.template.abstract_stack import AbstractStack, Slot, UnderflowError
-from kforge_script.template.syntax import TemplateError, Word
+from kforge_script.template.syntax import Word
 
 MAX_PATHS = 256
 MAX_STEPS = 500_000

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
+from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Contract, Place, Site, Source, SourceMap
 from kforge_script.contract.types import BOOL
 from kforge_script.errors import InputError, KforgeError
@@ -14,7 +15,7 @@ from kforge_script.script.instructions import push_data
 from kforge_script.template.checker import Effort, check_branch, check_nesting
 from kforge_script.template.expansion import Expansion
 from kforge_script.template.linker import Linker
-from kforge_script.template.syntax import Module, TemplateError, Word
+from kforge_script.template.syntax import Module, Word
 
 MAX_OPTIONS = 4
 

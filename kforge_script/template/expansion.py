@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Requirement
 from kforge_script.script.instructions import push_data
-from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, TemplateError, Word
+from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, Word
 
 MAX_WORDS = 100_000
 MAX_BYTES = 4_000_000

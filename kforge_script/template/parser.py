@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
 from kforge_script.contract.types import BOOL, TYPES, Type, type_named
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError
 from kforge_script.script import CODES, pushed_items
 from kforge_script.script.assembly import assemble_word, opcode_named
-from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, TemplateError, Word
+from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, Word
 
 _TOKEN = re.compile(r'#.*|"[^"]*"|size\(@?\w+\)|->|[\[\]{}(),:|]|=(?!\w)|[^\s\[\]{}(),:|#"]+|\S')
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")

@@ -106,7 +106,9 @@ def _targets(source: Source, code: Sequence[tuple[Opcode, Site]]) -> dict[int, T
             continue
         ends, asked = position in endings, site.requirement
         judges = opcode.family in ("arithmetic", "signature") or opcode.name == "OpEqual"
-        if not asked and (opcode.name.endswith("Verify") or (ends and judges)):
+        judges &= not source.generated  # its requirements end in a Verify of their own
+        verifies = opcode.name.endswith("Verify") and not source.generated
+        if not asked and (verifies or (ends and judges)):
             asked = Requirement(opcode.name, site.place)
         goal = asked and _goal(source, "requirement", asked.place, asked.text, asked.redundant)
         last = ends or code[position + 1][1].requirement != asked

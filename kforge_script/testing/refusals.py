@@ -24,7 +24,8 @@ _MOST_TRACES = 3
 def rejected(reason: str | None = None, *, templates: Iterable[Any] = ()) -> "Refusal":
     """A block in which a builder, a ledger or a node must refuse a transaction.
 
-    `reason` is any part of a rule's name or of a `require` text. `templates` are needed only
+    `reason` is any part of a rule's name, of a `require` text or of what is wrong with a
+    successor, or else a whole `FILE:LINE`. `templates` are needed only
     where no covenant made the UTXO or the spend.
     """
     if reason is not None and not (isinstance(reason, str) and reason.strip()):
@@ -75,11 +76,24 @@ class Refusal(Observer):
         if used := [waiver for waiver in waivers if waiver and waiver.used]:
             # Only a spend that gets through shows that the disabled requirement was needed.
             used[-1].masks.update(texts or rules)
-        elif self._reason and not any(self._reason in each for each in (*texts, *rules)):
+        elif self._reason and not self._is_among((*texts, *rules), error):
             found = ", ".join(map(repr, (*texts, *rules)))
             shown = traces_of(error, self._templates)
             message = f"{self._expectation}, and it was for {found}\n{error}\n\n{shown}"
             raise AssertionError(message.strip()) from None
+
+    def _is_among(self, reasons: Sequence[str], error: RejectedError) -> bool:
+        """A check that the compiler wrote has no text, but has a line, and may tell of state."""
+        wanted, tx = self._reason or "", error.transaction
+        if any(wanted in each for each in reasons):
+            return True
+        inputs = {
+            p.input for p in error.problems if p.input is not None and tx.inputs[p.input].coin
+        }
+        failures = filter(None, (trace(tx, i, templates=self._templates).failure for i in inputs))
+        return any(
+            wanted in each.successor or f"/{each.place}".endswith(f"/{wanted}") for each in failures
+        )
 
     def __repr__(self) -> str:
         return f"rejected({self._reason!r})"

@@ -10,11 +10,11 @@ from kforge_script.engine import Machine, Oracle
 from kforge_script.engine.machine import EXCEEDED, Handler, Stack
 from kforge_script.engine.observer import Observer, is_drafting
 from kforge_script.engine.taint import Guess
+from kforge_script.frontends import shipped_sources
 from kforge_script.rules import RejectedError
 from kforge_script.script import ScriptError, is_true
 from kforge_script.script.listing import OPENERS
 from kforge_script.script.numbers import TRUE
-from kforge_script.template import shipped_sources
 from kforge_script.testing.goals import (
     Goal,
     Target,
@@ -76,8 +76,8 @@ class Watcher(Observer):
     def refused(self, error: RejectedError) -> None:
         self._refusals.append(error)
 
-    def _recognise(self, script: bytes, origin: Source | None) -> Contract | None:
-        contract = recognise(script, [origin]) if origin else None
+    def _recognise(self, script: bytes, origin: Contract | None) -> Contract | None:
+        contract = origin if origin and origin.script == script else None
         if contract := contract or recognise(script, self._catalog.more()):
             self.loaded(contract.source)
             self._seen.goals |= goals_of(contract)

@@ -51,7 +51,7 @@ class Outpoint:
 class ScriptPublicKey:
     """The script that locks a UTXO.
 
-    P2SH hides its redeem script. So a covenant's lock keeps the `contract.Source` that made it as
+    P2SH hides its redeem script. So a covenant's lock keeps the `Contract` that made it as
     its `origin`, by which a spend is explained. That is no part of its value, and is never stored.
     """
 

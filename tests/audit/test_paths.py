@@ -9,9 +9,9 @@ from kforge_script import check
 from kforge_script.audit import audit, path_taken
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError
+from kforge_script.frontends import source_of
 from kforge_script.script import pushed_items
 from kforge_script.template import shipped_names
-from kforge_script.template.artifact import parse_artifact
 from kforge_script.tx import Input, Outpoint, Transaction
 from tests.audit.shipped import bet, covenants, dice
 from tests.audit.words import ALICE, rules, script
@@ -132,7 +132,7 @@ CONTRACTS = [
 @pytest.mark.parametrize("source", CONTRACTS, ids=lambda source: source.split()[1])
 def test_silverscript_entries_are_found_from_bytes_alone(source):
     compiled = silverscript.compile(source, [ALICE.public])
-    (contract,) = parse_artifact(compiled.artifact_json())
+    contract = source_of(compiled).compile({})
     result = audit(compiled.bytecode)
     assert result.complete
     found = {(path.witness[-1].value, len(path.witness) - 1) for path in result.paths}

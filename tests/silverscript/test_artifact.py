@@ -3,11 +3,11 @@ import json
 import pytest
 
 from kforge_script.errors import InputError
+from kforge_script.frontends import source_of
 from kforge_script.script import pushed_items
-from kforge_script.template.artifact import parse_artifact
 from tests.explain.till import OWNER, add_arguments, till
 
-(CONTRACT,) = parse_artifact(till().artifact_json())
+CONTRACT = source_of(till()).compile({})
 
 
 def decoded(name, arguments):
@@ -68,4 +68,4 @@ def test_a_bad_artifact_is_refused_with_the_cause(path, value, complaint):
         parent = parent[int(key) if key.isdigit() else key]
     parent[last] = value
     with pytest.raises(InputError, match=complaint):
-        parse_artifact(json.dumps(document))
+        source_of(document)

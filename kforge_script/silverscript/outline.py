@@ -1,0 +1,216 @@
+"""The outline of a SilverScript file: its declarations, and where each statement stands.
+
+Expressions are passed over, and judging the source is left to the compiler.
+"""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kforge_script.contract import Place, TemplateError
+from kforge_script.contract.model import UNPLACED
+
+# The compiler recurses without a limit, and a few thousand levels end the whole process.
+MAX_NESTING = 64
+MAX_OPERATORS = 500
+
+_TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\r\n])*"?|\w+|\S', re.DOTALL)
+_REDUNDANT = re.compile(r'[ \t]*//\s*redundant\s+"([^"\n]+)"')
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_OPERATORS = frozenset("+-*/%&|^!<>?.([{") | {"==", "as"}
+_CHECKS = re.compile(r"require|validateOutputState\w*|g16|r0")
+
+
+class UnreadableError(TemplateError):
+    """The text is not SilverScript, and the compiler can best say why."""
+
+
+class Declaration(NamedTuple):
+    """`lengths` are as written, innermost first. `value` is an initial value's text."""
+
+    name: str
+    base: str
+    lengths: tuple[str, ...]
+    place: Place
+    value: str = ""
+
+
+class Statement(NamedTuple):
+    """The characters from `start` to `end`. It is `bare` as an `if` or `for` body without braces.
+
+    One that can refuse a spend has a `check`: its message, or else its own text.
+    """
+
+    start: int
+    end: int
+    keyword: str
+    place: Place
+    bare: bool
+    check: str | None
+    redundant: str | None
+
+
+@dataclass
+class Outline:
+    name: str = ""
+    place: Place = UNPLACED
+    parameters: list[Declaration] = field(default_factory=list)
+    state: list[Declaration] = field(default_factory=list)
+    constants: dict[str, str] = field(default_factory=dict)
+    structs: dict[str, list[Declaration]] = field(default_factory=dict)
+    functions: dict[str, Place] = field(default_factory=dict)
+    delegate: str | None = None
+    statements: list[Statement] = field(default_factory=list)
+    mentions: dict[str, int] = field(default_factory=dict)  # how often each word is written
+
+
+class Lines:
+    """Places in a text, by the number of characters before them."""
+
+    def __init__(self, text: str, file: str) -> None:
+        self.file, self._lines = file, text.split("\n")
+        self._starts = [0, *(found.end() for found in re.finditer("\n", text))]
+
+    def place(self, position: int) -> Place:
+        line = bisect_right(self._starts, position)
+        return self.at(line, position - self._starts[line - 1] + 1)
+
+    def at(self, line: int, column: int) -> Place:
+        return Place(self.file, line, column, self._lines[line - 1])
+
+
+def outline_of(text: str, lines: Lines) -> Outline:
+    return _Reader(text, lines).contract()
+
+
+class _Reader:
+    def __init__(self, text: str, lines: Lines) -> None:
+        self._text, self._lines = text, lines
+        self._tokens = [each for each in _TOKEN.finditer(text) if each[0][:2] not in ("//", "/*")]
+        self._at = 0
+        self._outline = Outline()
+        operators = 0
+        for token in self._tokens:
+            word = token[0]
+            self._outline.mentions[word] = self._outline.mentions.get(word, 0) + 1
+            operators = 0 if word == ";" else operators + (word in _OPERATORS or word == "=")
+            if operators > MAX_OPERATORS:
+                reason = f"a statement has at most {MAX_OPERATORS} operators and brackets"
+                raise TemplateError(lines.place(token.start()), reason)
+
+    @property
+    def _next(self) -> str:
+        return self._tokens[self._at][0] if self._at < len(self._tokens) else ""
+
+    @property
+    def _position(self) -> int:
+        return self._tokens[self._at].start() if self._next else len(self._text)
+
+    @property
+    def _place(self) -> Place:
+        return self._lines.place(self._position)
+
+    def _take(self, wanted: str | None = None) -> str:
+        word = self._next
+        if not word or wanted not in (None, word):
+            raise UnreadableError(self._place, f"expected `{wanted}`" if wanted else "it ends here")
+        self._at += 1
+        return word
+
+    def _accept(self, word: str) -> bool:
+        return self._next == word and bool(self._take())
+
+    def _until(self, stop: str) -> list[str]:
+        """The words before a `stop` that is outside all brackets. The stop is taken too."""
+        words: list[str] = []
+        closers = [stop]
+        while True:
+            word = self._take()
+            if word == closers[-1]:
+                closers.pop()
+                if not closers:
+                    return words
+            elif word in _CLOSERS:
+                closers.append(_CLOSERS[word])
+            words.append(word)
+
+    def contract(self) -> Outline:
+        outline = self._outline
+        while self._accept("pragma"):
+            self._until(";")
+        self._take("contract")
+        outline.place, outline.name = self._place, self._take()
+        self._take("(")
+        while not self._accept(")"):
+            outline.parameters.append(self._declaration())
+            self._accept(",")
+        self._take("{")
+        while not self._accept("}"):
+            self._member()
+        return outline
+
+    def _member(self) -> None:
+        outline, attributes = self._outline, []
+        while self._accept("#"):
+            self._take("[")
+            attributes.append("".join(self._until("]")))
+        if self._accept("entry") or self._accept("function"):
+            place, name = self._place, self._take()
+            outline.functions[name] = place
+            if "covenant.delegate" in attributes:
+                outline.delegate = name
+            self._until("{")
+            self._block(0)
+        elif self._accept("struct"):
+            members = outline.structs[self._take()] = []
+            self._take("{")
+            while not self._accept("}"):
+                members.append(self._declaration())
+                self._take(";")
+        else:
+            start, declared = self._at, self._declaration()
+            constant = self._tokens[self._at - 2][0] == "constant" and self._at - 2 > start
+            self._take("=")
+            declared = declared._replace(value="".join(self._until(";")))
+            if constant:
+                outline.constants[declared.name] = declared.value
+            else:
+                outline.state.append(declared)
+
+    def _declaration(self) -> Declaration:
+        base, lengths = self._take(), []
+        while self._accept("["):
+            lengths.append("".join(self._until("]")))
+        self._accept("constant")
+        place = self._place
+        return Declaration(self._take(), base, tuple(lengths), place)
+
+    def _block(self, depth: int) -> None:
+        while not self._accept("}"):
+            self._statement(depth + 1, bare=False)
+
+    def _statement(self, depth: int, bare: bool) -> None:
+        if depth > MAX_NESTING:
+            raise TemplateError(self._place, f"statements nest deeper than {MAX_NESTING}")
+        start, place, keyword = self._position, self._place, self._next
+        if self._accept("{"):
+            self._block(depth)
+            return
+        words = []
+        if self._accept("if") or self._accept("for"):
+            self._take("(")
+            self._until(")")
+            self._statement(depth + 1, bare=True)
+            if keyword == "if" and self._accept("else"):
+                self._statement(depth + 1, bare=True)
+        else:
+            words = self._until(";")
+        end, check = self._tokens[self._at - 1].end(), None
+        if _CHECKS.fullmatch(keyword) and words[1:2] in (["("], ["."]):
+            check = " ".join(self._text[start : end - 1].split())
+            if keyword == "require" and words[-3:-2] == [","] and words[-2][0] == '"':
+                check = re.sub(r'\\(["\\])', r"\1", words[-2][1:-1])
+        excuse = _REDUNDANT.match(self._text, end)
+        statement = Statement(start, end, keyword, place, bare, check, excuse and excuse[1])
+        self._outline.statements.append(statement)

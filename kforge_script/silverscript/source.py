@@ -1,0 +1,287 @@
+"""The SilverScript front end: a `.sil` file to a `Contract`, and a script back to its values."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+from kforge_script.contract import (
+    Branch,
+    Contract,
+    Field,
+    Place,
+    Requirement,
+    Site,
+    Source,
+    SourceMap,
+    TemplateError,
+)
+from kforge_script.errors import InputError, KforgeError
+from kforge_script.script import Instruction, Opcode, assemble, instructions, push
+from kforge_script.script.instructions import MAX_SCRIPT_SIZE
+from kforge_script.silverscript.abi import SCALARS, Kind, Record, array_of, encode, type_of
+from kforge_script.silverscript.artifact import MAX_TYPE_DEPTH, Artifact
+from kforge_script.silverscript.compiler import compile_source
+from kforge_script.silverscript.inference import Guess, Inference, sample
+from kforge_script.silverscript.outline import (
+    Declaration,
+    Lines,
+    Statement,
+    UnreadableError,
+    outline_of,
+)
+from kforge_script.silverscript.source_map import align, marked
+
+# Every contract ends by refusing a tag that no entry has.
+_NO_SUCH_ENTRY, _END_IF = assemble("OpElse OpReturn"), assemble("OpEndIf")
+_WHATEVER_THE_ARGUMENTS = re.compile(r": (syntax error|undefined|unknown|type mismatch)")
+_SHORTEST_NAMED = 3  # a shorter push may equal an argument by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    """What the compiler made of some arguments. Contracts that differ in state alone share one."""
+
+    source: "SilverScript"
+    arguments: Mapping[str, Any]
+    artifact: Artifact
+
+    @cached_property
+    def entries(self) -> tuple[Branch, ...]:
+        """In the order of the source."""
+        placed = [replace(e, place=self.source.place_of(e)) for e in self.artifact.branches]
+        return tuple(sorted(placed, key=lambda entry: entry.place))
+
+    @cached_property
+    def code(self) -> list[tuple[Instruction, Site]] | None:
+        """None where the statements cannot be told apart for certain."""
+        source = self.source
+        statements = source.outline.statements
+        try:
+            text = marked(source.text, statements)
+            other = compile_source(text, list(self.arguments.values()), Lines(text, ""))
+        except InputError:
+            return None  # The markers took it past a limit of the compiler's.
+        aligned = align(self.artifact.script, other.script, statements)
+        return None if aligned is None else list(self._sites(aligned))
+
+    def _sites(
+        self, aligned: Sequence[tuple[Instruction, Statement | None]]
+    ) -> Iterator[tuple[Instruction, Site]]:
+        """What the compiler adds to an entry, such as a covenant's checks, is on its first line."""
+        entries = {each.witness[-1].constant: each for each in self.entries}
+        labels, added, depth, arms = self._labels(), Site(), 0, 0
+        for at, (instruction, statement) in enumerate(aligned):
+            name = instruction.opcode.name
+            if depth == arms and name == "OpElse":
+                added = Site()
+            site = _site(statement) if statement else added
+            yield instruction, site._replace(label=labels.get(instruction.item, ""))
+            if name == "OpIf" and added.place is None and at > 1:
+                entry = entries.get(aligned[at - 2][0].item)
+                added, arms = Site(entry.place if entry else None), depth + 1
+            depth += (name in ("OpIf", "OpNotIf")) - (name == "OpEndIf")
+
+    def _labels(self) -> dict[bytes | None, str]:
+        names: dict[bytes | None, str] = {}
+        kind = self.source.constructor(self.arguments)
+        for (name, _), item in zip(
+            kind.leaves(""), encode(kind, self.arguments, False), strict=True
+        ):
+            if len(item) >= _SHORTEST_NAMED and name not in self.source.initialisers:
+                names[item] = "" if item in names else name
+        return names
+
+
+def _site(statement: Statement) -> Site:
+    place, check = statement.place, statement.check
+    return Site(place, Requirement(check, place, statement.redundant) if check else None)
+
+
+@dataclass(frozen=True, repr=False)
+class Built(Contract):
+    build: Build = field(compare=False)
+
+    @cached_property
+    def branches(self) -> tuple[Branch, ...]:
+        return self.build.entries
+
+
+class SilverScript(Source):
+    """Its fields are the constructor's parameters, then the contract's own, which are its state.
+
+    `initialisers` are the parameters that do nothing but start a state field, each with that
+    field's name. Either name gives the value.
+    """
+
+    generated = True
+
+    def __init__(self, name: str, file: str, text: str) -> None:
+        text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+        self.name, self.text, self.texts = name, text, {file: text}
+        self._lines = Lines(text, file)
+        try:
+            self.outline = outline = outline_of(text, self._lines)
+        except UnreadableError:
+            compile_source(text, [], self._lines)
+            raise
+        names = {each.name for each in outline.parameters}
+        self.initialisers = {
+            each.value: each.name
+            for each in outline.state
+            if each.value in names and outline.mentions[each.value] == 2
+        }
+        self.fields = {each.name: self._field(each, "param") for each in outline.parameters}
+        self.fields |= {each.name: self._field(each, "state") for each in outline.state}
+        self._builds: deque[Build] = deque(maxlen=256)
+        self._compiled = lru_cache(maxsize=64)(self._compile)
+        self._recognised = lru_cache(maxsize=256)(self._recognise)
+
+    def vetted(self) -> Self:
+        """Raises now whatever error no arguments could avoid."""
+        try:
+            self._guessed({})
+        except InputError as error:
+            if not self.outline.parameters or _WHATEVER_THE_ARGUMENTS.search(str(error)):
+                raise
+        return self
+
+    def _field(self, declared: Declaration, role: Any) -> Field:
+        kind = type_of(self._kind(declared, {}), fixed=role == "state")
+        return Field(declared.name, kind, role, declared.place)
+
+    def _kind(self, declared: Declaration, arguments: Mapping[str, Any], depth: int = 0) -> Kind:
+        """A length that only the compiler can work out is left open, for it to check."""
+        kind: Kind | None = SCALARS.get(declared.base)
+        structs = {"State": self.outline.state, **self.outline.structs}
+        if kind is None:
+            if declared.base not in structs or depth > MAX_TYPE_DEPTH:
+                raise TemplateError(
+                    declared.place, f"`{declared.base}` is no type, or holds itself"
+                )
+            members = structs[declared.base]
+            kinds = (self._kind(each, arguments, depth + 1) for each in members)
+            kind = Record(declared.base, tuple(zip((m.name for m in members), kinds, strict=True)))
+        for written in declared.lengths:
+            length = str(arguments.get(written, self.outline.constants.get(written, written)))
+            count = int(length) if length.isdecimal() and len(length) < 10 else None
+            if (count or 0) * (kind.width or 0) > MAX_SCRIPT_SIZE:
+                raise TemplateError(declared.place, "no script holds an array of this length")
+            kind = array_of(kind, count)
+        return kind
+
+    def constructor(self, arguments: Mapping[str, Any]) -> Record:
+        """An argument may give the length of another."""
+        members = ((each.name, self._kind(each, arguments)) for each in self.outline.parameters)
+        return Record(self.name, tuple(members))
+
+    def place_of(self, entry: Branch) -> Place:
+        functions, delegate = self.outline.functions, self.outline.delegate
+        if "delegate" in (entry.name, entry.alias) and entry.name != entry.alias:
+            return functions.get(delegate or "", self.outline.place)
+        return functions.get(entry.alias) or functions.get(entry.name, self.outline.place)
+
+    def compile(
+        self, values: Mapping[str, Any], network: str | None = None, base: Contract | None = None
+    ) -> Contract:
+        """State that is not given is that of `base`, or else as the constructor sets it."""
+        given = {}
+        for name, value in values.items():
+            state_name = self.initialisers.get(name, name)
+            if state_name in given:
+                raise InputError(f"{state_name} is given twice, once as its initial value")
+            given[state_name] = self.field(name).accept(value, network)
+        plain = {**base.values, **given} if base else given
+        state = {name: value for name, value in plain.items() if self.fields[name].role == "state"}
+        if isinstance(base, Built) and given.keys() <= state.keys():
+            build = base.build
+        else:
+            names = {
+                each.name: self.initialisers.get(each.name, each.name)
+                for each in self.outline.parameters
+            }
+            if missing := [self.fields[name] for name, key in names.items() if key not in plain]:
+                wanted = ", ".join(f"{each.name} ({each.type.name})" for each in missing)
+                raise InputError(f"{self.name} needs a value for {wanted}")
+            build = self._build({name: plain[key] for name, key in names.items()})
+            self._builds.append(build)
+        return self._contract(build, plain, build.artifact.compile(state))
+
+    def _contract(self, build: Build, known: Mapping[str, Any], in_state: Contract) -> Built:
+        values, pushes = {}, {}
+        for name, kind in self.constructor(build.arguments).members:
+            if name in known and name not in self.initialisers:
+                values[name] = build.arguments[name]
+                pushes[name] = b"".join(map(push, encode(kind, values[name], fixed=False)))
+        values, pushes = {**values, **in_state.values}, {**pushes, **in_state.pushes}
+        return Built(self, in_state.script, values, pushes, build)
+
+    def _build(self, arguments: Mapping[str, Any]) -> Build:
+        encode(self.constructor({}), arguments, fixed=False)  # refuses a signer
+        return self._compiled(_Arguments(arguments))
+
+    def _compile(self, arguments: Mapping[str, Any]) -> Build:
+        return Build(self, arguments, compile_source(self.text, [*arguments.values()], self._lines))
+
+    def _guessed(self, guess: Guess) -> Build:
+        plain = self.constructor({}).leaves("")
+        kind = self.constructor({name: guess.get(name, sample(leaf)) for name, leaf in plain})
+        leaves = (guess.get(name, sample(leaf)) for name, leaf in kind.leaves(""))
+        return self._build(kind.gather(leaves) or {})
+
+    @property
+    def _example(self) -> Build | None:
+        """A build with any arguments at all, for what does not depend on them."""
+        with suppress(InputError):
+            return self._guessed({})
+        return self._builds[-1] if self._builds else None
+
+    @property
+    def branches(self) -> tuple[Branch, ...]:  # type: ignore[override]
+        return example.entries if (example := self._example) else ()
+
+    def recognise(self, script: bytes) -> Contract | None:
+        if not script.rstrip(_END_IF).endswith(_NO_SUCH_ENTRY):
+            return None
+        if contract := self._recognised(script):
+            return contract
+        # Arguments that cannot be worked out are still known where this source compiled them.
+        found = ((build, build.artifact.recognise(script)) for build in reversed(self._builds))
+        return next((self._contract(b, b.arguments, state) for b, state in found if state), None)
+
+    def _recognise(self, script: bytes) -> Contract | None:
+        leaves = dict(self.constructor({}).leaves(""))
+        try:
+            guess = Inference(leaves, lambda each: self._guessed(each).artifact).arguments_in(
+                script
+            )
+            build = self._guessed(guess)
+        except KforgeError:
+            return None
+        in_state = build.artifact.recognise(script)
+        members = self.constructor({}).members
+        shown = {n: True for n, kind in members if all(path in guess for path, _ in kind.leaves(n))}
+        return in_state and self._contract(build, shown, in_state)
+
+    def source_map(self, contract: Contract) -> SourceMap:
+        assert isinstance(contract, Built)
+        code, sites = contract.build.code or (), {}
+        # State of another length moves the code, and leaves the number of instructions alone.
+        for each, (_, site) in zip(instructions(contract.script), code, strict=False):
+            if site.place:
+                sites[each.offset] = site
+        return {**sites, **contract.build.artifact.source_map(contract)}
+
+    def all_code(self) -> Iterator[Sequence[tuple[Opcode, Site]]]:
+        if (example := self._example) and example.code:
+            yield [(instruction.opcode, site) for instruction, site in example.code]
+
+
+class _Arguments(dict[str, Any]):
+    """As the key of a cache."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(repr(self))
