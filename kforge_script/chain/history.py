@@ -56,6 +56,11 @@ class History:
                 tx = next((each for each in added.transactions if each.id == tx.id), tx)
         return tx
 
+    def newest(self, tips: list[str]) -> list[Block]:
+        """What these blocks hold. No chain block has accepted it yet, and not all of it may be."""
+        bodies = zip(tips, self._blocks(tips, bodies=True), strict=True)
+        return [_read_block(tip, body["header"], body["transactions"]) for tip, body in bodies]
+
     def _page(self, start: str) -> tuple[list[bytes], list[str]]:
         """The blocks removed, and as many of those added as we know the accepted ids of."""
         # In the middle of a page, asking for its ids again would cost as much as reading it.

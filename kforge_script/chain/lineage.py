@@ -5,15 +5,17 @@ transactions are read, and each successor is worked out from the spend that made
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from kforge_script.chain.interface import (
+    Block,
     Chain,
     HistoryUnavailableError,
     accepted_since,
     replace_coins,
 )
+from kforge_script.chain.node import Node
 from kforge_script.contract import Contract
 from kforge_script.contract.successors import output_contracts
 from kforge_script.covenant import Covenant
@@ -23,6 +25,7 @@ from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction
 
 # A node's UTXO index runs a moment ahead of its blocks, or behind them.
 _ATTEMPTS, _PAUSE_SECONDS = 10, 0.2
+_TIP = b"tip"  # in place of the block that will accept a transaction
 
 
 class Held(NamedTuple):
@@ -72,7 +75,8 @@ class _Step(NamedTuple):
 
 class _Lineage:
     def __init__(self, chain: Chain, target: bytes | Covenant, template: Any) -> None:
-        self._chain, self.cursor = chain, None
+        self._chain = chain
+        self.cursor: bytes | None = None
         given = [each for each in (template, target) if each and not isinstance(each, bytes)]
         self._catalog = catalog_of(given)
         self._id = target if isinstance(target, bytes) else None
@@ -82,13 +86,26 @@ class _Lineage:
         self._steps: list[_Step] = []
 
     def read(self, since: bytes | None) -> None:
+        self.cursor = since
+        self._forget([_TIP])
         for changes in accepted_since(self._chain, since):
-            if removed := set(changes.removed):
-                self._steps = [step for step in self._steps if step.block not in removed]
+            self._forget(changes.removed)
             for block in changes.added:
-                for tx in filter(self._touches, block.transactions):
-                    self._follow(tx, block.hash)
-                self.cursor = block.hash  # type: ignore[assignment]
+                self._read(block)
+                self.cursor = block.hash
+        tips = self._chain.newest_blocks() if isinstance(self._chain, Node) else []
+        for block in tips:
+            self._read(block._replace(hash=_TIP))
+
+    def _forget(self, blocks: Sequence[bytes]) -> None:
+        self._steps = [step for step in self._steps if step.block not in blocks]
+
+    def _read(self, block: Block) -> None:
+        for tx in filter(self._touches, block.transactions):
+            lacks_utxos = block.hash != _TIP and tx.coins is None
+            self._follow(
+                self._chain.with_spent_utxos(block.hash, tx) if lacks_utxos else tx, block.hash
+            )
 
     def _is_own(self, coin: Coin | None) -> bool:
         if coin is None:
@@ -103,8 +120,6 @@ class _Lineage:
         )
 
     def _follow(self, tx: Transaction, block: bytes) -> None:
-        if tx.coins is None:
-            tx = self._chain.with_spent_utxos(block, tx)
         tx = replace_coins(tx, [i.coin or self._seen.get(i.outpoint) for i in tx.inputs])
         own = [each.coin for each in tx.inputs if each.coin and self._is_own(each.coin)]
         contracts = output_contracts(tx, self._catalog)

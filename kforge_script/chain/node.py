@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from kforge_script.chain.history import History
 from kforge_script.chain.holders import Holder, scripts_held
-from kforge_script.chain.interface import Changes, replace_coins
+from kforge_script.chain.interface import Block, Changes, replace_coins
 from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
 from kforge_script.chain.refusals import MEMPOOL_RULES, in_node_order, rule_in
 from kforge_script.chain.rpc import NodeAwayError, NodeError, RemoteError, Request, Rpc, node_url
@@ -199,6 +199,10 @@ class Node:
 
     def with_spent_utxos(self, block: bytes, tx: Transaction) -> Transaction:
         return self._history.with_spent_utxos(block, tx)
+
+    def newest_blocks(self) -> list[Block]:
+        """The DAG's tips, which the UTXO index reflects before `changes` does."""
+        return self._history.newest(self._call("get_block_dag_info")["tipHashes"])
 
     def submit(self, tx: Transaction) -> None:
         self._send("submit_transaction", tx)

@@ -138,7 +138,7 @@ def test_silverscript_entries_are_found_from_bytes_alone(source):
     found = {(path.witness[-1].value, len(path.witness) - 1) for path in result.paths}
     assert found == {(e.witness[-1].constant, len(e.witness) - 1) for e in contract.branches}
     named = audit(contract)
-    assert {path.branch for path in named.paths} == {entry.name for entry in compiled.abi}
+    assert {path.branch for path in named.paths} == {entry.name for entry in contract.branches}
     assert not {"undeclared-path", "dead-branch", "unchecked-splice"} & rules(contract)
 
 

@@ -137,6 +137,7 @@ def test_assembly_is_taken_as_it_is(kforge, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["box.sil", "box.txt"])
-def test_silverscript_must_be_compiled_first(kforge, tmp_path, name):
-    (file := tmp_path / name).write_text("contract Box(pubkey key) {}")
-    assert "compile it to an artifact" in kforge("audit", file).err
+def test_silverscript_is_compiled_with_its_values(kforge, tmp_path, name):
+    (file := tmp_path / name).write_text("contract Box(int n) { entry go() { require(n > 0); } }")
+    assert "needs a value for n (int)" in kforge("audit", file).err
+    assert "anyone-can-spend" in kforge("audit", file, "n=1").out
