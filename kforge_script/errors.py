@@ -1,4 +1,27 @@
-"""The three ways in which a request can fail. Each has its own exit status."""
+"""The three ways in which a request can fail. Each has its own exit status, and shows no key."""
+
+import re
+from reprlib import Repr
+
+_SHORT = Repr()
+_SHORT.maxstring = 44
+_KEY_LIKE = re.compile(r"(?<![0-9a-fA-F])([0-9a-fA-F]{4})[0-9a-fA-F]{20,}+(?!:[0-9])")
+
+
+def without_keys(text: str) -> str:
+    """Long hex, cut to four digits. It may be a key or part of one, unless an outpoint's."""
+    return _KEY_LIKE.sub(r"\1…", text)
+
+
+def brief(value: object) -> str:
+    """A value to quote in an error. Keys go first, as one that is cut would not look like one."""
+    return _SHORT.repr(without_keys(value[:200]) if isinstance(value, str) else value)
+
+
+def key_in(text: str) -> bytes | None:
+    """The key that a text would be, however it is wrapped or quoted."""
+    found = re.fullmatch(r"(?:0[xX])?([0-9a-fA-F]{64})", "".join(text.split()).strip("\"'"))
+    return bytes.fromhex(found[1]) if found else None
 
 
 class KforgeError(Exception):
@@ -8,7 +31,13 @@ class KforgeError(Exception):
 
 
 class InputError(KforgeError, ValueError):
-    """The input cannot be read, or the call makes no sense."""
+    """The input cannot be read, or the call makes no sense.
+
+    These errors quote their input, which may be a key given by mistake, so here it is hidden.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_keys(message))
 
 
 class RefusedError(KforgeError):

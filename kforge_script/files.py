@@ -2,19 +2,31 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, key_in
 
 StrPath = str | os.PathLike[str]
 
 MAX_JSON_CONTAINERS = 1_000_000
 MAX_JSON_VALUES = 4_000_000
+
+
+class InMemory(str):
+    """The name of what was piped or typed, with its `data`, to be read as often as a file."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, name: str, data: bytes) -> Self:
+        file = cls(name)
+        file.data = data
+        return file
 
 
 def name_of(path: StrPath) -> str:
@@ -24,15 +36,13 @@ def name_of(path: StrPath) -> str:
 @contextmanager
 def open_bytes(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file, or standard input for `-`."""
-    if str(path) == "-":
-        yield sys.stdin.buffer
+    if isinstance(path, InMemory) or str(path) == "-":
+        yield BytesIO(path.data) if isinstance(path, InMemory) else sys.stdin.buffer
         return
     try:
         stream = Path(path).open("rb")  # noqa: SIM115 - only the opening is guarded
     except OSError as error:
-        # What was given for a file's name may be a key, pasted by mistake.
-        name = re.sub(r"(?<![/\\])\b[0-9a-fA-Fx]{48,}$", "(hex, hidden)", str(path))
-        raise InputError(f"cannot read {name}: {error.strerror}") from None
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
     with stream:
         yield stream
 
@@ -98,7 +108,7 @@ def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
 
     A secret is readable by its owner alone, and never replaces an existing file.
     """
-    if str(path) == "-" or Path(path).is_dir():
+    if str(path) == "-" or key_in(str(path)) or Path(path).is_dir():
         raise InputError(f"{path} is not a name that a file can be written to")
     target = Path(path).resolve() if Path(path).is_symlink() else Path(path)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")

@@ -11,9 +11,8 @@ from typing import Any
 from kforge_script import template as kasm
 from kforge_script.contract import Catalog, Source
 from kforge_script.errors import InputError
-from kforge_script.files import StrPath, name_of, parse_json, read_text
+from kforge_script.files import InMemory, StrPath, name_of, parse_json, read_text
 from kforge_script.template.library import MAX_SOURCE_SIZE, SHIPPED, label_of, source_in
-from kforge_script.tx.secret import refuse_secret
 
 MAX_ARTIFACT_SIZE = 32_000_000
 SILVERSCRIPT = re.compile(r"^[ \t]*(pragma\s+silverscript|contract\s+\w+\s*\()", re.MULTILINE)
@@ -59,7 +58,7 @@ def sources_of(given: Any) -> list[Source]:
         raise InputError(f"a contract is a name, a file or an artifact, not {type(given).__name__}")
     if given in shipped_names():
         return [_shipped(given)]
-    if not os.path.lexists(given) and given != "-":
+    if not (os.path.lexists(given) or given == "-" or isinstance(given, InMemory)):
         file, _, name = str(given).rpartition("#")
         if os.path.lexists(file):
             return _named(_in_file(file), name)
@@ -93,7 +92,6 @@ def _in_file(file: StrPath) -> list[Source]:
     path = Path(file)
     is_source = path.suffix in (".kasm", ".sil")
     text = read_text(file, MAX_SOURCE_SIZE if is_source else MAX_ARTIFACT_SIZE)
-    refuse_secret(text, name_of(file))  # a syntax error would quote its line
     if not is_source and (path.suffix == ".json" or _JSON.match(text)):
         return _in_artifact(parse_json(text, name_of(file)), name_of(file))
     return [_in_text(text, path)]

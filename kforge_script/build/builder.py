@@ -28,9 +28,8 @@ from kforge_script.tx import (
     mass_of,
 )
 from kforge_script.tx.arguments import expect, unsigned
-from kforge_script.tx.covenants import genesis_id
 from kforge_script.tx.keys import as_signer
-from kforge_script.tx.transaction import NATIVE_LANE
+from kforge_script.tx.transaction import NATIVE_LANE, genesis_id
 
 # As a binding's id, this asks the builder to start a covenant and to derive its id.
 NEW_COVENANT = bytes(32)

@@ -13,13 +13,12 @@ from kforge_script.errors import RefusedError
 from kforge_script.tx import (
     SOMPI_PER_KAS,
     Coin,
-    Mass,
     Output,
     Transaction,
     format_kas,
     mass_of,
 )
-from kforge_script.tx.mass import MAX_COMPUTE_MASS, MAX_STORAGE_MASS
+from kforge_script.tx.mass import MAX_COMPUTE_MASS, MAX_STORAGE_MASS, output_mass, p2pk_input_mass
 
 # Change below this weighs over 50,000 grams, a tenth of a block, and ranks far down the mempool.
 LIGHT_CHANGE = SOMPI_PER_KAS // 5
@@ -27,9 +26,7 @@ LIGHT_CHANGE = SOMPI_PER_KAS // 5
 # Light change is worth this much in fees for more inputs, and no more.
 _WORTH_OF_LIGHT_CHANGE = SOMPI_PER_KAS // 100
 
-# A signed input's compute mass in version 0 and in version 1, and the heaviest change output's.
-_INPUT_MASSES = (Mass(1_118, 0, 0), Mass(1_120, 0, 0))
-_OUTPUT_MASS = Mass(423, 0, 0)
+_OUTPUT_MASS = output_mass(35)  # the longest standard script
 
 _amount = attrgetter("amount")
 
@@ -75,7 +72,7 @@ def _cheapest(
     bare = draft_with(())
     if change is None:
         return Choice(bare, (), 0, False)
-    mass, per_input = mass_of(bare), _INPUT_MASSES[bare.version]
+    mass, per_input = mass_of(bare), p2pk_input_mass(bare.version)
     need = policy.due(mass) - _surplus(bare)
     cost = 0 if policy.fee is not None else policy.due(per_input)
     room = max(1, (MAX_COMPUTE_MASS - mass.compute - _OUTPUT_MASS.compute) // per_input.compute)

@@ -22,6 +22,7 @@ from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.rules import Problem, RejectedError, Report, check
+from kforge_script.rules.report import Rule
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
 from kforge_script.tx.amounts import MAX_SOMPI
 from kforge_script.tx.arguments import expect, unsigned
@@ -32,7 +33,7 @@ MILLISECONDS_PER_SCORE = 100
 _FIRST_SCORE = 1_000_000
 
 
-def _refusal(tx: Transaction, rule: str, message: str) -> RejectedError:
+def _refusal(tx: Transaction, rule: Rule, message: str) -> RejectedError:
     return RejectedError(tx, [Problem(rule, message, "relay")])
 
 
@@ -177,7 +178,7 @@ class Ledger:
         for index, each in enumerate(tx.inputs):
             if each.coin is None:
                 has_parent = each.outpoint.transaction_id in self._mempool.reports
-                rule = "RejectImpossibleOutpoint" if has_parent else "RejectDisallowedOrphan"
+                rule: Rule = "RejectImpossibleOutpoint" if has_parent else "RejectDisallowedOrphan"
                 message = f"the coin of input {index}, {each.outpoint}, is spent or never existed"
                 yield Problem(rule, message, "relay")
 

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from kforge_script.rules import Problem, Report
 from kforge_script.rules.relay import MAX_GAS
+from kforge_script.rules.report import Rule
 from kforge_script.tx import Coin, Outpoint, Transaction
 from kforge_script.tx.mass import MAX_COMPUTE_MASS, MINIMUM_FEE_RATE
 
@@ -40,9 +41,9 @@ class Mempool:
                 message = f"pending {rivals[0].transaction.id.hex()} spends the same coin"
                 yield Problem("RejectDoubleSpendInMempool", message, "relay")
         elif len(rivals) != 1:
-            rule = "TooManyDoubleSpendingTransactions" if rivals else "NoDoubleSpend"
+            rule: Rule = "RejectRbfTooManyDoubleSpendingTransactions"
             message = f"a replacement needs one conflict, and has {len(rivals)}"
-            yield Problem(f"RejectRbf{rule}", message, "relay")
+            yield Problem(rule if rivals else "RejectRbfNoDoubleSpend", message, "relay")
         elif report.fee_rate is not None and report.fee_rate <= (rivals[0].fee_rate or 0):
             message = f"{report.fee_rate:.2f} sompi a gram does not beat {rivals[0].fee_rate:.2f}"
             yield Problem("FeerateTooLow", message, "relay")

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from kforge_script.rules import Problem
+from kforge_script.rules.report import Rule
 
-_ANY_SCRIPT_ERROR = ""
+_ANY_SCRIPT_ERROR: Rule = "EvalFalse"
 
 # The node stops at the first of these that fails. Rules with no words are named by our own check.
-_WORDS = {
+_WORDS: dict[Rule, str | None] = {
     "SigopCountInV1": None,
     "ComputeBudgetInV0": None,
     "RejectCoinbase": "cannot be added to the mempool",
@@ -63,7 +64,7 @@ MEMPOOL_RULES = {
 }
 
 
-def rule_in(message: str) -> str | None:
+def rule_in(message: str) -> Rule | None:
     return next((rule for rule, words in _WORDS.items() if words and words in message), None)
 
 

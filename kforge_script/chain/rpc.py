@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from kforge_script.errors import InputError, KforgeError
+from kforge_script.errors import InputError, KforgeError, without_keys
 
 # The SDK sends no keepalive, so a late answer is the only sign that a link has gone silent.
 USUAL_PATIENCE, LONGEST_PATIENCE = 10, 60
@@ -36,6 +36,8 @@ def node_url(text: str) -> str:
     # Given no URL, the SDK would ask public resolvers for a stranger's node.
     if not text.strip():
         raise InputError("the node's URL is empty; it looks like ws://127.0.0.1:17210")
+    if "://" not in text and without_keys(text) != text:
+        raise InputError(f"{text} is no node's URL; it looks like ws://127.0.0.1:17210")
     url = text.strip() if "://" in text else f"ws://{text.strip()}"
     if not url.startswith(("ws://", "wss://")):
         raise InputError("a node's URL starts with ws:// or wss://, and names its Borsh port")

@@ -11,12 +11,13 @@ from kforge_script.build import Spend, build, pay
 from kforge_script.build.selection import LIGHT_CHANGE
 from kforge_script.chain.interface import Chain, spendable_coins
 from kforge_script.tx import SOMPI_PER_KAS, Coin, Outpoint, Output, PrivateKey, Transaction
+from kforge_script.tx.mass import p2pk_input_mass
 
 # A node's UTXO index can lag behind its mempool, so we remember what we sent for this long.
 _MEMORY = 100
 
 _TIDY_FROM, _TIDY_AT_MOST = 20, 80
-_DUST = 200_000  # worth less than the fee of spending it
+_DUST = 2 * p2pk_input_mass(0).minimum_fee  # half of it would go on spending it
 _OVERSIZE = 8
 _MOST_FEE_COINS_AT_ONCE = 10
 

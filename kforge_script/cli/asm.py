@@ -14,7 +14,7 @@ from kforge_script.files import name_of, read_text
 from kforge_script.script import assemble, disassemble
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.script.listing import Listing
-from kforge_script.tx.secret import refuse_secret
+from kforge_script.tx.secret import SECRET_SIZE, refuse_secret
 
 _MAX_TEXT_SIZE = 100 * MAX_SCRIPT_SIZE  # room for an indented line to each byte
 _PATH = re.compile(r'[^\s"#]*[./\\][^\s"#]*')
@@ -33,7 +33,7 @@ def asm(*file_or_words: File, json: Json = False) -> None:
     if json:
         emit(_record(script))
     else:
-        print(script.hex() or "0x")
+        print("0x" * (len(script) in (0, SECRET_SIZE)) + script.hex())  # or it would pass for a key
 
 
 def disasm(

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from kforge_script import audit as auditing
 from kforge_script.audit import Audit
-from kforge_script.cli.audit_text import counted, show_audit
+from kforge_script.cli.audit_text import show_audit
 from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.subject import read_subject
@@ -19,6 +19,7 @@ from kforge_script.frontends import catalog_of, source_of, sources_of
 from kforge_script.paths import spend_paths
 from kforge_script.paths.layouts import Subject
 from kforge_script.script import pushed_items
+from kforge_script.spans import count
 from kforge_script.tx import Input, ScriptPublicKey
 from kforge_script.tx.signatures import looks_signed
 
@@ -159,4 +160,4 @@ def _name(subject: Subject) -> str | None:
 def _title(place: dict[str, Any], subject: Subject) -> str:
     size = len(subject if isinstance(subject, bytes) else subject.script)
     where = "".join(f"{name} {number}, " for name, number in place.items())
-    return f"{where}{_name(subject) or 'script'}, {counted(size, 'byte')}"
+    return f"{where}{_name(subject) or 'script'}, {count(size, 'byte')}"

@@ -5,22 +5,19 @@ from operator import attrgetter
 from kforge_script.audit import Audit, Finding
 from kforge_script.cli.output import say
 from kforge_script.paths import Cost, Path
+from kforge_script.spans import count
 
 MAX_SHOWN = 40
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def show_audit(result: Audit, title: str) -> None:
-    say((title, "bold"), f": {counted(len(result.paths), 'path')}")
+    say((title, "bold"), f": {count(len(result.paths), 'path')}")
     faulty = {each.path for each in result.findings}
     by_interest = sorted(range(len(result.paths)), key=lambda number: number not in faulty)
     for number in sorted(by_interest[:MAX_SHOWN]):
         _show_path(number, result.paths[number])
     if len(result.paths) > MAX_SHOWN:
-        say(f"\n{counted(len(result.paths) - MAX_SHOWN, 'more path')}; --json lists them all")
+        say(f"\n{count(len(result.paths) - MAX_SHOWN, 'more path')}; --json lists them all")
     show_findings(result)
 
 

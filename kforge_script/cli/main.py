@@ -6,12 +6,13 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from cyclopts import App, CycloptsError, Parameter, Token, convert
 
 from kforge_script.cli.output import warn
-from kforge_script.errors import KforgeError
+from kforge_script.errors import InputError, KforgeError, key_in
 
 # Each command's module is imported only when it runs. It returns its exit status, or None for 0.
 COMMANDS = {
@@ -43,6 +44,8 @@ def _strictly(hint: Any, tokens: Sequence[Token]) -> Any:
     """Left to itself, Cyclopts would round 1.5 to a whole number."""
     if int in (hint, *get_args(hint)) and not re.fullmatch(r"-?[0-9_]{1,40}", tokens[0].value):
         raise ValueError("it must be a whole number")
+    if Path in (hint, *get_args(hint)) and key_in(tokens[0].value):
+        raise ValueError("it looks like a key, where a name is needed")
     return convert(hint, tokens)
 
 
@@ -77,25 +80,25 @@ def run(arguments: Sequence[str]) -> int:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
-        # A usage error quotes its arguments, among which may be a key that was pasted by mistake.
-        warn(f"kforge: {re.sub(r'[0-9a-fA-F]{48,}', '(hex, hidden)', str(error))}")
-        return 2
+        return _report(InputError(str(error)))
     except KforgeError as error:
-        warn(f"kforge: {error}")
-        return error.status
+        return _report(error)
     except BrokenPipeError:
         # The reader has gone, as after `| head`. Python would complain again on its last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        warn(f"kforge: {error.filename or 'system error'}: {error.strerror or error}")
-        return 2
+        return _report(InputError(f"{error.filename or 'system error'}: {error.strerror or error}"))
     except MemoryError:
-        warn("kforge: out of memory; the input is too large for this machine")
-        return 2
+        return _report(InputError("out of memory; the input is too large for this machine"))
     except KeyboardInterrupt:
         return 130
     return status or 0
+
+
+def _report(error: KforgeError) -> int:
+    warn(f"kforge: {error}")
+    return error.status
 
 
 def main() -> NoReturn:

@@ -9,7 +9,7 @@ from kforge_script.contract.steps import Item, Step, Steps
 from kforge_script.engine import Run
 from kforge_script.engine.machine import EXCEEDED
 from kforge_script.engine.ops.locks import lock_value
-from kforge_script.script import encode_number, is_true
+from kforge_script.script import ErrorCode, encode_number, is_true
 from kforge_script.script.listing import CLOSERS, OPENERS
 from kforge_script.spans import one_line
 from kforge_script.tx import Transaction
@@ -42,7 +42,7 @@ class Failure(NamedTuple):
     `place` is the line at fault, and `successor` says how an output's state is wrong.
     """
 
-    error: str
+    error: ErrorCode
     message: str
     step: Step | None
     requirement: Requirement | None = None
@@ -99,7 +99,7 @@ class _Blame(NamedTuple):
 
 def diagnose(run: Run, steps: Steps, tx: Transaction | None, index: int) -> Failure:
     last = steps[-1] if steps else None
-    failure = Failure(run.error or "", run.message or "", last)
+    failure = Failure(run.error or "EvalFalse", run.message or "", last)
     if last is None or run.error == EXCEEDED:
         return failure
     name, stopped_here = last.opcode.name, (last.stage, last.offset) == (run.stage, run.offset)

@@ -23,7 +23,7 @@ from kforge_script.script import is_true
 from kforge_script.spans import one_line
 from kforge_script.tx import Transaction
 
-Outcome = Literal["passes", "fails", "undecided", "ends"]
+Outcome = Literal["passes", "fails", "undecided", "ends", "unsigned"]
 
 NEEDS_TRANSACTION = ("InvalidSource", "NotATransactionInput")
 ORIGINS_ONLY = Catalog()

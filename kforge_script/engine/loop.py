@@ -11,7 +11,7 @@ from kforge_script.engine.machine import (
 )
 from kforge_script.engine.operands import pop_index, pop_items
 from kforge_script.engine.taint import Guess, UnknowableError, steer
-from kforge_script.script import CODES, OPCODES, Opcode, ScriptError, instructions
+from kforge_script.script import CODES, OPCODES, ErrorCode, Opcode, ScriptError, instructions
 from kforge_script.script.instructions import (
     CONSTANTS,
     LAST_DATA_PUSH,
@@ -21,21 +21,24 @@ from kforge_script.script.instructions import (
 
 MAX_OPERATIONS = 1_000_000
 
-_REFUSALS = {
+_REFUSALS: dict[str, tuple[ErrorCode, str]] = {
     "reserved": ("OpcodeReserved", "is reserved, and fails when it runs"),
     "illegal": ("OpcodeReserved", "fails even in a branch that is not taken"),
     "disabled": ("OpcodeDisabled", "is disabled, and fails even in a branch that is not taken"),
     "invalid": ("InvalidOpcode", "has no meaning"),
 }
-_NOT_A_PUSH = (
+_NOT_A_PUSH: tuple[ErrorCode, str] = (
     "SignatureScriptNotPushOnly",
     "is not a push, and a signature script may only push; if a redeem script starts here or "
     "just before, push it as one item instead of appending it",
 )
-_NO_TRANSACTION = ("InvalidSource", "reads the transaction, and none was given")
+_NO_TRANSACTION: tuple[ErrorCode, str] = (
+    "InvalidSource",
+    "reads the transaction, and none was given",
+)
 
 
-def _refusing(opcode: Opcode, name: str, reason: str) -> Handler:
+def _refusing(opcode: Opcode, name: ErrorCode, reason: str) -> Handler:
     def refuse(stack: Stack, machine: Machine) -> None:
         raise ScriptError(name, f"{opcode.name} {reason}")
 

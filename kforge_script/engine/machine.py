@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from kforge_script.script import CODES, ScriptError
+from kforge_script.script import CODES, ErrorCode, ScriptError
 from kforge_script.tx import Transaction
 
 MAX_STACK_ITEMS = 244
 MAX_ITEM_SIZE = 1_000_000
-EXCEEDED = "ExceededCommittedScriptUnits"
+EXCEEDED: ErrorCode = "ExceededCommittedScriptUnits"
 
 Stack = list[bytes]
 

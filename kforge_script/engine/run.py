@@ -16,7 +16,7 @@ from kforge_script.engine.meter import MAX_UNITS, UNITS_PER_GRAM, committed_unit
 from kforge_script.engine.observer import observers, run_observed
 from kforge_script.engine.taint import Guess, UnknowableError, assume
 from kforge_script.errors import InputError
-from kforge_script.script import ScriptError, assemble, encode_number, is_true
+from kforge_script.script import ErrorCode, ScriptError, assemble, encode_number, is_true
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.tx import Transaction
 
@@ -40,7 +40,7 @@ class Run(NamedTuple):
     without the input's limit, and `completed` says whether the script passes without that limit.
     """
 
-    error: str | None
+    error: ErrorCode | None
     message: str | None
     stage: str
     script: bytes

@@ -15,22 +15,8 @@ from kforge_script.contract.values import Value, as_ascii, describe, in_full, to
 from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
-from kforge_script.explain.layout import (
-    BAD,
-    DIM,
-    DOUBT,
-    HEADING,
-    MIN_WIDTH,
-    NAME,
-    as_text,
-    count,
-    cut,
-    grid,
-    paragraph,
-    title,
-)
 from kforge_script.explain.listing_text import listing_lines
-from kforge_script.explain.trace_text import reason_lines, verdict_sentences
+from kforge_script.explain.trace_text import reason_lines, title, verdict_sentences
 from kforge_script.explain.traces import Record, Trace
 from kforge_script.explain.usage import can_be_named_by_use, named_by_use, named_bytes
 from kforge_script.formats import Entry, SigningRequest
@@ -38,7 +24,20 @@ from kforge_script.formats.fields import parse_hex
 from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.script import disassemble
-from kforge_script.spans import Line
+from kforge_script.spans import (
+    BAD,
+    DIM,
+    DOUBT,
+    HEADING,
+    MIN_WIDTH,
+    NAME,
+    Line,
+    as_text,
+    count,
+    cut,
+    grid,
+    paragraph,
+)
 from kforge_script.tx import (
     Address,
     HashType,
@@ -52,6 +51,7 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
 from kforge_script.tx.parts import FINAL_SEQUENCE
+from kforge_script.tx.signatures import awaited, with_placeholders
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
 
@@ -183,7 +183,9 @@ def inspect_with(
 
 def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputView]:
     tx, analysed = entry.transaction, 0
-    for index, (run, _) in enumerate(run_scripts(tx, oracle)[0]):
+    oracle = oracle._replace(placeholders_pass=True)  # A draft is shown as it will be once signed.
+    draft = tx if tx.incomplete else with_placeholders(tx)
+    for index, (run, _) in enumerate(run_scripts(draft, oracle)[0]):
         request = entry.requests[index] if entry.requests else None
         if not tx.inputs[index].signature_script and request:
             yield InputView(_unsigned(tx, index, request, catalog), request=request)
@@ -192,6 +194,8 @@ def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputVie
         if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
             anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
         outcome = outcome_of(run, tx, index) if run else None
+        if outcome == "passes" and awaited(draft.inputs[index].signature_script):
+            outcome = "unsigned"
         explained = outcome == "fails" and anatomy.contract
         trace = Trace.of_input(tx, index, anatomy, oracle) if explained else None
         yield InputView(anatomy, run, trace, request, outcome)
@@ -400,7 +404,7 @@ def _input(view: InputView, found: Inspection, width: int, most: int | None) -> 
         yield ()
         yield [(f"  {'byte':>6}  script of {count(len(anatomy.script), 'byte')}", DIM)]
         sites = anatomy.contract.source_map if anatomy.contract else {}
-        lines = listing_lines(anatomy.script, sites, width)
+        lines = listing_lines(anatomy.script, sites, width, whole=most is None)
         yield from islice(lines, most)
         yield from _more(sum(1 for _ in lines), "line")
 

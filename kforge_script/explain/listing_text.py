@@ -5,17 +5,17 @@ from itertools import groupby
 from operator import itemgetter
 
 from kforge_script.contract.model import NOWHERE, SourceMap
-from kforge_script.contract.values import brief
-from kforge_script.explain.layout import BAD, DIM, NAME, cut, paragraph
+from kforge_script.contract.values import as_ascii, brief
 from kforge_script.script import Instruction
 from kforge_script.script.listing import CLOSERS, OPENERS, Listing
-from kforge_script.spans import Line, Span
+from kforge_script.spans import BAD, DIM, NAME, Line, Span, cut, paragraph
 
 _MARGIN = 10
 _STYLES = {"push": "green", "flow": "bold"}
 
 
-def listing_lines(script: bytes, sites: SourceMap, width: int) -> Iterator[Line]:
+def listing_lines(script: bytes, sites: SourceMap, width: int, whole: bool) -> Iterator[Line]:
+    """If it is wanted `whole`, a push of text is not cut, however wide that makes its line."""
     listing = Listing(script)
     for (_, _, depth), group in groupby(_keyed(listing, sites), key=itemgetter(0)):
         indent = "  " * depth
@@ -24,6 +24,8 @@ def listing_lines(script: bytes, sites: SourceMap, width: int) -> Iterator[Line]
         left = 0
         for _, each in group:
             text, style = _word(each, sites.get(each.offset, NOWHERE).label, room)
+            if whole and style != NAME and (words := as_ascii(each.item or b"")):
+                text = f'"{words}"'
             if len(text) >= left:
                 if line:
                     yield line

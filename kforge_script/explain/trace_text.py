@@ -2,29 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 
-from kforge_script.contract import Failure, Place, Requirement
+from kforge_script.contract import Anatomy, Failure, Place, Requirement
 from kforge_script.contract.recording import NEEDS_TRANSACTION, Outcome, RecordedRun
 from kforge_script.contract.steps import Item, Step
 from kforge_script.contract.values import glance, in_full
 from kforge_script.engine import Run
-from kforge_script.explain.layout import (
+from kforge_script.script.listing import CLOSERS
+from kforge_script.spans import (
     BAD,
     DIM,
     DOUBT,
+    HEADING,
     MIN_WIDTH,
     NAME,
+    Line,
+    Span,
     count,
     cut,
     fit,
     grid,
     paragraph,
-    title,
 )
-from kforge_script.script.listing import CLOSERS
-from kforge_script.spans import Line, Span
 
 LAST_STEPS = 8
 
+_OUTCOME_STYLES = {"passes": "bold green", "fails": "bold red"}
 _MAX_STACK_ROWS = 12
 _SEEN_AT_A_GLANCE = 8  # bytes
 
@@ -192,3 +194,16 @@ def _stack_lines(step: Step, width: int) -> Iterator[Line]:
             yield from grid(rows, "><<", width)
             if len(items) > _MAX_STACK_ROWS:
                 yield [(f"  and {len(items) - _MAX_STACK_ROWS} more", DIM)]
+
+
+def title(lead: str, anatomy: Anatomy, outcome: str | None, width: int) -> Line:
+    """The template's name and the branches share the room that the lead and the outcome leave."""
+    name, branches = anatomy.template or "unknown script", " or ".join(anatomy.branches)
+    room = width - len(lead) - len(outcome or "") - 6
+    name = cut(name, max(room // 2, room - len(branches)))
+    spans: list[Span] = [(lead, HEADING), "  ", (name, "bold cyan" if anatomy.template else DIM)]
+    if branches:
+        spans += ("  ", (cut(branches, room - len(name)), HEADING))
+    if outcome:
+        spans += ("  ", (outcome, _OUTCOME_STYLES.get(outcome, "bold yellow")))
+    return spans

@@ -6,11 +6,11 @@ from typing import Any
 from kforge_script.contract import Catalog, Item, RecordedRun, dissect_input
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
-from kforge_script.explain.layout import as_text
 from kforge_script.explain.trace_text import trace_lines
 from kforge_script.explain.usage import named_by_use, named_bytes
 from kforge_script.frontends import catalog_of
 from kforge_script.script import assemble
+from kforge_script.spans import as_text
 from kforge_script.tx import Transaction
 
 Record = dict[str, Any]

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from reprlib import repr as brief
 from typing import Any, NamedTuple
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, brief
 from kforge_script.ketapola.scheme import FACES, HEX_64, Round
 
 SEEDS = ("serverSeed", "clientSeed")

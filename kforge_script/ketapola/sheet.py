@@ -4,9 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from reprlib import repr as brief
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, brief
 from kforge_script.ketapola.fields import NUMBERS, SEEDS, field_name, plain_number
 from kforge_script.ketapola.scheme import HEX_64
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kforge_script.rules.report import Problem
 from kforge_script.tx import Outpoint, Transaction, format_kas
 from kforge_script.tx.amounts import MAX_SOMPI
-from kforge_script.tx.covenants import genesis_id
+from kforge_script.tx.transaction import genesis_id
 
 MAX_INPUTS = MAX_OUTPUTS = 1_000
 MAX_SIGNATURE_SCRIPT = 250_000

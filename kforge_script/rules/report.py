@@ -2,17 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from kforge_script.engine import Run
 from kforge_script.errors import RefusedError
+from kforge_script.script import ErrorCode
 from kforge_script.tx import Mass, Transaction
 from kforge_script.tx.mass import size_of
 from kforge_script.tx.signatures import awaited, signatures_in, with_placeholders
 
 Verdict = Literal["accept", "reject", "undecided"]
 
-MISSING_SIGNATURES = "MissingSignatures"
+MISSING_SIGNATURES: Final = "MissingSignatures"
+
+# The node's `TxRuleError`, `RuleError` and `NonStandardError`.
+NodeRule = Literal[
+    "AuthInputOutOfBounds", "ComputeBudgetInV0", "CovenantBindingInV0", "FeerateTooLow",
+    "ImmatureCoinbaseSpend", "InputAmountTooHigh", "MassIncomputable", "NoTxInputs", "NotFinalized",
+    "RejectAlreadyAccepted", "RejectCoinbase", "RejectComputeMass", "RejectDisallowedOrphan",
+    "RejectDoubleSpendInMempool", "RejectDuplicate", "RejectGas", "RejectImpossibleOutpoint",
+    "RejectInputScriptClass", "RejectInsufficientComputeFee", "RejectInsufficientTransientFee",
+    "RejectMempoolIsFull", "RejectOutputScriptClass", "RejectRbfNoDoubleSpend",
+    "RejectRbfTooManyDoubleSpendingTransactions", "RejectScriptPublicKeyVersion",
+    "RejectSignatureCount", "RejectStorageMass", "RejectTransientMass",
+    "SequenceLockConditionsAreNotMet", "SigopCountInV1", "SpendTooHigh", "SubnetworksDisabled",
+    "TooBigScriptPublicKey", "TooBigSignatureScript", "TooManyInputs", "TooManyOutputs",
+    "TotalTxOutTooHigh", "TxDuplicateInputs", "TxHasGas", "TxOutTooHigh", "TxOutZero",
+    "UnknownTxVersion", "WrongGenesisCovenantId",
+]  # fmt: skip
+OwnRule = Literal[
+    "Assumption", "MissingCoins", "MissingCovenantId", "MissingFields", "MissingSignatures",
+    "NodeRefused", "NotRun",
+]  # fmt: skip
+Rule = ErrorCode | NodeRule | OwnRule
 
 
 class Problem(NamedTuple):
@@ -21,7 +43,7 @@ class Problem(NamedTuple):
     No block may break a `consensus` rule. Nodes do not pass on what breaks a `relay` rule.
     """
 
-    rule: str
+    rule: Rule
     message: str
     kind: Literal["consensus", "relay", "undecided"] = "consensus"
     input: int | None = None
@@ -34,7 +56,7 @@ class InputReport(NamedTuple):
     compute_budget: int | None = None
 
     @property
-    def error(self) -> str | None:
+    def error(self) -> ErrorCode | None:
         return self.run.error if self.run else None
 
     @property

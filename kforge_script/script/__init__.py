@@ -1,7 +1,7 @@
 """Script as bytes and as text: opcodes, numbers, pushes and assembly."""
 
 from kforge_script.script.assembly import abbreviate, assemble, disassemble, spell
-from kforge_script.script.errors import ScriptError
+from kforge_script.script.errors import ErrorCode, ScriptError
 from kforge_script.script.instructions import (
     Instruction,
     instructions,
@@ -15,6 +15,7 @@ from kforge_script.script.opcodes import CODES, OPCODES, Opcode
 __all__ = [
     "CODES",
     "OPCODES",
+    "ErrorCode",
     "Instruction",
     "Opcode",
     "ScriptError",

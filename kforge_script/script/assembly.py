@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, brief
 from kforge_script.script.errors import ScriptError
 from kforge_script.script.instructions import (
     LAST_DATA_PUSH,
@@ -47,21 +47,15 @@ def _data(word: str) -> bytes | None:
     if not _HEX.fullmatch(word):
         return None
     if len(word) % 2:
-        raise InputError(f"{_quote(word)} has an odd number of hex digits")
+        raise InputError(f"{brief(word)} has an odd number of hex digits")
     return bytes.fromhex(word[1:-1] if word[0] == "<" else word[2:])
-
-
-def _quote(word: str) -> str:
-    """Long hex may be a key, given by mistake."""
-    word = re.sub(r"([0-9a-fA-F]{4})[0-9a-fA-F]{28,}", r"\1…", word[:200])
-    return repr(word if len(word) <= 40 else word[:40] + "…")
 
 
 def assemble_word(word: str) -> bytes:
     """The bytes of one number, hex string, quoted text or opcode that needs no data."""
     if _NUMBER.fullmatch(word):
         if len(word) > 40 or abs(int(word)) >= 1 << 63:
-            raise InputError(f"{_quote(word)} does not fit in 8 bytes; to push hex, put 0x first")
+            raise InputError(f"{brief(word)} does not fit in 8 bytes; to push hex, put 0x first")
         return push_number(int(word))
     if (data := _data(word)) is not None:
         return push(data)
@@ -76,7 +70,7 @@ def assemble_word(word: str) -> bytes:
         names = {name.lower(): name for name in CODES}
         close = get_close_matches(word[:40].lower(), names, n=1, cutoff=0.75)
         hint = f"; did you mean {names[close[0]]}?" if close else ""
-        raise InputError(f"{_quote(word)} is not an opcode, a number, 0x hex or quoted text{hint}")
+        raise InputError(f"{brief(word)} is not an opcode, a number, 0x hex or quoted text{hint}")
     if 0 < code <= LAST_DATA_PUSH:
         raise InputError(f"{word} needs its data")
     return bytes([code])

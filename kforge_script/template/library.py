@@ -14,7 +14,6 @@ from kforge_script.files import StrPath, read_text
 from kforge_script.template.compiler import Kasm
 from kforge_script.template.parser import parse
 from kforge_script.template.syntax import Module
-from kforge_script.tx.secret import refuse_secret
 
 MAX_SOURCE_SIZE = 1_000_000
 MAX_IMPORTS = 32
@@ -60,7 +59,6 @@ def parse_source(text: str, name: str = "template") -> Kasm:
 
 def _from_file(path: Path) -> Kasm:
     text = read_text(path, MAX_SOURCE_SIZE)
-    refuse_secret(text, str(path))  # a syntax error would quote its line
     return source_in(text, path)
 
 

@@ -1,13 +1,9 @@
-"""Which inputs and outputs of a transaction belong to which covenant id."""
+"""Which inputs and outputs belong to which covenant id (KIP-20; txscript's `covenants.rs`)."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
-
-from kforge_script.tx.hashes import genesis_covenant_id
-
-if TYPE_CHECKING:
-    from kforge_script.tx.transaction import Transaction
+from kforge_script.tx.parts import Input, Output
 
 
 class Covenants(NamedTuple):
@@ -19,24 +15,19 @@ class Covenants(NamedTuple):
     geneses: dict[tuple[int, bytes], list[int]]
 
 
-def covenants_of(tx: Transaction) -> Covenants:
+def covenants_of(inputs: Sequence[Input], outputs: Sequence[Output]) -> Covenants:
     found = Covenants({}, {}, {}, {})
-    for index, each in enumerate(tx.inputs):
+    for index, each in enumerate(inputs):
         if each.coin and each.coin.covenant_id:
             found.inputs.setdefault(each.coin.covenant_id, []).append(index)
-    for index, output in enumerate(tx.outputs):
-        if not output.covenant or output.covenant.authorizing_input >= len(tx.inputs):
+    for index, output in enumerate(outputs):
+        if not output.covenant or output.covenant.authorizing_input >= len(inputs):
             continue
         author, covenant_id = output.covenant.authorizing_input, output.covenant.covenant_id
-        coin = tx.inputs[author].coin
+        coin = inputs[author].coin
         if coin and coin.covenant_id == covenant_id:
             found.outputs.setdefault(covenant_id, []).append(index)
             found.authorized.setdefault(author, []).append(index)
         elif coin:
             found.geneses.setdefault((author, covenant_id), []).append(index)
     return found
-
-
-def genesis_id(tx: Transaction, author: int, outputs: list[int]) -> bytes:
-    """The id that these outputs must carry to start a covenant from input `author`."""
-    return genesis_covenant_id(tx.inputs[author].outpoint, [(i, tx.outputs[i]) for i in outputs])

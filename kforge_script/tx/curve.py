@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from btclib_secp256k1 import dsa, keys, ssa, xonly
 
-from kforge_script.script import ScriptError
+from kforge_script.script import ErrorCode, ScriptError
 
 SIGNATURE_SIZE = 64
 Verifier = Callable[[bytes, bytes, bytes], bool]
@@ -77,7 +77,7 @@ def verify_ecdsa(signature: bytes, digest: bytes, key: bytes) -> bool:
         raise _bad_key(key, "an ECDSA", 33, "InvalidPubkey") from None
 
 
-def _bad_key(key: bytes, scheme: str, size: int, name: str) -> ScriptError:
+def _bad_key(key: bytes, scheme: str, size: int, name: ErrorCode) -> ScriptError:
     if len(key) == size:
         return ScriptError(name, "the key is not a point on the curve")
     return ScriptError(name, f"{scheme} key has {size} bytes, and this has {len(key):,}")

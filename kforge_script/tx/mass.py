@@ -42,6 +42,19 @@ class Mass(NamedTuple):
         return self.charged * MINIMUM_FEE_RATE
 
 
+def p2pk_input_mass(version: int) -> Mass:
+    """What one more signed input adds: a push of 65 bytes, and one signature check."""
+    size = _INPUT_SIZE + 66 + (_BUDGET_SIZE if version else 0)
+    return Mass(size + GRAMS_PER_SIG_OP, size * TRANSIENT_GRAMS_PER_BYTE, 0)
+
+
+def output_mass(script_size: int) -> Mass:
+    """What one more output adds, apart from storage."""
+    size = _OUTPUT_SIZE + script_size
+    compute = size + GRAMS_PER_SCRIPT_BYTE * (2 + script_size)
+    return Mass(compute, size * TRANSIENT_GRAMS_PER_BYTE, 0)
+
+
 def size_of(tx: Transaction) -> int:
     """The node's estimate of the serialized size, in bytes."""
     size = _FIXED_SIZE + len(tx.payload)

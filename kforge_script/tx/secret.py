@@ -1,10 +1,9 @@
 """Secret bytes that do not leak by accident, in memory or from their file."""
 
-import re
 from collections.abc import Callable
 from typing import NoReturn
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, key_in
 from kforge_script.files import StrPath, read_text
 
 SECRET_SIZE = 32
@@ -29,23 +28,18 @@ class Secret:
 
 
 def refuse_secret(text: str, name: str) -> None:
-    """Stop a file that holds a key or a seed from being read as something that gets printed."""
-    digits = text.strip().strip("\"'")
-    if re.fullmatch(f"({'0[xX]' * name.endswith('.key')})?[0-9a-fA-F]{{64}}", digits):
+    """Stop a key from being read as a script, which would be printed."""
+    if key_in(text) and (name.endswith(".key") or "0x" not in text.lower()):
         raise InputError(
             f"{name} looks like a key, so it is not shown; if it is a script of 32 bytes, "
-            "put 0x in front of it, in a file whose name does not end in .key"
+            "put 0x in front of it, and do not keep it in a file whose name ends in .key"
         )
-    if digits.startswith("{") and '"houseSeed"' in digits and '"format"' in digits[:40]:
-        raise InputError(f"{name} holds a house's secret, so it is not shown")
 
 
 def read_secret(path: StrPath) -> bytes:
     """Read a file of 64 hex digits. No error quotes it."""
-    # A key with a digit lost or added is still too close to the key to be quoted as a name.
-    if re.fullmatch(r"""[\s'"]*(0[xX])?[0-9a-fA-F]{48,}[\s'"]*""", str(path)):
+    if key_in(str(path)):
         raise InputError("give the name of the file that holds the key, never the key itself")
-    found = re.fullmatch(r"(?:0[xX])?([0-9a-fA-F]{64})", read_text(path, 4096).strip())
-    if not found:
-        raise InputError(f"{path} must hold 64 hex digits and nothing else")
-    return bytes.fromhex(found[1])
+    if secret := key_in(read_text(path, 4096)):
+        return secret
+    raise InputError(f"{path} must hold 64 hex digits and nothing else")

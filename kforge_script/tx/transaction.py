@@ -2,13 +2,22 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from struct import pack
+from typing import Any, NamedTuple, Self, TypeVar
 
 from kforge_script.errors import InputError
 from kforge_script.script import instructions, push, pushed_items
-from kforge_script.tx import hashes, sighash
 from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.covenants import Covenants, covenants_of
+from kforge_script.tx.hashes import (
+    BLANK,
+    encode_outpoint,
+    encode_output,
+    keyed_blake2b,
+    keyed_blake3,
+    signing_digest,
+    sized,
+)
 from kforge_script.tx.parts import UNCONFIRMED, Coin, Input, Outpoint, Output
 
 NATIVE_LANE = bytes(20)
@@ -40,6 +49,16 @@ def _changed(
     return tuple(changed)
 
 
+class SharedDigests(NamedTuple):
+    """The parts common to every input, without which signing would take quadratic time."""
+
+    outpoints: bytes
+    sequences: bytes
+    sig_op_counts: bytes
+    outputs: bytes
+    tail: bytes
+
+
 @dataclass(frozen=True)
 class Transaction:
     """`incomplete` marks one whose source left out its true sequences, lock time or gas.
@@ -61,19 +80,40 @@ class Transaction:
 
     @cached_property
     def id(self) -> bytes:
-        return hashes.transaction_id(self)
+        if self.version == 0:
+            return keyed_blake2b(b"TransactionID", _encode(self, self.payload, witnesses=False))
+        payload = keyed_blake3(b"PayloadDigest", self.payload)
+        rest = keyed_blake3(b"TransactionRest", _encode(self, b"", witnesses=False))
+        return keyed_blake3(b"TransactionV1Id", payload + rest)
 
     @property
     def hash(self) -> bytes:
-        return hashes.transaction_hash(self)
+        mass = pack("<Q", self.storage_mass or 0) if self.version or self.storage_mass else b""
+        return keyed_blake2b(b"TransactionHash", _encode(self, self.payload, witnesses=True) + mass)
 
     @cached_property
-    def signing_digests(self) -> sighash.SharedDigests:
-        return sighash.shared_digests(self)
+    def signing_digests(self) -> SharedDigests:
+        inputs = self.inputs
+        payload = (
+            signing_digest(sized(self.payload))
+            if self.payload or any(self.subnetwork_id)
+            else BLANK
+        )
+        return SharedDigests(
+            signing_digest(b"".join([encode_outpoint(each.outpoint) for each in inputs])),
+            signing_digest(b"".join([pack("<Q", each.sequence) for each in inputs])),
+            b""
+            if self.version
+            else signing_digest(bytes([each.sig_op_count or 0 for each in inputs])),
+            signing_digest(
+                b"".join([encode_output(output, self.version) for output in self.outputs])
+            ),
+            pack("<Q20sQ32s", self.lock_time, self.subnetwork_id, self.gas, payload),
+        )
 
     @cached_property
     def covenants(self) -> Covenants:
-        return covenants_of(self)
+        return covenants_of(self.inputs, self.outputs)
 
     @property
     def is_coinbase(self) -> bool:
@@ -128,3 +168,28 @@ class Transaction:
     def __repr__(self) -> str:
         shape = f"version {self.version}, {len(self.inputs)} in, {len(self.outputs)} out"
         return f"Transaction({self.id.hex()}, {shape})"
+
+
+def _encode(tx: Transaction, payload: bytes, *, witnesses: bool) -> bytes:
+    """As in the node's `hashing/tx.rs`."""
+    parts = [pack("<HQ", tx.version, len(tx.inputs))]
+    for each in tx.inputs:
+        parts.append(encode_outpoint(each.outpoint))
+        if not witnesses:
+            parts.append(pack("<QQ", 0, each.sequence))
+        elif tx.version == 0:
+            counts = pack("<BQ", each.sig_op_count or 0, each.sequence)
+            parts += (sized(each.signature_script), counts)
+        else:
+            parts += (sized(each.signature_script), pack("<QH", each.sequence, each.compute_budget))
+    parts.append(pack("<Q", len(tx.outputs)))
+    parts += [encode_output(output, tx.version) for output in tx.outputs]
+    parts += (pack("<Q20sQ", tx.lock_time, tx.subnetwork_id, tx.gas), sized(payload))
+    return b"".join(parts)
+
+
+def genesis_id(tx: Transaction, author: int, outputs: list[int]) -> bytes:
+    """The id that these outputs must carry to start a covenant from input `author` (KIP-20)."""
+    parts = [encode_outpoint(tx.inputs[author].outpoint), pack("<Q", len(outputs))]
+    parts += [pack("<I", index) + encode_output(tx.outputs[index], 0) for index in outputs]
+    return keyed_blake2b(b"CovenantID", b"".join(parts))

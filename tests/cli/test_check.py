@@ -137,7 +137,7 @@ def test_a_coin_that_the_node_does_not_hold_is_refused(kforge, saved, simnet, fu
     simnet.submit(parent)
     assert status(child) == 0
     simnet.confirm(child)
-    assert "does not hold the coin" in kforge("check", saved(child), "--node", simnet.url).out
+    assert "does not hold the UTXO" in kforge("check", saved(child), "--node", simnet.url).out
     assert kforge("trace", saved(child), "--node", simnet.url).status == 0
 
 
@@ -146,7 +146,7 @@ def test_a_coin_that_the_node_contradicts_loses_no_other_line(kforge, saved, sim
     wrong = tx.with_input(0, coin=replace(tx.coins[0], amount=1))
     done = kforge("check", saved(wrong, tx), "--node", simnet.url)
     assert (done.status, done.out[:6]) == (2, "accept")
-    assert "line 1: coin" in done.err
+    assert "line 1: UTXO" in done.err
 
 
 def test_the_node_overrules_a_covenant_id_that_the_file_makes_up(kforge, saved, simnet):

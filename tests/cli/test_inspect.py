@@ -3,11 +3,14 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from kforge_script.build import build
 from kforge_script.covenant import Template
 from kforge_script.script import push
+from kforge_script.tx import PublicKey, kas
 from tests.explain.bets import BRANCHES, bet, spend
 from tests.explain.spending import SELF_COPYING, saved, spending
 from tests.explain.till import add_arguments, till
@@ -162,3 +165,18 @@ def test_a_long_title_keeps_its_outcome_within_the_width(kforge, monkeypatch, tm
     lines = kforge(command, file, "--template", template).out.splitlines()
     [title] = [line for line in lines if line.startswith("input 0")]
     assert (len(title), title[-6:]) == (80, "passes")
+
+
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [("raw-transaction.hex", "transaction  "), ("script.bin", "Op"), ("inscription.hex", '"}"')],
+)
+def test_other_tools_files_are_shown_whole(kforge, file, words):
+    finished = kforge("inspect", Path(__file__).parents[1] / "faults/cases" / file, "--all")
+    assert (finished.status, words in finished.out) == (0, True)
+
+
+def test_a_draft_is_unsigned_and_does_not_fail(kforge, tmp_path, ledger, alice, bob):
+    coins = [ledger.fund(alice, kas(2))]
+    draft = build(payer=PublicKey(alice.public), coins=coins, change=bob.address)
+    assert "input 0  pubkey  unsigned" in kforge("inspect", saved(tmp_path, draft)).out

@@ -6,6 +6,8 @@ import json
 import pytest
 
 from kforge_script import PrivateKey
+from kforge_script.chain.rpc import NodeError, Rpc
+from kforge_script.cli import main
 from kforge_script.dice.seeds import HouseSeed
 
 READERS = [
@@ -21,16 +23,53 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", READERS)
-def test_no_command_prints_a_secret(kforge, folder, command):
+def test_no_command_prints_a_secret(kforge, folder, monkeypatch, command):
     PrivateKey.generate().save("wallet")
     HouseSeed.generate().save("house.secret")
     key = (folder / "wallet").read_text().strip()
     seed = json.loads((folder / "house.secret").read_text())["houseSeed"]
     (folder / "a.key").write_text(f"0x{key}\r\n", encoding="utf-16")
-    for name, secret in (("wallet", key), ("a.key", key), ("house.secret", seed)):
+    (folder / "wrapped").write_text(f"{key[:40]}\n{key[40:]}\n")
+    (folder / "env").write_text(f"# the house\nPRIVATE_KEY={key}\n")
+    for name in ("wallet", "a.key", "wrapped", "env", "house.secret", key, "-"):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(key.encode())))
         finished = kforge(*command.split(), name)
         assert finished.status == 2
-        assert not any(secret[at : at + 8] in finished.out + finished.err for at in range(57))
+        assert not shows(key, finished)
+        assert not shows(seed, finished)
+
+
+def shows(secret, finished):
+    return any(secret[at : at + 8] in finished.out + finished.err for at in range(57))
+
+
+def commands(app, words=()):
+    names = [name for name in app if not name.startswith("-")]
+    for name in names:
+        yield from commands(app[name], (*words, name))
+    if not names:
+        yield words, [each for each in app.assemble_argument_collection() if not each.is_flag()]
+
+
+def test_a_key_pasted_for_any_argument_is_not_shown(kforge, monkeypatch):
+    def unreachable(*where, **options):
+        raise NodeError(f"cannot reach {where}")
+
+    monkeypatch.setattr(Rpc, "connect", unreachable)
+    monkeypatch.setattr("socket.getaddrinfo", unreachable)
+    key = bytes(range(200, 232)).hex()
+    shown = {}
+    for words, arguments in commands(main._app()):
+        needed = [each for each in arguments if each.required]
+        # The others would start to serve, or take long.
+        for chosen in arguments if needed and words != ("simnet",) else ():
+            line = []
+            for each in (*(other for other in needed if other is not chosen), chosen):
+                value = key if each is chosen else "51"
+                line += [value] if each.is_positional_only() else [each.name, value]
+            shown[(*words, chosen.name)] = shows(key, kforge(*words, *line))
+    assert len(shown) > 80
+    assert [argument for argument in shown if shown[argument]] == []
 
 
 def test_a_prefix_makes_32_bytes_a_script(kforge, folder):

@@ -7,8 +7,8 @@ import pytest
 from kforge_script import check, kas, read_transaction
 from kforge_script.script import push
 from kforge_script.tx import Binding, Output, ScriptPublicKey, mass_of
-from kforge_script.tx.covenants import genesis_id
 from kforge_script.tx.mass import size_of
+from kforge_script.tx.transaction import genesis_id
 from tests.rules.spends import WALLET, payment, script_spend, signature, signed
 
 

@@ -15,8 +15,7 @@ from kforge_script.tx import (
     Transaction,
     signature_hash,
 )
-from kforge_script.tx.covenants import covenants_of, genesis_id
-from kforge_script.tx.transaction import NATIVE_LANE
+from kforge_script.tx.transaction import NATIVE_LANE, genesis_id
 from tools.fuzz.operands import Operands, Signature, public_key, sign, signature
 from tools.fuzz.programs import Program
 from tools.fuzz.values import CHAIN, COVENANT_IDS, LOCK_TIMES, SEQUENCES, Draw
@@ -74,7 +73,7 @@ def _frame(draw: Draw) -> Transaction:
         payload=draw.randbytes(draw.among((0, 0, 3, 8, 40))),
         storage_mass=draw.among((0, 0, 20_000)),
     )
-    for (author, _), started in covenants_of(tx).geneses.items():
+    for (author, _), started in tx.covenants.geneses.items():
         if draw.chance(0.98):
             binding = Binding(author, genesis_id(tx, author, started))
             for each in started:

@@ -7,8 +7,8 @@ from typing import Any
 from kforge_script.engine import Run, run_input
 from kforge_script.engine.machine import EXCEEDED
 from kforge_script.tx import Transaction, mass_of, signature_hash
-from kforge_script.tx.covenants import genesis_id
 from kforge_script.tx.mass import size_of
+from kforge_script.tx.transaction import genesis_id
 from tools.fuzz.cases import KNOWN_CHAIN, case
 from tools.fuzz.values import CHAIN
 from tools.reference_engine import judge

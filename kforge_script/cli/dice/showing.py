@@ -1,23 +1,20 @@
 """Bets and events, as text and as JSON."""
 
-import shutil
 import sys
-import textwrap
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from kforge_script.cli.output import emit, say
+from kforge_script.cli.output import emit, say, say_lines, terminal_width
 from kforge_script.dice import Bet
 from kforge_script.dice.narration import describe_step
+from kforge_script.spans import paragraph
 
 if TYPE_CHECKING:
     from kforge_script.dice.table import Event
 
 
 def say_wrapped(text: str, indent: str = "") -> None:
-    width = min(100, shutil.get_terminal_size().columns)
-    margins = {"initial_indent": indent, "subsequent_indent": indent}
-    say(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False, **margins))  # type: ignore[arg-type]
+    say_lines(paragraph(text, min(100, terminal_width()), indent=indent))
 
 
 def bet_record(bet: Bet) -> dict[str, Any]:

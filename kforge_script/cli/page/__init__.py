@@ -11,9 +11,9 @@ from string import Template
 from kforge_script.cli.page.data import page_data
 from kforge_script.errors import InputError
 from kforge_script.explain import Trace
-from kforge_script.explain.layout import as_text, title
-from kforge_script.explain.trace_text import LAST_STEPS, lead_of
+from kforge_script.explain.trace_text import LAST_STEPS, lead_of, title
 from kforge_script.files import open_bytes, write_file
+from kforge_script.spans import as_text
 
 _MARK = b'<meta name="generator" content="kforge trace">'
 

@@ -11,11 +11,10 @@ from kforge_script.contract.steps import Change
 from kforge_script.contract.values import brief, describe, reading
 from kforge_script.explain import Trace
 from kforge_script.explain.inspection import InputView, shown_value
-from kforge_script.explain.layout import cut
 from kforge_script.explain.trace_text import lead_of, remarks
 from kforge_script.explain.traces import ItemTable
 from kforge_script.script.listing import Listing
-from kforge_script.spans import one_line
+from kforge_script.spans import cut, one_line
 
 MAX_PARTS = 250
 

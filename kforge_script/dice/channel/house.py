@@ -10,7 +10,6 @@ from functools import partial
 from itertools import count
 
 from kforge_script.build import Signature
-from kforge_script.build.signing import is_signed_by
 from kforge_script.dice import formulas
 from kforge_script.dice.channel import builders
 from kforge_script.dice.channel.bets import (
@@ -43,6 +42,7 @@ from kforge_script.tx import (
     format_kas,
     kas,
 )
+from kforge_script.tx.signatures import is_signed_by
 
 MAX_OFFERS = 2_000
 

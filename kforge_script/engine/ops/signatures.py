@@ -4,7 +4,7 @@ from kforge_script.engine.machine import Handler, Machine, Stack, handles
 from kforge_script.engine.meter import UNITS_PER_SIGNATURE
 from kforge_script.engine.operands import pop_items, small_number
 from kforge_script.engine.taint import Guess, guess, steer
-from kforge_script.script import ScriptError
+from kforge_script.script import ErrorCode, ScriptError
 from kforge_script.script.numbers import FALSE, TRUE
 from kforge_script.tx import signature_hash
 from kforge_script.tx.curve import SIGNATURE_SIZE, Verifier, verify_ecdsa, verify_schnorr
@@ -14,7 +14,7 @@ from kforge_script.tx.signatures import PLACEHOLDER_MARK, placeholder
 MAX_MULTISIG_KEYS = 20
 
 
-def _misshapen(name: str, signature: bytes) -> ScriptError:
+def _misshapen(name: ErrorCode, signature: bytes) -> ScriptError:
     """Name the usual cause of a signature that is not 64 bytes and a hash type."""
     size = len(signature)
     if size == SIGNATURE_SIZE + 1:
