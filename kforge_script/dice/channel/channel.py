@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 from kforge_script.build.fees import Rate
 from kforge_script.chain.interface import replace_coins
 from kforge_script.dice.channel.bets import SignedBet
-from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
 from kforge_script.dice.room_file import stored_transaction
 from kforge_script.errors import RefusedError
 from kforge_script.formats import Fields, write_transaction
@@ -124,6 +124,19 @@ class Channel:
             return 0
         outputs = self.steps[-1].transaction.outputs
         return sum(each.amount for each in outputs if each.script == self.terms.payee)
+
+    @property
+    def house_profit(self) -> int:
+        """Once the channel has ended: what came back to the house, less what it put in."""
+        if self.phase != "ended":
+            return 0
+        terms, last = self.terms, self.steps[-1]
+        if last.branch == "NEVER_FUNDED":
+            return 0
+        back = sum(
+            each.amount for each in last.transaction.outputs if each.script == terms.anchor.script
+        )
+        return back - terms.backing - RESERVE
 
     @property
     def fees(self) -> int:

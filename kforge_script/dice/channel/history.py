@@ -14,7 +14,7 @@ from kforge_script.formats import Fields
 
 HISTORY_FORMAT = 1
 
-# One line of a channel's file: `channel` first, then `bet`, `result`, `close` or `claim`.
+# One line of a channel's file: `channel` first, then `bet`, `result`, `close`, `claim` or `seen`.
 Entry = dict[str, Any]
 
 
@@ -22,14 +22,12 @@ Entry = dict[str, Any]
 class History:
     """`voucher` is the newest, and `unanswered` is the one bet that the player has signed on it.
 
-    `since` is a block from before the funding, and `nonce` derives the player's key for the
-    channel from its wallet's.
+    `since` is a block from before the funding.
     """
 
     terms: ChannelTerms
     voucher: Voucher
     since: bytes
-    nonce: bytes
     unanswered: SignedBet | None = None
     last: Result | None = None
     closing: bool = False
@@ -41,7 +39,7 @@ class History:
         terms = ChannelTerms.read(entry.child("terms"))
         voucher = Voucher.read(entry.child("voucher"))
         _check_voucher(terms, voucher, 1, terms.deposit)
-        return cls(terms, voucher, entry.hex("since", 32), entry.hex("nonce", 32))
+        return cls(terms, voucher, entry.hex("since", 32))
 
     def opening(self) -> Entry:
         """The first entry, for a history that has had no bet."""
@@ -51,7 +49,6 @@ class History:
             "terms": self.terms.to_dict(),
             "voucher": self.voucher.to_dict(),
             "since": self.since.hex(),
-            "nonce": self.nonce.hex(),
         }
 
     def after(self, entry: Fields) -> Self:
@@ -66,7 +63,9 @@ class History:
                 return replace(self, closing=True)
             case "claim":
                 return replace(self, claiming=True)
-        raise InputError("an entry's type must be bet, result, close or claim")
+            case "seen":  # a client's note of how far it has followed the chain
+                return self
+        raise InputError("an entry's type must be bet, result, close, claim or seen")
 
     def after_bet(self, bet: SignedBet) -> Self:
         if self.unanswered:
@@ -80,6 +79,12 @@ class History:
         result = Result.of(self.terms.id, self.unanswered, house_seed)
         _check_voucher(self.terms, voucher, self.voucher.round + 1, result.balance)
         return replace(self, voucher=voucher, unanswered=None, last=result)
+
+    def after_voucher(self, entry: Fields) -> Self:
+        """Skip ahead to a `result` entry's voucher, for a watcher, who needs no bets."""
+        voucher = Voucher.read(entry.child("voucher"))
+        _check_voucher(self.terms, voucher, voucher.round, voucher.balance)
+        return replace(self, voucher=voucher)
 
     @property
     def balance(self) -> int:

@@ -194,6 +194,7 @@ class House:
             open=not self.draining,
             edgeBps=table.edge_bps,
             returns=returns_at(table.edge_bps),
+            reserve=RESERVE,
             minDeposit=table.min_deposit,
             leverage=table.leverage,
             maxBacking=table.max_backing,
@@ -258,34 +259,47 @@ class House:
         enough = [coin for coin in anchors if coin.amount >= backing + spare]
         return enough[next(self._turns) % len(enough)], backing
 
-    def scripts_to_look_up(self, request: Fields) -> list[ScriptPublicKey]:
-        """Those of the player's inputs, if this is a `fund` for an offer that stands."""
-        terms = request.text("type") == "fund" and self._offers.get(request.hex("channel", 32))
-        return list({coin.script for coin in terms.inputs}) if terms else []
+    def scripts_to_look_up(self, request: Message) -> list[ScriptPublicKey]:
+        """Those of the player's inputs, if this is a `fund` that they have all signed.
 
-    def _fund(self, request: Fields, unspent: Iterable[Coin]) -> Message:
+        A node's answer can be long, so nobody may have us ask about another's address.
+        """
+        try:
+            fields = read_message(request)
+            terms, _ = self._signed_offer(fields)
+        except KforgeError:
+            return []
+        return list({coin.script for coin in terms.inputs})
+
+    def _signed_offer(self, request: Fields) -> tuple[ChannelTerms, list[bytes]]:
         channel_id = request.hex("channel", 32)
         if channel_id in self.accounts:
             raise RefusedError("this channel has been funded already")
         if not (terms := self._offers.get(channel_id)):
             raise ChannelError("taken", "the offer has lapsed; ask for another")
+        given = request.get("signatures")
+        if not isinstance(given, list) or len(given) != len(terms.inputs):
+            raise InputError("signatures must be a list, with one for each of the player's inputs")
+        # The house signs last, and only input 0.
+        own = Signature(self._key).make(terms.funding(), 0)
+        signatures = [own, *(parse_hex(str(each), "a signature", 65) for each in given)]
+        if faults := check(builders.signed_funding(terms, signatures)).faults:
+            raise RefusedError(f"a node would refuse the funding: {faults[0].message}")
+        return terms, signatures
+
+    def _fund(self, request: Fields, unspent: Iterable[Coin]) -> Message:
+        terms, signatures = self._signed_offer(request)
         bet = SignedBet.read(request.child("bet"))
         opening = self._voucher_data(terms, 0, terms.deposit)
         check_bet(terms, opening, bet)
         if bet.data != bet_data(opening):
             raise RefusedError("bet 0 must be a bet of nothing")
         self._check_inputs(terms, unspent)
-        # The house signs last, and only input 0.
-        own = Signature(self._key).make(terms.funding(), 0)
-        signatures = [own, *_signatures(request, len(terms.inputs))]
-        funding = builders.signed_funding(terms, signatures)
-        if faults := check(funding).faults:
-            raise RefusedError(f"a node would refuse the funding: {faults[0].message}")
         account = Account(terms, signatures, bet, self.now)
         self._save(account)
         self.observe(account, account.channel)
-        del self._offers[channel_id]
-        return message("funded", transactionId=funding.id.hex())
+        del self._offers[terms.id]
+        return message("funded", channel=terms.id.hex(), transactionId=terms.funding().id.hex())
 
     def _check_inputs(self, terms: ChannelTerms, unspent: Iterable[Coin]) -> None:
         anchors = map(as_input, self._free_anchors())
@@ -358,6 +372,10 @@ class House:
         elif phase != "open" and not account.ending:
             self._end(account)
 
+    def forget(self, account: Account) -> None:
+        """Call this once the channel's ending is too deep for any reorg."""
+        del self.accounts[account.terms.id]
+
     def _doubt_all(self) -> None:
         """A player holds a voucher that the house has no record of, so its records are old."""
         for account in self.accounts.values():
@@ -416,10 +434,3 @@ class House:
         account.bet, account.answered = step.bet, False
         account.wagered += step.bet.stake
         self._save(account)
-
-
-def _signatures(request: Fields, wanted: int) -> list[bytes]:
-    given = request.get("signatures")
-    if not isinstance(given, list) or len(given) != wanted:
-        raise InputError(f"signatures must be a list of {wanted}, one for each input")
-    return [parse_hex(str(each), "a signature", 65) for each in given]

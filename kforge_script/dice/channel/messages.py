@@ -7,6 +7,7 @@ from kforge_script.files import parse_json
 from kforge_script.formats import Fields
 
 WIRE_VERSION = 1
+CHANNEL_PATH = "/channel"
 MAX_MESSAGE_SIZE = 16_384
 
 Message = dict[str, Any]

@@ -8,8 +8,9 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
+from functools import partial, reduce
 from math import ceil
+from typing import Self
 
 from kforge_script.build import Signature, pay, prepare
 from kforge_script.build.fees import Rate
@@ -37,7 +38,15 @@ from kforge_script.dice.narration import duration
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Fields
 from kforge_script.rules import RejectedError, check
-from kforge_script.tx import Address, Coin, PrivateKey, Signer, Transaction, format_kas
+from kforge_script.tx import (
+    Address,
+    Coin,
+    PrivateKey,
+    ScriptPublicKey,
+    Signer,
+    Transaction,
+    format_kas,
+)
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
 
 # So that a receipt stays within what `verify` reads.
@@ -73,31 +82,42 @@ class Limits:
         raise RefusedError(f"the house's offer is refused: {fault}")
 
 
-def channel_key(wallet: PrivateKey, nonce: bytes) -> PrivateKey:
-    """A new key for each channel, which the wallet's key can make again."""
-    return PrivateKey(wallet.derive(b"KFORGE_DICE_CHANNEL_KEY" + nonce), wallet.address.network)
-
-
 class Application:
     """A channel that has been asked for. Until `accept`, nothing binds the player."""
 
     def __init__(
         self,
         network: str,
-        wallet: PrivateKey,
+        wallet: Signer,
         coins: Iterable[Coin],
-        deposit: int,
+        deposit: int | None,
+        *,
+        payee: Address | None = None,
         fee_rate: Rate | None = None,
     ) -> None:
-        """`coins` must be confirmed. The channel pays back to the wallet's address."""
-        self._network, self._wallet, self._deposit = network, wallet, deposit
-        self._nonce = os.urandom(32)
-        self.key = channel_key(wallet, self._nonce)
+        """`coins` must be confirmed, and a `deposit` of None takes all that they hold.
+
+        The change and the channel's ending go to `payee`, or else back to the wallet.
+        """
+        self._network, self.wallet = network, wallet
+        self._payee = (
+            payee.on(network).script if payee else ScriptPublicKey.pay_to_key(wallet.public)
+        )
+        self._secret = os.urandom(32)
+        self._key = PrivateKey(self._secret)
+        # The wallet's part of the funding, priced as a payment of its own.
         extra = ceil(_HOUSE_MASS * max(fee_rate or 0, MINIMUM_FEE_RATE))
-        own_part = pay(wallet.address, deposit + RESERVE + extra)
-        trial = prepare([], [own_part], payer=wallet, coins=coins, fee_rate=fee_rate).transaction
+        part = [] if deposit is None else [pay(self._payee, deposit + RESERVE + extra)]
+        trial = prepare(
+            [], part, payer=wallet, coins=coins, change=self._payee, fee_rate=fee_rate
+        ).transaction
         self._inputs = tuple(map(as_input, trial.coins or ()))
         self._fee = (trial.fee or 0) + extra
+        self._deposit = trial.outputs[0].amount - RESERVE - extra
+        if self._deposit <= 0:
+            raise RefusedError(
+                f"nothing is left to deposit beside a reserve of {format_kas(RESERVE)}"
+            )
         if len(self._inputs) > MAX_INPUTS:
             raise RefusedError(f"a deposit takes at most {MAX_INPUTS} UTXOs; merge yours first")
 
@@ -105,8 +125,8 @@ class Application:
         return message(
             "open",
             network=self._network,
-            player=self.key.public.hex(),
-            payee=str(Address.of(self._wallet.address.script, self._network)),
+            player=self._key.public.hex(),
+            payee=str(Address.of(self._payee, self._network)),
             deposit=self._deposit,
             inputs=[input_record(coin, self._network) for coin in self._inputs],
             fee=self._fee,
@@ -120,8 +140,8 @@ class Application:
             network=self._network,
             inputs=self._inputs,
             fee=self._fee,
-            player=self.key.public,
-            payee=self._wallet.address.script,
+            player=self._key.public,
+            payee=self._payee,
             deposit=self._deposit,
         )
         if terms != asked:
@@ -132,27 +152,27 @@ class Application:
     def accept(
         self, offer: Reply, limits: Limits, since: bytes, save: Save
     ) -> tuple["Player", Message]:
-        """Save voucher 1, and only then sign. `since` is the newest block of the player's node."""
+        """Save voucher 1 and the channel's new key, and only then sign.
+
+        `since` is the newest block of the player's node.
+        """
         terms, fields = self.terms_in(offer, limits), read_reply(offer, "offer")
-        opening = History(
-            terms, Voucher.read(fields.child("voucher")), since, self._nonce
-        ).opening()
+        opening = History(terms, Voucher.read(fields.child("voucher")), since).opening()
         history = History.begin(Fields(opening))
         # With bet 0 the house can leave a channel in which the player never bets.
         bet = bet_data(voucher_data(0, terms.deposit, fields.hex("houseCommit", 32)))
-        save(opening)
+        save(opening | {"key": self._secret.hex()})
         funding, indices = terms.funding(), range(1, len(terms.inputs) + 1)
-        return Player(history, self.key, save), message(
+        return Player(history, self._key, save), message(
             "fund",
             channel=terms.id.hex(),
-            bet=SignedBet.sign(terms.id, bet, self.key).to_dict(),
-            signatures=[Signature(self._wallet).make(funding, i).hex() for i in indices],
+            bet=SignedBet.sign(terms.id, bet, self._key).to_dict(),
+            signatures=[Signature(self.wallet).make(funding, i).hex() for i in indices],
         )
 
 
 class Player:
     def __init__(self, history: History, key: Signer, save: Save) -> None:
-        """After a restart, `history` is what the saved entries give."""
         if key.public != history.terms.player:
             raise InputError("this is not the player's key for this channel")
         self.history, self.terms = history, history.terms
@@ -160,6 +180,14 @@ class Player:
         self._close: Transaction | None = None
         self._closed: Transaction | None = None
         self.asked_to_close = False
+
+    @classmethod
+    def restore(cls, entries: Iterable[Entry], save: Save) -> Self:
+        """The player as it stood when it saved the last of these."""
+        remaining = map(Fields, entries)
+        opening = next(remaining, Fields({}))
+        history = reduce(History.after, remaining, History.begin(opening))
+        return cls(history, PrivateKey(opening.hex("key", 32)), save)
 
     def _record(self, entry: Entry) -> None:
         history = self.history.after(Fields(entry))
@@ -262,11 +290,3 @@ class Player:
         if channel.phase == "claimed" and now > (channel.deadline or 0):
             return Duty("FORFEIT", partial(builders.build_forfeit, channel, self._key))
         return None
-
-
-def describe_offer(terms: ChannelTerms) -> str:
-    return (
-        f"deposit {format_kas(terms.deposit)} against the house's {format_kas(terms.backing)}, "
-        f"with an edge of {terms.edge_bps / 100:g}% and a gain of at most "
-        f"{format_kas(terms.most)} a bet"
-    )

@@ -183,7 +183,7 @@ class ChannelTerms:
 
     def funding(self) -> Transaction:
         """With blank signatures. Each side builds it, and so has checked every input and output."""
-        changes = zip(self._changes(), (self.anchor.script, self.inputs[0].script), strict=True)
+        changes = zip(self._changes(), (self.anchor.script, self.payee), strict=True)
         outputs = [Output(amount, script) for amount, script in changes if amount]
         draft = Transaction(
             tuple(

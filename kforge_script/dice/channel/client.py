@@ -1,0 +1,250 @@
+"""The player's client: a `Player` driven against a chain and a house. It never sleeps or prints."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Self
+
+from kforge_script.chain import Chain, Clock, Follower
+from kforge_script.dice.channel.bets import Result
+from kforge_script.dice.channel.builders import cancelled_input
+from kforge_script.dice.channel.channel import Channel
+from kforge_script.dice.channel.history import Entry
+from kforge_script.dice.channel.messages import ChannelError, Message, read_reply
+from kforge_script.dice.channel.narration import about, describe_result, progress_of
+from kforge_script.dice.channel.on_chain import (
+    Courier,
+    catch_up,
+    congestion_rate,
+    found_by_address,
+    last_seen,
+)
+from kforge_script.dice.channel.player import Application, Limits, Player, Reply, Save
+from kforge_script.dice.channel.receipts import Receipt
+from kforge_script.dice.channel.verification import Proof, verify
+from kforge_script.dice.table.events import Event
+from kforge_script.errors import InputError, KforgeError, RefusedError, UndecidedError
+from kforge_script.formats import Fields
+from kforge_script.tx import Signer
+
+# Sends one request to the house and gives its reply, or raises `SilenceError`.
+Ask = Callable[[Message], Reply]
+
+_CHECKPOINT_EVERY = 6_000
+_ANCHOR, _OWN_INPUT = b"anchor", b"own input"
+
+
+class SilenceError(UndecidedError):
+    """The house did not answer. It may have had the request all the same."""
+
+
+@dataclass(frozen=True)
+class Waits:
+    """In DAA score. A house that is silent for `patience` is claimed against.
+
+    The player closes after `idle` with no bet, which is long before a house gives notice.
+    """
+
+    depth: int = 100
+    patience: int = 300
+    idle: int = 6_000
+
+    @property
+    def opening(self) -> int:
+        """For the funding to be mined, and to be deep for the house too."""
+        return self.depth + 4 * self.patience
+
+
+class Client:
+    """Call `tick` often, `bet` while `ready`, and `leave` at the end. Then tick until `done`."""
+
+    def __init__(
+        self,
+        chain: Chain,
+        player: Player,
+        save: Save,
+        ask: Ask | None,
+        waits: Waits,
+        wallet: Signer | None = None,
+        seen: Fields | None = None,
+    ) -> None:
+        if chain.network != player.terms.network:
+            networks = f"{player.terms.network}, and the node on {chain.network}"
+            raise InputError(f"the channel is on {networks}")
+        if wallet:
+            cancelled_input(player.terms, wallet)
+        self.player, self.terms, self.waits = player, player.terms, waits
+        self._chain, self._save, self._ask, self._wallet = chain, save, ask, wallet
+        self.channel, cursor = last_seen(chain, player.history, seen)
+        # A spend of either side's input decides whether the channel opens.
+        self._follower = Follower[Channel](chain, cursor)
+        self._follower.put(_ANCHOR, self.channel)
+        self._follower.put(_OWN_INPUT, replace(self.channel, root=cancelled_input(self.terms)))
+        self._courier = Courier(chain)
+        self.now = self._since = self._noted_at = chain.daa_score()
+        self._house_is_ready = self._leaving = self._close_is_signed = self._missed_steps = False
+        self.refusal: KforgeError | None = None
+
+    @classmethod
+    def open(
+        cls,
+        chain: Chain,
+        application: Application,
+        offer: Reply,
+        limits: Limits,
+        save: Save,
+        ask: Ask,
+        waits: Waits,
+    ) -> Self:
+        """Accept an offer. A house that then refuses holds the signed funding all the same.
+
+        So its answer goes to `refusal`, and the client must still be ticked until `done`.
+        """
+        player, request = application.accept(offer, limits, chain.tip(), save)
+        client = cls(chain, player, save, ask, waits, application.wallet)
+        try:
+            read_reply(ask(request), "funded")
+        except SilenceError:
+            pass
+        except KforgeError as error:
+            client.refusal, client._leaving = error, True
+        return client
+
+    @classmethod
+    def resume(
+        cls,
+        chain: Chain,
+        entries: Sequence[Entry],
+        save: Save,
+        ask: Ask | None,
+        waits: Waits,
+        wallet: Signer | None = None,
+    ) -> Self:
+        """Go on from the saved entries. With no way to `ask` the house, that means claiming."""
+        seen = next((Fields(each) for each in entries[::-1] if each.get("type") == "seen"), None)
+        return cls(chain, Player.restore(entries, save), save, ask, waits, wallet, seen)
+
+    @property
+    def ready(self) -> bool:
+        history = self.player.history
+        is_open = self.channel.phase == "open" and self._is_deep
+        return is_open and self._house_is_ready and not (self.leaving or history.unanswered)
+
+    @property
+    def leaving(self) -> bool:
+        return self._leaving or self.player.history.ending or self.player.asked_to_close
+
+    @property
+    def done(self) -> bool:
+        return self.channel.phase == "ended" and self._is_deep
+
+    @property
+    def _is_deep(self) -> bool:
+        return self.channel.is_deep(self.now, self.waits.depth)
+
+    def bet(self, stake: int, chance: Decimal | int | str) -> list[Event]:
+        """Gives a `bet` event if the house answers. If it does not, `tick` sees the bet through."""
+        if not self.ready:
+            raise RefusedError("the channel is not ready for a bet")
+        self.player.bet(stake, chance)
+        self._since = self.now
+        return list(self._talk())
+
+    def leave(self) -> None:
+        if not self._leaving and not self.player.history.unanswered:
+            self._since = self.now
+        self._leaving = True
+
+    def tick(self) -> Iterator[Event]:
+        yield from self._follow()
+        if self.channel.phase in ("unfunded", "open") and not self.player.history.claiming:
+            yield from self._talk()
+        if duty := self.player.duty(self.channel, self.now, self._wallet):
+            yield from self._courier.push(self.channel, duty, Clock(self.now, self._chain.lag()))
+
+    def _follow(self) -> Iterator[Event]:
+        follower, before = self._follower, self.channel
+        now, pruned = catch_up(follower)
+        self._missed_steps |= pruned
+        channel = max(follower.trails.values(), key=lambda trail: len(trail.steps))
+        if self._missed_steps:
+            channel = found_by_address(self._chain, self.player.history, channel)
+            for name in (_ANCHOR, _OWN_INPUT):
+                follower.put(name, replace(channel, root=follower.trails[name].root))
+            self._missed_steps = False
+        moved = channel.steps != before.steps
+        if (
+            (moved or now - self._noted_at >= _CHECKPOINT_EVERY)
+            and follower.cursor
+            and not channel.found
+        ):
+            self._save(
+                {"type": "seen", "cursor": follower.cursor.hex(), "steps": channel.steps_record()}
+            )
+            self._noted_at = now
+        self.channel, self.now = channel, now
+        yield from progress_of(before, channel)
+
+    def _talk(self) -> Iterator[Event]:
+        """Ask the house for whatever is owed, and claim if it lies or has stalled too long."""
+        waited, history = self.now - self._since, self.player.history
+        if self._ask is None:
+            yield from self._claim("The channel is being finished from its file.")
+            return
+        if self.channel.phase == "unfunded":
+            if waited > (self.waits.patience if self._leaving else self.waits.opening):
+                yield from self._claim("The funding has not been mined.")
+            return
+        try:
+            if history.unanswered:
+                yield self._shown(self.player.result(self._reply_to(self.player.repeat())))
+                self._since = self.now
+            elif self.leaving:
+                self._close()
+            elif self._house_is_ready:
+                if waited > self.waits.idle:
+                    self.leave()
+                    yield about(self.terms, "idle", "No bet has come for a while; closing.")
+            elif waited > self.waits.opening:
+                self.leave()
+            elif self._is_deep and self.player.is_ready(self._reply_to(self.player.status())):
+                self._house_is_ready, self._since = True, self.now
+        except SilenceError as error:
+            if (history.unanswered or self.leaving) and waited > self.waits.patience:
+                yield from self._claim(f"The house has not answered: {error}.")
+        except (RefusedError, InputError) as error:
+            yield from self._claim(f"The house has broken off: {error}.")
+
+    def _reply_to(self, request: Message) -> Reply:
+        assert self._ask
+        reply = self._ask(request)
+        try:
+            read_reply(reply, {"bet": "result", "close": "closed"}.get(request["type"], "status"))
+        except ChannelError as error:
+            raise SilenceError(str(error)) if error.code == "busy" else error from None
+        return reply
+
+    def _shown(self, result: Result) -> Event:
+        return about(self.terms, "bet", describe_result(result), **result.to_dict())
+
+    def _close(self) -> None:
+        self.leave()
+        if self.now - self._since > self.waits.patience:
+            raise RefusedError("no close has been mined in time")
+        if not self._close_is_signed:
+            request = self.player.close(self.channel, congestion_rate(self._chain))
+            self.player.closed(self._reply_to(request))
+            self._close_is_signed = True
+
+    def _claim(self, reason: str) -> Iterator[Event]:
+        self.player.claim()
+        yield about(self.terms, "claiming", f"{reason} Leaving without the house.")
+
+    def conclude(self, entries: Iterable[Entry]) -> tuple[Receipt, Proof]:
+        """Check all that was saved once more, with the chain's account of the ending."""
+        steps = () if self.channel.found else self.channel.steps
+        receipt = Receipt.of(entries, [step.transaction for step in steps])
+        if self.channel.found:
+            reason = "the node has pruned the channel's first transactions"
+            return receipt, Proof(None, receipt.history, self.channel, reason=reason)
+        return receipt, verify(receipt.history, receipt.transactions)

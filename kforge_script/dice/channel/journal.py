@@ -1,0 +1,141 @@
+"""A channel's file: the player's entries, one JSON object to a line.
+
+The channel's key goes in a key file beside it, so that the file itself can be given to a watcher.
+"""
+
+import io
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from kforge_script.dice.channel.history import Entry
+from kforge_script.dice.channel.receipts import MAX_RECEIPT_SIZE, Receipt
+from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.files import encoding_of, open_bytes, parse_json, read_text, sync, write_file
+from kforge_script.formats import Fields
+from kforge_script.tx.secret import read_secret
+
+JOURNAL_PATTERN = "channel-*.jsonl"
+
+
+class JournalError(UndecidedError):
+    """An entry may not be on disk, so nothing that depends on it may be sent."""
+
+
+def is_journal(path: Path) -> bool:
+    with open_bytes(path) as stream:
+        start = stream.read(256)
+    head = "".join(start.decode(encoding_of(start), "ignore").split())
+    return '"type":"channel"' in head and '"channelId"' not in head
+
+
+def parse_entries(text: str, name: object) -> Iterator[Entry]:
+    """A last line that a crash has cut short is passed over: what it recorded was never sent."""
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            if line.strip():
+                yield dict(Fields(parse_json(line, f"line {number} of {name}")).data)
+        except InputError:
+            if line.endswith("\n") or number == 1:
+                raise
+
+
+def read_entries(path: Path) -> list[Entry]:
+    return list(parse_entries(read_text(path, MAX_RECEIPT_SIZE), path))
+
+
+def receipt_path(path: Path) -> Path:
+    return path.with_suffix(".receipt.json")
+
+
+class Journal:
+    """`append` is a player's `save`. One process at a time holds the file."""
+
+    def __init__(self, folder: Path) -> None:
+        """For a new channel, whose first entry names the file."""
+        self.path = folder
+        self._stream: BinaryIO | None = None
+        self._broken = False
+
+    @classmethod
+    def reopen(cls, path: Path) -> tuple["Journal", list[Entry]]:
+        """The journal and its entries, the first of which holds the key."""
+        journal = cls(path)
+        journal._hold()
+        try:
+            entries = read_entries(path)
+            journal._mend(entries)
+            if entries and "key" not in entries[0]:
+                entries[0]["key"] = read_secret(path.with_suffix(".key")).hex()
+        except BaseException:
+            journal.close()
+            raise
+        return journal, entries
+
+    def _hold(self) -> None:
+        try:
+            self._stream = self.path.open("r+b", buffering=0)
+            self._stream.seek(0, os.SEEK_END)
+            if os.name == "posix":
+                import fcntl
+
+                fcntl.flock(self._stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            self.close()
+            if isinstance(error, BlockingIOError):
+                raise RefusedError(f"another kforge is using {self.path}") from None
+            raise InputError(f"cannot open {self.path}: {error.strerror}") from None
+
+    def _mend(self, entries: list[Entry]) -> None:
+        """After a crash or an editor, what we append would not read as a line of its own."""
+        whole = "".join(map(_line, entries))
+        if self.path.read_bytes() != whole.encode():
+            write_file(self.path, whole)
+            self.close()
+            self._hold()
+
+    def append(self, entry: Entry) -> None:
+        if self._broken:
+            raise JournalError(f"an earlier write to {self.path} failed")
+        if self._stream is None:
+            self._begin(entry)
+            return
+        line, self._broken = _line(entry).encode(), True
+        try:
+            while line:
+                line = line[self._stream.write(line) :]
+            # Losing a result does no harm: its bet is sent again, or claimed.
+            if entry["type"] != "result":
+                sync(self._stream.fileno())
+        except OSError as error:
+            raise JournalError(f"cannot write {self.path}: {error.strerror}") from None
+        self._broken = False
+
+    def _begin(self, opening: Entry) -> None:
+        terms = ChannelTerms.read(Fields(opening["terms"]))
+        self.path = self.path / f"channel-{terms.id.hex()[:16]}.jsonl"
+        write_file(self.path.with_suffix(".key"), opening["key"] + "\n", secret=True)
+        write_file(self.path, _line({name: opening[name] for name in opening if name != "key"}))
+        self._hold()
+
+    def save_receipt(self, receipt: Receipt) -> Path:
+        path = receipt_path(self.path)
+        write_file(path, json.dumps(receipt.to_dict(), indent=1) + "\n")
+        return path
+
+    def discard(self) -> None:
+        """For a channel that can never be funded."""
+        self.close()
+        self.path.unlink()
+        self.path.with_suffix(".key").unlink(missing_ok=True)
+
+    def close(self) -> None:
+        if self._stream:
+            self._stream.close()
+
+
+def _line(entry: Entry) -> str:
+    return json.dumps(entry, separators=(",", ":")) + "\n"

@@ -1,0 +1,98 @@
+"""What the player, the house and a watcher all do on the chain: follow channels, and send."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+from kforge_script.chain import Chain, Clock, Follower, HistoryUnavailableError, Sender
+from kforge_script.dice.channel.channel import Channel, Duty
+from kforge_script.dice.channel.history import History
+from kforge_script.dice.channel.narration import about
+from kforge_script.dice.table.events import Event
+from kforge_script.errors import UndecidedError
+from kforge_script.formats import Fields
+from kforge_script.tx import Outpoint, format_kas
+from kforge_script.tx.mass import MINIMUM_FEE_RATE
+
+
+def catch_up(follower: Follower[Channel], *, until_ended: bool = False) -> tuple[int, bool]:
+    """Gives the DAA score, and whether the node has pruned some of the history that we needed."""
+    try:
+        return follower.sync(until_ended=until_ended), False
+    except HistoryUnavailableError:
+        follower.start_over()
+        return follower.sync(until_ended=until_ended), True
+
+
+def congestion_rate(chain: Chain) -> Fraction | None:
+    """None while the relay minimum will do, as a rate would also price storage mass."""
+    return rate if (rate := chain.fee_rate()) > MINIMUM_FEE_RATE else None
+
+
+def is_unspent(chain: Chain, channel: Channel) -> bool:
+    coin = channel.coin
+    return coin is not None and coin.outpoint in {c.outpoint for c in chain.coins(coin.script)}
+
+
+def last_seen(chain: Chain, history: History, seen: Fields | None) -> tuple[Channel, bytes]:
+    """The channel as a `seen` entry left it, and the block from which to follow it.
+
+    If its UTXO is still as it was, no block needs reading.
+    """
+    channel = Channel(history.terms).with_steps(seen or Fields({}))
+    tip = chain.tip()
+    if channel.steps and channel.coin and channel.utxo in chain.coins(channel.utxo.script):
+        return channel, tip
+    return channel, seen.hex("cursor", 32) if seen else history.since
+
+
+def found_by_address(chain: Chain, history: History, channel: Channel) -> Channel:
+    """For a node that has pruned the steps that we missed.
+
+    A copy of the channel may be found instead. It holds as much, so it pays the player as well.
+    """
+    if channel.phase == "ended" or is_unspent(chain, channel):
+        return channel
+    terms, round = history.terms, history.voucher.round
+    for floor in (0, round, -round, -round - 1):
+        for coin in chain.coins(terms.covenant(floor)):
+            if coin.amount >= terms.least:
+                return replace(channel, steps=(), found=(coin, floor))
+    raise UndecidedError(
+        "the node holds no UTXO of this channel, and has pruned its history or is on another "
+        "chain; if it was settled, the payee has been paid"
+    )
+
+
+class Courier:
+    """Sends each channel's duty, and raises its fee, until the chain shows the next step."""
+
+    def __init__(self, chain: Chain) -> None:
+        self._chain = chain
+        self._senders: dict[bytes, tuple[tuple[str, Outpoint | None, int | None], Sender]] = {}
+        self._reported: dict[bytes, bytes] = {}
+
+    def push(self, channel: Channel, duty: Duty, clock: Clock) -> Iterator[Event]:
+        name = channel.terms.id
+        # A reorg can move the UTXO's DAA score, and with it the lock time that a wait needs.
+        task = (duty.branch, channel.outpoint, channel.deadline)
+        if name not in self._senders or self._senders[name][0] != task:
+            sender = Sender(
+                duty.build(None), duty.build, at_stake=duty.at_stake, deadline=duty.deadline
+            )
+            self._senders[name] = task, sender
+        tx = self._senders[name][1].push(self._chain, clock)
+        if tx and self._reported.get(name) != tx.id:
+            self._reported[name] = tx.id
+            what = (
+                "a spend that calls off the funding"
+                if duty.branch == "NEVER_FUNDED"
+                else duty.branch
+            )
+            message = f"Sent {what}, with a fee of {format_kas(tx.fee or 0)}."
+            sent = {"branch": duty.branch, "transactionId": tx.id.hex(), "fee": tx.fee}
+            yield about(channel.terms, "sent", message, **sent)
+
+    def rest(self, name: bytes) -> None:
+        self._senders.pop(name, None)
+        self._reported.pop(name, None)

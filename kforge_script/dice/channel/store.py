@@ -1,0 +1,259 @@
+"""The house's channels on disk, in two SQLite databases that should never be restored together.
+
+An old copy of one database cannot show that it is old, and running on it loses money. Its twin,
+the mirror, shows that, and holds what it lacks.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from kforge_script.dice.channel.bets import SignedBet
+from kforge_script.dice.channel.channel import Channel
+from kforge_script.dice.channel.house import Account
+from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.errors import InputError, KforgeError
+from kforge_script.formats import Fields
+
+STORE_FORMAT = 1
+STORE_FILE = "channels.db"
+
+# A bet rewrites only its short row in `accounts`. `channels` stays after an account has gone.
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE house (address TEXT, revision INTEGER, cursor BLOB);
+    CREATE TABLE channels (
+        id BLOB PRIMARY KEY,
+        phase TEXT, ending TEXT, deposit INTEGER, backing INTEGER,
+        bets INTEGER, wagered INTEGER, profit INTEGER,
+        record TEXT
+    );
+    CREATE TABLE accounts (
+        id BLOB PRIMARY KEY,
+        bet BLOB, signature BLOB, active_at INTEGER,
+        answered INTEGER, ending INTEGER, doubted INTEGER, wagered INTEGER
+    ) WITHOUT ROWID;
+    PRAGMA user_version = {STORE_FORMAT};
+    COMMIT;
+"""
+
+
+class StoreError(InputError):
+    """A database cannot be read or written just now."""
+
+
+class Mirror(NamedTuple):
+    """One that is `durable` has each bet on disk before its answer, at the cost of a second sync.
+
+    Any other may have lost its last seconds to a power cut, so what it restores is doubted.
+    """
+
+    path: Path
+    durable: bool = False
+
+
+@contextmanager
+def _using(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise StoreError(f"cannot use {path}: {error}") from None
+
+
+def _open(path: Path, address: str, durable: bool) -> sqlite3.Connection:
+    with _using(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(path, check_same_thread=False)
+        try:
+            _prepare(database, path, address, durable)
+        except BaseException:
+            database.close()
+            raise
+    return database
+
+
+def _prepare(database: sqlite3.Connection, path: Path, address: str, durable: bool) -> None:
+    database.executescript(
+        f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
+        "PRAGMA fullfsync = ON"
+    )
+    if not _version(database, path):
+        database.executescript(_SCHEMA)
+    with database:
+        database.execute(
+            "INSERT OR IGNORE INTO house (rowid, address, revision) VALUES (1, ?, 0)", [address]
+        )
+    if database.execute("SELECT address FROM house").fetchone()[0] != address:
+        raise InputError(f"{path} holds the channels of another key or network")
+
+
+def _version(database: sqlite3.Connection, path: Path) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > STORE_FORMAT:
+        raise InputError(f"{path} has format {version}, and this kforge reads up to {STORE_FORMAT}")
+    return version
+
+
+def _revision(database: sqlite3.Connection) -> int:
+    return int(database.execute("SELECT revision FROM house").fetchone()[0])
+
+
+class Store:
+    """`save` is a house's, and `commit` puts all that was saved on disk with one sync.
+
+    `may_be_old` says that the mirror could not vouch for what was found at the start.
+    """
+
+    def __init__(self, path: Path, mirror: Mirror, address: str) -> None:
+        if mirror.path.resolve() == path.resolve():
+            raise InputError("the mirror must be another file than the house's own database")
+        self._paths = (path, mirror.path)
+        own = _open(path, address, durable=True)
+        try:
+            self._databases = (own, twin := _open(mirror.path, address, mirror.durable))
+        except BaseException:
+            own.close()
+            raise
+        with _using(path):
+            # A crash between the two commits leaves the mirror one behind.
+            lead = _revision(own) - _revision(twin)
+            self.restored = lead < 0
+            self.may_be_old = lead > 1 or (self.restored and not mirror.durable)
+            self._revision = _revision(twin if self.restored else own)
+            self._written_cursor = self.cursor = (
+                (twin if self.restored else own).execute("SELECT cursor FROM house").fetchone()[0]
+            )
+            if self.may_be_old:
+                # Before the two agree, or a crash now would forget the doubt.
+                with (newer := twin if self.restored else own):
+                    newer.execute("UPDATE accounts SET doubted = 1")
+            if lead:
+                twin.backup(own) if self.restored else own.backup(twin)
+        self.damaged: list[str] = []
+        self._saved: dict[bytes, Account] = {}
+        self._dropped: set[bytes] = set()
+        self._written: dict[bytes, Channel] = {}
+
+    def accounts(self) -> Iterator[Account]:
+        """A damaged row is named in `damaged`, and the rest are served."""
+        with _using(self._paths[0]):
+            rows = self._databases[0].execute(
+                "SELECT record, accounts.* FROM accounts JOIN channels USING (id)"
+            )
+            for record, name, *row in rows:
+                try:
+                    account = _account(Fields(json.loads(record)), *row)
+                    if account.terms.id != name:
+                        raise InputError("its terms do not give its id")
+                except (KforgeError, ValueError, TypeError) as error:
+                    self.damaged.append(f"channel {name.hex()}: {error}")
+                else:
+                    self._written[name] = account.channel
+                    yield account
+
+    def save(self, account: Account) -> None:
+        self._saved[account.terms.id] = account
+
+    def drop(self, name: bytes) -> None:
+        self._dropped.add(name)
+
+    def commit(self, *, with_cursor: bool = False) -> None:
+        """If this raises, nothing is forgotten, and a later commit tries again."""
+        if not (
+            self._saved or self._dropped or (with_cursor and self.cursor != self._written_cursor)
+        ):
+            return
+        saved = self._saved.items()
+        accounts = [_account_row(account) for _, account in saved]
+        moved = [_channel_row(a) for name, a in saved if a.channel is not self._written.get(name)]
+        for path, database in zip(self._paths, self._databases, strict=True):
+            with _using(path), database:
+                database.executemany("REPLACE INTO accounts VALUES (?,?,?,?,?,?,?,?)", accounts)
+                database.executemany("REPLACE INTO channels VALUES (?,?,?,?,?,?,?,?,?)", moved)
+                database.executemany("DELETE FROM accounts WHERE id = ?", zip(self._dropped))
+                position = (self._revision + 1, self.cursor)
+                database.execute("UPDATE house SET revision = ?, cursor = ?", position)
+        self._revision, self._written_cursor = self._revision + 1, self.cursor
+        self._written |= {name: account.channel for name, account in saved}
+        for name in self._dropped:
+            self._written.pop(name, None)
+        self._saved, self._dropped = {}, set()
+
+    def close(self) -> None:
+        for database in self._databases:
+            database.close()
+
+
+def _account_row(account: Account) -> tuple[object, ...]:
+    bet, flags = account.bet, (account.answered, account.ending, account.doubted)
+    return account.terms.id, bet.data, bet.signature, account.active_at, *flags, account.wagered
+
+
+def _channel_row(account: Account) -> tuple[object, ...]:
+    terms, channel = account.terms, account.channel
+    record = {
+        "terms": terms.to_dict(),
+        "signatures": b"".join(account.signatures).hex(),
+        "steps": channel.steps_record(),
+    }
+    ending = channel.steps[-1].branch if channel.phase == "ended" else None
+    figures = (
+        terms.deposit,
+        terms.backing,
+        account.bet.round,
+        account.wagered,
+        channel.house_profit,
+    )
+    return terms.id, channel.phase, ending, *figures, json.dumps(record, separators=(",", ":"))
+
+
+def _account(record: Fields, data: bytes, signature: bytes, active_at: int, *rest: int) -> Account:
+    terms, joined = ChannelTerms.read(record.child("terms")), record.hex("signatures")
+    signatures = [joined[start : start + 65] for start in range(0, len(joined), 65)]
+    if not (bet := SignedBet(data, signature)).is_signed_by(terms.player, terms.id):
+        raise InputError("its last bet does not bear the player's signature")
+    answered, ending, doubted, wagered = rest
+    flags = (bool(answered), bool(ending), bool(doubted))
+    account = Account(terms, signatures, bet, active_at, *flags, wagered)
+    account.channel = account.channel.with_steps(record)
+    return account
+
+
+class Summary(NamedTuple):
+    """`backing` is the house's money in the channels that are `open`, or not yet ended.
+
+    `profit` is that of the ended ones, after the house's fees.
+    """
+
+    open: int = 0
+    claimed: int = 0
+    doubted: int = 0
+    backing: int = 0
+    ended: int = 0
+    forfeited: int = 0
+    bets: int = 0
+    wagered: int = 0
+    profit: int = 0
+
+
+_SUMMARY = """
+    SELECT sum(phase != 'ended'), sum(phase = 'claimed'), sum(phase != 'ended' AND doubted),
+        sum(backing * (phase != 'ended')), sum(phase = 'ended'),
+        sum(channels.ending IN ('FORFEIT', 'PUNISH')), sum(coalesce(round_of(bet), bets)),
+        sum(coalesce(accounts.wagered, channels.wagered)), sum(profit)
+    FROM channels LEFT JOIN accounts USING (id)
+"""
+
+
+def read_summary(folder: Path) -> Summary | None:
+    """Safe beside a running house. A house that never listened has none."""
+    if not (path := folder / STORE_FILE).exists():
+        return None
+    with _using(path), closing(sqlite3.connect(path)) as database:
+        if not _version(database, path):
+            return None
+        database.create_function("round_of", 1, lambda bet: bet and SignedBet(bet, b"").round)
+        return Summary(*(value or 0 for value in database.execute(_SUMMARY).fetchone()))

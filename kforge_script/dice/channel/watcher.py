@@ -1,0 +1,97 @@
+"""Guarding channels against a stale notice. A watcher needs no key."""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from pathlib import Path
+
+from kforge_script.chain import Chain, Clock, Follower, NodeError
+from kforge_script.dice.channel.channel import Channel
+from kforge_script.dice.channel.history import Entry, History
+from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_entries
+from kforge_script.dice.channel.narration import about, progress_of
+from kforge_script.dice.channel.on_chain import Courier, catch_up, last_seen
+from kforge_script.dice.table.events import Event
+from kforge_script.errors import InputError, KforgeError
+from kforge_script.formats import Fields
+
+
+class Watcher:
+    def __init__(self, chain: Chain) -> None:
+        self._chain, self._courier = chain, Courier(chain)
+        self._follower = Follower[Channel](chain, chain.tip())
+        self._histories: dict[bytes, History] = {}
+        self._shown: dict[bytes, Channel] = {}
+        self._noticed: set[bytes] = set()
+
+    def guard(self, entries: list[Entry]) -> Iterator[Event]:
+        """Take a channel's entries, or a newer copy of them. Only the last voucher matters."""
+        fields = list(map(Fields, entries)) or [Fields({})]
+        history = reduce(
+            History.after_voucher, _last_of("result", fields), History.begin(fields[0])
+        )
+        terms = history.terms
+        if terms.network != self._chain.network:
+            raise InputError(
+                f"the channel is on {terms.network}, and the node on {self._chain.network}"
+            )
+        if known := self._histories.get(terms.id):
+            self._histories[terms.id] = max(known, history, key=lambda each: each.voucher.round)
+            return
+        channel, cursor = last_seen(self._chain, history, next(_last_of("seen", fields), None))
+        behind = Follower[Channel](self._chain, cursor)
+        behind.put(terms.id, channel)
+        catch_up(behind, until_ended=True)
+        self._histories[terms.id], self._shown[terms.id] = history, channel
+        self._follower.move(terms.id, behind.trails[terms.id])
+        phase = behind.trails[terms.id].phase
+        yield about(terms, "watching", f"Watching a channel that is {phase}.", phase=phase)
+
+    def tick(self) -> Iterator[Event]:
+        follower = self._follower
+        now, _ = catch_up(follower)
+        while follower.moved:
+            name = follower.moved.pop()
+            before, channel = self._shown[name], follower.trails[name]
+            self._shown[name] = channel
+            self._courier.rest(name)
+            (self._noticed.add if channel.phase == "noticed" else self._noticed.discard)(name)
+            yield from progress_of(before, channel)
+        for name in self._noticed:
+            if duty := self._histories[name].punishment(follower.trails[name]):
+                clock = Clock(now, self._chain.lag())
+                yield from self._courier.push(follower.trails[name], duty, clock)
+
+
+def _last_of(kind: str, entries: list[Fields]) -> Iterator[Fields]:
+    return iter([each for each in entries if each.get("type") == kind][-1:])
+
+
+class Files:
+    """Hands a watcher each channel's file, again whenever it changes. A folder may gain files."""
+
+    def __init__(self, watcher: Watcher, paths: Iterable[Path]) -> None:
+        self._watcher, self._paths = watcher, list(paths)
+        self._read: dict[Path, tuple[int, int] | None] = {}
+
+    def scan(self) -> Iterator[Event]:
+        """A file that cannot be read is reported once, and the others stay guarded."""
+        for given in self._paths:
+            for path in sorted(given.glob(JOURNAL_PATTERN)) if given.is_dir() else [given]:
+                stamp = _stamp(path)
+                if path in self._read and self._read[path] == stamp:
+                    continue
+                try:
+                    yield from self._watcher.guard(read_entries(path))
+                except NodeError:
+                    raise
+                except KforgeError as error:
+                    yield Event("unreadable", f"Not watching {path}: {error}", {"file": str(path)})
+                self._read[path] = stamp
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        held = path.stat()
+    except OSError:
+        return None
+    return held.st_mtime_ns, held.st_size
