@@ -1,0 +1,265 @@
+"""`kforge dice channel` and `watch`, and `claim` for a channel's file."""
+
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import repeat
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
+
+from kforge_script.chain import Node
+from kforge_script.cli.dice.options import Depth
+from kforge_script.cli.dice.showing import show_events
+from kforge_script.cli.options import ArmMainnet, File, Json
+from kforge_script.cli.output import warn
+from kforge_script.cli.stopping import interrupt_on
+from kforge_script.dice.channel import ChannelTerms, Limits, odds
+from kforge_script.dice.channel.bets import check_limits
+from kforge_script.dice.channel.client import Waits
+from kforge_script.dice.channel.link import Link
+from kforge_script.dice.channel.narration import describe_terms
+from kforge_script.dice.channel.session import Session, Wager, finish
+from kforge_script.dice.channel.terms import RESERVE, returns_at
+from kforge_script.dice.channel.watcher import Files, Watcher
+from kforge_script.dice.narration import duration
+from kforge_script.dice.table.events import Event, persevere
+from kforge_script.dice.terms import CONFIRMATION_DEPTH
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.tx import Address, PrivateKey, format_kas, require_armed
+from kforge_script.tx.amounts import typed_kas
+
+_USUAL = Limits()
+_SCAN_SECONDS = 1
+
+
+def channel(
+    url: str,
+    /,
+    *,
+    node: list[str],
+    key: File,
+    deposit: str,
+    stake: str | None = None,
+    chance: str = "50",
+    bets: int | None = None,
+    stop_loss: str | None = None,
+    house: str | None = None,
+    max_edge_bps: int = _USUAL.max_edge_bps,
+    min_grace: int = _USUAL.min_grace,
+    depth: Depth = CONFIRMATION_DEPTH,
+    yes: bool = False,
+    dir: Path = Path(),
+    arm_mainnet: ArmMainnet = False,
+    json: Json = False,
+) -> int:
+    """Open a channel with a house, bet in it at your own stake and odds, and close it.
+
+    Args:
+        url: Where the house listens, such as http://127.0.0.1:8080.
+        node: Your own node. One that the house runs could lie about depth.
+        key: Your key file. It pays the deposit, and is paid the balance.
+        deposit: What you bring to the channel, in KAS.
+        stake: What each bet stakes, in KAS.
+        chance: Each bet's chance of winning, in percent.
+        bets: How many bets to make. Without it, each is asked for.
+        stop_loss: Make no bet that could take your loss beyond this, in KAS.
+        house: Refuse any house but the one with this address.
+        max_edge_bps: Refuse a higher edge, in hundredths of a percent.
+        min_grace: Refuse less time to answer the house's notice, in DAA score.
+        yes: Open the channel without being asked.
+        dir: The folder for the channel's file, key and receipt.
+    """
+    sompi, loss = typed_kas(deposit), None if stop_loss is None else typed_kas(stop_loss)
+    first = None if stake is None else Wager(typed_kas(stake), chance)
+    if bets is not None and (bets < 0 or first is None):
+        raise InputError("--bets takes a number from 0 up, and needs --stake")
+    if depth < 0:
+        raise InputError("the depth cannot be negative")
+    odds(returns_at(0), *(first or (sompi, chance)))
+    link, keyboard = Link(url), _Keyboard()
+    with closing(link), Node(node) as chain:
+        require_armed(chain.network, arm_mainnet)
+        wallet = PrivateKey.load(key, chain.network)
+        pinned = Address.parse(house, chain.network) if house else None
+        limits = Limits(max_edge_bps, min_grace, house=pinned)
+        session = Session(chain, wallet, link.ask, _folder(dir), limits, Waits(depth))
+        session.approve = _Approval(session, first, None if yes else keyboard)
+        wagers = _asked(keyboard, first, chance) if bets is None else repeat(first, bets)
+        _stop_gently(session)
+        events = session.play(sompi, wagers, loss, persistent=bets is None)
+        options = [part for each in node for part in ("--node", each)] + ["--key", key]
+        options += ["--depth", str(depth), "--wait", *["--arm-mainnet"] * arm_mainnet]
+        return _show(events, json, options)
+
+
+def _folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot use the folder {path}: {error.strerror}") from None
+    return path
+
+
+def _stop_gently(session: Session) -> None:
+    """The first signal closes the channel. An exception could fall between a write and its use."""
+
+    def stop(*_: object) -> None:
+        if session.stopping:
+            raise KeyboardInterrupt
+        session.stopping = True
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), stop)
+
+
+def _show(events: Iterable[Event], json: bool, claim_options: list[str] | None = None) -> int:
+    """Gives the exit status. If it is cut short, it says how to finish each channel."""
+    files: dict[str, str] = {}
+    verdicts: list[bool | None] = [None]
+
+    def noted() -> Iterator[Event]:
+        for event in events:
+            if event.name == "opening":
+                files[event.data["channelId"]] = event.data["file"]
+            elif event.name == "finished":
+                files.pop(event.data["channelId"], None)
+                verdicts.append(event.data["valid"])
+            yield event
+
+    try:
+        show_events(noted(), json)
+    finally:
+        for file in filter(lambda file: Path(file).exists(), files.values()):
+            warn(f"To finish: kforge dice claim {shlex.join([file, *(claim_options or ())])}")
+    return {True: 0, False: RefusedError.status, None: UndecidedError.status}[verdicts[-1]]
+
+
+class _Keyboard:
+    """Lines of standard input, read aside so that the channel stays watched meanwhile."""
+
+    def __init__(self) -> None:
+        self._lines: SimpleQueue[str] = SimpleQueue()
+
+    def ask(self, prompt: str) -> Iterator[str | None]:
+        """None until the line has come, and then the line. It is empty at the end of input."""
+        print(prompt, end="", file=sys.stderr, flush=True)
+        Thread(target=self._read, daemon=True).start()
+        while True:
+            try:
+                yield self._lines.get(timeout=0.05)
+                return
+            except Empty:
+                yield None
+
+    def _read(self) -> None:
+        line = b""
+        # Unbuffered, as a thread that holds a buffer's lock at exit aborts the process.
+        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stream:
+            line = stream.readline(1_000)
+        self._lines.put(line.decode(errors="replace"))
+
+
+class _Approval:
+    """Asks once, and again only if a later offer's terms are different."""
+
+    def __init__(self, session: Session, first: Wager | None, keyboard: _Keyboard | None) -> None:
+        self._session, self._first, self._keyboard, self._shown = session, first, keyboard, ""
+
+    def __call__(self, terms: ChannelTerms) -> None:
+        if first := self._first:
+            check_limits(terms, terms.deposit, first.stake, *odds(terms.returns, *first))
+        offer = (
+            f"On {terms.network}, with {Address.of(terms.anchor.script, terms.network)}:\n"
+            f"  {describe_terms(terms)}.\n"
+            f"  Opening costs {format_kas(terms.fee)}, and closing about as much. You also lock a "
+            f"reserve of {format_kas(RESERVE)} for fees.\n"
+            f"  If the house stalls, the pot is yours {duration(terms.window)} after your claim.\n"
+            f"  If this program dies, run `kforge dice claim` within {duration(terms.grace)}."
+        )
+        if offer != self._shown:
+            warn(offer)
+            if self._keyboard and not self._agrees(self._keyboard):
+                raise RefusedError("no channel was opened")
+            self._shown = offer
+
+    def _agrees(self, keyboard: _Keyboard) -> bool:
+        for line in keyboard.ask("Open the channel? [y/N] "):
+            if line == "":
+                raise InputError("nobody answered; pass --yes to open without being asked")
+            if line or self._session.stopping:
+                break
+        return (line or "").strip().lower() in ("y", "yes")
+
+
+def _asked(keyboard: _Keyboard, last: Wager | None, chance: str) -> Iterator[Wager | None]:
+    while True:
+        again = f", Enter for {format_kas(last.stake)} at {last.chance}%" if last else ""
+        for line in keyboard.ask(f"Stake and chance, such as 1 50{again}, or q to close: "):
+            if line is None:
+                yield None
+        words = [word for word in (line or "").lower().split() if word not in ("kas", "at")]
+        if not line or words[:1] in (["q"], ["quit"], ["exit"], ["close"]):
+            return
+        try:
+            if len(words) > 2:
+                raise InputError("give a stake in KAS, and a chance in percent")
+            if words:
+                chance = words[1].removesuffix("%") if words[1:] else chance
+                last = Wager(typed_kas(words[0]), chance)
+        except InputError as error:
+            warn(str(error))
+        else:
+            yield last
+
+
+def claim_channel(
+    path: Path, node: list[str], key: str | None, depth: int, wait: bool, armed: bool, json: bool
+) -> int:
+    interrupt_on("SIGTERM")
+    with Node(node) as chain:
+        require_armed(chain.network, armed)
+        wallet = PrivateKey.load(key, chain.network) if key else None
+        return _show(finish(chain, path, Waits(depth), wallet, stay=wait), json)
+
+
+def watch(
+    *files: Path,
+    node: list[str],
+    once: bool = False,
+    arm_mainnet: ArmMainnet = False,
+    json: Json = False,
+) -> int:
+    """Guard channels, and punish a house that gives notice of an old bet. Needs no key.
+
+    Args:
+        files: Channels' files, or folders of them. Each is read again when it changes.
+        node: Your own node.
+        once: Look once and leave, as from cron.
+    """
+    if missing := [str(path) for path in files if not path.exists()] or not files:
+        named = f", and {missing[0]} is neither" if isinstance(missing, list) else ""
+        raise InputError(f"give a channel's file or a folder of them{named}")
+    interrupt_on("SIGTERM", "SIGHUP")
+    unreadable: list[Event] = []
+    with suppress(KeyboardInterrupt), Node(node) as chain:
+        require_armed(chain.network, arm_mainnet)
+        watcher = Watcher(chain)
+        shelf = Files(watcher, files)
+
+        def tick() -> Iterator[Event]:
+            for event in shelf.scan():
+                unreadable.extend([event] * (event.name == "unreadable"))
+                yield event
+            yield from watcher.tick()
+
+        def is_done() -> bool:
+            return once and not watcher.is_punishing
+
+        events = tick() if False else persevere(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
+        show_events(events, json, name_games=True)
+    return InputError.status if once and unreadable else 0

@@ -1,0 +1,206 @@
+"""A channel from its opening to its receipt, for a program that can wait and has a disk."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
+
+from kforge_script.chain import Chain, spendable_coins
+from kforge_script.dice.channel.client import Ask, Client, Waits
+from kforge_script.dice.channel.journal import Journal, read_entries
+from kforge_script.dice.channel.messages import ChannelError
+from kforge_script.dice.channel.narration import about, describe_proof
+from kforge_script.dice.channel.on_chain import congestion_rate
+from kforge_script.dice.channel.player import Application, Limits, Reply
+from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.narration import duration
+from kforge_script.dice.table.events import Event, pause, persevere
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.tx import PrivateKey, Signer, format_kas
+
+Wait = Callable[[], object]
+
+_ATTEMPTS = 20
+_BUSY_SECONDS, _RETRY_SECONDS, _TICK_SECONDS = 60, 1, 0.5
+
+
+class Wager(NamedTuple):
+    stake: int
+    chance: Decimal | int | str
+
+
+@dataclass
+class Session:
+    """`approve` is shown the house's terms before anything is signed, and may raise to refuse them.
+
+    Set `stopping`, as from a signal handler, to close the channel in good order.
+    """
+
+    chain: Chain
+    wallet: PrivateKey
+    ask: Ask
+    folder: Path
+    limits: Limits = field(default_factory=Limits)
+    waits: Waits = field(default_factory=Waits)
+    approve: Callable[[ChannelTerms], object] = lambda terms: None
+    wait: Wait = pause
+    stopping: bool = False
+
+    def play(
+        self,
+        deposit: int,
+        wagers: Iterable[Wager | None],
+        stop_loss: int | None = None,
+        *,
+        persistent: bool = False,
+    ) -> Iterator[Event]:
+        """Open, bet until `wagers` runs out, and close. A None among them is a bet yet to come.
+
+        A bet that cannot be made ends the play, unless it is `persistent`.
+        """
+        with ExitStack() as held:
+            # The house's input can go to another player first. Each such try has a file of its own.
+            tries: list[tuple[Client, Journal]] = []
+            while len(tries) < _ATTEMPTS and (not tries or self._may_retry(tries[-1][0])):
+                try:
+                    application, offer = self._offer(deposit)
+                except (RefusedError, UndecidedError):
+                    if not tries:
+                        raise
+                    break
+                journal = held.enter_context(closing(Journal(self.folder)))
+                opening = (self.limits, journal.append, self.ask, self.waits)
+                client = Client.open(self.chain, application, offer, *opening)
+                tries.append((client, journal))
+                message = f"The channel's file is {journal.path}. Waiting for the funding."
+                yield about(client.terms, "opening", message, file=str(journal.path))
+            *lost, (client, journal) = tries
+            yield from self._until(client, lambda: client.ready or client.leaving or client.done)
+            for other, its_journal in lost:
+                yield from persevere(other.tick, lambda other=other: other.done, self.wait)  # type: ignore[misc]
+                if (last_word := conclude(other, its_journal)).data["ending"] != "NEVER_FUNDED":
+                    yield last_word
+            if client.ready:
+                yield about(client.terms, "ready", "The channel is open.")
+                yield from self._bets(client, wagers, stop_loss, persistent)
+            client.leave()
+            yield from persevere(client.tick, lambda: client.done, self.wait)
+            last_word = conclude(client, journal)
+            yield last_word
+            if last_word.data["ending"] == "NEVER_FUNDED" and not self.stopping:
+                raise RefusedError(str(client.refusal or "the funding was never mined"))
+
+    def _may_retry(self, client: Client) -> bool:
+        refusal = client.refusal
+        passing = isinstance(refusal, ChannelError) and refusal.code in ("taken", "busy")
+        return passing and not self.stopping
+
+    def _offer(self, deposit: int) -> tuple[Application, Reply]:
+        chain, began = self.chain, monotonic()
+        while True:
+            coins = spendable_coins(chain, self.wallet)
+            rate = congestion_rate(chain)
+            application = Application(chain.network, self.wallet, coins, deposit, fee_rate=rate)
+            offer, asked = self.ask(application.request()), monotonic()
+            try:
+                terms = application.terms_in(offer, self.limits)
+            except ChannelError as error:
+                if error.code != "busy" or asked - began > _BUSY_SECONDS or self.stopping:
+                    raise
+                while monotonic() - asked < _RETRY_SECONDS:
+                    self.wait()
+            else:
+                self.approve(terms)
+                return application, offer
+
+    def _until(self, client: Client, done: Callable[[], bool]) -> Iterator[Event]:
+        def tick() -> Iterator[Event]:
+            if self.stopping:
+                client.leave()
+            return client.tick()
+
+        return persevere(tick, done, self.wait)
+
+    def _bets(
+        self,
+        client: Client,
+        wagers: Iterable[Wager | None],
+        stop_loss: int | None,
+        persistent: bool,
+    ) -> Iterator[Event]:
+        terms, ticked_at = client.terms, monotonic()
+
+        def settled() -> bool:
+            return client.ready or client.leaving or client.channel.phase == "ended"
+
+        for wager in wagers:
+            if wager is None:
+                self.wait()
+            elif not self.stopping:
+                try:
+                    loss = terms.deposit - client.player.history.balance + wager.stake
+                    if stop_loss is not None and loss > stop_loss:
+                        raise RefusedError(f"it could pass the stop-loss of {format_kas(stop_loss)}")
+                    yield from client.bet(*wager)
+                except (RefusedError, InputError) as error:
+                    yield about(terms, "refused", f"This bet is not made: {error}.")
+                    if not persistent:
+                        return
+            if self.stopping or not client.ready or monotonic() - ticked_at > _TICK_SECONDS:
+                yield from self._until(client, settled)
+                ticked_at = monotonic()
+            if not client.ready:
+                return
+
+
+def conclude(client: Client, journal: Journal) -> Event:
+    """Check the whole file once more, and write the receipt."""
+    receipt, proof = client.conclude(read_entries(journal.path))
+    if proof.ending == "NEVER_FUNDED":
+        journal.discard()
+        return Event("finished", describe_proof(proof), proof.to_dict())
+    path = journal.save_receipt(receipt)
+    verdict = "Every bet and the ending are valid" if proof else f"Not verified: {proof.reason}"
+    message = f"{describe_proof(proof)} {verdict}. The receipt is {path}."
+    return Event("finished", message, proof.to_dict() | {"receipt": str(path)})
+
+
+def finish(
+    chain: Chain,
+    path: Path,
+    waits: Waits,
+    wallet: Signer | None = None,
+    *,
+    stay: bool = False,
+    wait: Wait = pause,
+) -> Iterator[Event]:
+    """End a channel from its file, with no help from the house.
+
+    Unless told to `stay`, this raises `UndecidedError` once the rest is a long wait.
+    """
+    journal, entries = Journal.reopen(path)
+    with closing(journal):
+        client = Client.resume(chain, entries, journal.append, None, waits, wallet)
+        began = client.now
+
+        def can_go() -> bool:
+            channel = client.channel
+            since = max(began, channel.moved_at) if channel.phase != "unfunded" else began
+            return client.done or (not stay and client.now - since > waits.depth + waits.patience)
+
+        yield from persevere(client.tick, can_go, wait)
+        if not client.done:
+            raise UndecidedError(f"{_outlook(client, wallet)}; claim again later, or pass --wait")
+        yield conclude(client, journal)
+
+
+def _outlook(client: Client, wallet: Signer | None) -> str:
+    channel = client.channel
+    if channel.phase == "unfunded" and not wallet:
+        return "the funding is not mined and may still be, unless your --key calls it off"
+    if channel.phase == "claimed" and (left := (channel.deadline or 0) - client.now) > 0:
+        return f"the house has about {duration(left)} to settle, and then the pot is yours"
+    return "what was sent is not mined yet"
