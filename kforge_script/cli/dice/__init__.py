@@ -12,6 +12,8 @@ COMMANDS = {
     "status": "house:status",
     "drain": "house:drain",
     "play": "player:play",
+    "channel": "channel:channel",
+    "watch": "channel:watch",
     "claim": "player:claim",
     "verify": "verify:verify",
     "probe": "probe:probe",

@@ -241,9 +241,11 @@ def watch(
         node: Your own node.
         once: Look once and leave, as from cron.
     """
-    if missing := [str(path) for path in files if not path.exists()] or not files:
-        named = f", and {missing[0]} is neither" if isinstance(missing, list) else ""
-        raise InputError(f"give a channel's file or a folder of them{named}")
+    if not files:
+        raise InputError("give a channel's file, or a folder of them")
+    for path in files:
+        if not path.exists():
+            raise InputError(f"there is no file or folder {path}")
     interrupt_on("SIGTERM", "SIGHUP")
     unreadable: list[Event] = []
     with suppress(KeyboardInterrupt), Node(node) as chain:
@@ -260,6 +262,6 @@ def watch(
         def is_done() -> bool:
             return once and not watcher.is_punishing
 
-        events = tick() if False else persevere(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
+        events = persevere(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
         show_events(events, json, name_games=True)
     return InputError.status if once and unreadable else 0

@@ -2,13 +2,16 @@
 
 import json as jsonlib
 from pathlib import Path
+from typing import Literal, cast, get_args
 
+from kforge_script.cli.dice.channel_proof import demo_channel
 from kforge_script.cli.dice.options import USUAL_TERMS, TermOptions
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say
 from kforge_script.dice import Bet, Step, load_room, play_demo, save_room
 from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE
+from kforge_script.dice.channel.demo import Ending as ChannelEnding
 from kforge_script.dice.demo import Ending
 from kforge_script.dice.narration import describe_step, describe_terms
 from kforge_script.errors import InputError
@@ -24,19 +27,26 @@ TRANSACTIONS_FILE = "transactions.jsonl"
 def demo(
     *,
     terms: TermOptions = USUAL_TERMS,
-    ending: Ending | None = None,
+    channel: bool = False,
+    ending: Literal[Ending, ChannelEnding] | None = None,
     out: Path | None = None,
     json: Json = False,
 ) -> None:
     """Open a room on the built-in ledger, and play one bet. Needs no node and no money.
 
     Args:
-        ending: How the bet ends. Without it, the roll decides.
-        out: A folder for room.json and transactions.jsonl.
+        channel: Open a channel instead, and play ten bets in it.
+        ending: How it ends. From close on, these are a channel's. Without it, the roll decides.
+        out: A folder for room.json and transactions.jsonl, or for the channel's receipt.
     """
+    if ending not in (None, *(endings := get_args(ChannelEnding if channel else Ending))):
+        raise InputError(f"a {'channel' if channel else 'room'} ends by {', '.join(endings)}")
+    if channel:
+        demo_channel(terms.read(), cast(ChannelEnding, ending or "close"), out, json)
+        return
     if out and _holds_a_real_room(out):
         raise InputError(f"{out} holds a real room; give the demo another folder")
-    bet = play_demo(terms.read(), ending)
+    bet = play_demo(terms.read(), cast(Ending | None, ending))
     if out:
         out.mkdir(parents=True, exist_ok=True)
         save_room(bet.room, out / ROOM_FILE)

@@ -1,14 +1,18 @@
 """`kforge dice verify`: check a room, and any bet made on it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from kforge_script import dice
+from kforge_script.cli.dice.channel_proof import proof_of, show_proof
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import NodeUrl, Source, Utxos
 from kforge_script.dice import Bet, Room, UnsafeRoomError, Verification
 from kforge_script.dice.by_hand import ROOM_FILE
+from kforge_script.dice.channel import Receipt
+from kforge_script.dice.channel.journal import read_document
 from kforge_script.dice.narration import describe_step, describe_terms
 from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
@@ -56,10 +60,10 @@ def verify(
     node: NodeUrl = None,
     json: Json = False,
 ) -> int:
-    """Rebuild a room from its terms, and prove each step of a bet on it.
+    """Rebuild a room from its terms, and prove each step of a bet on it. Or prove a channel.
 
     Args:
-        room: A room.json or its folder, a ticket or a receipt.
+        room: A room.json or its folder, a ticket, a receipt, or a channel's file.
         transactions: The bet's transactions, in any format and order.
     """
     if [room, transactions, utxos].count("-") > 1:
@@ -69,7 +73,9 @@ def verify(
     if room != "-" and Path(room).is_dir():
         room = str(Path(room, ROOM_FILE))
     try:
-        rebuilt, evidence = read_evidence(read_json(room))
+        if isinstance(document := read_document(room), Receipt):
+            return _verify_channel(document, transactions, node, json)
+        rebuilt, evidence = read_evidence(document)
         evidence += transactions_in(transactions, utxos, rebuilt) if transactions else []
     except RefusedError as error:
         return _conclude(False, str(error), {} if json else None)
@@ -84,6 +90,16 @@ def verify(
         listed = ", ".join(ignored[:3]) + f" and {len(ignored) - 3:,} more" * (len(ignored) > 3)
         say_wrapped(f"Ignored, as no step of this bet: {listed}.")
     return _conclude(proof.valid, proof.reason, None)
+
+
+def _verify_channel(receipt: Receipt, file: str | None, node: str | None, json: bool) -> int:
+    if file:
+        receipt = replace(receipt, transactions=[*receipt.transactions, *transactions_in(file)])
+    proof = proof_of(receipt, node)
+    if not json:
+        show_proof(proof, bool(node))
+    record = proof.to_dict() | {"mined": bool(node and proof) or None}
+    return _conclude(proof.valid, proof.reason, record if json else None)
 
 
 def _holds_a_room(file: str) -> bool:

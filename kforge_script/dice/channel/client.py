@@ -9,7 +9,7 @@ from kforge_script.chain import Chain, Clock, Follower
 from kforge_script.dice.channel.bets import Result
 from kforge_script.dice.channel.builders import cancelled_input
 from kforge_script.dice.channel.channel import Channel
-from kforge_script.dice.channel.history import Entry
+from kforge_script.dice.channel.history import Entry, last_of
 from kforge_script.dice.channel.messages import ChannelError, Message, read_reply
 from kforge_script.dice.channel.narration import about, describe_result, progress_of
 from kforge_script.dice.channel.on_chain import (
@@ -121,7 +121,7 @@ class Client:
         wallet: Signer | None = None,
     ) -> Self:
         """Go on from the saved entries. With no way to `ask` the house, that means claiming."""
-        seen = next((Fields(each) for each in entries[::-1] if each.get("type") == "seen"), None)
+        seen = last_of("seen", entries)
         return cls(chain, Player.restore(entries, save), save, ask, waits, wallet, seen)
 
     @property

@@ -1,5 +1,6 @@
 """What has passed between the two sides, as the player keeps it. It holds no secret."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -100,6 +101,10 @@ class History:
             return None
         build = partial(build_punish, channel, self.voucher)
         return Duty("PUNISH", build, channel.deadline, self.terms.pot)
+
+
+def last_of(kind: str, entries: Sequence[Entry]) -> Fields | None:
+    return next((Fields(each) for each in reversed(entries) if each.get("type") == kind), None)
 
 
 def _check_voucher(terms: ChannelTerms, voucher: Voucher, round: int, balance: int) -> None:

@@ -344,6 +344,8 @@ class House:
 
     def _close(self, account: Account, request: Fields) -> Message:
         terms, voucher = account.terms, Voucher.read(request.child("voucher"))
+        if account.channel.phase == "unfunded":
+            raise ChannelError("busy", "the funding is not mined yet")
         if account.channel.phase != "open" or not account.answered:
             raise ChannelError("ending", f"a channel that is {account.channel.phase} cannot close")
         # A voucher later than the house's own record shows only that the record is an old copy.

@@ -7,14 +7,26 @@ import io
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from kforge_script.dice.channel.history import Entry
+from kforge_script.dice.channel.channel import Channel
+from kforge_script.dice.channel.history import Entry, last_of
 from kforge_script.dice.channel.receipts import MAX_RECEIPT_SIZE, Receipt
 from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.records import MAX_RECORD_SIZE
 from kforge_script.errors import InputError, RefusedError, UndecidedError
-from kforge_script.files import encoding_of, open_bytes, parse_json, read_text, sync, write_file
+from kforge_script.files import (
+    StrPath,
+    encoding_of,
+    name_of,
+    open_bytes,
+    parse_json,
+    read_bytes,
+    read_text,
+    write_file,
+)
 from kforge_script.formats import Fields
 from kforge_script.tx.secret import read_secret
 
@@ -25,11 +37,29 @@ class JournalError(UndecidedError):
     """An entry may not be on disk, so nothing that depends on it may be sent."""
 
 
-def is_journal(path: Path) -> bool:
+def _head(path: StrPath) -> str:
+    """How a file starts, without white space. A pipe is left unread."""
+    if not Path(path).is_file():
+        return ""
     with open_bytes(path) as stream:
         start = stream.read(256)
-    head = "".join(start.decode(encoding_of(start), "ignore").split())
-    return '"type":"channel"' in head and '"channelId"' not in head
+    return "".join(start.decode(encoding_of(start), "ignore").split())
+
+
+def is_journal(path: StrPath) -> bool:
+    return '"type":"channel"' in (head := _head(path)) and '"channelId"' not in head
+
+
+def read_document(path: StrPath) -> Receipt | Fields:
+    """A channel's file or receipt, with its bets checked, or else any other record of the dice."""
+    if is_journal(path):
+        entries = read_entries(Path(path))
+        receipt = Receipt.of(entries)
+        seen = Channel(receipt.history.terms).with_steps(last_of("seen", entries) or Fields({}))
+        return replace(receipt, transactions=[step.transaction for step in seen.steps])
+    limit = MAX_RECEIPT_SIZE if '"channelId"' in _head(path) else MAX_RECORD_SIZE
+    fields = Fields(parse_json(read_bytes(path, limit), name_of(path)))
+    return Receipt.read(fields) if fields.has("channelId") else fields
 
 
 def parse_entries(text: str, name: object) -> Iterator[Entry]:
@@ -109,7 +139,7 @@ class Journal:
                 line = line[self._stream.write(line) :]
             # Losing a result does no harm: its bet is sent again, or claimed.
             if entry["type"] != "result":
-                sync(self._stream.fileno())
+                os.fsync(self._stream.fileno())
         except OSError as error:
             raise JournalError(f"cannot write {self.path}: {error.strerror}") from None
         self._broken = False

@@ -158,9 +158,7 @@ class Keeper:
         """The node has pruned blocks that we never read, and a channel may have ended in them."""
         for name, channel in list(self._follower.trails.items()):
             if channel.coin and not is_unspent(self._chain, channel):
-                message = (
-                    "This channel moved in blocks that the node has pruned, and is lost track of."
-                )
+                message = "This channel moved in blocks that the node has pruned."
                 self._news += self._trouble(self.house.accounts[name], KforgeError(message))
                 with self._lock:
                     self.house.accounts[name].doubted = True

@@ -13,9 +13,10 @@ from kforge_script.tx import format_kas
 
 
 def describe_terms(terms: ChannelTerms) -> str:
+    deposit, backing, most = map(format_kas, (terms.deposit, terms.backing, terms.most))
     return (
-        f"a deposit of {format_kas(terms.deposit)} against the house's {format_kas(terms.backing)}, "
-        f"an edge of {terms.edge_bps / 100:g}%, and a gain of at most {format_kas(terms.most)} a bet"
+        f"a deposit of {deposit} against the house's {backing}, an edge of "
+        f"{terms.edge_bps / 100:g}%, and a gain of at most {most} a bet"
     )
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import zip_longest
 
 from kforge_script.chain import Chain, Clock, Follower, HistoryUnavailableError, Sender
 from kforge_script.dice.channel.channel import Channel, Duty
 from kforge_script.dice.channel.history import History
 from kforge_script.dice.channel.narration import about
+from kforge_script.dice.channel.receipts import Receipt
+from kforge_script.dice.channel.verification import Proof, verify
 from kforge_script.dice.table.events import Event
 from kforge_script.errors import UndecidedError
 from kforge_script.formats import Fields
@@ -62,6 +65,25 @@ def found_by_address(chain: Chain, history: History, channel: Channel) -> Channe
         "the node holds no UTXO of this channel, and has pruned its history or is on another "
         "chain; if it was settled, the payee has been paid"
     )
+
+
+def verify_on_chain(chain: Chain, receipt: Receipt) -> Proof:
+    """Verify the chain's own account of the channel, with which the receipt must agree."""
+    history, name = receipt.history, receipt.history.terms.id
+    if (filed := verify(history, receipt.transactions)).valid is False:
+        return filed
+    follower = Follower[Channel](chain, history.since)
+    follower.put(name, Channel(history.terms))
+    try:
+        follower.sync(until_ended=True)
+    except HistoryUnavailableError as error:
+        return replace(filed, valid=None, reason=str(error))
+    mined = [step.transaction for step in follower.trails[name].steps]
+    for step, tx in zip_longest(filed.channel.steps, mined):
+        if step and (tx is None or tx.id != step.transaction.id):
+            reason = f"transaction {step.transaction.id.hex()} has not been mined"
+            return replace(filed, valid=None if tx is None else False, reason=reason)
+    return verify(history, mined)
 
 
 class Courier:

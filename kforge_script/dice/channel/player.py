@@ -50,7 +50,7 @@ from kforge_script.tx import (
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
 
 # So that a receipt stays within what `verify` reads.
-MAX_BETS = 200_000
+MAX_BETS = 100_000
 
 # In grams: the house's input and change, and a P2SH output's one byte more than a P2PK's.
 _HOUSE_MASS = 1_118 + 412 + 11

@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -87,8 +86,8 @@ def _guarded(limit: int) -> type[H11Protocol]:
             # A reverse proxy brings everyone from loopback, and must count addresses itself.
             if host is None or ip_address(host).is_loopback:
                 return False
-            peers = Counter(each.client[0] for each in self.connections if each.client)
-            return peers[host] > MAX_FROM_ONE_ADDRESS
+            peers = (getattr(each, "client", None) or [None] for each in self.connections)
+            return sum(peer[0] == host for peer in peers) > MAX_FROM_ONE_ADDRESS
 
         def _expire(self) -> None:
             if self in self.connections:  # It has not become a WebSocket.

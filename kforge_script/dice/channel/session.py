@@ -80,14 +80,14 @@ class Session:
             *lost, (client, journal) = tries
             yield from self._until(client, lambda: client.ready or client.leaving or client.done)
             for other, its_journal in lost:
-                yield from persevere(other.tick, lambda other=other: other.done, self.wait)  # type: ignore[misc]
+                yield from self._until_done(other)
                 if (last_word := conclude(other, its_journal)).data["ending"] != "NEVER_FUNDED":
                     yield last_word
             if client.ready:
                 yield about(client.terms, "ready", "The channel is open.")
                 yield from self._bets(client, wagers, stop_loss, persistent)
             client.leave()
-            yield from persevere(client.tick, lambda: client.done, self.wait)
+            yield from self._until_done(client)
             last_word = conclude(client, journal)
             yield last_word
             if last_word.data["ending"] == "NEVER_FUNDED" and not self.stopping:
@@ -124,6 +124,9 @@ class Session:
 
         return persevere(tick, done, self.wait)
 
+    def _until_done(self, client: Client) -> Iterator[Event]:
+        return persevere(client.tick, lambda: client.done, self.wait)
+
     def _bets(
         self,
         client: Client,
@@ -143,7 +146,9 @@ class Session:
                 try:
                     loss = terms.deposit - client.player.history.balance + wager.stake
                     if stop_loss is not None and loss > stop_loss:
-                        raise RefusedError(f"it could pass the stop-loss of {format_kas(stop_loss)}")
+                        raise RefusedError(
+                            f"it could pass the stop-loss of {format_kas(stop_loss)}"
+                        )
                     yield from client.bet(*wager)
                 except (RefusedError, InputError) as error:
                     yield about(terms, "refused", f"This bet is not made: {error}.")

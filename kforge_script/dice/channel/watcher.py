@@ -1,12 +1,11 @@
 """Guarding channels against a stale notice. A watcher needs no key."""
 
 from collections.abc import Iterable, Iterator
-from functools import reduce
 from pathlib import Path
 
 from kforge_script.chain import Chain, Clock, Follower, NodeError
 from kforge_script.dice.channel.channel import Channel
-from kforge_script.dice.channel.history import Entry, History
+from kforge_script.dice.channel.history import Entry, History, last_of
 from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_entries
 from kforge_script.dice.channel.narration import about, progress_of
 from kforge_script.dice.channel.on_chain import Courier, catch_up, last_seen
@@ -25,10 +24,9 @@ class Watcher:
 
     def guard(self, entries: list[Entry]) -> Iterator[Event]:
         """Take a channel's entries, or a newer copy of them. Only the last voucher matters."""
-        fields = list(map(Fields, entries)) or [Fields({})]
-        history = reduce(
-            History.after_voucher, _last_of("result", fields), History.begin(fields[0])
-        )
+        history = History.begin(Fields(entries[0] if entries else {}))
+        if result := last_of("result", entries):
+            history = history.after_voucher(result)
         terms = history.terms
         if terms.network != self._chain.network:
             raise InputError(
@@ -37,7 +35,7 @@ class Watcher:
         if known := self._histories.get(terms.id):
             self._histories[terms.id] = max(known, history, key=lambda each: each.voucher.round)
             return
-        channel, cursor = last_seen(self._chain, history, next(_last_of("seen", fields), None))
+        channel, cursor = last_seen(self._chain, history, last_of("seen", entries))
         behind = Follower[Channel](self._chain, cursor)
         behind.put(terms.id, channel)
         catch_up(behind, until_ended=True)
@@ -61,9 +59,9 @@ class Watcher:
                 clock = Clock(now, self._chain.lag())
                 yield from self._courier.push(follower.trails[name], duty, clock)
 
-
-def _last_of(kind: str, entries: list[Fields]) -> Iterator[Fields]:
-    return iter([each for each in entries if each.get("type") == kind][-1:])
+    @property
+    def is_punishing(self) -> bool:
+        return any(self._histories[name].punishment(self._shown[name]) for name in self._noticed)
 
 
 class Files:
