@@ -141,8 +141,8 @@ class Keeper:
         ):
             self._doubt_reported = True
             message = (
-                "The channels' database may be an old copy, so the channels in it take no more bets "
-                "and get no notice. They still close and settle."
+                "The channels' database may be an old copy, so the channels in it take no more "
+                "bets and get no notice. They still close and settle."
             )
             self._news.append(Event("channels-doubted", message, {}))
 
