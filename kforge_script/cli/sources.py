@@ -1,4 +1,4 @@
-"""Where a command's transactions come from, with their coins and the answers that scripts need."""
+"""Where a command's transactions come from, with their UTXOs and the answers that scripts need."""
 
 import sys
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ Utxos = Annotated[
     str | None,
     Parameter(
         allow_leading_hyphen=True,
-        help="A file of the coins spent: a listing, or the transactions that made them.",
+        help="A file of the UTXOs spent: a listing, or the transactions that made them.",
     ),
 ]
 NodeUrl = Annotated[str | None, Parameter(help="A node to ask, such as ws://127.0.0.1:17210.")]
@@ -38,15 +38,15 @@ SeqCommits = Annotated[
 
 
 class Source:
-    """The transactions of a file, with coins from `--utxos` and `--node`. A context manager.
+    """The transactions of a file, with UTXOs from `--utxos` and `--node`. A context manager.
 
     Iterating streams them, and reports and counts the bad ones. `all` raises instead.
-    `absent` holds the inputs of the latest one whose coins the node does not have.
+    `absent` holds the inputs of the latest one whose UTXOs the node does not have.
     """
 
     def __init__(self, file: str, utxos: str | None = None, node: str | None = None) -> None:
         if file == utxos == "-":
-            raise InputError("standard input can hold the transactions or the coins, not both")
+            raise InputError("standard input can hold the transactions or the UTXOs, not both")
         self.unreadable = 0
         self.node: Node | None = None
         self.absent: list[int] = []
@@ -114,7 +114,7 @@ class Source:
         from kforge_script.chain.node import held_coins
 
         held = held_coins(node, tx)
-        # Only a coin whose address we know has been looked for. One made further up the file
+        # Only a UTXO whose address we know has been looked for. One made further up the file
         # will be there by the time that this transaction is sent.
         self.absent = [
             index

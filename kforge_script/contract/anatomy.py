@@ -51,7 +51,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Anatomy:
-    """`script` is the redeem script, or else the coin's own script where that is known.
+    """`script` is the redeem script, or else the UTXO's own script where that is known.
 
     `branches` has several names where the spend does not show which it takes.
     """
@@ -77,7 +77,7 @@ class Anatomy:
 
     @property
     def lock(self) -> ScriptPublicKey | None:
-        """The output script of a coin that this script guards."""
+        """The output script of a UTXO that this script guards."""
         if self.script is None:
             return None
         own = ScriptPublicKey(self.script)
@@ -108,7 +108,7 @@ def dissect_bytes(data: bytes, catalog: Catalog) -> Anatomy:
     if all(each.item is not None for each, _ in Listing(data)):
         return dissect_input(lone_spend(data), 0, catalog)
     hashed = ScriptPublicKey(data).kind == "script-hash"
-    notes = ("a hash hides its script; a spend of the coin shows it",) if hashed else ()
+    notes = ("a hash hides its script; a spend of the UTXO shows it",) if hashed else ()
     return Anatomy((), data, catalog.identify(data), notes=notes)
 
 
@@ -127,7 +127,7 @@ def dissect_input(tx: Transaction, index: int, catalog: Catalog) -> Anatomy:
             script, contract = last, redeemed
             rest = [pushes.pop().typed("redeem_script", SCRIPT_TYPE, last)]
             if lock and lock != ScriptPublicKey.pay_to_script(last):
-                rest = [rest[0]._replace(note="not the script that the coin is locked to")]
+                rest = [rest[0]._replace(note="not the script that the UTXO is locked to")]
     found = _named(Anatomy(tuple(pushes), script, contract), tx, index)
     return replace(found, witness=(*found.witness, *rest))
 

@@ -50,7 +50,7 @@ class RecordedRun:
     ) -> Self:
         """`anatomy` is what `dissect_input` gives."""
         if tx.inputs[index].coin is None:
-            raise UndecidedError(f"input {index} cannot run without the coin that it spends")
+            raise UndecidedError(f"input {index} cannot run without the UTXO that it spends")
         recorder = Recorder(_source_maps(anatomy))
         run = run_input(tx, index, hook=recorder, oracle=oracle, limit=limit)
         recorder.finish(run)

@@ -226,7 +226,7 @@ def _renamed(change: Change, stack: list[Item], names: Sequence[str]) -> Change:
 class Step(NamedTuple):
     """One instruction that ran, with the stacks (top last) and the units used after it.
 
-    It cost `cost` of those units, and put the top `pushed` items in place.
+    It put the top `pushed` items in place.
     """
 
     number: int
@@ -235,7 +235,6 @@ class Step(NamedTuple):
     opcode: Opcode
     text: str
     units: int
-    cost: int
     stack: tuple[Item, ...]
     alt_stack: tuple[Item, ...]
     pushed: int
@@ -276,7 +275,7 @@ class Steps(Sequence[Step]):
         return [found[number] for number in wanted]
 
     def since(self, start: int) -> Iterator[Step]:
-        stack, alt_stack, units = list(self.initial), list[Item](), 0
+        stack, alt_stack = list(self.initial), list[Item]()
         for number, move in enumerate(self.moves):
             move.change.apply(stack)
             move.alt_change.apply(alt_stack)
@@ -289,13 +288,11 @@ class Steps(Sequence[Step]):
                     OPCODES[script[move.offset]],
                     _spelled(script, move.offset),
                     move.units,
-                    move.units - units,
                     tuple(stack),
                     tuple(alt_stack),
                     len(move.change.pushed),
                     self.site(number),
                 )
-            units = move.units
 
     def opcode(self, number: int) -> Opcode:
         move = self.moves[number]

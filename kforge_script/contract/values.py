@@ -20,12 +20,11 @@ _TEXT = re.compile(rb"[\w .:-]{5,8}|[ -~]{9,}")
 
 
 class Value(NamedTuple):
-    """A parameter, a piece of state, an option, or something `derived` from those."""
+    """A parameter, a piece of state, an option, or something derived from those."""
 
     name: str
     type: str
     value: Any
-    role: str
 
     def __repr__(self) -> str:
         return one_line(f"{self.name}={describe(self.value, self.type)}")

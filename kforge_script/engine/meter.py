@@ -1,4 +1,7 @@
-"""The price of running a script, in script units, and what buys them."""
+"""The price of running a script, in script units, and what buys them.
+
+See kaspa-txscript's `runtime_resource_meter.rs`, and kaspa-consensus-core's `mass/units.rs`.
+"""
 
 from kforge_script.tx import Input
 

@@ -88,7 +88,7 @@ def coin_at(machine: Machine, index: int) -> Coin:
     if 0 <= index < len(inputs) and (coin := inputs[index].coin) is not None:
         return coin
     input_at(machine, index)
-    raise UnknowableError(f"the script accepts the coin of input {index}, which is not known")
+    raise UnknowableError(f"the script accepts the UTXO of input {index}, which is not known")
 
 
 def output_at(machine: Machine, index: int) -> Output:

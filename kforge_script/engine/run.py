@@ -1,4 +1,4 @@
-"""Running an input, or a few opcodes, from start to verdict."""
+"""Running an input, or a few opcodes, from start to verdict, as kaspa-txscript's `lib.rs` does."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -97,7 +97,7 @@ def run_script(
     """Run assembly or bytes on a stack, top last, and leave whatever remains for inspection."""
     code = assemble(script) if isinstance(script, str) else bytes(script)
     if tx and not (0 <= index < len(tx.inputs) and tx.inputs[index].coin):
-        raise InputError(f"the transaction needs an input {index}, with the coin that it spends")
+        raise InputError(f"the transaction needs an input {index}, with the UTXO that it spends")
     handlers = IN_TRANSACTION if tx else STANDALONE
     machine = Machine(handlers, tx or _NO_TRANSACTION, index, MAX_UNITS, hook, oracle)
     machine.stack.extend(map(_item, stack))
@@ -177,7 +177,7 @@ def _admit_unusual(machine: Machine, witness: bytes, lock: bytes) -> None:
 def _spend(machine: Machine) -> None:
     spend = machine.tx.inputs[machine.index]
     if spend.coin is None:
-        raise UnknowableError(f"the coin that input {machine.index} spends is not known")
+        raise UnknowableError(f"the UTXO that input {machine.index} spends is not known")
     lock, witness, stack = spend.coin.script, spend.signature_script, machine.stack
     if lock.version:
         return  # Consensus lets anyone spend a script of an unknown version.
@@ -189,7 +189,7 @@ def _spend(machine: Machine) -> None:
     execute(machine, lock.script, OUTPUT_SCRIPT)
     if lock.kind == "script-hash":
         if not stack.pop():
-            message = "the last item pushed is not the redeem script that the coin is locked to"
+            message = "the last item pushed is not the redeem script that the UTXO is locked to"
             raise ScriptError("EvalFalse", message, len(lock.script) - 1)
         if observers():
             run_observed(machine, top, partial(execute, machine, top, REDEEM_SCRIPT))

@@ -58,7 +58,7 @@ MAX_ANALYSED = 8  # unknown scripts in one transaction
 
 @dataclass(frozen=True)
 class InputView:
-    """One input. `run` needs its coin, and `trace` is kept where a recognised script fails."""
+    """One input. `run` needs its UTXO, and `trace` is kept where a recognised script fails."""
 
     anatomy: Anatomy
     run: Run | None = None
@@ -88,8 +88,8 @@ class InputView:
         derived = resolve_name(contract.source.facts)(given) if contract.source.facts else ()
         fields = sorted(contract.fields, key=lambda each: each.role != "state")
         return [
-            *(Value(name, "", value, "derived") for name, value in derived),
-            *(Value(f.name, f.type.name, contract.values[f.name], f.role) for f in fields),
+            *(Value(name, "", value) for name, value in derived),
+            *(Value(f.name, f.type.name, contract.values[f.name]) for f in fields),
         ]
 
     @property
@@ -207,7 +207,7 @@ def _unsigned(tx: Transaction, index: int, request: SigningRequest, catalog: Cat
     if script is None:
         return dissect_input(tx, index, catalog)
     wrong = coin and coin.script != ScriptPublicKey.pay_to_script(script)
-    notes = ("the PSKT's redeem script is not the one that the coin is locked to",) if wrong else ()
+    notes = ("the PSKT's redeem script is not the one that the UTXO is locked to",) if wrong else ()
     return Anatomy((), script, catalog.identify(script, coin.script if coin else None), notes=notes)
 
 
@@ -366,7 +366,7 @@ def _about(found: Inspection, index: int) -> Iterator[Line]:
     yield [("spends", DIM), str(spend.outpoint)]
     amount = format_kas(spend.coin.amount) if spend.coin else "not given, so the script is not run"
     sequence = "final" if spend.sequence == FINAL_SEQUENCE else f"{spend.sequence:,}"
-    yield [("coin", DIM), amount + (f"; sequence {sequence}" if spend.sequence else "")]
+    yield [("UTXO", DIM), amount + (f"; sequence {sequence}" if spend.sequence else "")]
     if spend.coin and spend.coin.covenant_id:
         yield [("covenant", DIM), spend.coin.covenant_id.hex()]
     paid, unit, price = (

@@ -21,7 +21,7 @@ def named_by_use(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
 
     path, parts = path_taken(tx, index), list(found.witness)
     for position, use in enumerate(path.witness if path else ()):
-        # Past a failure or a missing coin the path is a guess, so no item is called unused.
+        # Past a failure or a missing UTXO the path is a guess, so no item is called unused.
         if use.kind not in ("unused", "data"):
             item = parts[position].item or b""
             value = as_number(item) if use.kind == "number" or len(item) <= 1 else item

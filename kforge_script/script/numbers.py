@@ -1,4 +1,4 @@
-"""Script numbers: little-endian, with the sign in the top bit of the last byte."""
+"""Script numbers: little-endian, with the sign in the last byte's top bit (`data_stack.rs`)."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""Transactions and coins, with their hashes, masses, addresses and keys."""
+"""Transactions and UTXOs, with their hashes, masses, addresses and keys."""
 
 from kforge_script.tx.address import Address, network_named, require_armed
 from kforge_script.tx.amounts import SOMPI_PER_KAS, format_kas, kas

@@ -1,4 +1,4 @@
-"""Addresses, and the networks that they belong to."""
+"""Addresses, and the networks that they belong to, as in kaspa-addresses' `bech32.rs`."""
 
 import re
 from dataclasses import dataclass

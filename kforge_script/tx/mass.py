@@ -1,4 +1,4 @@
-"""What a transaction weighs, and the least that it must pay."""
+"""What a transaction weighs, and the least that it must pay (the node's `mass/mod.rs`)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _FIXED_SIZE, _INPUT_SIZE, _OUTPUT_SIZE, _BINDING_SIZE, _BUDGET_SIZE = 94, 52, 18
 
 
 class Mass(NamedTuple):
-    """In grams. `storage` is None where a coin is unknown or an amount is zero."""
+    """In grams. `storage` is None where a UTXO is unknown or an amount is zero."""
 
     compute: int
     transient: int
@@ -82,17 +82,17 @@ def mass_of(tx: Transaction) -> Mass:
 
 
 def _slots(entry: Coin | Output) -> int:
-    """How many 100-byte slots a coin fills in the node's database."""
+    """How many 100-byte slots a UTXO fills in the node's database."""
     return (63 + len(entry.script.script) + (32 if entry.covenant_id else 0) + 99) // 100
 
 
 def storage_weight(entry: Coin | Output) -> int:
-    """What one coin adds to storage mass when it is made. Small ones are heavy."""
+    """What one UTXO adds to storage mass when it is made. Small ones are heavy."""
     return STORAGE_CONSTANT * _slots(entry) ** 2 // entry.amount
 
 
 def storage_mass(coins: Sequence[Coin], outputs: Sequence[Output]) -> int | None:
-    """KIP-9: the weight of the outputs, less a credit for the coins that go."""
+    """KIP-9: the weight of the outputs, less a credit for the UTXOs that go."""
     if not coins or not all([coin.amount for coin in coins] + [each.amount for each in outputs]):
         return None
     slots_in, slots_out = sum(map(_slots, coins)), sum(map(_slots, outputs))

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from kforge_script.errors import InputError
 
-# What the node reports as the DAA score of a coin that is still in the mempool.
+# What the node reports as the DAA score of a UTXO that is still in the mempool.
 UNCONFIRMED = 2**64 - 1
 
 FINAL_SEQUENCE = 2**64 - 1
@@ -16,7 +16,7 @@ SEQUENCE_MASK = 0xFFFF_FFFF
 
 ScriptKind = Literal["pubkey", "pubkey-ecdsa", "script-hash"]
 
-# Each standard script is a key or a hash between these bytes.
+# P2PK, P2PK for ECDSA, and P2SH: a key or a hash between these bytes (`script_class.rs`).
 STANDARD_FORMS: dict[ScriptKind, tuple[bytes, int, bytes]] = {
     "pubkey": (b"\x20", 32, b"\xac"),
     "pubkey-ecdsa": (b"\x21", 33, b"\xab"),

@@ -36,7 +36,7 @@ def signature_hash(
     spend = tx.inputs[index]
     coin = spend.coin
     if coin is None:
-        raise InputError(f"a signature covers the coin that input {index} spends, which is missing")
+        raise InputError(f"a signature covers the UTXO that input {index} spends, which is missing")
     outpoints, sequences, sig_op_counts, outputs, tail = tx.signing_digests
     if hash_type != _ALL:
         sequences = BLANK

@@ -1,4 +1,4 @@
-"""A transaction together with the coins that it spends."""
+"""A transaction together with the UTXOs that it spends."""
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -121,7 +121,7 @@ class Transaction:
 
     @cached_property
     def coins(self) -> tuple[Coin, ...] | None:
-        """The coins spent, or None unless all are known."""
+        """The UTXOs spent, or None unless all are known."""
         coins = tuple([each.coin for each in self.inputs if each.coin])
         return coins if len(coins) == len(self.inputs) else None
 
@@ -133,7 +133,7 @@ class Transaction:
         return sum(coin.amount for coin in coins) - sum(each.amount for each in self.outputs)
 
     def coin(self, index: int, daa_score: int = UNCONFIRMED) -> Coin:
-        """The coin that an output makes."""
+        """The UTXO that an output makes."""
         made = self.outputs[index]
         outpoint = Outpoint(self.id, index % len(self.outputs))
         return Coin(

@@ -155,7 +155,7 @@ def test_a_parts_grams_are_what_the_mass_would_lose(branch):
 
 def test_a_wrong_redeem_script_is_pointed_out():
     view = only(spend("PLAYER_REVEAL").with_witness(0, -1, b"\x51\x61"))
-    assert "not the script that the coin is locked to" in view.witness[-1].note
+    assert "not the script that the UTXO is locked to" in view.witness[-1].note
 
 
 def test_a_malformed_script_is_shown_up_to_the_bad_byte():

@@ -170,7 +170,7 @@ def test_a_malformed_script_runs_up_to_the_bad_byte():
 def test_an_input_that_cannot_run():
     with pytest.raises(InputError, match="no input 1"):
         trace(spending("1"), 1)
-    with pytest.raises(UndecidedError, match="coin"):
+    with pytest.raises(UndecidedError, match="UTXO"):
         trace(spending("1").with_input(0, coin=None))
 
 

@@ -1,6 +1,6 @@
-"""One module for each family of opcodes."""
+"""One module for each family of opcodes, mirroring kaspa-txscript's `opcodes/mod.rs`."""
 
-from kforge_script.engine.ops import (
+from kforge_script.engine.ops import (  # noqa: F401 - importing registers the handlers
     arithmetic,
     byte_strings,
     covenants,
@@ -12,16 +12,3 @@ from kforge_script.engine.ops import (
     signatures,
     stack,
 )
-
-__all__ = [
-    "arithmetic",
-    "byte_strings",
-    "covenants",
-    "flow",
-    "hashes",
-    "introspection",
-    "locks",
-    "oracle",
-    "signatures",
-    "stack",
-]

@@ -1,4 +1,4 @@
-"""Arithmetic on signed numbers of up to 8 bytes, in any encoding."""
+"""Arithmetic on signed numbers of up to 8 bytes (KIP-10), in any encoding."""
 
 import operator
 from collections.abc import Callable

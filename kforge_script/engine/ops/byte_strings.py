@@ -1,4 +1,4 @@
-"""Joining, cutting and comparing bytes."""
+"""Joining, cutting and comparing bytes (KIP-17)."""
 
 import operator
 from collections.abc import Callable

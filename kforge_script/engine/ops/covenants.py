@@ -1,4 +1,4 @@
-"""Covenant ids. Outputs that start a covenant are not counted as continuing one."""
+"""Covenant ids (KIP-20). Outputs that start a covenant are not counted as continuing one."""
 
 from kforge_script.engine.machine import Machine, Stack, handles
 from kforge_script.engine.operands import coin_at, output_at, pop_hash, pop_index, pop_indices
@@ -12,7 +12,7 @@ NO_COVENANT = bytes(32)
 def _covenants(machine: Machine) -> Covenants:
     coins = machine.tx.coins
     if coins is None or not all(coin.covenant_known for coin in coins):
-        raise UnknowableError("the script accepts the coins' covenant ids, which are missing")
+        raise UnknowableError("the script accepts the UTXOs' covenant ids, which are missing")
     return machine.tx.covenants
 
 
@@ -23,7 +23,7 @@ def _authorized(machine: Machine, index: int) -> list[int]:
 
 
 def _suits(index: int) -> str:
-    return f"the covenant id of the coin of input {index}, which is missing, suits the script"
+    return f"the covenant id of the UTXO of input {index}, which is missing, suits the script"
 
 
 def _nth(indices: list[int], nth: int, what: str) -> bytes:

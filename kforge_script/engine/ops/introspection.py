@@ -1,6 +1,6 @@
-"""Reading the transaction. Scripts are shown behind their two version bytes.
+"""Reading the transaction (KIP-10 and KIP-17). Scripts are shown behind their two version bytes.
 
-The four oldest opcodes here report a negative index as out of range, and the rest as no index.
+KIP-10's four indexed opcodes report a negative index as out of range, and the rest as no index.
 """
 
 from kforge_script.engine.machine import MAX_ITEM_SIZE, Machine, Stack, handles
@@ -20,7 +20,7 @@ from kforge_script.tx import ScriptPublicKey
 
 
 def _wrapped(value: int) -> bytes:
-    """The node reads these unsigned fields as signed, so an unconfirmed coin's score is −1."""
+    """The node reads these unsigned fields as signed, so an unconfirmed UTXO's score is −1."""
     return encode_number(value if value < 1 << 63 else value - (1 << 64))
 
 
@@ -134,7 +134,7 @@ def coin_script_part(stack: Stack, machine: Machine) -> bytes:
 def coin_score(stack: Stack, machine: Machine) -> bytes:
     score = coin_at(machine, pop_index(stack)).daa_score
     if score is None:
-        return guess(machine, b"", "the coin's DAA score, which is missing, suits the script")
+        return guess(machine, b"", "the UTXO's DAA score, which is missing, suits the script")
     return _wrapped(score)
 
 
@@ -143,7 +143,7 @@ def coin_is_coinbase(stack: Stack, machine: Machine) -> bytes:
     coin = coin_at(machine, pop_index(stack))
     item = encode_number(coin.is_coinbase)
     if coin.daa_score is None and not coin.is_coinbase:
-        return guess(machine, item, "the coin's origin, which is missing, suits the script")
+        return guess(machine, item, "the UTXO's origin, which is missing, suits the script")
     return item
 
 
