@@ -30,6 +30,11 @@ def native_microseconds(transactions: Iterable[Transaction]) -> list[float]:
     return [answer["microseconds"] for answer in answers]
 
 
+def wallet_pskt(**question: Any) -> dict[str, Any]:
+    """The answer of the wallet's own PSKT crate. `tools/reference/src/pskt.rs` has the fields."""
+    return _ask(["pskt"], [question])[0]
+
+
 def _ask(arguments: list[str], questions: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     lines = "".join(json.dumps(question) + "\n" for question in questions).encode()
     done = subprocess.run([PROGRAM, *arguments], input=lines, stdout=subprocess.PIPE, check=True)

@@ -135,7 +135,7 @@ def prepare(
     frame = _frame(tuple(outputs), version, lane, gas, payload)
     needs = Needs(unsigned("lock_time", lock_time))
     spends = tuple(spends)
-    wallet = _wallet(coins, signer, spends)
+    wallet = payer_utxos(coins, signer, spends)
     if signer and not rest:
         rest = pay(ScriptPublicKey.pay_to_key(signer.public), 0)
     swept: list[Coin] = []
@@ -183,7 +183,7 @@ def _frame(
     return Transaction((), outputs, version, 0, lane, unsigned("gas", gas), payload)
 
 
-def _wallet(coins: Iterable[Coin], payer: Signer | None, spends: Sequence[Spend]) -> list[Coin]:
+def payer_utxos(coins: Iterable[Coin], payer: Signer | None, spends: Sequence[Spend] = ()) -> list[Coin]:
     """The payer's coins, once each. One with a covenant id is more than money, and stays.
 
     Once the key is seen to hold such a coin, so does any whose listing leaves the id out.

@@ -28,6 +28,8 @@ _WORTH_OF_LIGHT_CHANGE = SOMPI_PER_KAS // 100
 
 _OUTPUT_MASS = output_mass(35)  # the longest standard script
 
+MAX_SWEPT = (MAX_COMPUTE_MASS - 1_000) // _INPUT_MASSES[1].compute
+
 _amount = attrgetter("amount")
 
 

@@ -33,16 +33,18 @@ def vet(report: Report, policy: FeePolicy, forfeited: int, oracle: Oracle) -> No
     if forfeited > MAX_FORFEIT and policy.limit is None:
         raise RefusedError(
             f"change of {format_kas(forfeited)} is too heavy to keep beside these outputs at this "
-            "fee rate; add a coin, or let the miner have it with max_fee"
+            "fee rate; add a UTXO, or let the miner have it with max_fee"
         )
-    _limit_fee(fee, report.minimum_fee, policy.limit)
+    limit_fee(fee, report.minimum_fee, policy.limit)
 
 
-def _limit_fee(fee: int, minimum: int, limit: int | None) -> None:
+def limit_fee(fee: int, minimum: int, limit: int | None) -> None:
     if limit is not None and fee > limit:
-        raise RefusedError(f"a fee of {format_kas(fee)} is over max_fee, {format_kas(limit)}")
+        raise RefusedError(
+            f"a fee of {format_kas(fee)} is over max_fee (--max-fee), {format_kas(limit)}"
+        )
     if limit is None and fee > max(DEFAULT_MAX_FEE, 2 * minimum):
         raise RefusedError(
             f"a fee of {format_kas(fee)} is absurd where {format_kas(minimum)} would do; "
-            "send the rest somewhere, or allow the fee with max_fee"
+            "send the rest somewhere, or allow the fee with max_fee (--max-fee)"
         )

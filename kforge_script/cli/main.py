@@ -19,16 +19,22 @@ COMMANDS = {
     "asm": "asm:asm",
     "audit": "audit:audit",
     "check": "check:check",
+    "combine": "cosigning:combine",
     "compile": "compile:compile_template",
     "convert": "convert:convert",
+    "deploy": "covenants:deploy",
     "dice": "dice:app",
     "disasm": "asm:disasm",
     "inspect": "inspect:inspect",
     "ketapola": "ketapola:app",
     "key": "key:app",
+    "pay": "pay:pay",
     "send": "send:send",
+    "sign": "cosigning:sign",
     "simnet": "simnet:simnet",
+    "spend": "covenants:spend",
     "trace": "trace:trace",
+    "utxos": "utxos:utxos",
 }
 
 CRASHED = 70  # EX_SOFTWARE

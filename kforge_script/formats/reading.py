@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from io import BytesIO
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, name_of, open_bytes, parse_json
@@ -82,15 +82,32 @@ def read_entries(path: StrPath, on_read: OnRead | None = None) -> Iterator[Entry
 
 def read_coins(path: StrPath) -> list[Coin]:
     """The UTXOs of a listing, or those that a file's transactions spend and make."""
+    return read_listing(path).utxos
+
+
+class Listing(NamedTuple):
+    utxos: list[Coin]
+    transactions: list[Transaction]
+
+    @property
+    def unspent(self) -> list[Coin]:
+        spent = {each.outpoint for tx in self.transactions for each in tx.inputs}
+        return [utxo for utxo in self.utxos if utxo.outpoint not in spent]
+
+
+def read_listing(path: StrPath) -> Listing:
+    transactions: list[Transaction] = []
     coins: dict[Outpoint, Coin] = {}
     sizes: list[int] = []
     with open_bytes(path) as stream:
         for found in _read_all(documents(stream, sizes.append), name_of(path), _coins):
-            for coin in _sound(found):
+            listing = _sound(found)
+            transactions += listing.transactions
+            for coin in listing.utxos:
                 coins[coin.outpoint] = merge(coins.get(coin.outpoint), coin)
     if not any(sizes):  # a failed download, where a wallet with no coins would give []
         raise InputError(f"{name_of(path)} is empty")
-    return list(coins.values())
+    return Listing(list(coins.values()), transactions)
 
 
 def _sound(found: T | InputError) -> T:
@@ -126,9 +143,9 @@ def _entry(fields: Fields, place: str) -> Entry:
     return entry._replace(place=f"{place} {fields.path}".strip())
 
 
-def _coins(fields: Fields, place: str) -> list[Coin]:
+def _coins(fields: Fields, place: str) -> Listing:
     if fields.has("outpoint"):
-        return [read_coin(fields)]
+        return Listing([read_coin(fields)], [])
     if not _is_transaction(fields):
         raise _unexpected(fields, "is neither a UTXO, which has an outpoint, nor a transaction")
     tx, stated_id, *_ = _entry(fields, place)
@@ -138,7 +155,7 @@ def _coins(fields: Fields, place: str) -> list[Coin]:
             replace(tx.coin(index), outpoint=Outpoint(true_id, index), daa_score=None)
             for index in range(len(tx.outputs))
         ]
-    return coins
+    return Listing(coins, [tx])
 
 
 def _read_all(

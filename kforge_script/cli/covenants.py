@@ -1,0 +1,212 @@
+"""`kforge deploy` and `kforge spend`: a covenant from its funding to its end."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from kforge_script import transact
+from kforge_script.build import sign
+from kforge_script.chain import Node
+from kforge_script.chain.lineage import Held
+from kforge_script.cli.options import File
+from kforge_script.cli.output import warn
+from kforge_script.cli.template_values import compile_typed
+from kforge_script.cli.transacting import Funding
+from kforge_script.cli.utxos import holdings, state_text
+from kforge_script.contract import Field
+from kforge_script.covenant import Covenant
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.frontends import source_of
+from kforge_script.transact import Instance
+from kforge_script.tx import Address, Outpoint, PrivateKey, Signer, format_kas, network_named
+from kforge_script.tx.amounts import typed_kas
+
+Values = Annotated[
+    str, Parameter(help="NAME=VALUE. Amounts are in KAS, and @KEY_FILE stands for a key.")
+]
+
+_SIGNATURE_TYPE = re.compile(r"sig(nature)?(\[.*)?")
+
+
+def deploy(
+    contract: File,
+    /,
+    *values: Values,
+    amount: str,
+    out: Path,
+    network: str | None = None,
+    with_id: bool = False,
+    allow_findings: bool = False,
+    options: Funding | None = None,
+) -> None:
+    """Audit a contract, write its instance file, and print its funding.
+
+    Args:
+        contract: A shipped template's name, a .kasm or .sil file, or an artifact.
+        amount: What the covenant is to hold, in KAS.
+        out: The instance file to write. It holds no key, and anyone who spends will need it.
+        network: By default that of the node or of an address, or else simnet.
+        with_id: Give it a covenant id even if its script never reads one.
+        allow_findings: Deploy without a clean audit.
+    """
+    options, source, sompi = options or Funding(), source_of(contract), typed_kas(amount)
+    if network is None and options.from_:
+        network = Address.parse(options.from_).network
+    with options.connected(network and network_named(network)) as chain:
+        pairs = [
+            f"{name}={_with_public_keys(source.field(name), text, b'', {})}"
+            for name, text in _split(values).items()
+        ]
+        covenant = Covenant(*compile_typed(source, pairs, chain.network if chain else network))
+        payer = options.payer(covenant.network)
+        instance, funding = transact.deploy(
+            covenant,
+            sompi,
+            payer,
+            options.utxos_of(payer, chain),
+            with_id=with_id,
+            since=chain.tip() if chain else None,
+            allow_findings=allow_findings,
+            arm_mainnet=options.arm_mainnet,
+            **options.fees(chain),
+        )
+        if not out.exists():
+            instance.save(out)
+        elif not _is_the_same(out, instance):
+            raise RefusedError(f"{out} exists already, and may be the only way to a covenant's money")
+        for field in covenant.contract.fields:
+            if field.type.name == "sompi":
+                warn(f"{field.name} is {format_kas(covenant.values[field.name])}.")
+        warn(f"Saved {out}. Keep it, and give a copy to everyone who may spend.")
+        options.finish(funding, covenant.network, chain)
+
+
+def _is_the_same(path: Path, instance: Instance) -> bool:
+    """A funding that was printed and never sent may be made again."""
+    try:
+        return Instance.load(path).funding == instance.funding
+    except InputError:
+        return False
+
+
+def spend(
+    instance: str,
+    branch: str,
+    /,
+    *values: Values,
+    to: str | None = None,
+    amount: str | None = None,
+    outpoint: str | None = None,
+    fee: str | None = None,
+    options: Funding | None = None,
+) -> None:
+    """Spend a covenant. Prints the transaction, or a PSKT if others have yet to sign.
+
+    A signature's value is @KEY_FILE, or the public key or address of someone who signs later. The
+    fee comes out of the covenant, unless --key or --from pays it.
+
+    Args:
+        instance: The file that deploy wrote. Each new state is added to it.
+        to: Whom to pay. Without it, the outputs are those that the branch requires.
+        amount: Pay only this many KAS, and keep the rest in the covenant.
+        outpoint: TXID:INDEX of the UTXO to spend, where there are several.
+        fee: An exact fee in KAS, for a script that insists on one.
+    """
+    options, deployed = options or Funding(), Instance.load(instance)
+    network = deployed.covenant.network
+    payee = Address.parse(to, network) if to else None
+    with options.connected(network) as chain:
+        held = _chosen(holdings(deployed, options, chain), branch, outpoint)
+        signers: dict[bytes, Signer] = {}
+        arguments, state = _arguments(held.covenant or deployed.covenant, branch, values, signers)
+        fees = options.fees(chain) | ({"fee": typed_kas(fee), "fee_rate": None} if fee else {})
+        if options.key or options.from_:
+            payer = options.payer(network)
+            fees |= {"payer": payer, "coins": options.utxos_of(payer, chain)}
+        sompi = None if amount is None else typed_kas(amount)
+        built = transact.spend(held, branch, arguments, to=payee, amount=sompi, state=state, **fees)
+        tx = built.transaction
+        for signer in signers.values():
+            tx = sign(tx, signer, inputs=[0])
+        _record(deployed.after(tx), deployed, instance)
+        notes = {"contract": deployed.covenant.contract.name, "branch": branch}
+        options.finish(built._replace(transaction=tx), network, chain, **notes)
+
+
+def _record(moved: Instance, before: Instance, path: str) -> None:
+    for move in moved.moves[len(before.moves) :]:
+        warn(f"Output {move.made.index} has {state_text(moved.covenant.source, move.state)}.")
+    if len(moved.moves) > len(before.moves) and path != "-":
+        moved.save(path)
+
+
+def _chosen(found: list[Held], branch: str, outpoint: str | None) -> Held:
+    if outpoint:
+        wanted = Outpoint.parse(outpoint)
+        found = [each for each in found if each.coin.outpoint == wanted]
+    if not found:
+        raise RefusedError(
+            f"the covenant has no UTXO{f' {outpoint}' if outpoint else ''}: "
+            "it is spent, or the last transaction is not mined yet"
+        )
+    able = [
+        each
+        for each in found
+        if each.covenant and any(branch in (b.name, b.alias) for b in each.covenant.contract.branches)
+    ]
+    if len(able) > 1:
+        listed = "".join(f"\n  {c.outpoint}  {format_kas(c.amount)}" for c, _ in able[:20])
+        raise InputError(f"the covenant has {len(able):,} UTXOs; choose with --outpoint{listed}")
+    return (able or found)[0]
+
+
+def _split(pairs: Iterable[str]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError("a value is NAME=VALUE")
+        if name.strip() in texts:
+            raise InputError(f"{name.strip()} is given twice")
+        texts[name.strip()] = text.strip()
+    return texts
+
+
+def _arguments(
+    covenant: Covenant, branch: str, pairs: Iterable[str], signers: dict[bytes, Signer]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The branch's arguments, and any values for the successor's state."""
+    forms = covenant.forms(branch)
+    own = {field.name: field for form in forms for field in form.arguments}
+    state_fields = {field.name: field for field in covenant.contract.fields if field.role == "state"}
+    arguments: dict[str, Any] = {}
+    state: dict[str, Any] = {}
+    for name, text in _split(pairs).items():
+        if not (field := own.get(name) or state_fields.get(name)):
+            raise InputError(f"there is no {name[:40]!r} in {' or '.join(map(str, forms))}")
+        value = field.from_text(_with_public_keys(field, text, covenant.script, signers))
+        (arguments if name in own else state)[name] = value
+    return arguments, state
+
+
+def _with_public_keys(field: Field, text: str, script: bytes, signers: dict[bytes, Signer]) -> str:
+    """Each @KEY_FILE becomes its public key. Those that stand for signatures join `signers`."""
+    signs = _SIGNATURE_TYPE.fullmatch(field.type.name)
+    if not (signs or "pubkey" in field.type.name):
+        return text
+
+    def public_key(word: str) -> str:
+        if not word.startswith("@"):
+            return Address.parse(word).script.payload.hex() if signs and ":" in word else word
+        key = PrivateKey.load(Path(word[1:]).expanduser())
+        ecdsa = field.type.name == "ecdsa_pubkey" or (signs and key.ecdsa.public in script)
+        signer = key.ecdsa if ecdsa else key
+        if signs:
+            signers[signer.public] = signer
+        return signer.public.hex()
+
+    words = text.split(",") if "[" in field.type.name and not text.startswith("[") else [text]
+    return ",".join(public_key(word.strip()) for word in words)

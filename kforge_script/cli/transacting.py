@@ -1,0 +1,180 @@
+"""What the commands that make transactions share: where UTXOs come from, and what is printed."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from kforge_script.cli.convert import print_encoded
+from kforge_script.cli.options import ArmMainnet, Json
+from kforge_script.cli.output import emit, warn
+from kforge_script.cli.sources import NodeUrl, Utxos
+from kforge_script.contract import rejection
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.formats import Pskt, encode_bundle, write_transaction
+from kforge_script.formats.reading import Listing, read_listing
+from kforge_script.rules import check
+from kforge_script.tx import (
+    Address,
+    Coin,
+    PrivateKey,
+    ScriptPublicKey,
+    Transaction,
+    format_kas,
+    require_armed,
+)
+from kforge_script.tx.amounts import typed_kas
+from kforge_script.tx.mass import MINIMUM_FEE_RATE
+
+if TYPE_CHECKING:
+    from kforge_script.build import Built
+    from kforge_script.chain import Node
+
+_MINING_SECONDS = 5
+
+MaxFee = Annotated[
+    str | None,
+    Parameter(help="The highest fee to allow, in KAS. By default 0.1, or twice the minimum."),
+]
+
+
+@Parameter(name="*")
+@dataclass
+class Delivery:
+    node: NodeUrl = None
+    utxos: Utxos = None
+    send: Annotated[bool, Parameter(help="Broadcast it, if it is fully signed.")] = False
+    max_fee: MaxFee = None
+    arm_mainnet: ArmMainnet = False
+    json: Json = False
+
+    def __post_init__(self) -> None:
+        if self.send and not self.node:
+            raise InputError("--send needs --node")
+
+    @property
+    def fee_limit(self) -> int | None:
+        return None if self.max_fee is None else typed_kas(self.max_fee)
+
+    @contextmanager
+    def connected(self, network: str | None) -> Iterator["Node | None"]:
+        """The node, if there is one. All testnets share their addresses."""
+        require_armed(network or "", self.arm_mainnet)
+        if not self.node:
+            yield None
+            return
+        from kforge_script.chain import Node
+
+        with Node(self.node, None if network == "testnet-10" else network) as chain:
+            if network and chain.network.partition("-")[0] != network.partition("-")[0]:
+                raise InputError(f"the node is on {chain.network}, not {network}")
+            require_armed(chain.network, self.arm_mainnet)
+            yield chain
+
+    def deliver(self, pskts: Sequence[Pskt], chain: "Node | None") -> None:
+        """Print the finished transactions, or what cosigners need, and then broadcast."""
+        if not all(map(_is_finished, pskts)):
+            if len(pskts) == 1:
+                print_encoded("pskt", pskts[0].encode(), self.json)
+            else:
+                print_encoded("pskb", encode_bundle(pskts), self.json)
+            warn(f"{_standing(pskts)} Next: kforge sign, with each other key.")
+            if self.send:
+                raise RefusedError("nothing was sent, as it is not fully signed")
+            return
+        for pskt in pskts:
+            emit(write_transaction(pskt.transaction))
+            sys.stdout.flush()
+            if self.send and chain:
+                _broadcast(chain, pskt.transaction, self.fee_limit)
+
+
+@Parameter(name="*")
+@dataclass
+class Funding(Delivery):
+    key: Annotated[str | None, Parameter(help="The key file that pays.")] = None
+    from_: Annotated[
+        str | None, Parameter(name="--from", help="The address that pays, for a wallet to sign.")
+    ] = None
+    fee_rate: Annotated[
+        int | None, Parameter(help="Sompi a gram. By default the node's estimate, or the minimum.")
+    ] = None
+
+    def payer(self, network: str) -> PrivateKey | Address:
+        if self.key and not self.from_:
+            return PrivateKey.load(self.key, network)
+        if self.from_ and not self.key:
+            return Address.parse(self.from_, network)
+        raise InputError("give either --key FILE, or --from ADDRESS to leave signing to a wallet")
+
+    @cached_property
+    def listing(self) -> Listing:
+        if not self.utxos:
+            raise InputError("give --node URL, or to work offline --utxos FILE")
+        return read_listing(self.utxos)
+
+    def utxos_of(self, payer: PrivateKey | Address, chain: "Node | None") -> list[Coin]:
+        if chain is None or self.utxos:
+            return self.listing.unspent
+        from kforge_script.chain import spendable_coins
+
+        return spendable_coins(chain, payer)
+
+    def fees(self, chain: "Node | None") -> dict[str, Any]:
+        rate: Fraction | int | None = self.fee_rate
+        # At the minimum rate nothing competes, so storage mass need not be paid for.
+        if rate is None and chain and (estimate := chain.fee_rate()) > MINIMUM_FEE_RATE:
+            rate = estimate
+        return {"fee_rate": rate, "max_fee": self.fee_limit}
+
+    def finish(self, built: "Built", network: str, chain: "Node | None", **notes: Any) -> None:
+        for warning in built.warnings:
+            warn(f"kforge: {warning}")
+        tx = built.transaction
+        for output in tx.outputs:
+            warn(f"Pays {format_kas(output.amount)} to {payee_of(output.script, network)}")
+        warn(f"The fee is {format_kas(tx.fee or 0)}.")
+        self.deliver([Pskt.of(tx, network=network, **notes)], chain)
+
+
+def payee_of(script: ScriptPublicKey, network: str) -> str:
+    return str(Address.of(script, network)) if script.kind else f"script {script.prefixed.hex()}"
+
+
+def _is_finished(pskt: Pskt) -> bool:
+    """Another tool's PSKT may not say how many signatures a script takes, so the script does."""
+    return pskt.is_complete and not any(each.error for each in check(pskt.transaction).inputs)
+
+
+def _standing(pskts: Sequence[Pskt]) -> str:
+    counts = [count for pskt in pskts for count in check(pskt.transaction).signatures]
+    made, needed = map(sum, zip(*counts or [(0, 0)], strict=True))
+    if made < needed:
+        return f"It has {made} of {needed} signatures."
+    return "Its scripts do not pass yet; kforge check says why."
+
+
+def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
+    from kforge_script.build.vetting import limit_fee
+    from kforge_script.chain import broadcast
+
+    report = check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
+    if report.faults:
+        raise rejection(tx, report.faults)
+    if tx.fee is None or not tx.coins:
+        raise RefusedError("the fee is unknown, as a UTXO was not found; give it with --utxos")
+    limit_fee(tx.fee, report.minimum_fee, max_fee)
+    warn(f"{'Sent' if broadcast(chain, tx) else 'The node already has'} {tx.id.hex()}")
+    # The next command will want to spend what this one made.
+    spent, give_up_at = tx.coins[0], time.monotonic() + _MINING_SECONDS
+    while any(utxo.outpoint == spent.outpoint for utxo in chain.coins(spent.script)):
+        if time.monotonic() > give_up_at:
+            warn("It is still waiting to be mined.")
+            return
+        time.sleep(0.1)

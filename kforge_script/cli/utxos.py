@@ -1,0 +1,119 @@
+"""`kforge utxos`: what an address, a key, an instance or a covenant id holds."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kforge_script.chain import Node
+from kforge_script.chain.lineage import Held, Holdings, find_utxos
+from kforge_script.cli.options import Json, Templates
+from kforge_script.cli.output import emit, say, table, warn
+from kforge_script.cli.sources import NodeUrl, Utxos
+from kforge_script.cli.transacting import Funding, payee_of
+from kforge_script.contract import Source
+from kforge_script.contract.values import describe, to_json
+from kforge_script.errors import InputError
+from kforge_script.files import read_text
+from kforge_script.formats import write_coin
+from kforge_script.spans import one_line
+from kforge_script.transact import Instance
+from kforge_script.transact.instance import MAX_INSTANCE_SIZE
+from kforge_script.tx import Address, PrivateKey, format_kas
+
+Target = Address | PrivateKey | Instance | bytes
+
+
+def utxos(
+    target: str,
+    /,
+    *,
+    node: NodeUrl = None,
+    utxos: Utxos = None,
+    template: Templates = None,
+    json: Json = False,
+) -> int:
+    """List the confirmed UTXOs and the balance, with each covenant's state where it is known.
+
+    The output of --json serves as --utxos, to work offline.
+
+    Args:
+        target: An address, a key file, an instance file, or a covenant id in hex.
+    """
+    holder, options = _target(target), Funding(node, utxos, arm_mainnet=True)
+    owner = holder.covenant if isinstance(holder, Instance) else holder
+    named = getattr(owner, "network", None)
+    with options.connected(named) as chain:
+        found = holdings(holder, options, chain, (template or [None])[0])
+        network = chain.network if chain else named or "testnet-10"
+    balance = sum(each.coin.amount for each in found)
+    if json:
+        listed = [_record(each, network) for each in found]
+        emit({"balance": balance, "complete": found.complete, "utxos": listed})
+    else:
+        _show(found, network)
+        say((format_kas(balance), "bold"), f" in {len(found):,} UTXO{'s' * (len(found) != 1)}")
+    if not found.complete:
+        warn("There may be more: the node's history does not reach back to the covenant's start.")
+    return 0 if found.complete else 3
+
+
+def _target(text: str) -> Target:
+    if not Path(text[:250]).is_file():
+        if ":" in text:
+            return Address.parse(text)
+        if found := re.fullmatch(r"\s*(?:0[xX])?([0-9a-fA-F]{64})\s*", text):
+            return bytes.fromhex(found[1])
+    is_json = read_text(text, MAX_INSTANCE_SIZE).lstrip().startswith("{")
+    return Instance.load(text) if is_json else PrivateKey.load(text)
+
+
+def holdings(target: Target, options: Funding, chain: Node | None, template: Any = None) -> Holdings:
+    """From `--utxos` if it is given, and otherwise from the node."""
+    if chain is None or options.utxos:
+        return Holdings(_listed(target, options))
+    if isinstance(target, Instance):
+        return target.find(chain)
+    if isinstance(target, bytes):
+        return find_utxos(chain, target, template)
+    return Holdings(Held(utxo, None) for utxo in chain.coins(target))
+
+
+def _listed(target: Target, options: Funding) -> list[Held]:
+    unspent = options.listing.unspent
+    if isinstance(target, Instance):
+        for tx in options.listing.transactions:
+            target = target.after(tx)
+        return target.among(unspent)
+    if isinstance(target, bytes):
+        return [Held(utxo, None) for utxo in unspent if utxo.covenant_id == target]
+    script = (target if isinstance(target, Address) else target.address).script
+    return [Held(utxo, None) for utxo in unspent if utxo.script == script]
+
+
+def state_text(source: Source, state: Mapping[str, Any]) -> str:
+    told = (f"{name} {describe(value, source.fields[name].type.name)}" for name, value in state.items())
+    return one_line(", ".join(told))
+
+
+def _record(held: Held, network: str) -> dict[str, Any]:
+    utxo, covenant = held
+    return write_coin(utxo) | {
+        "address": payee_of(utxo.script, network) if utxo.script.kind else None,
+        "contract": covenant and covenant.contract.name,
+        "state": covenant and to_json(covenant.state),
+    }
+
+
+def _show(found: Holdings, network: str) -> None:
+    for utxo, covenant in found:
+        reward = ", a mining reward" * utxo.is_coinbase
+        born = "" if utxo.daa_score is None else f"  DAA score {utxo.daa_score:,}"
+        say(f"{utxo.outpoint}  ", (format_kas(utxo.amount), "bold"), born + reward)
+        if covenant or utxo.covenant_id:
+            say(f"  at {payee_of(utxo.script, network)}")
+        if utxo.covenant_id:
+            say(f"  covenant {utxo.covenant_id.hex()}")
+        if covenant:
+            state = state_text(covenant.source, covenant.state)
+            say(one_line(f"  {covenant.contract.name}"), f": {state}" if state else "")

@@ -1,0 +1,207 @@
+"""An instance: all that anyone needs to find a deployed covenant and to spend it."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from kforge_script.chain import Chain
+from kforge_script.chain.lineage import Held, Holdings, find_utxos
+from kforge_script.contract import Catalog, Contract, Source
+from kforge_script.contract.successors import output_contracts
+from kforge_script.covenant import Covenant
+from kforge_script.errors import InputError
+from kforge_script.files import StrPath, name_of, parse_json, read_bytes, write_file
+from kforge_script.formats import Fields
+from kforge_script.frontends import source_from
+from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
+
+INSTANCE_FORMAT = 1
+MAX_INSTANCE_SIZE = 64_000_000
+MAX_MOVES = 100_000
+
+
+class Move(NamedTuple):
+    """A spend that was drafted, and one successor that it makes if it is ever mined."""
+
+    spent: Outpoint
+    made: Outpoint
+    state: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """`covenant` is as it was funded, and `since` is a block from before that.
+
+    Nodes prune their history, and a P2SH hides its state. So the `moves` are written down too.
+    """
+
+    covenant: Covenant
+    funding: Outpoint
+    covenant_id: bytes | None = None
+    since: bytes | None = None
+    moves: tuple[Move, ...] = ()
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        document = parse_json(read_bytes(path, MAX_INSTANCE_SIZE), name_of(path))
+        try:
+            return cls.from_dict(document)
+        except InputError as error:
+            raise InputError(f"{name_of(path)}: {error}") from None
+
+    @classmethod
+    def from_dict(cls, document: Any) -> Self:
+        fields = Fields(document)
+        if not (fields.has("format") and fields.has("sources")):
+            raise InputError("this is not an instance file, which kforge deploy writes")
+        if (version := fields.integer("format")) != INSTANCE_FORMAT:
+            raise InputError(f"the instance has format {version}, and this kforge reads only 1")
+        texts = {f.text("file"): f.text("text") for f in fields.children("sources", 100)}
+        network = network_named(fields.text("network"))
+        contract = _compiled(source_from(texts), _values(fields, "values"), fields.hex("script"))
+        moves = [
+            Move(_outpoint(each, "spent"), _outpoint(each, "made"), _values(each, "state"))
+            for each in fields.children("moves", MAX_MOVES)
+        ]
+        return cls(
+            Covenant(contract, network),
+            _outpoint(fields, "funding"),
+            fields.hex("covenantId", 32, b"") or None,
+            fields.hex("since", 32, b"") or None,
+            tuple(moves),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        covenant = self.covenant
+        return {
+            "format": INSTANCE_FORMAT,
+            "contract": covenant.contract.name,
+            "network": covenant.network,
+            "address": str(covenant.address),
+            "funding": str(self.funding),
+            "covenantId": self.covenant_id and self.covenant_id.hex(),
+            "since": self.since and self.since.hex(),
+            "values": _tagged(covenant.values)["struct"],
+            "moves": [
+                {"spent": str(spent), "made": str(made), "state": _tagged(dict(state))["struct"]}
+                for spent, made, state in self.moves
+            ],
+            "script": covenant.script.hex(),
+            "sources": [{"file": file, "text": text} for file, text in covenant.source.texts.items()],
+        }
+
+    def save(self, path: StrPath) -> None:
+        write_file(path, json.dumps(self.to_dict(), indent=1) + "\n")
+
+    def after(self, tx: Transaction) -> Self:
+        """With the states that this transaction's outputs have, if it spends the covenant."""
+        first, catalog = self.covenant.contract, Catalog([self.covenant.source])
+        outpoints = {self.funding, *(move.made for move in self.moves)}
+        spent = [each.outpoint for each in tx.inputs if each.outpoint in outpoints]
+        moves = [
+            Move(next(iter(spent), tx.inputs[0].outpoint), Outpoint(tx.id, index), contract.state)
+            for index, contract in output_contracts(tx, catalog).items()
+            if contract.state and contract.differs_only_in_state(first)
+            if Outpoint(tx.id, index) not in outpoints
+        ]
+        return replace(self, moves=(*self.moves, *moves))
+
+    def among(self, utxos: Iterable[Coin]) -> list[Held]:
+        """Those of these UTXOs that are the covenant's, in any state that is written down."""
+        return self._among(utxos, self._states())
+
+    def find(self, chain: Chain) -> Holdings:
+        """The confirmed UTXOs and their state. History is read only if a spend is not on record."""
+        if chain.network.partition("-")[0] != self.covenant.network.partition("-")[0]:
+            raise InputError(f"the instance is on {self.covenant.network}, not {chain.network}")
+        states = self._states()
+        found = Holdings(self._among(chain.coins(list(states)), states))
+        unspent = {each.coin.outpoint for each in found}
+        if not self.covenant.state or self._is_accounted_for(unspent):
+            return found
+        # Once the start is pruned, the last state on record may still lead to the present one.
+        starts = [self.covenant, *list(states.values())[1:][-1:]]
+        for start in starts[:1] if self.covenant_id else starts:
+            followed = find_utxos(chain, self.covenant_id or start, start, self.since)
+            found += [each for each in followed if each.coin.outpoint not in unspent]
+            unspent |= {each.coin.outpoint for each in followed}
+            if followed.complete:
+                return found
+        found.complete = False
+        return found
+
+    def _states(self) -> dict[ScriptPublicKey, Covenant]:
+        source, first = self.covenant.source, self.covenant.contract
+        distinct = {repr(move.state): move.state for move in self.moves}.values()
+        later = (source.compile(state, base=first) for state in distinct)
+        covenants = (Covenant(each, self.covenant.network) for each in (first, *later))
+        return {each.lock: each for each in covenants}
+
+    def _among(self, utxos: Iterable[Coin], states: Mapping[ScriptPublicKey, Covenant]) -> list[Held]:
+        """Anyone can pay to any state's address, so where there is a covenant id it decides."""
+        recorded = {self.funding, *(move.made for move in self.moves)}
+        held = []
+        for utxo in utxos:
+            own = utxo
+            if not utxo.covenant_known and utxo.outpoint in recorded:
+                own = replace(utxo, covenant_id=self.covenant_id, covenant_known=True)
+            if own.script in states and self.covenant_id in (None, own.covenant_id):
+                held.append(Held(own, states[own.script]))
+        return held
+
+    def _is_accounted_for(self, unspent: set[Outpoint]) -> bool:
+        """Whether the funding, or all that some recorded spend of it made, is still there."""
+        spends: dict[tuple[Outpoint, bytes], list[Outpoint]] = {}
+        for move in self.moves:
+            spends.setdefault((move.spent, move.made.transaction_id), []).append(move.made)
+        accounted = set(unspent)
+        for (spent, _), made in reversed(spends.items()):
+            if accounted.issuperset(made):
+                accounted.add(spent)
+        return self.funding in accounted
+
+
+def _compiled(source: Source, values: Mapping[str, Any], script: bytes) -> Contract:
+    contract = source.compile(values)
+    if contract.script != script:
+        raise InputError("its source and its values do not give its script, so it was changed")
+    return contract
+
+
+def _outpoint(fields: Fields, name: str) -> Outpoint:
+    try:
+        return Outpoint.parse(fields.text(name))
+    except InputError as error:
+        raise fields.error(name, f"is wrong: {error}") from None
+
+
+def _tagged(value: Any) -> Any:
+    """JSON that reads back without the field's type."""
+    if isinstance(value, bytes):
+        return {"hex": value.hex()}
+    if isinstance(value, ScriptPublicKey):
+        return {"scriptPublicKey": value.prefixed.hex()}
+    if isinstance(value, dict):
+        return {"struct": {name: _tagged(each) for name, each in value.items()}}
+    return list(map(_tagged, value)) if isinstance(value, list) else value
+
+
+def _values(fields: Fields, name: str) -> dict[str, Any]:
+    values = fields.child(name)
+    return {key: _untagged(each, f"{values.path}.{key}") for key, each in values.data.items()}
+
+
+def _untagged(value: Any, path: str) -> Any:
+    if path.count(".") + path.count("[") > 32:
+        raise InputError("a value is nested too deeply")
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [_untagged(each, f"{path}[{index}]") for index, each in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    fields = Fields(value, path)
+    if fields.has("struct"):
+        return _values(fields, "struct")
+    if fields.has("scriptPublicKey"):
+        return ScriptPublicKey.from_prefixed(fields.hex("scriptPublicKey"))
+    return fields.hex("hex")

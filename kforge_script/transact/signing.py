@@ -1,0 +1,105 @@
+"""Looking at a transaction from someone else, and signing exactly what was looked at."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kforge_script.build import Signature
+from kforge_script.build.vetting import limit_fee
+from kforge_script.contract import Anatomy, dissect_input
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.formats import Pskt
+from kforge_script.frontends import catalog_of
+from kforge_script.rules import Problem, check
+from kforge_script.rules.report import MISSING_SIGNATURES
+from kforge_script.script import pushed_items
+from kforge_script.tx import HashType, PrivateKey, ScriptPublicKey, Signer, Transaction
+
+
+@dataclass(frozen=True)
+class Review:
+    """What signing would do. `inputs` are those to be signed, each with its signer.
+
+    `problems` are those that will remain once everyone has signed.
+    """
+
+    pskt: Pskt
+    inputs: Mapping[int, Signer]
+    own_scripts: frozenset[ScriptPublicKey]
+    anatomies: tuple[Anatomy, ...]
+    problems: tuple[Problem, ...]
+
+    @property
+    def transaction(self) -> Transaction:
+        return self.pskt.transaction
+
+    @property
+    def own_change(self) -> int:
+        """What the key's own addresses gain, or with a minus lose, if all its inputs are signed."""
+        tx, own = self.transaction, self.own_scripts
+        spent = sum(utxo.amount for utxo in tx.coins or () if utxo.script in own)
+        return sum(output.amount for output in tx.outputs if output.script in own) - spent
+
+    def sign(self) -> Pskt:
+        pskt = self.pskt
+        for key, signer in {each.public: each for each in self.inputs.values()}.items():
+            made = {
+                index: Signature(signer, pskt.requests[index].hash_type).make(
+                    self.transaction, index
+                )
+                for index, each in self.inputs.items()
+                if each.public == key
+            }
+            pskt = pskt.with_signatures(key, {index: item[:-1] for index, item in made.items()})
+        return pskt
+
+
+def review(
+    draft: Pskt | Transaction,
+    key: Signer,
+    *,
+    inputs: Collection[int] | None = None,
+    hash_types: Collection[HashType] = (),
+    max_fee: int | None = None,
+    templates: Iterable[Any] = (),
+) -> Review:
+    """Refuses an outsize fee, and a hash type other than ALL or those in `hash_types`.
+
+    Without `inputs`, every input that awaits this key is to be signed, and there may be none.
+    """
+    pskt = draft if isinstance(draft, Pskt) else Pskt.of(draft)
+    tx = pskt.transaction
+    if tx.fee is None:
+        raise UndecidedError("the fee is unknown, as a UTXO is missing; give --utxos or --node")
+    signers = [key, key.ecdsa] if isinstance(key, PrivateKey) else [key]
+    wanted = {index: each for each in signers for index in pskt.wanted_from(each.public)}
+    if inputs is not None:
+        if strangers := sorted(set(inputs) - wanted.keys()):
+            raise InputError(f"input {strangers[0]} does not await this key's signature")
+        wanted = {index: wanted[index] for index in inputs}
+    for index in wanted:
+        _vet_input(pskt, index, hash_types)
+    report, catalog = check(tx), catalog_of(templates)
+    if wanted:
+        limit_fee(tx.fee, report.minimum_fee, max_fee)
+    return Review(
+        pskt,
+        dict(sorted(wanted.items())),
+        frozenset(ScriptPublicKey.pay_to_key(each.public) for each in signers),
+        tuple(dissect_input(tx, index, catalog) for index in range(len(tx.inputs))),
+        tuple(problem for problem in report.faults if problem.rule != MISSING_SIGNATURES),
+    )
+
+
+def _vet_input(pskt: Pskt, index: int, hash_types: Collection[HashType]) -> None:
+    hash_type, spend = pskt.requests[index].hash_type, pskt.transaction.inputs[index]
+    if hash_type not in (HashType.ALL, *hash_types):
+        raise RefusedError(
+            f"input {index} asks for hash type {hash_type.name}, which lets others change the "
+            f"transaction after you sign; allow it with --hash-type {hash_type.name}"
+        )
+    # A signature covers only the script's hash, so a false script could disguise another contract.
+    *_, redeem_script = pushed_items(spend.signature_script) or [b""]
+    lock = spend.coin.script if spend.coin else None
+    if lock and lock.kind == "script-hash" and lock != ScriptPublicKey.pay_to_script(redeem_script):
+        raise RefusedError(f"the redeem script of input {index} is not that of its UTXO")

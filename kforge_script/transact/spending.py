@@ -1,0 +1,155 @@
+"""Spending one UTXO of a covenant, with the outputs that its script turns out to ask for.
+
+A script that pins an output compares that output's script with one that it holds or builds. So a
+trial pays a marker, and whatever the marker is compared with is what the output must pay.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from kforge_script.build import Built, Spend, prepare
+from kforge_script.build.builder import Payee, script_of
+from kforge_script.build.fees import fee_policy
+from kforge_script.chain.lineage import Held
+from kforge_script.covenant import Covenant
+from kforge_script.engine import Machine, Oracle, Run, run_input
+from kforge_script.engine.meter import MAX_UNITS
+from kforge_script.engine.observer import drafting
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.script import CODES
+from kforge_script.tx import Address, Binding, Coin, Output, ScriptPublicKey, format_kas, mass_of
+
+MAX_OUTPUTS = 4
+
+_MARKERS = [ScriptPublicKey.pay_to_script(b"kforge marker %d" % n) for n in range(MAX_OUTPUTS)]
+_COMPARISONS = (CODES["OpEqual"], CODES["OpEqualVerify"])
+_MAX_FEE_ROUNDS = 8
+
+
+class _Plan(NamedTuple):
+    """The output at `rest` holds what the others leave, so it is the one that pays the fee."""
+
+    outputs: Sequence[Output]
+    rest: int
+
+    def less(self, fee: int) -> list[Output]:
+        outputs = list(self.outputs)
+        if (left := outputs[self.rest].amount - fee) <= 0:
+            raise RefusedError(f"the UTXO is too small for these outputs and {format_kas(fee)} in fees")
+        outputs[self.rest] = replace(outputs[self.rest], amount=left)
+        return outputs
+
+
+def spend(
+    held: Held,
+    branch: str,
+    arguments: Mapping[str, Any] | None = None,
+    *,
+    to: Payee | None = None,
+    amount: int | None = None,
+    state: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Built:
+    """Pay `to` everything, or else `amount` with the rest staying in the covenant.
+
+    Without `to`, the outputs are those that the branch requires, such as its successor. `state` is
+    for a branch that leaves the successor's state open. `options` are those of `build`: the fee
+    comes out of the UTXO unless there is a `payer`.
+    """
+    utxo, covenant = held
+    if covenant is None:
+        raise UndecidedError(f"no transaction has shown the state of UTXO {utxo.outpoint}")
+    if isinstance(to, Address):
+        to.on(covenant.network)
+    if amount is not None and not 0 < amount < utxo.amount:
+        raise InputError(f"the amount must be less than the UTXO's {format_kas(utxo.amount)}")
+    if state and to and amount is None:
+        raise InputError("a payment of everything leaves no successor to have a state")
+    unlocking = covenant.unlock(utxo, branch, **(arguments or {}))
+    successor = covenant.with_values(**state) if state else None
+    own_fee = 0 if options.get("payer") else options.get("fee") or 0
+    trials = []
+    for plan in _plans(utxo, to and script_of(to), amount, successor):
+        trials.append(_tried(unlocking, plan, own_fee))
+        if trials[-1][1].error is None:
+            break
+    plan, run = max(trials, key=lambda trial: (not trial[1].error, trial[1].offset or 0))
+    return _paid(unlocking, _without_markers(plan, run, covenant, amount), options)
+
+
+def _plans(
+    utxo: Coin, to: ScriptPublicKey | None, amount: int | None, successor: Covenant | None
+) -> Iterator[_Plan]:
+    bindings = [Binding(0, utxo.covenant_id), None] if utxo.covenant_id else [None]
+    if amount is not None:
+        payment = Output(amount, to or _MARKERS[0])
+        kept = Output(utxo.amount - amount, successor.lock if successor else _MARKERS[1], bindings[0])
+        yield from (_Plan([payment, kept], 1), _Plan([kept, payment], 0))
+    elif to:
+        yield _Plan([Output(utxo.amount, to)], 0)
+    elif successor:
+        yield _Plan([Output(utxo.amount, successor.lock, bindings[0])], 0)
+    else:
+        for count in range(1, MAX_OUTPUTS + 1):
+            share, odd = divmod(utxo.amount, count)
+            shares = [*[share] * (count - 1), share + odd]
+            for binding in bindings:
+                outputs = [Output(n, to, binding) for n, to in zip(shares, _MARKERS, strict=False)]
+                yield _Plan(outputs, count - 1)
+
+
+@drafting()
+def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
+    """The plan with each marker replaced by what the script wants there, and how far that gets."""
+    markers = {marker.prefixed: marker for marker in _MARKERS}
+    wanted: dict[ScriptPublicKey, ScriptPublicKey] = {}
+
+    def note(machine: Machine, offset: int) -> None:
+        if machine.script[offset] in _COMPARISONS and machine.stack[1:] and not machine.skipping:
+            left, right = map(bytes, machine.stack[-2:])
+            for marker, other in ((left, right), (right, left)):
+                script = ScriptPublicKey.from_prefixed(other)
+                if marker in markers and other not in markers and script.kind:
+                    wanted.setdefault(markers[marker], script)
+
+    while True:
+        wanted.clear()
+        tx = prepare([unlocking], plan.less(fee), checked=False).transaction
+        run = run_input(tx, 0, hook=note, oracle=Oracle(placeholders_pass=True), limit=MAX_UNITS)
+        # A script that passes with a marker has only made sure that the output is not something.
+        if not (wanted and run.error):
+            return plan, run
+        outputs = [replace(each, script=wanted.get(each.script, each.script)) for each in plan.outputs]
+        if outputs == plan.outputs:
+            return plan, run
+        plan = plan._replace(outputs=outputs)
+
+
+def _without_markers(plan: _Plan, run: Run, covenant: Covenant, amount: int | None) -> _Plan:
+    """What a payment leaves may stay in the covenant. No other payee is ever made up."""
+    free = [at for at, each in enumerate(plan.outputs) if each.script in _MARKERS]
+    if run.error is None and free not in ([], [plan.rest] if amount else []):
+        raise InputError("this branch does not say whom to pay; give an address with --to")
+    outputs = [
+        replace(each, script=covenant.lock if at in free else each.script)
+        for at, each in enumerate(plan.outputs)
+    ]
+    # A covenant id goes on only in a script; on a key it would make plain money hard to spend.
+    outputs = [
+        each if each.script.kind == "script-hash" else replace(each, covenant=None) for each in outputs
+    ]
+    return plan._replace(outputs=outputs)
+
+
+def _paid(unlocking: Spend, plan: _Plan, options: dict[str, Any]) -> Built:
+    if options.get("payer"):
+        return prepare([unlocking], plan.outputs, **options)
+    policy = fee_policy(options.get("fee"), options.get("fee_rate"), None)
+    fee = policy.fee or 0
+    for _ in range(_MAX_FEE_ROUNDS):
+        trial = prepare([unlocking], plan.less(fee), **options | {"checked": False})
+        if (due := policy.due(mass_of(trial.transaction))) <= fee:
+            break
+        fee = due
+    return prepare([unlocking], plan.less(fee), **options)

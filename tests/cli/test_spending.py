@@ -1,0 +1,302 @@
+"""From a key to a spent covenant, by commands alone: offline, and then on a real node."""
+
+import io
+import json
+import shutil
+import threading
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+
+from kforge_script import PrivateKey, check, kas, read_transaction
+from kforge_script.build import Spend, build, pay
+from kforge_script.chain import Node, Simnet
+from kforge_script.formats import Pskt, read_pskt, write_coin, write_transaction
+from kforge_script.script import push
+from kforge_script.transact import Instance
+from kforge_script.tx import Address, Coin, Outpoint
+from tests.conftest import installed
+
+PARTIES = ("buyer", "seller", "arbiter")
+KEYS = {name: PrivateKey(bytes([n]) * 32) for n, name in enumerate(("owner", *PARTIES), 1)}
+OWNER, BUYER, SELLER, ARBITER = KEYS.values()
+ESCROW = ("escrow", *(f"{n}={KEYS[n].address}" for n in PARTIES), "delay=600", "max_fee=0.01")
+VAULT = (
+    "vault.sil",
+    "owner=@owner/key",
+    f"guardians={BUYER.public.hex()},{SELLER.public.hex()}",
+    "delay=5",
+    "maxFee=1000000",
+)
+PAYER = ("--key", "owner/key")
+
+
+@pytest.fixture(autouse=True)
+def _folders(tmp_path, monkeypatch):
+    """Each party has a folder, with only its own key."""
+    monkeypatch.chdir(tmp_path)
+    for name, key in KEYS.items():
+        Path(name).mkdir()
+        key.save(f"{name}/key")
+    shutil.copy(Path(__file__).parents[2] / "templates" / "recovery_vault.sil", "vault.sil")
+
+
+def utxo_of(key, amount=100, index=0):
+    return Coin(Outpoint(b"\xab" * 32, index), kas(amount), key.address.script, 100)
+
+
+class Offline:
+    """The file of UTXOs grows by each transaction, once `check` accepts it."""
+
+    def __init__(self, kforge):
+        self.kforge, self.file = kforge, Path("chain.jsonl").absolute()
+        self.file.write_text(json.dumps(write_coin(utxo_of(OWNER))) + "\n")
+        self.source = ("--utxos", self.file)
+
+    def send(self, *arguments):
+        status, out, err = self.kforge(*arguments, *self.source)
+        assert status == 0, err
+        tx = read_transaction(out)
+        assert check(tx, daa_score=10**6).verdict == "accept"
+        made = (json.dumps(write_coin(tx.coin(n, 200))) + "\n" for n in range(len(tx.outputs)))
+        self.file.write_text(self.file.read_text() + out + "".join(made))
+        return tx
+
+    def wait(self, scores):
+        pass
+
+
+class Online:
+    def __init__(self, kforge, url):
+        self.kforge, self.url, self.source = kforge, url, ("--node", url)
+
+    def send(self, *arguments):
+        status, out, err = self.kforge(*arguments, *self.source, "--send")
+        assert status == 0, err
+        tx = read_transaction(out)
+        with Node(self.url) as node:
+            until(lambda: tx.coin(0).outpoint in [c.outpoint for c in node.coins(tx.outputs[0].script)])
+        return tx
+
+    def wait(self, scores):
+        with Node(self.url) as node:
+            goal = node.daa_score() + scores
+            until(lambda: node.daa_score() > goal)
+
+
+def until(condition):
+    assert any(condition() or threading.Event().wait(0.05) for _ in range(2_400))
+
+
+@pytest.fixture(scope="module")
+def mining_node():
+    installed("kaspad")
+    with Simnet() as node:
+        node.fund(OWNER, kas(100))
+        stop = threading.Event()
+
+        def mine():
+            while not stop.wait(0.1):
+                node.mine()
+
+        miner = threading.Thread(target=mine)
+        miner.start()
+        yield node.url
+        stop.set()
+        miner.join()
+
+
+@pytest.fixture
+def offline(kforge):
+    return Offline(kforge)
+
+
+@pytest.fixture(params=["offline", pytest.param("node", marks=pytest.mark.slow)])
+def world(request, kforge):
+    if request.param == "offline":
+        return Offline(kforge)
+    return Online(kforge, request.getfixturevalue("mining_node"))
+
+
+def held(world, target):
+    status, out, err = world.kforge("utxos", target, *world.source, "--json")
+    assert status == 0, err
+    return json.loads(out)
+
+
+def test_a_silverscript_vault_is_deployed_moved_and_emptied(world):
+    payee = PrivateKey.generate()
+    world.send("deploy", *VAULT, "--amount", 5, "--out", "vault.json", *PAYER)
+    Path("vault.sil").unlink()
+    shutil.copy("vault.json", "buyer/vault.json")
+
+    def state(instance="vault.json"):
+        [utxo] = held(world, instance)["utxos"]
+        return utxo["state"]["pending"], utxo["state"]["payee"]
+
+    request = ("spend", "vault.json", "request", "ownerSig=@owner/key", f"newPayee={payee.address}")
+    assert state() == (False, OWNER.public.hex())
+    world.send(*request)
+    # The guardian's copy has not seen this spend, nor will the owner's see the next.
+    assert state() == state("buyer/vault.json") == (True, payee.public.hex())
+    world.send("spend", "buyer/vault.json", "cancel", "guardianSig=@buyer/key", "guardian=0")
+    assert state() == (False, OWNER.public.hex())
+    world.send(*request)
+    world.wait(5)
+    world.send("spend", "vault.json", "withdraw")
+    assert held(world, "vault.json")["balance"] == 0
+    assert kas("4.97") < held(world, payee.address)["balance"] < kas(5)
+
+
+@pytest.mark.parametrize("pair", list(combinations(PARTIES, 2)), ids="+".join)
+def test_an_escrow_is_released_by_each_pair(world, kforge, monkeypatch, pair):
+    payee, (first, second) = PrivateKey.generate().address, pair
+    world.send("deploy", *ESCROW, "--amount", 3, "--out", "escrow.json", *PAYER)
+    signers = (f"first={KEYS[first].address}", f"second={KEYS[second].public.hex()}")
+    draft = kforge("spend", "escrow.json", "release", *signers, "--to", payee, *world.source)
+    assert "0 of 2 signatures" in draft.err
+    for name in pair:
+        with monkeypatch.context() as inside:
+            inside.chdir(name)
+            Path("draft").write_text(draft.out)
+            signed = kforge("sign", "draft", "--key", "key", "--yes")
+            assert "contract escrow, branch release" in signed.err
+            assert f"KAS to {payee}" in signed.err
+            Path("signed").write_text(signed.out)
+            assert "has 1 of the 2 signatures" in kforge("check", "signed").out
+    tx = world.send("combine", f"{first}/signed", f"{second}/signed")
+    assert tx.fee == check(tx).minimum_fee
+    assert held(world, payee)["balance"] == kas(3) - tx.fee
+
+
+def test_a_counter_keeps_its_id_and_a_payer_pays_its_fee(world):
+    values = ("count=0", "owner=@owner/key")
+    funding = world.send("deploy", "counter", *values, "--amount", 1, "--out", "c.json", *PAYER)
+    for _ in range(2):
+        world.send("spend", "c.json", "increment", *PAYER)
+    [utxo] = held(world, "c.json")["utxos"]
+    assert (utxo["state"], utxo["amount"]) == ({"count": 2}, kas(1))
+    assert held(world, funding.outputs[0].covenant_id.hex())["balance"] == kas(1)
+    world.send("spend", "c.json", "close", "sig=@owner/key", "--to", OWNER.address)
+
+
+def test_a_payment_and_a_sweep(world):
+    PrivateKey.generate().save("new.key")
+    address = PrivateKey.load("new.key").address
+    for amount in ("2", "0.5"):
+        world.send("pay", address, amount, *PAYER)
+    assert held(world, "new.key")["balance"] == kas("2.5")
+    assert len(world.send("pay", OWNER.address, "all", "--key", "new.key").inputs) == 2
+    assert held(world, address)["utxos"] == []
+
+
+def test_guardians_sign_one_after_the_other(offline, kforge):
+    offline.send("deploy", *VAULT, "--amount", 5, "--out", "vault.json", *PAYER)
+    approvals = f"approvals=@buyer/key,{SELLER.address}"
+    spend = ("spend", "vault.json", "recover", approvals, *offline.source)
+    assert "give an address with --to" in kforge(*spend).err
+    Path("half").write_text(kforge(*spend, "--to", ARBITER.address).out)
+    offline.send("sign", "half", "--key", "seller/key", "--yes")
+
+
+def test_a_token_is_split_into_the_states_that_its_call_names(offline):
+    values = ("amount=10", "owner=@owner/key", "--amount", 2, "--allow-findings")
+    offline.send("deploy", "token", *values, "--out", "t.json", *PAYER)
+    parts = [{"amount": n, "owner": BUYER.public.hex()} for n in (3, 7)]
+    offline.send("spend", "t.json", "split", f"after={json.dumps(parts)}", "ownerSig=@owner/key")
+    assert [each["state"] for each in held(offline, "t.json")["utxos"]] == parts
+
+
+def test_a_part_is_paid_and_the_rest_stays(offline):
+    offline.send("deploy", *ESCROW, "--amount", 3, "--out", "e.json", *PAYER)
+    release = ("release", "first=@buyer/key", "second=@seller/key", "--to", SELLER.address)
+    tx = offline.send("spend", "e.json", *release, "--amount", 1)
+    assert held(offline, "e.json")["balance"] == kas(2) - tx.fee
+    assert offline.send("spend", "e.json", "timeout").outputs[0].script == BUYER.address.script
+
+
+def test_a_wallet_signs_what_from_leaves_open(offline, kforge):
+    draft = kforge("pay", BUYER.address, 1, "--from", OWNER.address, *offline.source).out
+    Path("draft").write_text(draft)
+    request = json.loads(kforge("convert", "draft", "--to", "wallet").out)
+    assert request["signInputs"] == [{"index": 0, "sighashType": 1, "signatureType": "schnorr"}]
+    import kaspa
+
+    unsigned = kaspa.Transaction.from_dict(write_transaction(read_transaction(request["transaction"])))
+    signed = kaspa.sign_transaction(unsigned, [kaspa.PrivateKey("01" * 32)], True)
+    Path("reply").write_text(json.dumps(json.dumps(signed.to_dict())))
+    offline.send("combine", "draft", "reply")
+
+
+def test_deploy_refuses_before_anything_is_written(offline, kforge):
+    Path("open.kasm").write_text("branch take()\nOpTrue\n")
+    Path("taken.json").write_text("{}")
+    mainnet = ("counter", "count=0", "owner=@owner/key", "--network", "mainnet")
+    for arguments, out, cause in (
+        (["open.kasm"], "new.json", "the audit has findings"),
+        (mainnet, "new.json", "--arm-mainnet"),
+        (ESCROW, "taken.json", "exists already"),
+    ):
+        done = kforge("deploy", *arguments, "--amount", 1, "--out", out, *PAYER, *offline.source)
+        assert (done.status, done.out, cause in done.err) == (1, "", True), done.err
+    assert not Path("new.json").exists()
+    offline.send("deploy", "open.kasm", "--amount", 1, "--out", "new.json", "--allow-findings", *PAYER)
+
+
+def test_an_instance_whose_values_were_changed_is_refused(offline, kforge):
+    offline.send("deploy", *ESCROW, "--amount", 3, "--out", "e.json", *PAYER)
+    Path("e.json").write_text(Path("e.json").read_text().replace('"delay": 600', '"delay": 6'))
+    assert "do not give its script" in kforge("utxos", "e.json", *offline.source).err
+
+
+def test_an_instance_of_format_1_still_opens():
+    instance = Instance.load(Path(__file__).parent / "samples" / "instance.json")
+    assert (instance.covenant.contract.name, len(instance.moves)) == ("RecoveryVault", 1)
+
+
+def joint_draft(**options):
+    spends = [Spend.of_key(utxo_of(OWNER, 5, n), OWNER.address) for n in range(2)]
+    return Pskt.of(build(spends, [pay(BUYER.address, kas(9))], change=OWNER.address, **options))
+
+
+def signing(kforge, pskt, *options):
+    Path("draft").write_text(pskt.encode())
+    return kforge("sign", "draft", *PAYER, *options)
+
+
+@pytest.mark.parametrize(("answer", "status"), [("y\n", 0), ("n\n", 1), ("", 1)])
+def test_sign_shows_the_loss_and_asks(kforge, monkeypatch, answer, status):
+    monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+    done = signing(kforge, joint_draft())
+    assert "your key loses 9.003" in done.err
+    assert (done.status, bool(done.out)) == (status, not status)
+
+
+def test_sign_takes_only_the_inputs_named(kforge):
+    signed = read_pskt(signing(kforge, joint_draft(), "--yes", "--input", 1).out)
+    assert check(signed.transaction).signatures == [(0, 1), (1, 1)]
+
+
+def test_sign_refuses_an_outsize_fee_or_another_hash_type_unless_told(kforge):
+    dear = joint_draft(fee=kas("0.5"), max_fee=kas(1))
+    loose = joint_draft()
+    loose.document["inputs"][1]["sighashType"] = 2
+    for pskt, told in ((dear, ("--max-fee", 1)), (Pskt(loose.document), ("--hash-type", "NONE"))):
+        refused = signing(kforge, pskt, "--yes")
+        assert (refused.status, refused.out, told[0] in refused.err) == (1, "", True)
+        assert check(read_transaction(signing(kforge, pskt, "--yes", *told).out)).verdict == "accept"
+
+
+def test_sign_refuses_a_redeem_script_that_is_not_the_utxos(kforge):
+    document = joint_draft().document
+    script = push(OWNER.public) + b"\xac"
+    document["inputs"][0]["redeemScript"] = script.hex()
+    document["inputs"][0]["utxoEntry"]["scriptPublicKey"] = f"0000aa20{'11' * 32}87"
+    assert "not that of its UTXO" in signing(kforge, Pskt(document), "--yes").err
+
+
+def test_an_address_of_another_network_or_an_ambiguous_amount_is_refused(offline, kforge):
+    mainnet = Address.of(BUYER.address.script, "mainnet")
+    assert "--arm-mainnet" in kforge("pay", mainnet, 1, *PAYER, *offline.source).err
+    assert "ambiguous" in kforge("pay", BUYER.address, "1.000", *PAYER, *offline.source).err
