@@ -1,4 +1,4 @@
-"""Building transactions: coins, fees, budgets, locks and signatures."""
+"""Building transactions: UTXOs, fees, budgets, locks and signatures."""
 
 from kforge_script.build.builder import (
     NEW_COVENANT,

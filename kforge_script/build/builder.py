@@ -117,7 +117,7 @@ def prepare(
     """Spend `spends` into `outputs`, adding as many of the payer's `coins` as that takes.
 
     What is left after the fee goes to `change`, or else to the payer, in a last output. With
-    neither, it is all fee. Given only `coins` and `change`, it sweeps all the coins there.
+    neither, it is all fee. Given only `coins` and `change`, it sweeps all the UTXOs there.
     An `Output` as `change`, such as a covenant's successor, keeps its binding and not its amount.
     Budgets and locks are found by running the scripts, so a signer may be asked more than once.
     A public key in a signer's place gives a draft, which `sign` finishes.
@@ -183,10 +183,12 @@ def _frame(
     return Transaction((), outputs, version, 0, lane, unsigned("gas", gas), payload)
 
 
-def payer_utxos(coins: Iterable[Coin], payer: Signer | None, spends: Sequence[Spend] = ()) -> list[Coin]:
-    """The payer's coins, once each. One with a covenant id is more than money, and stays.
+def payer_utxos(
+    coins: Iterable[Coin], payer: Signer | None, spends: Sequence[Spend] = ()
+) -> list[Coin]:
+    """The payer's UTXOs, once each. One with a covenant id is more than money, and stays.
 
-    Once the key is seen to hold such a coin, so does any whose listing leaves the id out.
+    Once the key is seen to hold such a UTXO, so does any whose listing leaves the id out.
     """
     unique = {coin.outpoint: coin for coin in coins}
     for spend in spends:

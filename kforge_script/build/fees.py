@@ -70,5 +70,5 @@ def with_change(draft: Transaction, to: Output, policy: FeePolicy) -> Transactio
 
 
 def fee_rate_of(tx: Transaction) -> Fraction:
-    """Sompi a gram, as priority and replacement compare it. The coins must be known."""
+    """Sompi a gram, as priority and replacement compare it. The UTXOs must be known."""
     return Fraction(tx.fee or 0, mass_of(tx).ranked)

@@ -31,7 +31,7 @@ def bump(
     then out of the confirmed `coins`. No other output changes.
     """
     if not tx.coins:
-        raise InputError("a transaction can be bumped only with the coins that it spends")
+        raise InputError("a transaction can be bumped only with the UTXOs that it spends")
     old_rate = fee_rate_of(tx)
     if fee_rate is not None and rate_of(fee_rate) <= old_rate:
         raise RefusedError(f"a replacement must pay over {float(old_rate):.2f} sompi a gram")
@@ -56,7 +56,7 @@ def bump(
 
 
 def _outlasts(coin: Coin, tx: Transaction) -> bool:
-    """A pending coin may descend from the transaction, and would be evicted along with it."""
+    """A pending UTXO may descend from the transaction, and would be evicted along with it."""
     return coin.daa_score != UNCONFIRMED and coin.outpoint.transaction_id != tx.id
 
 

@@ -1,4 +1,4 @@
-"""Choosing which coins pay, with the storage mass of the change in mind."""
+"""Choosing which UTXOs pay, with the storage mass of the change in mind."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +28,7 @@ _WORTH_OF_LIGHT_CHANGE = SOMPI_PER_KAS // 100
 
 _OUTPUT_MASS = output_mass(35)  # the longest standard script
 
-MAX_SWEPT = (MAX_COMPUTE_MASS - 1_000) // _INPUT_MASSES[1].compute
+MAX_SWEPT = (MAX_COMPUTE_MASS - 2 * _OUTPUT_MASS.compute) // p2pk_input_mass(1).compute
 
 _amount = attrgetter("amount")
 
@@ -40,7 +40,7 @@ class InsufficientFundsError(RefusedError):
 
 
 class Choice(NamedTuple):
-    """A balanced draft, the coins added to it, and any change given up as fee."""
+    """A balanced draft, the UTXOs added to it, and any change given up as fee."""
 
     draft: Transaction
     added: Sequence[Coin]
@@ -54,7 +54,7 @@ def select(
     change: Output | None,
     policy: FeePolicy,
 ) -> Choice:
-    """A coin that may have a covenant id is touched only if those known to be plain fall short."""
+    """A UTXO that may have a covenant id is touched only if those known to be plain fall short."""
     plain = [coin for coin in coins if coin.covenant_known]
     if 0 < len(plain) < len(coins):
         with suppress(RefusedError):
@@ -70,7 +70,7 @@ def _cheapest(
     change: Output | None,
     policy: FeePolicy,
 ) -> Choice:
-    """Try sets of coins until one leaves light change, and take the one that costs least."""
+    """Try sets of UTXOs until one leaves light change, and take the one that costs least."""
     bare = draft_with(())
     if change is None:
         return Choice(bare, (), 0, False)
@@ -94,10 +94,10 @@ def _cheapest(
 
 
 def _shortage(missing: int, left_out: int, room: int) -> RefusedError:
-    """`left_out` is the worth of the coins for which the transaction had no room."""
+    """`left_out` is the worth of the UTXOs for which the transaction had no room."""
     if missing > left_out:
         return InsufficientFundsError(missing - left_out)
-    return RefusedError(f"this needs over {room} coins; merge some small ones first")
+    return RefusedError(f"this needs over {room} UTXOs; merge some small ones first")
 
 
 def _loss(policy: FeePolicy, choice: Choice) -> tuple[bool, bool, int]:
@@ -136,7 +136,7 @@ def _candidates(rising: list[Coin], need: int, cost: int, room: int) -> Iterator
     roomy = rising[bisect_left(rising, need + cost + SOMPI_PER_KAS, key=_amount) :][:1]
     exact = covering and covering[0].amount - need - cost <= _OUTPUT_MASS.minimum_fee
     yield from filter(None, (covering, roomy) if exact else (roomy, covering))
-    # The largest coins: as many as reach the need, and as many as leave light change. A fee rate
+    # The largest UTXOs: as many as reach the need, and as many as leave light change. A fee rate
     # also prices storage, which `need` leaves out, so from there the count doubles.
     falling = rising[: -room - 1 : -1]
     totals = list(accumulate(coin.amount - cost for coin in falling))

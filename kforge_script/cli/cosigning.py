@@ -11,11 +11,11 @@ from kforge_script.cli.convert import as_pskt
 from kforge_script.cli.options import File, Templates
 from kforge_script.cli.output import warn
 from kforge_script.cli.sources import Source
-from kforge_script.cli.transacting import Delivery, payee_of
+from kforge_script.cli.transacting import Delivery, contract_text, payee_of
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Entry, Pskt
 from kforge_script.spans import one_line
-from kforge_script.transact import Review, review
+from kforge_script.transact import Instance, Review, review
 from kforge_script.tx import HashType, PrivateKey, format_kas, network_named
 
 HashTypeName = Literal[
@@ -31,6 +31,7 @@ def sign(
     yes: bool = False,
     inputs: Annotated[list[int] | None, Parameter(name="--input")] = None,
     hash_type: list[HashTypeName] | None = None,
+    instance: str | None = None,
     template: Templates = None,
     network: str | None = None,
     options: Delivery | None = None,
@@ -43,11 +44,13 @@ def sign(
         yes: Sign without asking.
         inputs: Sign only this input. May be repeated.
         hash_type: Allow this hash type besides ALL. May be repeated.
+        instance: The instance file of the covenant that is spent, to name it and its state.
         network: For addresses, where neither the PSKT nor --node says.
     """
     options, signer = options or Delivery(), PrivateKey.load(key)
     pskts = list(map(as_pskt, _entries(file, options)))
-    named = _network_of(pskts, network)
+    known = [Instance.load(instance).covenant] if instance else []
+    named = _network_of(pskts, network or (known[0].network if known else None))
     with options.connected(named) as chain:
         reviews = [
             review(
@@ -56,7 +59,7 @@ def sign(
                 inputs=inputs,
                 hash_types=[HashType[name] for name in hash_type or ()],
                 max_fee=options.fee_limit,
-                templates=template or (),
+                templates=[*known, *(template or ())],
             )
             for pskt in pskts
         ]
@@ -115,6 +118,8 @@ def _show(found: Review, network: str | None, *, checked: bool) -> None:
         own = " (your key)" * (output.script in found.own_scripts)
         payee = payee_of(output.script, shown_on) + own + _covenant(output.covenant_id)
         warn(f"  output {index}: {format_kas(output.amount)} to {payee}")
+        if contract := found.successors.get(index):
+            warn(f"    {contract_text(contract)}")
     if tx.payload:
         warn(f"  payload: {len(tx.payload):,} bytes, {tx.payload[:32].hex()}")
     if tx.lock_time:
@@ -122,8 +127,8 @@ def _show(found: Review, network: str | None, *, checked: bool) -> None:
     trusted = checked or len(found.inputs) == len(tx.inputs) == 1
     source = "" if trusted else ", if the file's amounts are true; --node checks them"
     warn(f"  fee: {format_kas(tx.fee or 0)}{source}")
-    change = found.own_change
-    warn(f"  your key {'loses' if change < 0 else 'gains'} {format_kas(abs(change))}")
+    if change := found.own_change:
+        warn(f"  your key {'loses' if change < 0 else 'gains'} {format_kas(abs(change))}")
     for problem in found.problems:
         warn(f"  warning: {problem.message}")
 
@@ -142,8 +147,8 @@ def _origin(found: Review, index: int) -> str:
     if claim := found.pskt.notes.text("contract", "") * (index == 0):
         branch = found.pskt.notes.text("branch", "")
         claimed = one_line(f"contract {claim[:60]}, branch {branch[:60]}")
-        return f"{claimed} (the file's own claim; --template checks it)"
-    return "an unknown script (--template names it)"
+        return f"{claimed} (the file's own claim; --instance checks it)"
+    return "an unknown script (--instance or --template names it)"
 
 
 def _ask(file: str) -> None:

@@ -9,13 +9,12 @@ from cyclopts import Parameter
 
 from kforge_script import transact
 from kforge_script.build import sign
-from kforge_script.chain import Node
 from kforge_script.chain.lineage import Held
 from kforge_script.cli.options import File
 from kforge_script.cli.output import warn
 from kforge_script.cli.template_values import compile_typed
-from kforge_script.cli.transacting import Funding
-from kforge_script.cli.utxos import holdings, state_text
+from kforge_script.cli.transacting import Funding, contract_text
+from kforge_script.cli.utxos import holdings
 from kforge_script.contract import Field
 from kforge_script.covenant import Covenant
 from kforge_script.errors import InputError, RefusedError
@@ -76,7 +75,9 @@ def deploy(
         if not out.exists():
             instance.save(out)
         elif not _is_the_same(out, instance):
-            raise RefusedError(f"{out} exists already, and may be the only way to a covenant's money")
+            raise RefusedError(
+                f"{out} exists already, and may be the only way to a covenant's money"
+            )
         for field in covenant.contract.fields:
             if field.type.name == "sompi":
                 warn(f"{field.name} is {format_kas(covenant.values[field.name])}.")
@@ -138,7 +139,8 @@ def spend(
 
 def _record(moved: Instance, before: Instance, path: str) -> None:
     for move in moved.moves[len(before.moves) :]:
-        warn(f"Output {move.made.index} has {state_text(moved.covenant.source, move.state)}.")
+        successor = moved.covenant.source.compile(move.state, base=moved.covenant.contract)
+        warn(f"Output {move.made.index} is {contract_text(successor)}")
     if len(moved.moves) > len(before.moves) and path != "-":
         moved.save(path)
 
@@ -155,7 +157,8 @@ def _chosen(found: list[Held], branch: str, outpoint: str | None) -> Held:
     able = [
         each
         for each in found
-        if each.covenant and any(branch in (b.name, b.alias) for b in each.covenant.contract.branches)
+        if each.covenant
+        and any(branch in (b.name, b.alias) for b in each.covenant.contract.branches)
     ]
     if len(able) > 1:
         listed = "".join(f"\n  {c.outpoint}  {format_kas(c.amount)}" for c, _ in able[:20])
@@ -181,7 +184,9 @@ def _arguments(
     """The branch's arguments, and any values for the successor's state."""
     forms = covenant.forms(branch)
     own = {field.name: field for form in forms for field in form.arguments}
-    state_fields = {field.name: field for field in covenant.contract.fields if field.role == "state"}
+    state_fields = {
+        field.name: field for field in covenant.contract.fields if field.role == "state"
+    }
     arguments: dict[str, Any] = {}
     state: dict[str, Any] = {}
     for name, text in _split(pairs).items():

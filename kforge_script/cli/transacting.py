@@ -15,11 +15,13 @@ from kforge_script.cli.convert import print_encoded
 from kforge_script.cli.options import ArmMainnet, Json
 from kforge_script.cli.output import emit, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
-from kforge_script.contract import rejection
+from kforge_script.contract import Contract, rejection
+from kforge_script.contract.values import describe
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Pskt, encode_bundle, write_transaction
 from kforge_script.formats.reading import Listing, read_listing
 from kforge_script.rules import check
+from kforge_script.spans import one_line
 from kforge_script.tx import (
     Address,
     Coin,
@@ -145,6 +147,14 @@ class Funding(Delivery):
 
 def payee_of(script: ScriptPublicKey, network: str) -> str:
     return str(Address.of(script, network)) if script.kind else f"script {script.prefixed.hex()}"
+
+
+def contract_text(contract: Contract) -> str:
+    fields = contract.source.fields
+    state = [
+        f"{name} {describe(each, fields[name].type.name)}" for name, each in contract.state.items()
+    ]
+    return one_line(f"{contract.name}: {', '.join(state)}" if state else contract.name)
 
 
 def _is_finished(pskt: Pskt) -> bool:

@@ -1,22 +1,19 @@
 """`kforge utxos`: what an address, a key, an instance or a covenant id holds."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from kforge_script.chain import Node
 from kforge_script.chain.lineage import Held, Holdings, find_utxos
-from kforge_script.cli.options import Json, Templates
-from kforge_script.cli.output import emit, say, table, warn
+from kforge_script.cli.options import Json
+from kforge_script.cli.output import emit, say, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
-from kforge_script.cli.transacting import Funding, payee_of
-from kforge_script.contract import Source
-from kforge_script.contract.values import describe, to_json
-from kforge_script.errors import InputError
+from kforge_script.cli.transacting import Funding, contract_text, payee_of
+from kforge_script.contract.values import to_json
 from kforge_script.files import read_text
 from kforge_script.formats import write_coin
-from kforge_script.spans import one_line
+from kforge_script.spans import count
 from kforge_script.transact import Instance
 from kforge_script.transact.instance import MAX_INSTANCE_SIZE
 from kforge_script.tx import Address, PrivateKey, format_kas
@@ -30,7 +27,7 @@ def utxos(
     *,
     node: NodeUrl = None,
     utxos: Utxos = None,
-    template: Templates = None,
+    template: str | None = None,
     json: Json = False,
 ) -> int:
     """List the confirmed UTXOs and the balance, with each covenant's state where it is known.
@@ -39,12 +36,13 @@ def utxos(
 
     Args:
         target: An address, a key file, an instance file, or a covenant id in hex.
+        template: The contract behind a covenant id, to name its state.
     """
     holder, options = _target(target), Funding(node, utxos, arm_mainnet=True)
     owner = holder.covenant if isinstance(holder, Instance) else holder
     named = getattr(owner, "network", None)
     with options.connected(named) as chain:
-        found = holdings(holder, options, chain, (template or [None])[0])
+        found = holdings(holder, options, chain, template)
         network = chain.network if chain else named or "testnet-10"
     balance = sum(each.coin.amount for each in found)
     if json:
@@ -52,7 +50,7 @@ def utxos(
         emit({"balance": balance, "complete": found.complete, "utxos": listed})
     else:
         _show(found, network)
-        say((format_kas(balance), "bold"), f" in {len(found):,} UTXO{'s' * (len(found) != 1)}")
+        say((format_kas(balance), "bold"), f" in {count(len(found), 'UTXO')}")
     if not found.complete:
         warn("There may be more: the node's history does not reach back to the covenant's start.")
     return 0 if found.complete else 3
@@ -68,7 +66,9 @@ def _target(text: str) -> Target:
     return Instance.load(text) if is_json else PrivateKey.load(text)
 
 
-def holdings(target: Target, options: Funding, chain: Node | None, template: Any = None) -> Holdings:
+def holdings(
+    target: Target, options: Funding, chain: Node | None, template: Any = None
+) -> Holdings:
     """From `--utxos` if it is given, and otherwise from the node."""
     if chain is None or options.utxos:
         return Holdings(_listed(target, options))
@@ -91,11 +91,6 @@ def _listed(target: Target, options: Funding) -> list[Held]:
     return [Held(utxo, None) for utxo in unspent if utxo.script == script]
 
 
-def state_text(source: Source, state: Mapping[str, Any]) -> str:
-    told = (f"{name} {describe(value, source.fields[name].type.name)}" for name, value in state.items())
-    return one_line(", ".join(told))
-
-
 def _record(held: Held, network: str) -> dict[str, Any]:
     utxo, covenant = held
     return write_coin(utxo) | {
@@ -115,5 +110,4 @@ def _show(found: Holdings, network: str) -> None:
         if utxo.covenant_id:
             say(f"  covenant {utxo.covenant_id.hex()}")
         if covenant:
-            state = state_text(covenant.source, covenant.state)
-            say(one_line(f"  {covenant.contract.name}"), f": {state}" if state else "")
+            say(f"  {contract_text(covenant.contract)}")

@@ -10,7 +10,7 @@ from itertools import chain, islice, product
 from kforge_script.contract.catalog import Catalog, Standard, recognise
 from kforge_script.contract.model import Contract
 from kforge_script.contract.values import as_number, describe
-from kforge_script.engine import Machine, run_input
+from kforge_script.engine import Machine, Oracle, run_input
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.observer import drafting
 from kforge_script.script import CODES, instructions, pushed_items
@@ -36,7 +36,9 @@ def scripts_shown(tx: Transaction, indices: Iterable[int]) -> dict[ScriptPublicK
         for index in indices:
             coin = tx.inputs[index].coin
             if coin and coin.script.kind == "script-hash":
-                run_input(tx, index, hook=note, limit=MAX_UNITS)
+                run_input(
+                    tx, index, hook=note, oracle=Oracle(placeholders_pass=True), limit=MAX_UNITS
+                )
             elif not coin and (items := pushed_items(tx.inputs[index].signature_script)):
                 shown[ScriptPublicKey.pay_to_script(items[-1])] = items[-1]
     return shown

@@ -151,7 +151,7 @@ class Covenant:
         if coin.script != self.lock:
             raise InputError(f"coin {coin.outpoint} is not locked by this {self.contract.name}")
 
-    def _forms(self, name: str) -> list[Branch]:
+    def forms(self, name: str) -> list[Branch]:
         branches = self.contract.branches
         named = [each for each in branches if each.name == name]
         if forms := named or [each for each in branches if each.alias == name != ""]:
@@ -160,7 +160,7 @@ class Covenant:
         raise InputError(f"there is no branch {name!r} in this state; the branches are {names}")
 
     def _form(self, name: str, given: set[str]) -> Branch:
-        forms = self._forms(name)
+        forms = self.forms(name)
         for form in forms:
             if given == {each.name for each in form.arguments}:
                 return form
@@ -171,7 +171,7 @@ class Covenant:
         self, branch: str, arguments: dict[str, Any], names: set[str]
     ) -> dict[str, Any]:
         """A branch's own `fee`, say, comes first. To give both, its own is written `fee_`."""
-        own = {each.name for form in self._forms(branch) for each in form.arguments}
+        own = {each.name for form in self.forms(branch) for each in form.arguments}
         ours = (n for n in names & arguments.keys() if n not in own or f"{n}_" in arguments)
         return {name: arguments.pop(name) for name in list(ours)}
 

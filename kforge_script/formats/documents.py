@@ -50,7 +50,7 @@ class _Window:
         self.decoder = codecs.getincrementaldecoder(encoding_of(head))("replace")
         self.stream, self.on_read, self.bytes_read = stream, on_read, len(head)
         self.text, self.start = self.decoder.decode(head), 0
-        self.line, self.column = 1, 0
+        self.line, self.column, self.vetted = 1, 0, False
 
     def grow(self) -> bool:
         """Read on, unless the stream has ended."""
@@ -63,7 +63,7 @@ class _Window:
         )
         data = read(max(_CHUNK, min(held, MAX_CHARACTERS + 1 - held)))
         self.text, self.start = self.text[self.start :] + self.decoder.decode(data), 0
-        self.bytes_read += len(data)
+        self.bytes_read, self.vetted = self.bytes_read + len(data), False
         return bool(data)
 
     def grow_value(self) -> bool:
@@ -101,7 +101,9 @@ class _Window:
 
     def take_json(self) -> Any:
         while True:
-            limit_density(self.text, self.start)
+            if not self.vetted:
+                limit_density(self.text, self.start)
+                self.vetted = True
             try:
                 value, end = _decode(self.text, self.start)
             except json.JSONDecodeError as error:

@@ -34,6 +34,7 @@ from kforge_script.tx.transaction import NATIVE_LANE
 
 OURS = "kforge"
 OUR_FORMAT = 1
+MAX_SIGNATURES = 64  # of one input
 
 _MULTISIG = [CODES[name] for name in ("OpCheckMultiSig", "OpCheckMultiSigECDSA")]
 
@@ -247,6 +248,8 @@ def _request(fields: Fields) -> SigningRequest:
 
 def _partial_signatures(fields: Fields) -> list[tuple[bytes, Fields]]:
     signed = fields.optional("partialSigs") or Fields({})
+    if len(signed.data) > MAX_SIGNATURES:
+        raise fields.error("partialSigs", f"is over the limit of {MAX_SIGNATURES} signatures")
     return [
         (parse_hex(key, f"a key of {signed.path}"), Fields(each, f"{signed.path}.{key}"))
         for key, each in signed.data.items()

@@ -105,7 +105,7 @@ def read_listing(path: StrPath) -> Listing:
             transactions += listing.transactions
             for coin in listing.utxos:
                 coins[coin.outpoint] = merge(coins.get(coin.outpoint), coin)
-    if not any(sizes):  # a failed download, where a wallet with no coins would give []
+    if not any(sizes):  # a failed download, where a wallet with no UTXOs would give []
         raise InputError(f"{name_of(path)} is empty")
     return Listing(list(coins.values()), transactions)
 

@@ -70,7 +70,7 @@ def _with_committed_mass(tx: Transaction, stated_hash: bytes) -> Transaction:
     # Older transactions commit to no storage mass, and many have none.
     if (massless := replace(tx, storage_mass=0)).hash == stated_hash:
         return massless
-    # A coin's covenant id changes the storage mass, so without it ours may be wrong.
+    # A UTXO's covenant id changes the storage mass, so without it ours may be wrong.
     guessed = tx.version and not all(coin.covenant_known for coin in tx.coins or ())
     return replace(tx, storage_mass=None) if guessed and tx.hash != stated_hash else tx
 

@@ -49,7 +49,7 @@ def _inputs(tx: Transaction) -> Iterator[Problem]:
     first_spends: dict[Outpoint, int] = {}
     for index, each in enumerate(tx.inputs):
         if (first := first_spends.setdefault(each.outpoint, index)) != index:
-            message = f"inputs {first} and {index} spend the same coin"
+            message = f"inputs {first} and {index} spend the same UTXO"
             yield Problem("TxDuplicateInputs", message, input=index)
         if (size := len(each.signature_script)) > MAX_SIGNATURE_SCRIPT:
             message = f"input {index} has a signature script of {size:,} bytes, over 250,000"
@@ -82,14 +82,14 @@ def _balance(tx: Transaction) -> Iterator[Problem]:
     if tx.coins is None:
         unknown = [str(index) for index, each in enumerate(tx.inputs) if not each.coin]
         listed = ", ".join(unknown[:8]) + (" and more" if len(unknown) > 8 else "")
-        message = f"the coin is not given for input {listed}; supply it with --utxos or --node"
+        message = f"the UTXO is not given for input {listed}; supply it with --utxos or --node"
         yield Problem("MissingCoins", message, "undecided")
     elif tx.coins:
         held = sum([coin.amount for coin in tx.coins])
         if held > MAX_SOMPI:
             yield Problem("InputAmountTooHigh", "the inputs total more KAS than will ever exist")
         if not all(coin.amount for coin in tx.coins):
-            yield Problem("MassIncomputable", "an input spends a coin of 0, which cannot exist")
+            yield Problem("MassIncomputable", "an input spends a UTXO of 0, which cannot exist")
         if paid > held:
             excess = format_kas(paid - held)
             yield Problem("SpendTooHigh", f"the outputs pay {excess} more than the inputs hold")
@@ -112,7 +112,7 @@ def _bindings(tx: Transaction) -> Iterator[Problem]:
             yield Problem(
                 "MissingCovenantId",
                 f"output {outputs[0]} claims covenant {claimed.hex()}, and the source does not say "
-                f"whether the coin of input {author} carries it; give that coin with --utxos or "
+                f"whether the UTXO of input {author} carries it; give that UTXO with --utxos or "
                 f"--node; to start a covenant with these amounts, the id is {expected.hex()}",
                 "undecided",
             )

@@ -44,19 +44,19 @@ def lock_problems(
             lock = Problem("SequenceLockConditionsAreNotMet", message, input=index)
             yield from _mature(lock, each.coin, age, daa_score)
         elif each.coin and each.coin.daa_score and daa_score is not None and enabled:
-            # Even a lock of zero keeps a coin from being spent before it exists.
-            message = f"the coin of input {index} is newer than the chain, which makes it"
+            # Even a lock of zero keeps a UTXO from being spent before it exists.
+            message = f"the UTXO of input {index} is newer than the chain, which makes it"
             lock = Problem("SequenceLockConditionsAreNotMet", message, input=index)
             yield from _mature(lock, each.coin, 0, daa_score)
 
 
 def _mature(lock: Problem, coin: Coin, age: int, now: int | None) -> Iterator[Problem]:
     if coin.daa_score is None:
-        message = f"{lock.message} valid {age:,} after its coin's DAA score, which is missing; "
-        message += "give the coin with --utxos or --node"
+        message = f"{lock.message} valid {age:,} after its UTXO's DAA score, which is missing; "
+        message += "give the UTXO with --utxos or --node"
         yield lock._replace(message=message, kind="undecided")
     else:
-        # The node reads an unconfirmed coin's score as −1, so its lock passes on any older chain.
+        # The node reads an unconfirmed UTXO's score as −1, so its lock passes on any older chain.
         born = -1 if coin.daa_score == UNCONFIRMED else coin.daa_score
         yield from _wait(lock, born + age, now)
 

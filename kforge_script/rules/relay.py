@@ -75,7 +75,7 @@ def _limits(tx: Transaction, mass: Mass) -> Iterator[Problem]:
             "a transaction holds at most 250,000 bytes",
         )
     if _covenant_ids_decide_storage(tx, mass):
-        message = "the coins' covenant ids are missing, and decide whether storage mass is too high"
+        message = "the UTXOs' covenant ids are missing, and decide whether storage mass is too high"
         yield Problem("MissingCovenantId", message, "undecided")
     elif mass.storage and mass.storage > MAX_STORAGE_MASS:
         index, worst = max(enumerate(tx.outputs), key=lambda pair: storage_weight(pair[1]))
@@ -88,7 +88,7 @@ def _limits(tx: Transaction, mass: Mass) -> Iterator[Problem]:
 
 
 def _covenant_ids_decide_storage(tx: Transaction, mass: Mass) -> bool:
-    """A coin with a covenant id is larger, so spending it earns another credit."""
+    """A UTXO with a covenant id is larger, so spending it earns another credit."""
     if mass.storage is None or all(coin.covenant_known for coin in tx.coins or ()):
         return False
     coins = [c if c.covenant_known else replace(c, covenant_id=bytes(32)) for c in tx.coins or ()]
@@ -109,7 +109,7 @@ def _standard_scripts(tx: Transaction) -> Iterator[Problem]:
             continue
         kind = each.coin.script.kind
         if not kind:
-            message = f"input {index} spends a coin whose script is not standard"
+            message = f"input {index} spends a UTXO whose script is not standard"
             yield Problem("RejectInputScriptClass", message, "relay", index)
         elif kind == "script-hash" and (count := _excess_sig_ops(each.signature_script)):
             yield Problem(

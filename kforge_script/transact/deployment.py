@@ -41,17 +41,17 @@ def deploy(
     output = covenant.genesis(amount) if with_id or reads_id else covenant.output(amount)
     built = prepare(outputs=[output], payer=payer, coins=utxos, **options)
     if not allow_findings:
-        _require_clean_audit(covenant, amount)
+        _require_clean_audit(covenant)
     tx = built.transaction
     instance = Instance(covenant, Outpoint(tx.id, 0), tx.outputs[0].covenant_id, since)
     Instance.from_dict(instance.to_dict())  # raises if the file would not give this script back
     return Deployment(instance, built)
 
 
-def _require_clean_audit(covenant: Covenant, amount: int) -> None:
+def _require_clean_audit(covenant: Covenant) -> None:
     from kforge_script.audit import audit
 
-    result = audit(covenant, amount=amount)
+    result = audit(covenant)
     if result.findings:
         found = dict.fromkeys(f"\n  {each.rule}: {each.message}" for each in result.findings)
         raise RefusedError(f"the audit has findings; {_OVERRIDE}{''.join(found)}")

@@ -88,7 +88,9 @@ class Instance:
                 for spent, made, state in self.moves
             ],
             "script": covenant.script.hex(),
-            "sources": [{"file": file, "text": text} for file, text in covenant.source.texts.items()],
+            "sources": [
+                {"file": file, "text": text} for file, text in covenant.source.texts.items()
+            ],
         }
 
     def save(self, path: StrPath) -> None:
@@ -138,7 +140,9 @@ class Instance:
         covenants = (Covenant(each, self.covenant.network) for each in (first, *later))
         return {each.lock: each for each in covenants}
 
-    def _among(self, utxos: Iterable[Coin], states: Mapping[ScriptPublicKey, Covenant]) -> list[Held]:
+    def _among(
+        self, utxos: Iterable[Coin], states: Mapping[ScriptPublicKey, Covenant]
+    ) -> list[Held]:
         """Anyone can pay to any state's address, so where there is a covenant id it decides."""
         recorded = {self.funding, *(move.made for move in self.moves)}
         held = []

@@ -6,7 +6,8 @@ from typing import Any
 
 from kforge_script.build import Signature
 from kforge_script.build.vetting import limit_fee
-from kforge_script.contract import Anatomy, dissect_input
+from kforge_script.contract import Anatomy, Contract, dissect_input
+from kforge_script.contract.successors import output_contracts
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import Pskt
 from kforge_script.frontends import catalog_of
@@ -20,13 +21,15 @@ from kforge_script.tx import HashType, PrivateKey, ScriptPublicKey, Signer, Tran
 class Review:
     """What signing would do. `inputs` are those to be signed, each with its signer.
 
-    `problems` are those that will remain once everyone has signed.
+    `successors` are the outputs whose contract is known, and `problems` are those that will
+    remain once everyone has signed.
     """
 
     pskt: Pskt
     inputs: Mapping[int, Signer]
     own_scripts: frozenset[ScriptPublicKey]
     anatomies: tuple[Anatomy, ...]
+    successors: Mapping[int, Contract]
     problems: tuple[Problem, ...]
 
     @property
@@ -87,6 +90,7 @@ def review(
         dict(sorted(wanted.items())),
         frozenset(ScriptPublicKey.pay_to_key(each.public) for each in signers),
         tuple(dissect_input(tx, index, catalog) for index in range(len(tx.inputs))),
+        output_contracts(tx, catalog),
         tuple(problem for problem in report.faults if problem.rule != MISSING_SIGNATURES),
     )
 

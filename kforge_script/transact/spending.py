@@ -36,7 +36,9 @@ class _Plan(NamedTuple):
     def less(self, fee: int) -> list[Output]:
         outputs = list(self.outputs)
         if (left := outputs[self.rest].amount - fee) <= 0:
-            raise RefusedError(f"the UTXO is too small for these outputs and {format_kas(fee)} in fees")
+            raise RefusedError(
+                f"the UTXO is too small for these outputs and {format_kas(fee)} in fees"
+            )
         outputs[self.rest] = replace(outputs[self.rest], amount=left)
         return outputs
 
@@ -70,7 +72,7 @@ def spend(
     successor = covenant.with_values(**state) if state else None
     own_fee = 0 if options.get("payer") else options.get("fee") or 0
     trials = []
-    for plan in _plans(utxo, to and script_of(to), amount, successor):
+    for plan in _plans(utxo, script_of(to) if to else None, amount, successor):
         trials.append(_tried(unlocking, plan, own_fee))
         if trials[-1][1].error is None:
             break
@@ -84,7 +86,9 @@ def _plans(
     bindings = [Binding(0, utxo.covenant_id), None] if utxo.covenant_id else [None]
     if amount is not None:
         payment = Output(amount, to or _MARKERS[0])
-        kept = Output(utxo.amount - amount, successor.lock if successor else _MARKERS[1], bindings[0])
+        kept = Output(
+            utxo.amount - amount, successor.lock if successor else _MARKERS[1], bindings[0]
+        )
         yield from (_Plan([payment, kept], 1), _Plan([kept, payment], 0))
     elif to:
         yield _Plan([Output(utxo.amount, to)], 0)
@@ -120,7 +124,9 @@ def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
         # A script that passes with a marker has only made sure that the output is not something.
         if not (wanted and run.error):
             return plan, run
-        outputs = [replace(each, script=wanted.get(each.script, each.script)) for each in plan.outputs]
+        outputs = [
+            replace(each, script=wanted.get(each.script, each.script)) for each in plan.outputs
+        ]
         if outputs == plan.outputs:
             return plan, run
         plan = plan._replace(outputs=outputs)
@@ -137,7 +143,8 @@ def _without_markers(plan: _Plan, run: Run, covenant: Covenant, amount: int | No
     ]
     # A covenant id goes on only in a script; on a key it would make plain money hard to spend.
     outputs = [
-        each if each.script.kind == "script-hash" else replace(each, covenant=None) for each in outputs
+        each if each.script.kind == "script-hash" else replace(each, covenant=None)
+        for each in outputs
     ]
     return plan._replace(outputs=outputs)
 
@@ -147,8 +154,9 @@ def _paid(unlocking: Spend, plan: _Plan, options: dict[str, Any]) -> Built:
         return prepare([unlocking], plan.outputs, **options)
     policy = fee_policy(options.get("fee"), options.get("fee_rate"), None)
     fee = policy.fee or 0
+    unchecked: dict[str, Any] = options | {"checked": False}
     for _ in range(_MAX_FEE_ROUNDS):
-        trial = prepare([unlocking], plan.less(fee), **options | {"checked": False})
+        trial = prepare([unlocking], plan.less(fee), **unchecked)
         if (due := policy.due(mass_of(trial.transaction))) <= fee:
             break
         fee = due

@@ -28,6 +28,7 @@ VAULT = (
     f"guardians={BUYER.public.hex()},{SELLER.public.hex()}",
     "delay=5",
     "maxFee=1000000",
+    "--allow-findings",
 )
 PAYER = ("--key", "owner/key")
 
@@ -76,7 +77,11 @@ class Online:
         assert status == 0, err
         tx = read_transaction(out)
         with Node(self.url) as node:
-            until(lambda: tx.coin(0).outpoint in [c.outpoint for c in node.coins(tx.outputs[0].script)])
+            until(
+                lambda: (
+                    tx.coin(0).outpoint in [c.outpoint for c in node.coins(tx.outputs[0].script)]
+                )
+            )
         return tx
 
     def wait(self, scores):
@@ -200,6 +205,16 @@ def test_guardians_sign_one_after_the_other(offline, kforge):
     offline.send("sign", "half", "--key", "seller/key", "--yes")
 
 
+def test_sign_names_the_contract_and_the_state_that_it_leads_to(offline, kforge):
+    Path("vault.sil").write_text(Path("vault.sil").read_text().replace("- maxFee", "- maxFee - 1"))
+    offline.send("deploy", *VAULT, "--amount", 5, "--out", "vault.json", *PAYER)
+    values = (f"ownerSig={OWNER.address}", f"newPayee={SELLER.address}")
+    draft = read_pskt(kforge("spend", "vault.json", "request", *values, *offline.source).out)
+    assert "vault, branch request (the file's own claim" in signing(kforge, draft, "--yes").err
+    shown = signing(kforge, draft, "--yes", "--instance", "vault.json").err
+    assert f"vault: pending true, payee {SELLER.public.hex()}" in shown
+
+
 def test_a_token_is_split_into_the_states_that_its_call_names(offline):
     values = ("amount=10", "owner=@owner/key", "--amount", 2, "--allow-findings")
     offline.send("deploy", "token", *values, "--out", "t.json", *PAYER)
@@ -223,7 +238,9 @@ def test_a_wallet_signs_what_from_leaves_open(offline, kforge):
     assert request["signInputs"] == [{"index": 0, "sighashType": 1, "signatureType": "schnorr"}]
     import kaspa
 
-    unsigned = kaspa.Transaction.from_dict(write_transaction(read_transaction(request["transaction"])))
+    unsigned = kaspa.Transaction.from_dict(
+        write_transaction(read_transaction(request["transaction"]))
+    )
     signed = kaspa.sign_transaction(unsigned, [kaspa.PrivateKey("01" * 32)], True)
     Path("reply").write_text(json.dumps(json.dumps(signed.to_dict())))
     offline.send("combine", "draft", "reply")
@@ -241,7 +258,9 @@ def test_deploy_refuses_before_anything_is_written(offline, kforge):
         done = kforge("deploy", *arguments, "--amount", 1, "--out", out, *PAYER, *offline.source)
         assert (done.status, done.out, cause in done.err) == (1, "", True), done.err
     assert not Path("new.json").exists()
-    offline.send("deploy", "open.kasm", "--amount", 1, "--out", "new.json", "--allow-findings", *PAYER)
+    offline.send(
+        "deploy", "open.kasm", "--amount", 1, "--out", "new.json", "--allow-findings", *PAYER
+    )
 
 
 def test_an_instance_whose_values_were_changed_is_refused(offline, kforge):
@@ -252,7 +271,7 @@ def test_an_instance_whose_values_were_changed_is_refused(offline, kforge):
 
 def test_an_instance_of_format_1_still_opens():
     instance = Instance.load(Path(__file__).parent / "samples" / "instance.json")
-    assert (instance.covenant.contract.name, len(instance.moves)) == ("RecoveryVault", 1)
+    assert (instance.covenant.contract.name, len(instance.moves)) == ("recovery_vault", 1)
 
 
 def joint_draft(**options):
@@ -285,7 +304,9 @@ def test_sign_refuses_an_outsize_fee_or_another_hash_type_unless_told(kforge):
     for pskt, told in ((dear, ("--max-fee", 1)), (Pskt(loose.document), ("--hash-type", "NONE"))):
         refused = signing(kforge, pskt, "--yes")
         assert (refused.status, refused.out, told[0] in refused.err) == (1, "", True)
-        assert check(read_transaction(signing(kforge, pskt, "--yes", *told).out)).verdict == "accept"
+        assert (
+            check(read_transaction(signing(kforge, pskt, "--yes", *told).out)).verdict == "accept"
+        )
 
 
 def test_sign_refuses_a_redeem_script_that_is_not_the_utxos(kforge):
