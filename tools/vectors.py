@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tools import arena_vectors, ketapola_vectors, reference_engine
+from tools import arena_vectors, channel_vectors, ketapola_vectors, reference_engine
 from tools.fuzz.recorded import engine_vectors
 from tools.vector_gate import README
 
@@ -21,6 +21,7 @@ FOLDER = Path(__file__).resolve().parents[1] / "vectors"
 ENGINE = "engine.jsonl.gz"
 GENERATORS: dict[str, Callable[[], bytes]] = {
     "arena.json": lambda: arena_vectors.generate().encode(),
+    "channel.json": lambda: channel_vectors.generate().encode(),
     "ketapola.json": lambda: ketapola_vectors.generate().encode(),
     ENGINE: engine_vectors,
 }

@@ -220,7 +220,8 @@ class House:
         table, deposit = self.table, request.integer("deposit")
         if request.text("network") != self.network:
             raise RefusedError(f"the house is on {self.network}")
-        if not table.min_deposit <= deposit <= (highest := MAX_POT - table.max_backing):
+        highest = MAX_POT - table.max_backing
+        if not table.min_deposit <= deposit <= highest:
             amounts = f"{format_kas(table.min_deposit)} to {format_kas(highest)}"
             raise RefusedError(f"the deposit must be from {amounts}")
         anchor, backing = self._anchor_for(deposit)

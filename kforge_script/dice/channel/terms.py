@@ -142,6 +142,10 @@ class ChannelTerms:
     @cached_property
     def id(self) -> bytes:
         """The anchor can be spent once, so no two funded channels share an id."""
+        return blake3(self.preimage()).digest()
+
+    def preimage(self) -> bytes:
+        """A header, and then each part behind one byte of length."""
         numbers = (self.fee, self.deposit, self.backing, self.most, self.edge_bps)
         parts = [
             self.network.encode(),
@@ -154,7 +158,7 @@ class ChannelTerms:
             ),
         ]
         header = b"KFORGE_DICE_CHANNEL_ID" + bytes([CHANNEL_PROGRAM])
-        return blake3(header + b"".join(bytes([len(part)]) + part for part in parts)).digest()
+        return header + b"".join(bytes([len(part)]) + part for part in parts)
 
     def covenant(self, floor: int = 0) -> Covenant:
         """Not kept, as a house holds thousands of channels and seldom needs a script."""

@@ -7,7 +7,7 @@ from typing import Any
 from kforge_script.dice.channel.bets import Result
 from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.history import History
-from kforge_script.dice.channel.terms import RESERVE
+from kforge_script.dice.channel.terms import RESERVE, as_input
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.rules import check
 from kforge_script.tx import Transaction, format_kas
@@ -89,7 +89,7 @@ def _advanced(channel: Channel, rivals: Sequence[Transaction]) -> Channel:
                 raise RefusedError(f"transaction {tx.id.hex()} is not the funding of these terms")
             continue  # It proves nothing of the bets, and its other inputs are not ours to know.
         for given, known in zip(tx.inputs, step.transaction.inputs, strict=True):
-            if given.coin and known.coin and given.coin.amount != known.coin.amount:
+            if given.coin and known.coin and as_input(given.coin) != as_input(known.coin):
                 raise RefusedError(f"transaction {tx.id.hex()} misstates the UTXO that it spends")
         report = check(step.transaction)
         if faults := [each for each in report.problems if each.kind == "consensus"]:
