@@ -32,7 +32,9 @@ def test_dice_branches_are_found_from_bytes_alone():
 
 def test_shipped_templates_are_clean_and_have_just_their_declared_branches():
     shipped = covenants()
-    assert {each.contract.source.name for each in shipped} == set(shipped_names())
+    assert {each.contract.source.name for each in shipped} == set(shipped_names()) - {
+        "dice_channel"  # Its branches depend on a number, and tests/channel audits each state.
+    }
     for each in shipped:
         named = audit(each.contract)
         assert named.clean, named.findings

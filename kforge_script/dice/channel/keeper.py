@@ -92,7 +92,7 @@ class Keeper:
         now, pruned = catch_up(follower)
         self._missed_steps |= pruned
         if self._missed_steps:
-            self._write_off_the_spent()
+            self._check_against_utxos()
         with self._lock:
             house.now = now
             moved = self._take_in_steps()
@@ -154,15 +154,18 @@ class Keeper:
         self._troubles.pop(name, None)
         self._duties.pop(name, None)
 
-    def _write_off_the_spent(self) -> None:
-        """The node has pruned blocks that we never read, and a channel may have ended in them."""
+    def _check_against_utxos(self) -> None:
+        """The node lacked blocks that we needed, so a channel may have moved unseen."""
         for name, channel in list(self._follower.trails.items()):
-            if channel.coin and not is_unspent(self._chain, channel):
-                message = "This channel moved in blocks that the node has pruned."
-                self._news += self._trouble(self.house.accounts[name], KforgeError(message))
-                with self._lock:
-                    self.house.accounts[name].doubted = True
-                    self._store.save(self.house.accounts[name])
+            account = self.house.accounts[name]
+            if channel.phase == "unfunded":
+                funding = signed_funding(account.terms, account.signatures)
+                for coin in self._chain.coins(funding.outputs[0].script):
+                    if coin.outpoint == funding.coin(0).outpoint:
+                        self._follower.move(name, channel.after(funding, coin.daa_score or 0))
+            elif channel.coin and not is_unspent(self._chain, channel):
+                lost = KforgeError("This channel moved in blocks that the node no longer has.")
+                self._news += self._trouble(account, lost)
         self._missed_steps = False
 
     def _commit(self, now: int) -> bool:

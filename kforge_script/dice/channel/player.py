@@ -47,13 +47,13 @@ from kforge_script.tx import (
     Transaction,
     format_kas,
 )
-from kforge_script.tx.mass import MINIMUM_FEE_RATE
+from kforge_script.tx.mass import MINIMUM_FEE_RATE, output_mass, p2pk_input_mass
 
 # So that a receipt stays within what `verify` reads.
 MAX_BETS = 100_000
 
-# In grams: the house's input and change, and a P2SH output's one byte more than a P2PK's.
-_HOUSE_MASS = 1_118 + 412 + 11
+# In grams: the house's input and change, and what a P2SH output weighs over a P2PK.
+_HOUSE_MASS = p2pk_input_mass(0).compute + output_mass(35).compute
 
 Reply = Message | str | bytes
 Save = Callable[[Entry], object]
@@ -100,14 +100,13 @@ class Application:
         The change and the channel's ending go to `payee`, or else back to the wallet.
         """
         self._network, self.wallet = network, wallet
-        self._payee = (
-            payee.on(network).script if payee else ScriptPublicKey.pay_to_key(wallet.public)
-        )
+        own = ScriptPublicKey.pay_to_key(wallet.public)
+        self._payee = payee.on(network).script if payee else own
         self._secret = os.urandom(32)
         self._key = PrivateKey(self._secret)
         # The wallet's part of the funding, priced as a payment of its own.
         extra = ceil(_HOUSE_MASS * max(fee_rate or 0, MINIMUM_FEE_RATE))
-        part = [] if deposit is None else [pay(self._payee, deposit + RESERVE + extra)]
+        part = [] if deposit is None else [pay(own, deposit + RESERVE + extra)]
         trial = prepare(
             [], part, payer=wallet, coins=coins, change=self._payee, fee_rate=fee_rate
         ).transaction
