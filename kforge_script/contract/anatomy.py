@@ -138,6 +138,8 @@ def _named(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
     if found.contract is None:
         return found
     match, notes = branch_taken(found.contract, found.arguments, tx, index), []
+    if found.contract.unmapped and any(each.place.line for each in found.contract.branches):
+        notes.append("no source map could be recovered, so no line of the source is shown")
     if len(match.names) > 1:
         notes.append("the spend does not show which of these branches it takes")
     if not match.branches:

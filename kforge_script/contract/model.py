@@ -250,6 +250,11 @@ class Contract:
     def source_map(self) -> SourceMap:
         return self.source.source_map(self)
 
+    @property
+    def unmapped(self) -> bool:
+        """Whether it is generated code whose lines are not known, as an artifact's never are."""
+        return self.source.generated and not any(site.place for site in self.source_map.values())
+
     def site(self, offset: int) -> Site:
         return self.source_map.get(offset, NOWHERE)
 

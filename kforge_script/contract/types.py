@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -182,6 +182,14 @@ TYPES = {
         _address("key_address", 36),
     )
 }
+
+
+NUMBER_TYPES = ("number", "int64", "sompi", "daa", "daa_score", "time")
+
+
+def as_state(kind: Type) -> Type:
+    """A number in state has eight bytes whatever it holds, as in KCC-1."""
+    return replace(kind, codec=_fixed_number(8), size=8) if kind.name in NUMBER_TYPES else kind
 
 
 def type_named(name: str) -> Type | None:

@@ -39,10 +39,13 @@ def branch_costs(contract: Contract) -> list[BranchCost]:
 
 
 def costs_from(contract: Contract, paths: Iterable[Path]) -> list[BranchCost]:
-    forms: dict[str, list[Path]] = {}
+    forms: dict[tuple[str | None, ...], list[Path]] = {}
     for path in paths:
-        forms.setdefault(str(path), []).append(path)
-    return [_spanned(each, forms[str(each)]) for each in contract.branches if str(each) in forms]
+        forms.setdefault((path.branch, *(each.name for each in path.witness)), []).append(path)
+    taken = (
+        (b, forms.get((b.name, *(each.name for each in b.witness)))) for b in contract.branches
+    )
+    return [_spanned(branch, its_paths) for branch, its_paths in taken if its_paths]
 
 
 def _spanned(branch: Branch, paths: list[Path]) -> BranchCost:

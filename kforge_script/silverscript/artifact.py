@@ -60,6 +60,8 @@ class Artifact(Source):
     The pushes of its state stand between its `prefix` and its `suffix`.
     """
 
+    generated = True
+
     def __init__(
         self,
         name: str,
@@ -78,17 +80,12 @@ class Artifact(Source):
         self, values: Mapping[str, Any], network: str | None = None, base: Contract | None = None
     ) -> Contract:
         """State that is not given is that of `base`, or else the artifact's own."""
-        if unknown := [name for name in values if name not in self.fields]:
-            raise InputError(
-                f"{self.name} is compiled already, so only its state can be given "
-                f"({', '.join(self.fields) or 'it has none'}), and not {unknown[0]!r}"
-            )
         parts = b"".join(len(p).to_bytes(8, "little") + p for p in (self.prefix, self.suffix))
         if self._template_hash not in (None, blake3(parts).digest()):  # KCC-1, 3.7.3
             raise InputError(f"the artifact of {self.name} is damaged: its template hash is wrong")
         start = base or self.recognise(self.script)
         assert start
-        given = {name: self.fields[name].accept(value, network) for name, value in values.items()}
+        given = {name: self.field(name).accept(value, network) for name, value in values.items()}
         return self._in_state({**start.state, **given})
 
     def recognise(self, script: bytes) -> Contract | None:

@@ -36,9 +36,11 @@ def sample(kind: Kind, salt: int = 0) -> Any:
 
 
 class Inference:
-    """`build` compiles a guess. `leaves` are those of the constructor's parameters."""
+    """`build` compiles a guess. `leaves` gives the types, as an argument may size another."""
 
-    def __init__(self, leaves: Mapping[str, Leaf], build: Callable[[Guess], Artifact]) -> None:
+    def __init__(
+        self, leaves: Callable[[Guess], Mapping[str, Leaf]], build: Callable[[Guess], Artifact]
+    ) -> None:
         self._leaves, self._build = leaves, build
         self._left = MAX_COMPILATIONS
 
@@ -46,11 +48,8 @@ class Inference:
         """Those that show in its code. The caller checks that they give that very code."""
         target = list(instructions(script))
         guess = self._loop_bounds(target)
-        ours = self._code(guess)
-        if len(ours) != len(target) or _agreement(ours, target) < len(target):
-            return guess
-        for name in self._leaves:
-            if name not in guess and (value := self._pushed(name, guess, ours, target)) is not None:
+        for name, _ in sorted(self._leaves({}).items(), key=lambda each: each[1].name != "int"):
+            if name not in guess and (value := self._pushed(name, guess, target)) is not None:
                 guess[name] = value
         return guess
 
@@ -68,7 +67,9 @@ class Inference:
     def _loop_bounds(self, target: list[Instruction]) -> dict[str, Any]:
         """Raise one bound at a time, for as long as more of the script agrees."""
         plain = self._code({})
-        numbers = {name: sample(leaf) for name, leaf in self._leaves.items() if leaf.name == "int"}
+        numbers = {
+            name: sample(leaf) for name, leaf in self._leaves({}).items() if leaf.name == "int"
+        }
         guess = {
             n: v for n, v in numbers.items() if len(self._code({n: v + 1})) not in (0, len(plain))
         }
@@ -82,11 +83,11 @@ class Inference:
                 break
         return guess
 
-    def _pushed(
-        self, name: str, guess: Guess, ours: list[Instruction], target: list[Instruction]
-    ) -> Any:
+    def _pushed(self, name: str, guess: Guess, target: list[Instruction]) -> Any:
         """The target's value at the first push that follows this argument when it is changed."""
-        leaf = self._leaves[name]
+        leaf, ours = self._leaves(guess)[name], self._code(guess)
+        if not len(ours) == len(target) == _agreement(ours, target):
+            return None
         other = sample(leaf, 1)
         for before, after, wanted in zip(
             ours, self._code({**guess, name: other}), target, strict=False

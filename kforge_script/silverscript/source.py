@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -96,6 +96,10 @@ class Build:
         return names
 
 
+# A build, and the names of those of its arguments that are more than samples.
+_Known = tuple[Build, Container[str]]
+
+
 def _site(statement: Statement) -> Site:
     place, check = statement.place, statement.check
     return Site(place, Requirement(check, place, statement.redundant) if check else None)
@@ -138,7 +142,8 @@ class SilverScript(Source):
         self.fields |= {each.name: self._field(each, "state") for each in outline.state}
         self._builds: deque[Build] = deque(maxlen=256)
         self._compiled = lru_cache(maxsize=64)(self._compile)
-        self._recognised = lru_cache(maxsize=256)(self._recognise)
+        self._inferred: deque[_Known] = deque(maxlen=64)
+        self._inferring = lru_cache(maxsize=256)(self._infer)
 
     def vetted(self) -> Self:
         """Raises now whatever error no arguments could avoid."""
@@ -210,7 +215,7 @@ class SilverScript(Source):
             self._builds.append(build)
         return self._contract(build, plain, build.artifact.compile(state))
 
-    def _contract(self, build: Build, known: Mapping[str, Any], in_state: Contract) -> Built:
+    def _contract(self, build: Build, known: Container[str], in_state: Contract) -> Built:
         values, pushes = {}, {}
         for name, kind in self.constructor(build.arguments).members:
             if name in known and name not in self.initialisers:
@@ -226,9 +231,12 @@ class SilverScript(Source):
     def _compile(self, arguments: Mapping[str, Any]) -> Build:
         return Build(self, arguments, compile_source(self.text, [*arguments.values()], self._lines))
 
-    def _guessed(self, guess: Guess) -> Build:
+    def _shaped_by(self, guess: Guess) -> Record:
         plain = self.constructor({}).leaves("")
-        kind = self.constructor({name: guess.get(name, sample(leaf)) for name, leaf in plain})
+        return self.constructor({name: guess.get(name, sample(leaf)) for name, leaf in plain})
+
+    def _guessed(self, guess: Guess) -> Build:
+        kind = self._shaped_by(guess)
         leaves = (guess.get(name, sample(leaf)) for name, leaf in kind.leaves(""))
         return self._build(kind.gather(leaves) or {})
 
@@ -244,27 +252,36 @@ class SilverScript(Source):
         return example.entries if (example := self._example) else ()
 
     def recognise(self, script: bytes) -> Contract | None:
+        """Arguments that cannot be worked out are still known where this source compiled them."""
         if not script.rstrip(_END_IF).endswith(_NO_SUCH_ENTRY):
             return None
-        if contract := self._recognised(script):
-            return contract
-        # Arguments that cannot be worked out are still known where this source compiled them.
-        found = ((build, build.artifact.recognise(script)) for build in reversed(self._builds))
-        return next((self._contract(b, b.arguments, state) for b, state in found if state), None)
+        return (
+            self._among(self._inferred, script)
+            or self._inferring(script)
+            or self._among([(build, build.arguments) for build in self._builds], script)
+        )
 
-    def _recognise(self, script: bytes) -> Contract | None:
-        leaves = dict(self.constructor({}).leaves(""))
+    def _among(self, builds: Sequence[_Known], script: bytes) -> Contract | None:
+        for build, known in reversed(list(builds)):
+            if in_state := build.artifact.recognise(script):
+                return self._contract(build, known, in_state)
+        return None
+
+    def _infer(self, script: bytes) -> Contract | None:
+        inference = Inference(
+            lambda guess: dict(self._shaped_by(guess).leaves("")),
+            lambda guess: self._guessed(guess).artifact,
+        )
         try:
-            guess = Inference(leaves, lambda each: self._guessed(each).artifact).arguments_in(
-                script
-            )
+            guess = inference.arguments_in(script)
             build = self._guessed(guess)
         except KforgeError:
             return None
-        in_state = build.artifact.recognise(script)
         members = self.constructor({}).members
-        shown = {n: True for n, kind in members if all(path in guess for path, _ in kind.leaves(n))}
-        return in_state and self._contract(build, shown, in_state)
+        shown = {n for n, kind in members if all(path in guess for path, _ in kind.leaves(n))}
+        if contract := self._among([(build, shown)], script):
+            self._inferred.append((build, shown))
+        return contract
 
     def source_map(self, contract: Contract) -> SourceMap:
         assert isinstance(contract, Built)

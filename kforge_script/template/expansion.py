@@ -1,62 +1,153 @@
-"""Writing out fragments and options, which leaves one word for each instruction."""
+"""Writing out fragments, options and repetitions, which leaves one word for each instruction."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from types import MappingProxyType
+from typing import NamedTuple
 
-from kforge_script.contract import TemplateError
-from kforge_script.contract.model import Requirement
+from kforge_script.contract import Field, Place, Requirement, TemplateError
+from kforge_script.contract.types import BOOL, NUMBER_TYPES
+from kforge_script.script import decode_number, push_number, pushed_items
 from kforge_script.script.instructions import push_data
-from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, Word
+from kforge_script.template.syntax import LIBRARY, MAX_NESTING, WHOLE_SCRIPT, Module, Word
 
 MAX_WORDS = 100_000
 MAX_BYTES = 4_000_000
+MAX_REPEATS = 1_000
+
+
+class _Scope(NamedTuple):
+    """Where words are written out. Each of its `arguments` keeps the scope that gave it.
+
+    The library's words stand at the `place` that uses them, where traces and coverage can see them.
+    """
+
+    fragments: tuple[str, ...] = ()
+    depth: int = 0
+    requirement: Requirement | None = None
+    arguments: "Mapping[str, tuple[list[Word], _Scope]]" = MappingProxyType({})
+    place: Place | None = None
+    measuring: bool = False
 
 
 class Expansion:
-    """A module's code under one choice of options, and each fragment whose size it takes."""
+    """A module's code under one choice of options, and each stretch whose size it takes."""
 
     def __init__(self, module: Module, options: Mapping[str, bool]) -> None:
         self._module, self._options = module, options
         self.visits = self._bytes = 0
-        self._measuring = False
         self._unmeasured: list[Word] = []
         self.used: set[str] = set()
-        self.words = list(self._expand(module.code, (), None))
+        self.words = list(self._expand(module.code, _Scope()))
         self.measured: dict[str, list[Word]] = {}
-        self._measuring = True
         while self._unmeasured:
             word = self._unmeasured.pop()
-            if word.name == WHOLE_SCRIPT:
-                self.measured[word.name] = self.words
-            elif word.name not in self.measured:
-                self.measured[word.name] = list(self._fragment(word, (), None))
+            if word.name not in self.measured:
+                self.measured[word.name] = self._stretch(word)
 
-    def _expand(
-        self, words: list[Word], within: tuple[str, ...], outer: Requirement | None
-    ) -> Iterator[Word]:
+    def _stretch(self, word: Word) -> list[Word]:
+        if word.name == WHOLE_SCRIPT:
+            return self.words
+        if not word.name.startswith("$"):
+            return list(self._fragment(word, _Scope(measuring=True)))
+        name = word.name[1:]
+        if sum(1 for each in _flat(self.words) if (each.kind, each.name) == ("field", name)) != 1:
+            reason = f"push `${name}` exactly once, or its successor would keep an old copy"
+            raise TemplateError(word.place, reason)
+        for position, each in enumerate(self.words):
+            if (each.kind, each.name) == ("field", name):
+                width = self._state_width(name)
+                header = push_data(bytes(width))[:-width]
+                return [*self.words[:position], Word("code", word.place, code=header)]
+        raise TemplateError(word.place, f"`${name}` stands only inside braces")
+
+    def _state_width(self, name: str) -> int:
+        """A bool has none, as its push is one opcode."""
+        field = self._module.fields.get(name)
+        return (field.type.size or 0) if field and field.role == "state" else 0
+
+    def _expand(self, words: list[Word], scope: _Scope) -> Iterator[Word]:
         for word in words:
-            if self._measuring and (width := self._width(word)):
-                word = Word("code", word.place, code=push_data(bytes(width)))
+            if scope.place:
+                word = replace(word, place=scope.place)
             self._count(word)
-            if len(within) > MAX_NESTING:
+            if scope.depth > MAX_NESTING:
                 raise TemplateError(word.place, f"the code nests deeper than {MAX_NESTING}")
-            requirement = word.requirement or outer
-            if word.kind == "fragment":
-                yield from self._fragment(word, within, requirement)
-            elif word.kind == "when":
-                self._use(word, ("option",))
-                chosen = word.body if self._options[word.name] else word.otherwise
-                yield from self._expand(chosen, (*within, ""), outer)
-            elif word.kind == "quote":
-                body = list(self._expand(word.body, (*within, ""), None))
-                yield replace(word, body=body, requirement=requirement)
+            if word.requirement is None and scope.requirement:
+                word = replace(word, requirement=scope.requirement)
+            if word.kind in ("code", "picture"):
+                yield word
             else:
-                if word.kind == "field":
-                    self._use(word, ("param", "state"))
-                elif word.kind == "size":
-                    self._unmeasured.append(word)
-                inherits = requirement is not word.requirement
-                yield replace(word, requirement=requirement) if inherits else word
+                inner = scope._replace(depth=scope.depth + 1, requirement=word.requirement)
+                yield from self._written_out(word, inner)
+
+    def _written_out(self, word: Word, scope: _Scope) -> Iterator[Word]:
+        if word.kind == "fragment":
+            yield from self._fragment(word, scope)
+        elif word.kind == "when":
+            yield from self._expand(
+                word.body if self._holds(word, scope) else word.otherwise, scope
+            )
+        elif word.kind == "repeat":
+            for turn in range(self._turns(word, scope)):
+                self._count(word)
+                index = [Word("code", word.place, code=push_number(turn))], _Scope()
+                turning = scope._replace(arguments={**scope.arguments, word.name: index})
+                yield from self._expand(word.body, turning)
+        elif word.kind == "quote":
+            yield replace(
+                word, body=list(self._expand(word.body, scope._replace(requirement=None)))
+            )
+        elif word.kind == "field":
+            yield from self._value(word, scope)
+        elif word.kind == "size" and word.arguments:
+            width = self._state_width(self._state_in(word, scope).name) or 1
+            yield replace(word, kind="code", code=push_number(width))
+        else:
+            if word.kind == "offset":
+                word = replace(word, kind="size", name=f"${self._state_in(word, scope).name}")
+            self._unmeasured.append(word)
+            yield word
+
+    def _value(self, word: Word, scope: _Scope) -> Iterator[Word]:
+        if word.name in scope.arguments:
+            words, giver = scope.arguments[word.name]
+            here = scope._replace(fragments=giver.fragments, arguments=giver.arguments)
+            yield from self._expand(words, here._replace(place=word.place))
+        elif constant := self._module.constants.get(word.name):
+            yield from self._expand([replace(word, kind="code", code=constant.code)], scope)
+        elif scope.measuring and (width := self._state_width(word.name)):
+            # State of a fixed width can be measured without a value.
+            yield from self._expand([Word("code", word.place, code=push_data(bytes(width)))], scope)
+        else:
+            self._use(word, ("param", "state"))
+            yield word
+
+    def _only(self, word: Word, scope: _Scope) -> Word | None:
+        """What a word's one operand stands for, if that is a single word."""
+        found = list(self._expand(word.arguments[0], scope._replace(measuring=False)))
+        return found[0] if len(found) == 1 else None
+
+    def _state_in(self, word: Word, scope: _Scope) -> Field:
+        only = self._only(word, scope)
+        field = self._module.fields[only.name] if only and only.kind == "field" else None
+        if field is None or field.role != "state":
+            raise TemplateError(word.place, "this takes a field of the state, as in `$count`")
+        return field
+
+    def _turns(self, word: Word, scope: _Scope) -> int:
+        only = self._only(word, scope)
+        items = pushed_items(only.code) if only else None
+        if not items or len(items[0]) > 2 or not 0 <= decode_number(items[0]) <= MAX_REPEATS:
+            raise TemplateError(word.place, f"`repeat` takes a constant from 0 to {MAX_REPEATS:,}")
+        return decode_number(items[0])
+
+    def _holds(self, word: Word, scope: _Scope) -> bool:
+        if word.arguments:
+            kind = self._state_in(word, scope).type
+            return kind is BOOL if word.name == "bool" else kind.name in NUMBER_TYPES
+        self._use(word, ("option",))
+        return self._options[word.name]
 
     def _count(self, word: Word) -> None:
         self.visits += 1
@@ -65,23 +156,32 @@ class Expansion:
             limit = f"{MAX_WORDS:,} words" if self.visits > MAX_WORDS else f"{MAX_BYTES:,} bytes"
             raise TemplateError(word.place, f"the template expands past {limit}")
 
-    def _fragment(
-        self, use: Word, within: tuple[str, ...], outer: Requirement | None
-    ) -> Iterator[Word]:
-        if use.name not in self._module.fragments:
+    def _fragment(self, use: Word, scope: _Scope) -> Iterator[Word]:
+        fragment, within = self._module.fragments.get(use.name), scope.fragments
+        if fragment is None:
             raise TemplateError(use.place, f"there is no fragment `{use.name}`")
         if use.name in within:
-            loop = " -> ".join(filter(None, (*within[within.index(use.name) :], use.name)))
+            loop = " -> ".join((*within[within.index(use.name) :], use.name))
             raise TemplateError(use.place, f"fragment `{use.name}` includes itself: {loop}")
-        return self._expand(self._module.fragments[use.name].body, (*within, use.name), outer)
-
-    def _width(self, word: Word) -> int | None:
-        """State of a fixed width can be measured without a value."""
-        field = self._module.fields.get(word.name) if word.kind == "field" else None
-        return field.type.size if field and field.role == "state" else None
+        if len(use.arguments) != len(fragment.parameters):
+            wanted = f"{use.name}({', '.join(fragment.parameters)})"
+            raise TemplateError(use.place, f"the fragment is `{wanted}`")
+        given = zip(fragment.parameters, use.arguments, strict=True)
+        inside = scope._replace(
+            fragments=(*within, use.name),
+            arguments={name: (words, scope) for name, words in given},
+            place=use.place if fragment.place.file == LIBRARY else scope.place,
+        )
+        return self._expand(fragment.body, inside)
 
     def _use(self, word: Word, roles: tuple[str, ...]) -> None:
         field = self._module.fields.get(word.name)
         if field is None or field.role not in roles:
             raise TemplateError(word.place, f"there is no {' or '.join(roles)} `{word.name}`")
         self.used.add(word.name)
+
+
+def _flat(words: list[Word]) -> Iterator[Word]:
+    for word in words:
+        yield word
+        yield from _flat(word.body)

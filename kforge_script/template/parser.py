@@ -3,17 +3,21 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
+from importlib.resources import files
 
 from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
-from kforge_script.contract.types import BOOL, TYPES, Type, type_named
+from kforge_script.contract.types import BOOL, TYPES, Type, as_state, type_named
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError
 from kforge_script.script import CODES, pushed_items
 from kforge_script.script.assembly import assemble_word, opcode_named
-from kforge_script.template.syntax import MAX_NESTING, WHOLE_SCRIPT, Module, Word
+from kforge_script.template.syntax import LIBRARY, MAX_NESTING, WHOLE_SCRIPT, Module, Word
 
-_TOKEN = re.compile(r'#.*|"[^"]*"|size\(@?\w+\)|->|[\[\]{}(),:|]|=(?!\w)|[^\s\[\]{}(),:|#"]+|\S')
+_TOKEN = re.compile(
+    r'#.*|"[^"]*"|size\([@$]?\w+\)|offset\(\$\w+\)|->|[\[\]{}(),:|]|=(?!\w)|[^\s\[\]{}(),:|#"]+|\S'
+)
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
@@ -89,9 +93,9 @@ def parse(text: str, file: str, importer: Importer) -> Module:
     for number, line in enumerate(_LINE_BREAK.split(text.removeprefix("\ufeff")), 1):
         tokens = Tokens(file, number, line)
         words = blocks[-1][1] if blocks else module.code
-        if tokens.next in ("fragment", "when", "otherwise", "end"):
+        if tokens.next in ("fragment", "when", "repeat", "otherwise", "end"):
             _block(tokens, module, blocks, words)
-        elif tokens.next not in ("param", "state", "option", "branch", "import"):
+        elif tokens.next not in ("param", "state", "option", "const", "branch", "import"):
             words += parse_code(tokens, module)
         elif blocks:
             raise TemplateError(tokens.place, f"`{tokens.next}` cannot stand inside a block")
@@ -111,13 +115,19 @@ def _block(
         block = Word("fragment", tokens.place, tokens.name())
         if blocks:
             raise TemplateError(place, "a fragment cannot be defined inside a block")
+        if tokens.accept("("):
+            names = tuple(name for _, name in tokens.names())
+            if len(set(names)) < len(names):
+                raise TemplateError(block.place, "the fragment has two arguments of one name")
+            block = replace(block, parameters=names)
+            tokens.expect(")")
         _refuse_reserved(block.name, "fragment", block.place)
         _define(module, block)
         blocks.append((block, block.body))
-    elif keyword == "when":
+    elif keyword in ("when", "repeat"):
         if len(blocks) >= MAX_NESTING:
             raise TemplateError(place, f"blocks nest deeper than {MAX_NESTING}")
-        block = Word("when", tokens.place, tokens.name())
+        block = _condition(tokens) if keyword == "when" else _repetition(tokens, module)
         words.append(block)
         blocks.append((block, block.body))
     elif not blocks:
@@ -130,30 +140,70 @@ def _block(
             blocks.append((block, block.otherwise))
 
 
+def _condition(tokens: Tokens) -> Word:
+    place = tokens.place
+    if not tokens.next.startswith("$"):
+        return Word("when", place, tokens.name())
+    field = Word("field", place, tokens.take()[1:])
+    tokens.expect("is")
+    if tokens.next not in ("number", "bool"):
+        raise tokens.expected("`number` or `bool`")
+    return Word("when", place, tokens.take(), arguments=([field],))
+
+
+def _repetition(tokens: Tokens, module: Module) -> Word:
+    place, count = tokens.place, _words(tokens, module, 0, ("as",))
+    return Word("repeat", place, tokens.name() if tokens.accept("as") else "", arguments=(count,))
+
+
 def _define(module: Module, thing: Field | Word) -> None:
+    """Fields and constants share their names, as `$` stands before both."""
+    first: Field | Word
     if isinstance(thing, Field):
-        first: Field | Word = module.fields.setdefault(thing.name, thing)
+        first = module.constants.get(thing.name) or module.fields.setdefault(thing.name, thing)
+    elif thing.kind == "code":
+        first = module.fields.get(thing.name) or module.constants.setdefault(thing.name, thing)
     else:
         first = module.fragments.setdefault(thing.name, thing)
     if first is not thing:
         raise TemplateError(thing.place, f"`{thing.name}` is declared already, at {first.place}")
 
 
+@cache
+def _library() -> Module:
+    def no_imports(name: str, place: Place) -> Module:
+        raise TemplateError(place, "the library imports nothing")
+
+    text = files(__package__).joinpath("state.kasm").read_text("utf-8")
+    return replace(parse(text, LIBRARY, no_imports), texts={})
+
+
 def _declaration(tokens: Tokens, module: Module, importer: Importer) -> None:
     keyword, place = tokens.take(), tokens.place
     if keyword == "import":
-        imported = importer(tokens.quoted(), place)
+        imported = _library() if tokens.accept("state") else importer(tokens.quoted(), place)
         module.texts |= imported.texts
-        for thing in (*imported.fields.values(), *imported.fragments.values()):
-            _define(module, thing)  # type: ignore[arg-type]
+        for things in (imported.fields, imported.constants, imported.fragments):
+            for thing in things.values():
+                _define(module, thing)
+    elif keyword == "const":
+        name = tokens.name()
+        tokens.expect("=")
+        value_place, code = tokens.place, parse_literal(tokens) if tokens.next else b""
+        if not pushed_items(code):
+            raise TemplateError(value_place, "a constant is a number, hex or text")
+        _define(module, Word("code", place, name, code))
     elif keyword == "branch":
         module.branches.append(_branch(tokens))
     else:
         names = tokens.names()
         kind = BOOL if keyword == "option" else _type(tokens)
+        kind = as_state(kind) if keyword == "state" else kind
         if keyword == "state" and kind.size is None and kind is not BOOL:
             reason = f"state needs a fixed width, which `{kind.name}` lacks"
-            raise TemplateError(place, f"{reason}; use int64, bool, bytesN, a key or key_address")
+            raise TemplateError(
+                place, f"{reason}; use a number, bool, bytesN, a key or key_address"
+            )
         for place, name in names:
             _refuse_reserved(name, "field", place)
             _define(module, Field(name, kind, keyword, place))  # type: ignore[arg-type]
@@ -237,9 +287,9 @@ def parse_literal(tokens: Tokens) -> bytes:
         raise TemplateError(place, str(error)) from None
 
 
-def _words(tokens: Tokens, module: Module, depth: int) -> list[Word]:
+def _words(tokens: Tokens, module: Module, depth: int, stops: tuple[str, ...] = ()) -> list[Word]:
     words = []
-    while (token := tokens.next) not in ("", "[", "}", "require", "->"):
+    while (token := tokens.next) not in ("", "[", "}", "require", "->", *stops):
         place = tokens.place
         if token == "{":
             if depth >= MAX_NESTING:
@@ -247,8 +297,14 @@ def _words(tokens: Tokens, module: Module, depth: int) -> list[Word]:
             tokens.take()
             words.append(Word("quote", place, body=_words(tokens, module, depth + 1)))
             tokens.expect("}")
-        elif token[0] in "$@":
-            words.append(Word("field" if token[0] == "$" else "fragment", place, tokens.take()[1:]))
+        elif token[0] == "$":
+            words.append(Word("field", place, tokens.take()[1:]))
+        elif token[0] == "@":
+            name = tokens.take()[1:]
+            words.append(Word("fragment", place, name, arguments=_arguments(tokens, module, depth)))
+        elif token.startswith(("size($", "offset($")):
+            field = Word("field", place, tokens.take().partition("$")[2][:-1])
+            words.append(Word("size" if token[0] == "s" else "offset", place, arguments=([field],)))
         elif token.startswith("size("):
             words.append(Word("size", place, tokens.take()[5:-1].removeprefix("@")))
         elif (token in module.fields or token in module.fragments) and opcode_named(token) is None:
@@ -257,6 +313,17 @@ def _words(tokens: Tokens, module: Module, depth: int) -> list[Word]:
         else:
             words.append(Word("code", place, code=parse_literal(tokens)))
     return words
+
+
+def _arguments(tokens: Tokens, module: Module, depth: int) -> tuple[list[Word], ...]:
+    arguments: list[list[Word]] = []
+    while tokens.accept("," if arguments else "("):
+        if depth >= MAX_NESTING:
+            raise TemplateError(tokens.place, f"arguments nest deeper than {MAX_NESTING}")
+        arguments.append(_words(tokens, module, depth + 1, (",", ")")))
+    if arguments:
+        tokens.expect(")")
+    return tuple(arguments)
 
 
 def _picture(tokens: Tokens) -> Picture:

@@ -9,6 +9,7 @@ from kforge_script.script import OPCODES, Opcode, is_true
 
 MAX_NESTING = 32
 WHOLE_SCRIPT = "self"
+LIBRARY = "<state>"  # the file name in the places of the shipped library
 
 
 @dataclass(frozen=True)
@@ -17,15 +18,21 @@ class Word:
 
     | Kind       | Stands for                                                  |
     | `code`     | the bytes in `code`                                         |
-    | `field`    | a push of the parameter or state `name`                     |
-    | `size`     | a push of the size of fragment `name`, or of `self`         |
+    | `field`    | a push of the parameter, state, constant or argument `name` |
+    | `size`     | a push of the size of fragment `name`, `self` or a field    |
     | `quote`    | a push of the bytes of `body`                               |
     | `picture`  | no bytes                                                    |
     | `fragment` | the words of fragment `name`; gone after expansion          |
     | `when`     | `body` if option `name` is set, else `otherwise`; gone too  |
+    | `repeat`   | `body` several times, counted in `name`; gone too           |
+    | `offset`   | a push of where a field's value stands; becomes a `size`    |
+
+    `arguments` are a fragment's, or the one field or count that another kind is about.
     """
 
-    kind: Literal["code", "field", "size", "quote", "picture", "fragment", "when"]
+    kind: Literal[
+        "code", "field", "size", "quote", "picture", "fragment", "when", "repeat", "offset"
+    ]
     place: Place
     name: str = ""
     code: bytes = b""
@@ -34,6 +41,8 @@ class Word:
     picture: Picture | None = None
     requirement: Requirement | None = None
     route: Route | None = None
+    arguments: tuple[list["Word"], ...] = ()
+    parameters: tuple[str, ...] = ()
 
     @cached_property
     def opcode(self) -> Opcode | None:
@@ -50,9 +59,10 @@ class Word:
 
 @dataclass
 class Module:
-    """One parsed file. Its imports add fields and fragments, never code or branches."""
+    """One parsed file. Its imports add fields, constants and fragments, never code or branches."""
 
     fields: dict[str, Field] = field(default_factory=dict)
+    constants: dict[str, Word] = field(default_factory=dict)
     fragments: dict[str, Word] = field(default_factory=dict)
     branches: list[Branch] = field(default_factory=list)
     code: list[Word] = field(default_factory=list)

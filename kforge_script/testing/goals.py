@@ -17,6 +17,7 @@ from kforge_script.contract import (
     Source,
     dissect_input,
 )
+from kforge_script.contract.model import UNPLACED
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.meter import MAX_UNITS
@@ -32,7 +33,7 @@ _LOCKS = {
     "NotFinalized": "OpCheckLockTimeVerify",
 }
 
-Kind = Literal["line", "branch", "requirement"]
+Kind = Literal["line", "branch", "requirement", "unmapped"]
 
 
 @dataclass(frozen=True, order=True)
@@ -85,6 +86,8 @@ def goals_of(subject: Source | Contract) -> set[Goal]:
     else:
         source, forms = subject, [_targets(subject, code) for code in subject.all_code()]
     goals = {branch_goal(source, branch) for branch in source.branches}
+    if isinstance(subject, Contract) and subject.unmapped:
+        goals.add(_goal(source, "unmapped", UNPLACED, source.name))
     for targets in forms:
         goals.update(g for each in targets.values() for g in (each.line, each.requirement) if g)
     return goals

@@ -15,6 +15,7 @@ from kforge_script.testing.secrecy import forget_locals
 
 if TYPE_CHECKING:
     from kforge_script.chain import Ledger, Simnet
+    from kforge_script.testing.snapshots import CostSnapshot
     from kforge_script.testing.watcher import Watcher
     from kforge_script.tx import PrivateKey
 
@@ -24,6 +25,7 @@ _SWITCHES = {
     "--kforge-cov": "report template lines and branches not run, and requirements not seen to fail",
     "--kforge-mutate": "also disable each requirement in turn, and list those that no test misses",
     "--kforge-strict": "fail the run if coverage or mutation finds a gap",
+    "--kforge-update-costs": "write the files that `cost_snapshot` compares with",
 }
 
 
@@ -131,6 +133,15 @@ def simnet(pytestconfig: pytest.Config) -> Iterator[Simnet]:
 
     with Simnet() as node:
         yield node
+
+
+@pytest.fixture
+def cost_snapshot(request: pytest.FixtureRequest) -> CostSnapshot:
+    """Call it with a covenant, to fail if a branch costs more than its file in `costs/` says."""
+    from kforge_script.testing.snapshots import CostSnapshot
+
+    folder = request.path.parent / "costs" / request.path.stem
+    return CostSnapshot(folder, request.config.option.kforge_update_costs)
 
 
 def _new_key() -> PrivateKey:

@@ -54,6 +54,8 @@ class Summary:
             return Finding(goal, "excused", f"redundant: {goal.redundant}")
         if goal in self.met and outcome:
             return Finding(goal, f"mutant {outcome.verdict}", outcome.reason)
+        if goal.kind == "unmapped":
+            return Finding(goal, "lines not measured", "it has no source map")
         return Finding(goal, _GAPS[goal.kind])
 
     def lines(self) -> Iterator[str]:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from kforge_script import Template, kas
 from kforge_script.errors import InputError
 from kforge_script.frontends import source_of
 from kforge_script.script import pushed_items
@@ -69,3 +70,42 @@ def test_a_bad_artifact_is_refused_with_the_cause(path, value, complaint):
     parent[last] = value
     with pytest.raises(InputError, match=complaint):
         source_of(document)
+
+
+def with_entries(**entries):
+    document = json.loads(till().artifact_json())
+    document["contracts"]["Till"]["entries"] = entries
+    return document
+
+
+@pytest.mark.parametrize(
+    "item", [{"kind": "string"}, {"kind": "fixed_bytes", "len": 0}, {"kind": "bytes"}]
+)
+def test_an_array_needs_items_of_a_fixed_width(item):
+    parameter = {"name": "a", "type": {"kind": "dynamic_array", "item": item}}
+    with pytest.raises(InputError, match="need a fixed width"):
+        source_of(with_entries(go={"dispatch_tag": "00000001", "params": [parameter]}))
+
+
+def test_two_entries_cannot_share_a_tag():
+    entry = {"dispatch_tag": "00000001", "params": []}
+    with pytest.raises(InputError, match="another entry's too"):
+        source_of(with_entries(one=entry, two=entry))
+
+
+def test_damaged_code_is_not_given_an_address():
+    document = json.loads(till().artifact_json())
+    document["contracts"]["Till"]["compiled"]["bytecode"][-2] ^= 1
+    with pytest.raises(InputError, match="template hash is wrong"):
+        source_of(document).compile({})
+
+
+def test_an_older_compiler_s_artifact_is_spent(ledger, alice):
+    inputs = [{"name": "s", "type_name": "sig"}]
+    document = {
+        "contract_name": "Box",
+        "script": [32, *alice.public, 172],
+        "without_selector": True,
+    }
+    box = Template.load(document | {"abi": [{"name": "open", "inputs": inputs}]}).compile()
+    ledger.confirm(box.spend(ledger.fund(box, kas(1)), "open", s=alice, to=alice.address))

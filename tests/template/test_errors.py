@@ -44,7 +44,7 @@ DECLARATIONS = [
     ("param x: bool ^y", "expected the end of the line"),
     ("param x: bool\nstate y, ^x: bool", "declared already, at t.kasm:1"),
     ("param x, ^network: bool", "`network` is reserved"),
-    ("state ^x: number", "state needs a fixed width"),
+    ("state ^x: bytes", "state needs a fixed width"),
     (GO + "param x, ^y: number\n$x", "`y` is never used"),
     ("option a, b, c, d, ^e", "at most 4 options"),
     ("branch go^", "expected `(`"),

@@ -1,9 +1,13 @@
 import pytest
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import initialize, invariant, rule, run_state_machine_as_test
 
 from kforge_script import Template, kas
 from kforge_script.build import build
 from kforge_script.chain import find_utxos
 from kforge_script.testing import rejected
+from kforge_script.testing.stateful import KEYS, LedgerMachine, keys
 
 TOKEN = Template.load("token")
 
@@ -97,3 +101,71 @@ def test_the_successor_is_the_one_declared(ledger, mint, token, alice):
     tx = token.spend(coin, "transfer", after=[token], ownerSig=alice, to=forged, checked=False)
     with rejected("amount is 1,001, and must be 1,000"):
         ledger.submit(tx)
+
+
+def test_no_branch_grows_dearer(cost_snapshot, token):
+    assert len(token.costs()) == 4
+    cost_snapshot(token)
+
+
+class Supply(LedgerMachine):
+    """Owners and strangers move the token, with sums that are right or off by a little."""
+
+    template, deepest_reorg = TOKEN, 2
+    slips, picks = st.sampled_from([0, 0, 1, -1]), st.integers(0, 5)
+
+    @initialize()
+    def mint(self):
+        self.start(self.template.compile(amount=1_000, owner=KEYS[0]), kas(1_000))
+
+    def pick(self, number):
+        held = self.held()
+        coin, token = held[number % len(held)]
+        return coin, token, next(key for key in KEYS if key.public == token.state["owner"])
+
+    @rule(number=picks, part=st.integers(-2, 1_002), slip=slips, to=keys)
+    def split(self, number, part, slip, to):
+        coin, token, owner = self.pick(number)
+        rest = token.state["amount"] - part + slip
+        after = [
+            token.successor(coin, coin.amount // 2, amount=part, owner=to),
+            token.successor(coin, amount=rest),
+        ]
+        spend = token.unlock(coin, "split", after=after, ownerSig=owner)
+        mined = self.attempt(build, [spend], after[:1], change=after[1])
+        assert mined or slip or min(part, rest) <= 0
+
+    @rule(numbers=st.tuples(picks, picks), slip=slips)
+    def merge(self, numbers, slip):
+        (coin, token, owner), (other_coin, other, other_owner) = map(self.pick, numbers)
+        if coin != other_coin:
+            total = {"amount": token.state["amount"] + other.state["amount"] + slip}
+            others = [other.unlock(other_coin, "delegate", ownerSig=other_owner)]
+            assert self.attempt(step, token, coin, "merge", owner, total, others=others) or slip
+
+    @rule(number=picks, signer=keys, to=keys)
+    def transfer(self, number, signer, to):
+        coin, token, owner = self.pick(number)
+        mined = self.attempt(step, token, coin, "transfer", signer, {"owner": to})
+        assert mined == (signer is owner)
+
+    @invariant()
+    def the_supply_is_fixed(self):
+        amounts = [token.state["amount"] for _, token in self.held()]
+        assert (sum(amounts), min(amounts) > 0) == (1_000, True), "the supply has changed"
+
+
+QUICK = settings(
+    max_examples=6, stateful_step_count=14, derandomize=True, deadline=None, database=None
+)
+
+
+def test_the_supply_never_changes():
+    run_state_machine_as_test(Supply, settings=QUICK)
+
+
+def test_the_machine_finds_a_token_that_can_be_inflated():
+    text = TOKEN.source.texts["token.sil"].replace("after[1].amount ==", "after[1].amount >=")
+    leaky = type("Leaky", (Supply,), {"template": Template.parse(text, "leaky")})
+    with pytest.raises(AssertionError, match="the supply has changed"):
+        run_state_machine_as_test(leaky, settings=settings(QUICK, phases=[Phase.generate]))

@@ -1,0 +1,168 @@
+import json
+import sys
+
+import pytest
+from kaspa.experimental import silverscript
+
+from kforge_script import Template, inspect, kas, pay, trace
+from kforge_script.build import build
+from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.formats import read_transaction, write_transaction
+from kforge_script.frontends import source_from
+from kforge_script.rules import RejectedError
+from kforge_script.testing import rejected
+
+TILL = """pragma silverscript ^0.1.0;
+contract Till(pubkey owner, int step, int start) {
+    int total = start;
+
+    #[covenant.singleton(mode = transition)]
+    function add(State before, int fee): (State) {
+        require(fee >= step, "the step is large enough");
+        return (State { total: before.total + fee });
+    }
+}
+"""
+
+
+@pytest.fixture
+def till(tmp_path, monkeypatch, alice):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "till.sil").write_text(TILL)
+    return Template.load("till.sil").compile(owner=alice, step=10, start=990)
+
+
+@pytest.fixture
+def coin(ledger, till, alice):
+    purse = [ledger.fund(alice, kas(9))]
+    return ledger.confirm(build(outputs=[till.genesis(kas(2))], payer=alice, coins=purse))[0]
+
+
+def as_read(tx):
+    """As from a file, with nothing remembered of the covenants that made it."""
+    return read_transaction(write_transaction(tx))
+
+
+def test_a_source_an_artifact_and_the_sdk_s_objects_give_one_covenant(till, alice, tmp_path):
+    compiled = silverscript.compile(TILL, [alice.public, 10, 990])
+    text = compiled.artifact_json()
+    (tmp_path / "till.json").write_text(text)
+    (tmp_path / "argent.json").write_text(json.dumps({"app": "x", "sil_abi": json.loads(text)}))
+    forms = [compiled, silverscript.load_artifact(text), json.loads(text), "till.json#Till"]
+    for template in map(Template.load, [*forms, "argent.json"]):
+        assert template.compile().script == till.script == compiled.bytecode
+        assert template.compile(total=5).script == till.with_values(total=5).script
+        assert source_from(template.source.texts).compile({}).script == till.script
+    with pytest.raises(InputError, match="has no parameter 'step'; it has total"):
+        Template.load(compiled).compile(step=1)
+
+
+def test_values_compile_back_to_the_same_script(till):
+    moved = till.with_values(total=7).with_values(step=11)
+    assert (moved.state, moved.values["step"]) == ({"total": 7}, 11)
+    assert Template(source_from(till.source.texts)).compile(**moved.values).script == moved.script
+    with pytest.raises(InputError, match="given twice"):
+        till.with_values(total=1, start=2)
+
+
+def test_a_failure_names_its_line_and_message(till, coin, kforge, tmp_path):
+    with pytest.raises(
+        RejectedError, match=r'"the step is large enough" fails at till\.sil:7'
+    ) as e:
+        till.spend(coin, "add", fee=9, to=till.successor(coin, total=999))
+    (tmp_path / "tx.json").write_text(json.dumps(write_transaction(e.value.transaction)))
+    for command in ("check", "trace", "inspect"):
+        printed = kforge(command, "tx.json", "--template", "till.sil").out
+        assert "the step is large enough" in printed
+        assert "till.sil:7" in printed
+    kforge("trace", "tx.json", "--template", "till.sil", "--html", "page.html")
+    assert "the step is large enough" in (tmp_path / "page.html").read_text()
+
+
+def test_an_argument_may_share_its_name_with_an_option(ledger, till, coin):
+    tx = till.spend(coin, "add", fee_=10, fee=kas("0.1"), to=till.successor(coin, total=1_000))
+    assert ledger.confirm(tx)[0].amount == kas("1.9")
+
+
+@pytest.mark.parametrize(
+    ("total", "told"),
+    [
+        (1_001, "output 0's total is 1,001, and must be 1,000"),
+        (10, "output 0's total is 10, and must be 1,000"),
+        (10**12, "output 0 must pay this till with total 1,000"),
+    ],
+)
+def test_a_wrong_successor_is_worked_out_from_its_hash(till, coin, total, told):
+    tx = till.spend(coin, "add", fee=10, to=till.successor(coin, total=total), checked=False)
+    assert trace(as_read(tx), templates=["till.sil"]).failure.comparison == told
+    with rejected("till.sil:6"):
+        till.spend(coin, "add", fee=10, to=till.successor(coin, total=total))
+
+
+def test_inspect_names_the_successor_s_state(till, coin):
+    tx = till.spend(coin, "add", fee=10, to=till.successor(coin, total=1_000))
+    found = inspect(as_read(tx), templates=["till.sil"])
+    assert (found.inputs[0].branch, found["outputs"][0]["state"]) == ("add", {"total": 1_000})
+    assert "total 1,000" in found.text()
+    # The owner is nowhere in the script, so it is not made up.
+    assert found.inputs[0].values == {"total": 990, "step": 10}
+
+
+def test_a_successor_is_never_dropped_as_small_change(till, coin, alice):
+    nearly_all = [pay(alice.address, coin.amount - kas("0.005"))]
+    with pytest.raises(RefusedError, match="too little for the successor"):
+        till.spend(coin, "add", fee=10, outputs=nearly_all, to=till.successor(coin, total=1_000))
+
+
+SHAPED = """contract Shaped(int rows, int n, byte[n] tag, pubkey[] keys, Range r, bool on, string s,
+                            temporal t, byte y) {
+    struct Range { int low; int high; }
+    entry go(int a, byte[n] b, sig[] sigs) {
+        for (i, 0, rows, rows) for (j, 0, sigs.length, 2) require(checkSig(sigs[j], keys[i]));
+        if (on) require(a >= r.low && a <= r.high + this.bytecodeSize);
+        require(b == tag || s == "x" || y == byte(9));
+        require(tx.time >= t);
+    }
+}"""
+
+
+@pytest.mark.parametrize(("rows", "low", "on"), [(1, 2, False), (2, 0, True), (7, -(2**40), True)])
+def test_a_constructor_s_arguments_are_read_from_a_script(rows, low, on):
+    values = {"rows": rows, "n": 5, "tag": b"hello", "keys": [bytes([7]) * 32] * 3}
+    values |= {"r": {"low": low, "high": 3}, "on": on, "s": "", "t": 10**12, "y": b"\x00"}
+    script = silverscript.compile(SHAPED, [*values.values()]).bytecode
+    source = Template.parse(SHAPED).source
+    assert source.recognise(script).values == values
+    assert source.recognise(script.replace(b"\xac\x69", b"\xac\x75", 1)) is None
+
+
+def test_where_the_markers_do_not_fit_no_line_is_shown(ledger, alice):
+    text = "contract C() { entry go(int a) {\nrequire(tx.version != 7770000);\nrequire(a > 0); } }"
+    covenant = Template.parse(text).compile()
+    tx = covenant.spend(ledger.fund(covenant, kas(1)), "go", a=0, to=alice.address, checked=False)
+    assert (trace(tx).failure.place, trace(tx).failure.requirement) == (None, None)
+    assert "no source map" in " ".join(trace(tx).anatomy.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("contract C(int n) {\n entry go() { require(n > 1 2); } }", r"c\.sil:2:29: syntax error"),
+        ("contract C(int n) {\n entry go() { require(n > 1); }", r"c\.sil:2:\d+: syntax error"),
+        ("contract C(int n) { entry go() { require(m > 1); } }", "undefined identifier: m"),
+        ("contract C(Coin n) { entry go() { require(true); } }", "`Coin` is no type"),
+        ("contract C(A a) { struct A { A a; } entry go() { require(true); } }", "holds itself"),
+        (f"contract C() {{ entry go() {{ require({'1 + ' * 5000}1 > 0); }} }}", "at most 500"),
+        (f"contract C() {{ entry go() {'{' * 99}{'}' * 99} }}", "nest deeper"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_source_is_refused_when_it_is_loaded(text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        Template.parse(text, "c")
+
+
+def test_without_the_sdk_a_source_asks_for_an_artifact(monkeypatch):
+    monkeypatch.setitem(sys.modules, "kaspa.experimental", None)
+    with pytest.raises(UndecidedError, match="give an artifact"):
+        Template.parse(TILL)
