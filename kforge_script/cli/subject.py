@@ -51,7 +51,7 @@ def read_subject(argument: str) -> Subject:
         if argument in shipped_names():
             return Subject("template", argument)
         name = f"the argument is no file or template ({', '.join(shipped_names())}), and"
-    elif set(argument) & set("./\\") and not set(argument) & set('"{['):
+    elif set(argument) & set("./\\") and not (set(argument) & set("{[") or _is_assembly(argument)):
         raise InputError(f"cannot read {argument[:200]}: No such file or directory")
     return _from_file(InMemory.of(name, argument.encode(errors="replace")))
 
@@ -71,7 +71,7 @@ def _from_file(file: str) -> Subject:
         return _from_bytes(read_bytes(file, MAX_SCRIPT_SIZE), file)
     text = read_text(file, _MAX_HEX_SIZE)
     refuse_secret(text, file)
-    if any(word[:2].lower() == "op" for word in text.split()):
+    if _is_assembly(text):
         return Subject("bytes", data=assemble(text), assembled=True)
     text = text.strip().strip("\"'")
     if text[:5].lower() == "kaspa":
@@ -82,6 +82,12 @@ def _from_file(file: str) -> Subject:
     if len(digits) > 2 * MAX_SCRIPT_SIZE:
         raise InputError(f"{file} is longer than the limit of {MAX_SCRIPT_SIZE:,} bytes")
     return _from_bytes(parse_hex(digits, file), file)
+
+
+def _is_assembly(text: str) -> bool:
+    return any(
+        word.startswith(("Op", "OP_", "op_")) and word.isidentifier() for word in text.split()
+    )
 
 
 def _from_bytes(data: bytes, name: str) -> Subject:

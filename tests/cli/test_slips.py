@@ -100,3 +100,11 @@ def test_a_dash_is_standard_input_though_a_file_has_that_name(kforge, folder, mo
     (folder / "-").write_text("00")
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(Pipe(b"5175")))
     assert kforge(command, "-") == kforge(command, "5175")
+
+
+@pytest.mark.parametrize(
+    ("argument", "words"),
+    [("OpTrue # as in a.kasm", "passes"), ("Open.hex", "No such file"), ("opening", "no file or")],
+)
+def test_an_argument_is_told_from_a_file_that_is_missing(kforge, argument, words):
+    assert words in "".join(kforge("trace", argument)[1:])
