@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import chain, islice, product
 
-from kforge_script.contract.catalog import Catalog, Standard, recognise
+from kforge_script.contract.catalog import Catalog, Standard
 from kforge_script.contract.model import Contract
 from kforge_script.contract.values import as_number, describe
-from kforge_script.engine import Machine, Oracle, run_input
+from kforge_script.engine import Machine, run_input
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.observer import drafting
 from kforge_script.script import CODES, instructions, pushed_items
@@ -32,14 +32,13 @@ def scripts_shown(tx: Transaction, indices: Iterable[int]) -> dict[ScriptPublicK
         if machine.script[offset] == _BLAKE2B and machine.stack and not machine.skipping:
             shown[ScriptPublicKey.pay_to_script(machine.stack[-1])] = bytes(machine.stack[-1])
 
+    units = 0
     with drafting():
         for index in indices:
             coin = tx.inputs[index].coin
-            if coin and coin.script.kind == "script-hash":
-                run_input(
-                    tx, index, hook=note, oracle=Oracle(placeholders_pass=True), limit=MAX_UNITS
-                )
-            elif not coin and (items := pushed_items(tx.inputs[index].signature_script)):
+            if coin and coin.script.kind == "script-hash" and units <= MAX_UNITS:
+                units += run_input(tx, index, hook=note, limit=MAX_UNITS).script_units
+            elif items := pushed_items(tx.inputs[index].signature_script):
                 shown[ScriptPublicKey.pay_to_script(items[-1])] = items[-1]
     return shown
 
@@ -48,16 +47,13 @@ def output_contracts(tx: Transaction, catalog: Catalog) -> dict[int, Contract]:
     """By index, each output whose script and state can be worked out."""
     hashed = {i: o.script for i, o in enumerate(tx.outputs) if o.script.kind == "script-hash"}
     shown = scripts_shown(tx, range(len(tx.inputs))) if hashed else {}
-    spent = [
-        contract
-        for each in tx.inputs
-        if each.coin and each.coin.script in shown
-        if (contract := catalog.identify(shown[each.coin.script], each.coin.script))
-    ]
+    origins = (each.coin.script.origin for each in tx.inputs if each.coin)
+    spent = dict.fromkeys(origin.source for origin in origins if origin)
+    catalog = catalog._replace(sources=[*catalog.sources, *spent])
     found = {}
     for index, lock in hashed.items():
         script = lock.origin.script if lock.origin else shown.get(lock)
-        contract = (_sibling(script, spent) or catalog.identify(script, lock)) if script else None
+        contract = catalog.identify(script, lock) if script else None
         if contract and not isinstance(contract.source, Standard):
             found[index] = contract
     return found
@@ -67,10 +63,6 @@ def successors_built(tx: Transaction, index: int, spent: Contract) -> list[Contr
     """The other forms of itself that an input builds, up to the first that the outputs lack."""
     found = map(spent.source.recognise, scripts_shown(tx, [index]).values())
     return [each for each in found if each and each.script != spent.script]
-
-
-def _sibling(script: bytes, contracts: Sequence[Contract]) -> Contract | None:
-    return recognise(script, dict.fromkeys(each.source for each in contracts))
 
 
 def wrong_successor(tx: Transaction, index: int, spent: Contract, compared: Sequence[bytes]) -> str:

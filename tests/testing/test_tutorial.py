@@ -16,3 +16,10 @@ def test_each_command_prints_what_the_tutorial_shows(tmp_path):
         done = subprocess.run(["bash", "-ec", block], cwd=tmp_path, capture_output=True, text=True)
         printed = done.stdout + done.stderr
         assert done.returncode == 0, printed
+
+
+def test_the_readme_s_first_test_catches_its_mutant(project):
+    readme = (TUTORIAL.parents[1] / "README.md").read_text("utf-8")
+    code = re.search(r"^```python\n(.*?)^```", readme, re.M | re.S)[1]
+    status, printed = project("--kforge-mutate", "--kforge-strict", test_safe=code)
+    assert (status, printed.count("1/1")) == (0, 4), printed

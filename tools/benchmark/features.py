@@ -97,6 +97,16 @@ def _templates(folder: Path) -> Iterator[tuple[str, ...]]:
         file = folder / "long.kasm"
         file.write_text("branch spend(n: number)\n" + "OpDup OpDrop [n]\n" * lines + "7 OpEqual\n")
         yield _row("compile", f"{lines:,} lines", [file], lambda f=file: Template.load(f).compile())
+    for size in (2, 40):
+        text = Template.load("token").source.texts["token.sil"]
+        (file := folder / "token.sil").write_text(text.replace("= 2", f"= {size}"))
+        values = {"amount": 5, "owner": bytes(range(32))}
+        yield _row(
+            "compile",
+            f"a SilverScript token of {size} inputs and outputs",
+            [file, "amount=5", f"owner={values['owner'].hex()}"],
+            lambda f=file, v=values: Template.load(f).compile(**v),
+        )
 
 
 def _games(folder: Path) -> Iterator[tuple[str, ...]]:
