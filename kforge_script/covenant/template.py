@@ -116,7 +116,7 @@ class Covenant:
         """The mass, fee and budget of each branch."""
         return branch_costs(self.contract)
 
-    def unlock(self, coin: Coin, branch: str, /, **arguments: Any) -> Spend:
+    def unlock(self, coin: Coin, branch: str, wait: int = 0, /, **arguments: Any) -> Spend:
         """One input for `build`. A signer stands in for the signature that it will make.
 
         The arguments are the branch's, and `sequence`.
@@ -128,7 +128,9 @@ class Covenant:
         plain = {f.name: self._accept(f, arguments[f.name]) for f in form.arguments}
         values = iter(form.spread(plain))
         items = [_item(f, next(values)) if f.constant is None else f.constant for f in form.witness]
-        return Spend(replace(coin, script=self.lock), (*items, self.script), **options)
+        return Spend(
+            replace(coin, script=self.lock), (*items, self.script), options.get("sequence", wait)
+        )
 
     def spend(
         self, coin: Coin, branch: str, payee: Payee | Output | None = None, /, **arguments: Any

@@ -197,7 +197,8 @@ def _entries(contract: Fields, types: _Types) -> Iterator[Entry]:
     entries, tags = _members(contract.child("entries")), set()
     declarations = contract.optional("cov_decl_to_abi") or Fields({})
     declared_as = {str(entry): name for name, entry in declarations.data.items()}
-    declared_as[contract.text("delegate_entry_abi", "")] = "delegate"
+    if "delegate" not in declarations.data:
+        declared_as[contract.text("delegate_entry_abi", "")] = "delegate"
     for title, each in entries.items():
         tag = each.hex("dispatch_tag", TAG_SIZE)
         if tag in tags:

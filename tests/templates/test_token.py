@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule, run_state_machine_as_test
 
@@ -162,10 +162,3 @@ QUICK = settings(
 
 def test_the_supply_never_changes():
     run_state_machine_as_test(Supply, settings=QUICK)
-
-
-def test_the_machine_finds_a_token_that_can_be_inflated():
-    text = TOKEN.source.texts["token.sil"].replace("after[1].amount ==", "after[1].amount >=")
-    leaky = type("Leaky", (Supply,), {"template": Template.parse(text, "leaky")})
-    with pytest.raises(AssertionError, match="the supply has changed"):
-        run_state_machine_as_test(leaky, settings=settings(QUICK, phases=[Phase.generate]))

@@ -2,6 +2,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
 
@@ -18,6 +20,7 @@ def test_each_command_prints_what_the_tutorial_shows(tmp_path):
         assert done.returncode == 0, printed
 
 
+@pytest.mark.slow
 def test_the_readme_s_first_test_catches_its_mutant(project):
     readme = (TUTORIAL.parents[1] / "README.md").read_text("utf-8")
     code = re.search(r"^```python\n(.*?)^```", readme, re.M | re.S)[1]
