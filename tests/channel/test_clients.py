@@ -185,7 +185,7 @@ def test_a_player_who_loses_the_houses_input_to_another_asks_again(s):
     events = list(session.play(kas(10), [Wager(kas(1), 50)]))
     assert [each.name for each in events].count("opening") == 2
     assert s.held(s.key) == kas(40) + events[-1].data["balance"] - events[-1].data["fees"]
-    assert len(list(s.folder.glob("channel-*.jsonl"))) == 1
+    assert len(list(s.folder.glob("*.receipt.json"))) == 1
 
 
 def test_an_idle_player_closes(s):
@@ -238,7 +238,6 @@ def test_a_funding_that_the_house_keeps_back_is_called_off(s):
         s.finish(stay=False)
     assert s.finish(s.key)[-1].data["ending"] == "NEVER_FUNDED"
     assert s.held(s.key) > kas("49.99")
-    assert not s.journal.path.exists()
     assert client.refusal
 
 
@@ -348,7 +347,7 @@ def test_another_keys_database_is_refused(s):
 
 def test_a_draining_house_asks_its_players_to_close(s):
     client = s.open()
-    s.keeper.house.draining = True
+    s.keeper.house.closing = True
     client.bet(kas(1), 50)
     assert s.ending(client) == ["CLOSE"]
     with pytest.raises(RefusedError, match="winding down"):

@@ -5,9 +5,11 @@ saved before it is on disk.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import partial
 from itertools import count
+from typing import Self
 
 from kforge_script.build import Signature
 from kforge_script.dice import formulas
@@ -42,12 +44,13 @@ from kforge_script.tx import (
     format_kas,
     kas,
 )
+from kforge_script.tx.parts import SEQUENCE_MASK
 from kforge_script.tx.signatures import is_signed_by
 
 MAX_OFFERS = 2_000
 
-# The anchor's change must be light in storage mass, or the funding would rank low.
-_LEAST_CHANGE = kas(1)
+# What an anchor holds beyond the backing. Smaller change would be heavy in storage mass.
+ANCHOR_SPARE = RESERVE + kas(1)
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,20 @@ class Table:
             raise InputError("the edge must be from 0 to 9,999 basis points")
         if not 0 <= 4 * self.depth < min(self.window, self.grace):
             raise InputError("a channel's window and grace must be over four times the depth")
+        if min(self.leverage, self.max_backing, self.idle) < 1:
+            raise InputError("a channel's leverage, backing and idle time must be above 0")
+        if self.max_backing > MAX_POT // 2 or max(self.window, self.grace) > SEQUENCE_MASK:
+            raise InputError("a channel's backing, window or grace is beyond what its script takes")
+
+    def within(self, money: int, risk: Fraction) -> Self:
+        """The table of a house with so much money, of which one bet may lose the share `risk`."""
+        most = max(kas(1), int(money * risk))
+        return replace(
+            self,
+            most=min(self.most, most),
+            max_backing=min(self.max_backing, 2 * most),
+            total_backing=min(self.total_backing, money // 2),
+        )
 
 
 @dataclass(slots=True)
@@ -107,7 +124,8 @@ class Account:
 class House:
     """The driver keeps `now`, `anchors` and each account's channel, by `observe`, up to date.
 
-    `anchors` are the house's confirmed UTXOs that nothing else is about to spend.
+    `anchors` are the house's confirmed UTXOs that nothing else is about to spend. While
+    `closing`, it opens no channel and asks players to close. `draining` also brings notices forward.
     """
 
     def __init__(
@@ -124,7 +142,7 @@ class House:
         self.backing = 0
         self.now = 0
         self.anchors: Sequence[Coin] = ()
-        self.draining = False
+        self.closing = self.draining = False
         self._live: set[bytes] = set()
         self._unfunded: dict[bytes, Account] = {}
         self._offers: dict[bytes, ChannelTerms] = {}
@@ -191,7 +209,7 @@ class House:
             "table",
             network=self.network,
             house=str(Address.of(self._key.address.script, self.network)),
-            open=not self.draining,
+            open=not self.closing,
             edgeBps=table.edge_bps,
             returns=returns_at(table.edge_bps),
             reserve=RESERVE,
@@ -208,7 +226,7 @@ class House:
         return [coin for coin in self.anchors if coin.outpoint not in taken]
 
     def _room_for_backing(self) -> int:
-        if self.draining:
+        if self.closing:
             raise ChannelError("refused", "the house is winding down, and opens no channels")
         table = self.table
         if len(self._live) >= table.max_channels or len(self._unfunded) >= table.max_unfunded:
@@ -252,12 +270,12 @@ class House:
     def _anchor_for(self, deposit: int) -> tuple[Coin, int]:
         """Anchors take turns, so that two players who open at once seldom race for one."""
         wanted = min(self.table.leverage * deposit, self.table.max_backing)
-        anchors, spare = self._free_anchors(), RESERVE + _LEAST_CHANGE
+        anchors = self._free_anchors()
         largest = max((coin.amount for coin in anchors), default=0)
-        backing = min(wanted, self._room_for_backing(), largest - spare)
+        backing = min(wanted, self._room_for_backing(), largest - ANCHOR_SPARE)
         if backing < max(1, min(wanted, deposit) // 2):
             raise ChannelError("busy", "the house has no money free to back a channel")
-        enough = [coin for coin in anchors if coin.amount >= backing + spare]
+        enough = [coin for coin in anchors if coin.amount >= backing + ANCHOR_SPARE]
         return enough[next(self._turns) % len(enough)], backing
 
     def scripts_to_look_up(self, request: Message) -> list[ScriptPublicKey]:
@@ -320,7 +338,7 @@ class House:
         return is_open and not (account.ending or account.doubted)
 
     def _status(self, account: Account) -> Message:
-        closing = self.draining or account.ending or account.doubted
+        closing = self.closing or account.ending or account.doubted
         return message("status", ready=self._takes_bets(account), closing=closing)
 
     def _bet(self, account: Account, bet: SignedBet) -> Message:
@@ -339,7 +357,7 @@ class House:
             last = self.last_result(account)
         voucher = self._voucher(terms, bet.round + 1, last.balance)
         seed = last.house_seed.hex()
-        return message("result", houseSeed=seed, voucher=voucher, closing=self.draining)
+        return message("result", houseSeed=seed, voucher=voucher, closing=self.closing)
 
     # Ending
 

@@ -156,12 +156,6 @@ class Journal:
         write_file(path, json.dumps(receipt.to_dict(), indent=1) + "\n")
         return path
 
-    def discard(self) -> None:
-        """For a channel that can never be funded."""
-        self.close()
-        self.path.unlink()
-        self.path.with_suffix(".key").unlink(missing_ok=True)
-
     def close(self) -> None:
         if self._stream:
             self._stream.close()

@@ -3,25 +3,30 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from fractions import Fraction
 from threading import Lock
 
+from kforge_script.build import Spend, build, pay
 from kforge_script.chain import Chain, Clock, Follower, NodeError, Wallet
+from kforge_script.chain.sender import try_broadcast
 from kforge_script.dice.channel.builders import signed_funding
 from kforge_script.dice.channel.channel import Channel, Duty
-from kforge_script.dice.channel.house import Account, House, Table
+from kforge_script.dice.channel.house import ANCHOR_SPARE, Account, House, Table
 from kforge_script.dice.channel.messages import ChannelError, Message
 from kforge_script.dice.channel.narration import about, progress_of
 from kforge_script.dice.channel.on_chain import Courier, catch_up, is_unspent
 from kforge_script.dice.channel.store import Store, StoreError
 from kforge_script.dice.table.events import Alarm, Event
 from kforge_script.errors import KforgeError
-from kforge_script.tx import Coin, PrivateKey, ScriptPublicKey
+from kforge_script.tx import Coin, PrivateKey, ScriptPublicKey, Transaction
+from kforge_script.tx.parts import UNCONFIRMED
 
 # No reorg is deeper than this (kaspa-consensus-core, config/params.rs).
 FINALITY_DEPTH = 432_000
 
-_REVIEW_EVERY, _CURSOR_EVERY = 10, 600
-_FUNDINGS_A_TICK, _MOST_WAITING = 4, 64
+# In DAA score.
+_REVIEW_EVERY, _STILL_THERE, _COUNT_EVERY, _CURSOR_EVERY = 10, 50, 100, 600
+_FUNDINGS_A_TICK, _MOST_WAITING, _ANCHORS = 4, 64, 8
 _BUSY = ChannelError("busy", "the house cannot answer just now").to_message()
 
 
@@ -32,7 +37,16 @@ class Keeper:
     that a client does can hold up a settlement.
     """
 
-    def __init__(self, chain: Chain, key: PrivateKey, table: Table, store: Store) -> None:
+    def __init__(
+        self,
+        chain: Chain,
+        key: PrivateKey,
+        table: Table,
+        store: Store,
+        risk: Fraction = Fraction(1),
+    ) -> None:
+        """One bet may lose the share `risk` of the house's money."""
+        self._key, self._table, self._risk = key, table, risk
         self._chain, self._store, self._lock = chain, store, Lock()
         self.house = House(chain.network, key, table, store.save, store.accounts())
         self._follower = Follower[Channel](chain, store.cursor)
@@ -43,7 +57,8 @@ class Keeper:
         self._duties: dict[bytes, Duty] = {}
         self._troubles: dict[bytes, str] = {}
         self._reviewed_at = self._cursor_saved_at = -FINALITY_DEPTH
-        self._missed_steps = self._doubt_reported = False
+        self._missed_steps = self._doubt_reported = self._raced = False
+        self._counted_at: int | None = None
         self._disk = Alarm("channel-store", "Channels take no bets", "Channels take bets again.")
         self._news = [Event("damaged", f"Cannot serve {each}", {}) for each in store.damaged]
 
@@ -99,6 +114,7 @@ class Keeper:
             if moved or abs(now - self._reviewed_at) >= _REVIEW_EVERY:
                 self._review()
             saved = self._commit(now)
+        self._counted_at = None if moved else self._counted_at
         while self._news:
             yield self._news.pop(0)
         clock = Clock(now, self._chain.lag() if self._duties else 0)
@@ -192,29 +208,88 @@ class Keeper:
         known, self._troubles[account.terms.id] = self._troubles.get(account.terms.id), str(error)
         return [] if known == str(error) else [about(account.terms, "trouble", str(error))]
 
+    @property
+    def needs_wallet(self) -> bool:
+        """Whether the wallet should be refreshed before `open_channels`."""
+        at = self._counted_at
+        # The node's UTXO index trails its blocks, so change may show a little after its funding.
+        every = _COUNT_EVERY if self.house.anchors and not self._raced else _REVIEW_EVERY
+        return bool(self._waiting) or at is None or abs(self.house.now - at) >= every
+
     def open_channels(self, wallet: Wallet) -> Iterator[Event]:
-        """Call this after `settle`, with a wallet that has just been refreshed."""
+        """Call this after `settle`. It answers the fundings that wait, from the wallet's UTXOs."""
         house = self.house
-        house.anchors = list(wallet.free)
+        if self.needs_wallet:
+            money = house.backing + sum(coin.amount for coin in self._chain.coins(self._key))
+            house.table, self._counted_at = self._table.within(money, self._risk), house.now
         for _ in range(min(len(self._waiting), _FUNDINGS_A_TICK)):
             request, unspent, future = self._waiting.popleft()
-            if not future.set_running_or_notify_cancel():
-                continue
-            with self._lock:
-                reply = house.answer(request, unspent)
-                saved = self._commit(house.now)
-            future.set_result(reply if saved else _BUSY)
-            if reply["type"] != "funded":
-                continue
+            if future.set_running_or_notify_cancel():
+                self._offer_from(wallet)
+                yield from self._fund(request, unspent, future, wallet)
+        self._offer_from(wallet)
+        if self._raced and not house.closing:
+            self._split(wallet)
+
+    def _offer_from(self, wallet: Wallet) -> None:
+        usable = (
+            coin for coin in wallet.free if coin.amount > self._table.min_deposit + ANCHOR_SPARE
+        )
+        self.house.anchors = [coin for coin in usable if coin.daa_score != UNCONFIRMED]
+
+    def _fund(
+        self, request: Message, unspent: Sequence[Coin], future: Future[Message], wallet: Wallet
+    ) -> Iterator[Event]:
+        house = self.house
+        with self._lock:
+            reply = house.answer(request, unspent)
+            saved = self._commit(house.now)
+        future.set_result(reply if saved else _BUSY)
+        self._raced |= reply.get("code") == "taken"
+        if reply["type"] == "funded":
             account = house.accounts[bytes.fromhex(reply["channel"])]
             self._follower.put(account.terms.id, account.channel)
-            funding = signed_funding(account.terms, account.signatures)
-            wallet.note_sent(funding, house.now)
-            wallet.spend(funding, [])
-            house.anchors = list(wallet.free)
+            self._take(wallet, signed_funding(account.terms, account.signatures))
             if saved and (duty := house.duty(account)):
                 self._duties[account.terms.id] = duty
                 yield from self._send(account, duty, Clock(house.now))
+
+    def _take(self, wallet: Wallet, tx: Transaction) -> None:
+        wallet.note_sent(tx, self.house.now)
+        wallet.spend(tx, [])
+        self._offer_from(wallet)
+
+    def _split(self, wallet: Wallet) -> None:
+        """Players have raced for one anchor, so make enough that they need not."""
+        anchors, size = self.house.anchors, self.house.table.max_backing + ANCHOR_SPARE
+        if not (ample := [coin for coin in anchors if coin.amount >= size]):
+            return
+        largest, self._raced = max(ample, key=lambda coin: coin.amount), False
+        pieces = min(_ANCHORS + 1 - len(ample), largest.amount // size)
+        if pieces > 1:
+            outputs = [pay(largest.script, largest.amount // pieces)] * (pieces - 1)
+            tx = build([Spend.of_key(largest, self._key)], outputs, change=largest.script)
+            if try_broadcast(self._chain, tx):
+                self._take(wallet, tx)
+
+    def unfinished(self) -> list[Account]:
+        """The channels whose ending is not yet deep."""
+        house = self.house
+        return [
+            account
+            for account in house.accounts.values()
+            if account.channel.coin or not account.channel.is_deep(house.now, house.table.depth)
+        ]
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a stop should wait a moment: for a claim, or for a player who is there to close."""
+        now = self.house.now
+        return any(
+            each.channel.phase == "claimed"
+            or (each.channel.phase == "open" and now - each.active_at < _STILL_THERE)
+            for each in self.unfinished()
+        )
 
     def close(self) -> None:
         with self._lock:

@@ -36,7 +36,7 @@ MAX_CONNECTIONS, MAX_FROM_ONE_ADDRESS = 2_000, 50
 # A connection may send this many bets a second. Any other message, or a refused one, costs more.
 RATE, _DEARER = 2_000, 40
 
-_HTTP_SECONDS, _IDLE_SECONDS, _FUNDING_SECONDS = 20, 900, 8
+_HTTP_SECONDS, _DOWNLOAD_SECONDS, _IDLE_SECONDS, _FUNDING_SECONDS = 20, 300, 900, 8
 _SPARE_FILES = 384
 _PUBLIC = {"Access-Control-Allow-Origin": "*", "Cache-Control": "no-store"}
 
@@ -89,8 +89,16 @@ def _guarded(limit: int) -> type[H11Protocol]:
             peers = (getattr(each, "client", None) or [None] for each in self.connections)
             return sum(peer[0] == host for peer in peers) > MAX_FROM_ONE_ADDRESS
 
-        def _expire(self) -> None:
-            if self in self.connections:  # It has not become a WebSocket.
+        def _expire(self, again: bool = True) -> None:
+            """A WebSocket is no longer ours, and a download that is under way gets longer."""
+            if self not in self.connections:
+                return
+            sending = (
+                self.cycle and self.cycle.response_started and not self.cycle.response_complete
+            )
+            if again and (sending or self.transport.get_write_buffer_size()):
+                self.loop.call_later(_DOWNLOAD_SECONDS, self._expire, False)
+            else:
                 self.transport.abort()
 
     return Guarded

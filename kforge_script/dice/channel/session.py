@@ -1,11 +1,11 @@
 """A channel from its opening to its receipt, for a program that can wait and has a disk."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from time import monotonic
 from typing import NamedTuple
 
 from kforge_script.chain import Chain, spendable_coins
@@ -99,18 +99,18 @@ class Session:
         return passing and not self.stopping
 
     def _offer(self, deposit: int) -> tuple[Application, Reply]:
-        chain, began = self.chain, monotonic()
+        chain, began = self.chain, time.monotonic()
         while True:
             coins = spendable_coins(chain, self.wallet)
             rate = congestion_rate(chain)
             application = Application(chain.network, self.wallet, coins, deposit, fee_rate=rate)
-            offer, asked = self.ask(application.request()), monotonic()
+            offer, asked = self.ask(application.request()), time.monotonic()
             try:
                 terms = application.terms_in(offer, self.limits)
             except ChannelError as error:
                 if error.code != "busy" or asked - began > _BUSY_SECONDS or self.stopping:
                     raise
-                while monotonic() - asked < _RETRY_SECONDS:
+                while time.monotonic() - asked < _RETRY_SECONDS:
                     self.wait()
             else:
                 self.approve(terms)
@@ -134,7 +134,7 @@ class Session:
         stop_loss: int | None,
         persistent: bool,
     ) -> Iterator[Event]:
-        terms, ticked_at = client.terms, monotonic()
+        terms, ticked_at = client.terms, time.monotonic()
 
         def settled() -> bool:
             return client.ready or client.leaving or client.channel.phase == "ended"
@@ -154,18 +154,17 @@ class Session:
                     yield about(terms, "refused", f"This bet is not made: {error}.")
                     if not persistent:
                         return
-            if self.stopping or not client.ready or monotonic() - ticked_at > _TICK_SECONDS:
+            if self.stopping or not client.ready or time.monotonic() - ticked_at > _TICK_SECONDS:
                 yield from self._until(client, settled)
-                ticked_at = monotonic()
+                ticked_at = time.monotonic()
             if not client.ready:
                 return
 
 
 def conclude(client: Client, journal: Journal) -> Event:
-    """Check the whole file once more, and write the receipt."""
+    """Check the whole file once more, and write the receipt. The file stays, in case of a reorg."""
     receipt, proof = client.conclude(read_entries(journal.path))
     if proof.ending == "NEVER_FUNDED":
-        journal.discard()
         return Event("finished", describe_proof(proof), proof.to_dict())
     path = journal.save_receipt(receipt)
     verdict = "Every bet and the ending are valid" if proof else f"Not verified: {proof.reason}"

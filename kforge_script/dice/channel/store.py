@@ -14,7 +14,7 @@ from typing import NamedTuple
 from kforge_script.dice.channel.bets import SignedBet
 from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.house import Account
-from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.formats import Fields
 
@@ -223,7 +223,7 @@ def _account(record: Fields, data: bytes, signature: bytes, active_at: int, *res
 
 
 class Summary(NamedTuple):
-    """`backing` is the house's money in the channels that are `open`, or not yet ended.
+    """`open` counts the channels that have not ended, and `locked` is the house's money in them.
 
     `profit` is that of the ended ones, after the house's fees.
     """
@@ -231,7 +231,7 @@ class Summary(NamedTuple):
     open: int = 0
     claimed: int = 0
     doubted: int = 0
-    backing: int = 0
+    locked: int = 0
     ended: int = 0
     forfeited: int = 0
     bets: int = 0
@@ -239,9 +239,9 @@ class Summary(NamedTuple):
     profit: int = 0
 
 
-_SUMMARY = """
+_SUMMARY = f"""
     SELECT sum(phase != 'ended'), sum(phase = 'claimed'), sum(phase != 'ended' AND doubted),
-        sum(backing * (phase != 'ended')), sum(phase = 'ended'),
+        sum((backing + {RESERVE}) * (phase NOT IN ('unfunded', 'ended'))), sum(phase = 'ended'),
         sum(channels.ending IN ('FORFEIT', 'PUNISH')), sum(coalesce(round_of(bet), bets)),
         sum(coalesce(accounts.wagered, channels.wagered)), sum(profit)
     FROM channels LEFT JOIN accounts USING (id)
