@@ -363,3 +363,21 @@ def test_a_receipt_whose_close_lost_to_a_claim_is_invalid_on_the_chain(s):
     forged = replace(receipt, transactions=[*receipt.transactions, close])
     assert verify_on_chain(s.chain, forged).valid is False
     assert json.dumps(verify_on_chain(s.chain, receipt).to_dict()).count('"SETTLE"') == 1
+
+
+def test_one_house_at_a_time_serves_a_keys_channels(s):
+    with pytest.raises(RefusedError, match="another house is serving"):
+        Store(s.folder / "twin" / STORE_FILE, s.mirror, str(s.house_key.address))
+
+
+def test_channels_of_a_chain_that_is_gone_hold_up_nothing(s):
+    s.open()
+    s.chain, s.clients = Pruning(daa_score=5), []
+    s.start_house()
+    s.step()
+    assert "lost" in [event.name for event in s.events]
+    assert (s.keeper.unfinished(), s.keeper.house.backing, read_summary(s.folder).open) == (
+        [],
+        0,
+        0,
+    )

@@ -104,7 +104,8 @@ class Account:
     `signatures` are the funding's. `bet` is the newest that it holds.
     It has answered that bet, unless it took it from a claim.
     Once `ending`, it takes no other. An account that is `doubted` may be an old copy: its seeds
-    may be public and its notice would be punished, so it only closes and settles.
+    may be public and its notice would be punished, so it only closes and settles. One is
+    `lost` if the node has neither its UTXO nor a block that spent it.
     """
 
     terms: ChannelTerms
@@ -114,6 +115,7 @@ class Account:
     answered: bool = True
     ending: bool = False
     doubted: bool = False
+    lost: bool = False
     wagered: int = 0
     channel: Channel = field(init=False)
 
@@ -125,7 +127,7 @@ class House:
     """The driver keeps `now`, `anchors` and each account's channel, by `observe`, up to date.
 
     `anchors` are the house's confirmed UTXOs that nothing else is about to spend. While
-    `closing`, it opens no channel and asks players to close. `draining` also brings notices forward.
+    `closing`, it opens no channel and asks players to close. `draining` hastens notices.
     """
 
     def __init__(
@@ -385,12 +387,13 @@ class House:
         """Take in what the chain now shows of an account's channel."""
         terms, phase = account.terms, channel.phase
         self.accounts[terms.id], account.channel = account, channel
-        self.backing += terms.backing * ((phase != "ended") - (terms.id in self._live))
-        (self._live.discard if phase == "ended" else self._live.add)(terms.id)
+        live = phase != "ended" and not account.lost
+        self.backing += terms.backing * (live - (terms.id in self._live))
+        (self._live.add if live else self._live.discard)(terms.id)
         self._unfunded.pop(terms.id, None)
-        if phase == "unfunded":
+        if live and phase == "unfunded":
             self._unfunded[terms.id] = account
-        elif phase != "open" and not account.ending:
+        elif phase not in ("unfunded", "open") and not account.ending:
             self._end(account)
 
     def forget(self, account: Account) -> None:

@@ -1,9 +1,12 @@
 """The house's channels at work: a `House` driven against a chain, a wallet and a store."""
 
+import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from threading import Lock
 
 from kforge_script.build import Spend, build, pay
@@ -14,11 +17,18 @@ from kforge_script.dice.channel.channel import Channel, Duty
 from kforge_script.dice.channel.house import ANCHOR_SPARE, Account, House, Table
 from kforge_script.dice.channel.messages import ChannelError, Message
 from kforge_script.dice.channel.narration import about, progress_of
-from kforge_script.dice.channel.on_chain import Courier, catch_up, is_unspent
-from kforge_script.dice.channel.store import Store, StoreError
+from kforge_script.dice.channel.on_chain import Courier, catch_up
+from kforge_script.dice.channel.store import (
+    STORE_FILE,
+    Mirror,
+    MirrorInUseError,
+    Store,
+    StoreError,
+    usual_mirror,
+)
 from kforge_script.dice.table.events import Alarm, Event
 from kforge_script.errors import KforgeError
-from kforge_script.tx import Coin, PrivateKey, ScriptPublicKey, Transaction
+from kforge_script.tx import Coin, Outpoint, PrivateKey, ScriptPublicKey, Transaction
 from kforge_script.tx.parts import UNCONFIRMED
 
 # No reorg is deeper than this (kaspa-consensus-core, config/params.rs).
@@ -28,6 +38,40 @@ FINALITY_DEPTH = 432_000
 _REVIEW_EVERY, _STILL_THERE, _COUNT_EVERY, _CURSOR_EVERY = 10, 50, 100, 600
 _FUNDINGS_A_TICK, _MOST_WAITING, _ANCHORS = 4, 64, 8
 _BUSY = ChannelError("busy", "the house cannot answer just now").to_message()
+
+
+@dataclass(frozen=True)
+class ChannelPolicy:
+    """Without a `table`, a house opens no channels, and still looks after any that it has.
+
+    A `mirror` that is named is durable. `trusted` is the operator's word that the newer of the two
+    databases lacks nothing.
+    """
+
+    table: Table | None = None
+    mirror: Path | None = None
+    trusted: bool = False
+
+
+def keeper_for(
+    chain: Chain, key: PrivateKey, folder: Path, policy: ChannelPolicy, risk: Fraction = Fraction(1)
+) -> "Keeper | None":
+    """None for a house that has no channels and offers none."""
+    address, path = str(key.address), folder / STORE_FILE
+    mirror = Mirror(policy.mirror or usual_mirror(chain.network, key.public), bool(policy.mirror))
+    wanted = policy.table or path.exists()
+    if not (wanted or os.path.exists(mirror.path)):  # noqa: PTH110 - a home may be unreadable
+        return None
+    try:
+        store = Store(path, mirror, address)
+    except MirrorInUseError:
+        if wanted:
+            raise
+        return None
+    keeper = Keeper(chain, key, policy.table or Table(), store, risk)
+    if policy.trusted:
+        keeper.trust()
+    return keeper
 
 
 class Keeper:
@@ -57,7 +101,8 @@ class Keeper:
         self._duties: dict[bytes, Duty] = {}
         self._troubles: dict[bytes, str] = {}
         self._reviewed_at = self._cursor_saved_at = -FINALITY_DEPTH
-        self._missed_steps = self._doubt_reported = self._raced = False
+        self._doubt_reported = self._raced = False
+        self._unchecked = True
         self._counted_at: int | None = None
         self._disk = Alarm("channel-store", "Channels take no bets", "Channels take bets again.")
         self._news = [Event("damaged", f"Cannot serve {each}", {}) for each in store.damaged]
@@ -104,12 +149,13 @@ class Keeper:
         follower, house = self._follower, self.house
         if not house.accounts:
             follower.cursor = self._chain.tip()
-        now, pruned = catch_up(follower)
-        self._missed_steps |= pruned
-        if self._missed_steps:
-            self._check_against_utxos()
+        # The UTXOs first: a spend that comes after them is then among the blocks.
+        unspent = self._unspent() if self._unchecked else None
+        now, self._unchecked = catch_up(follower)
         with self._lock:
             house.now = now
+            if unspent is not None and not self._unchecked:
+                self._check_against(unspent)
             moved = self._take_in_steps()
             if moved or abs(now - self._reviewed_at) >= _REVIEW_EVERY:
                 self._review()
@@ -127,6 +173,7 @@ class Keeper:
         follower, moved = self._follower, bool(self._follower.moved)
         while follower.moved:
             account = self.house.accounts[name := follower.moved.pop()]
+            account.lost = False
             self._news += progress_of(account.channel, follower.trails[name])
             self.house.observe(account, follower.trails[name])
             self._store.save(account)
@@ -170,19 +217,30 @@ class Keeper:
         self._troubles.pop(name, None)
         self._duties.pop(name, None)
 
-    def _check_against_utxos(self) -> None:
-        """The node lacked blocks that we needed, so a channel may have moved unseen."""
-        for name, channel in list(self._follower.trails.items()):
-            account = self.house.accounts[name]
+    def _unspent(self) -> dict[Outpoint, Coin]:
+        live = [channel for channel in self._follower.trails.values() if channel.coin]
+        scripts = {coin.script for channel in live if (coin := channel.coin)}
+        scripts |= {each.terms.covenant().lock for each in live if each.phase == "unfunded"}
+        return {coin.outpoint: coin for coin in self._chain.coins(scripts)} if scripts else {}
+
+    def _check_against(self, unspent: dict[Outpoint, Coin]) -> None:
+        """At the start, and after blocks that the node no longer has, look for steps unseen."""
+        follower = self._follower
+        for name in follower.trails.keys() - follower.moved:
+            account, channel = self.house.accounts[name], follower.trails[name]
             if channel.phase == "unfunded":
                 funding = signed_funding(account.terms, account.signatures)
-                for coin in self._chain.coins(funding.outputs[0].script):
-                    if coin.outpoint == funding.coin(0).outpoint:
-                        self._follower.move(name, channel.after(funding, coin.daa_score or 0))
-            elif channel.coin and not is_unspent(self._chain, channel):
-                lost = KforgeError("This channel moved in blocks that the node no longer has.")
-                self._news += self._trouble(account, lost)
-        self._missed_steps = False
+                if coin := unspent.get(funding.coin(0).outpoint):
+                    follower.move(name, channel.after(funding, coin.daa_score or 0))
+                    continue
+            elif not channel.is_deep(self.house.now, _COUNT_EVERY):
+                continue  # The node's UTXO index trails its blocks.
+            if account.lost != (lost := bool(channel.coin) and channel.outpoint not in unspent):
+                account.lost = lost
+                self.house.observe(account, channel)
+                self._store.save(account)
+                message = "The node has neither this channel's UTXO nor the block that spent it."
+                self._news += [about(account.terms, "lost", message)] * lost
 
     def _commit(self, now: int) -> bool:
         due = abs(now - self._cursor_saved_at) >= _CURSOR_EVERY
@@ -212,7 +270,7 @@ class Keeper:
     def needs_wallet(self) -> bool:
         """Whether the wallet should be refreshed before `open_channels`."""
         at = self._counted_at
-        # The node's UTXO index trails its blocks, so change may show a little after its funding.
+        # A funding's change may show in the UTXO index a little after its block.
         every = _COUNT_EVERY if self.house.anchors and not self._raced else _REVIEW_EVERY
         return bool(self._waiting) or at is None or abs(self.house.now - at) >= every
 
@@ -278,12 +336,13 @@ class Keeper:
         return [
             account
             for account in house.accounts.values()
-            if account.channel.coin or not account.channel.is_deep(house.now, house.table.depth)
+            if not account.lost
+            and (account.channel.coin or not account.channel.is_deep(house.now, house.table.depth))
         ]
 
     @property
     def is_busy(self) -> bool:
-        """Whether a stop should wait a moment: for a claim, or for a player who is there to close."""
+        """Whether a stop should wait: for a claim, or for a player who is there to close."""
         now = self.house.now
         return any(
             each.channel.phase == "claimed"

@@ -90,7 +90,7 @@ def _guarded(limit: int) -> type[H11Protocol]:
             return sum(peer[0] == host for peer in peers) > MAX_FROM_ONE_ADDRESS
 
         def _expire(self, again: bool = True) -> None:
-            """A WebSocket is no longer ours, and a download that is under way gets longer."""
+            """A WebSocket is no longer ours, and a download gets longer."""
             if self not in self.connections:
                 return
             sending = (

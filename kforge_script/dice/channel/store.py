@@ -5,9 +5,10 @@ the mirror, shows that, and holds what it lacks.
 """
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from kforge_script.dice.channel.bets import SignedBet
 from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.house import Account
 from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
-from kforge_script.errors import InputError, KforgeError
+from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.formats import Fields
 
 STORE_FORMAT = 1
@@ -34,7 +35,7 @@ _SCHEMA = f"""
     CREATE TABLE accounts (
         id BLOB PRIMARY KEY,
         bet BLOB, signature BLOB, active_at INTEGER,
-        answered INTEGER, ending INTEGER, doubted INTEGER, wagered INTEGER
+        answered INTEGER, ending INTEGER, doubted INTEGER, lost INTEGER, wagered INTEGER
     ) WITHOUT ROWID;
     PRAGMA user_version = {STORE_FORMAT};
     COMMIT;
@@ -43,6 +44,17 @@ _SCHEMA = f"""
 
 class StoreError(InputError):
     """A database cannot be read or written just now."""
+
+
+class MirrorInUseError(RefusedError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"another house is serving this key's channels, with the mirror {path}")
+
+
+def usual_mirror(network: str, key: bytes) -> Path:
+    """Outside the house's folder, so that a backup of that folder leaves it alone."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+    return Path(state, "kforge", f"channels-{network}-{key.hex()[:16]}.db")
 
 
 class Mirror(NamedTuple):
@@ -63,15 +75,20 @@ def _using(path: Path) -> Iterator[None]:
         raise StoreError(f"cannot use {path}: {error}") from None
 
 
-def _open(path: Path, address: str, durable: bool) -> sqlite3.Connection:
-    with _using(path):
+def _open(path: Path, address: str, durable: bool, *, alone: bool = False) -> sqlite3.Connection:
+    with _using(path), ExitStack() as stack:
         path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(path, check_same_thread=False)
+        database = sqlite3.connect(path, 0 if alone else 5, check_same_thread=False)
+        stack.callback(database.close)
         try:
+            if alone:
+                database.execute("PRAGMA locking_mode = EXCLUSIVE")
             _prepare(database, path, address, durable)
-        except BaseException:
-            database.close()
+        except sqlite3.OperationalError as error:
+            if alone and error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise MirrorInUseError(path) from None
             raise
+        stack.pop_all()
     return database
 
 
@@ -104,34 +121,30 @@ def _revision(database: sqlite3.Connection) -> int:
 class Store:
     """`save` is a house's, and `commit` puts all that was saved on disk with one sync.
 
-    `may_be_old` says that the mirror could not vouch for what was found at the start.
+    Each account found at the start is doubted, unless the mirror can vouch for it.
     """
 
     def __init__(self, path: Path, mirror: Mirror, address: str) -> None:
         if mirror.path.resolve() == path.resolve():
             raise InputError("the mirror must be another file than the house's own database")
         self._paths = (path, mirror.path)
-        own = _open(path, address, durable=True)
-        try:
-            self._databases = (own, twin := _open(mirror.path, address, mirror.durable))
-        except BaseException:
-            own.close()
-            raise
-        with _using(path):
+        with ExitStack() as stack, _using(path):
+            twin = stack.enter_context(
+                closing(_open(mirror.path, address, mirror.durable, alone=True))
+            )
+            own = stack.enter_context(closing(_open(path, address, durable=True)))
             # A crash between the two commits leaves the mirror one behind.
             lead = _revision(own) - _revision(twin)
-            self.restored = lead < 0
-            self.may_be_old = lead > 1 or (self.restored and not mirror.durable)
-            self._revision = _revision(twin if self.restored else own)
-            self._written_cursor = self.cursor = (
-                (twin if self.restored else own).execute("SELECT cursor FROM house").fetchone()[0]
-            )
-            if self.may_be_old:
-                # Before the two agree, or a crash now would forget the doubt.
-                with (newer := twin if self.restored else own):
+            newer, older = (twin, own) if lead < 0 else (own, twin)
+            if lead > 1 or (lead < 0 and not mirror.durable):
+                with newer:  # before the two agree, or a crash now would forget the doubt
                     newer.execute("UPDATE accounts SET doubted = 1")
             if lead:
-                twin.backup(own) if self.restored else own.backup(twin)
+                newer.backup(older)
+            self._databases, self._revision = (own, twin), _revision(own)
+            self.cursor: bytes | None = own.execute("SELECT cursor FROM house").fetchone()[0]
+            stack.pop_all()
+        self._written_cursor = self.cursor
         self.damaged: list[str] = []
         self._saved: dict[bytes, Account] = {}
         self._dropped: set[bytes] = set()
@@ -171,7 +184,7 @@ class Store:
         moved = [_channel_row(a) for name, a in saved if a.channel is not self._written.get(name)]
         for path, database in zip(self._paths, self._databases, strict=True):
             with _using(path), database:
-                database.executemany("REPLACE INTO accounts VALUES (?,?,?,?,?,?,?,?)", accounts)
+                database.executemany("REPLACE INTO accounts VALUES (?,?,?,?,?,?,?,?,?)", accounts)
                 database.executemany("REPLACE INTO channels VALUES (?,?,?,?,?,?,?,?,?)", moved)
                 database.executemany("DELETE FROM accounts WHERE id = ?", zip(self._dropped))
                 position = (self._revision + 1, self.cursor)
@@ -188,7 +201,7 @@ class Store:
 
 
 def _account_row(account: Account) -> tuple[object, ...]:
-    bet, flags = account.bet, (account.answered, account.ending, account.doubted)
+    bet, flags = account.bet, (account.answered, account.ending, account.doubted, account.lost)
     return account.terms.id, bet.data, bet.signature, account.active_at, *flags, account.wagered
 
 
@@ -215,8 +228,8 @@ def _account(record: Fields, data: bytes, signature: bytes, active_at: int, *res
     signatures = [joined[start : start + 65] for start in range(0, len(joined), 65)]
     if not (bet := SignedBet(data, signature)).is_signed_by(terms.player, terms.id):
         raise InputError("its last bet does not bear the player's signature")
-    answered, ending, doubted, wagered = rest
-    flags = (bool(answered), bool(ending), bool(doubted))
+    answered, ending, doubted, lost, wagered = rest
+    flags = (bool(answered), bool(ending), bool(doubted), bool(lost))
     account = Account(terms, signatures, bet, active_at, *flags, wagered)
     account.channel = account.channel.with_steps(record)
     return account
@@ -244,7 +257,7 @@ _SUMMARY = f"""
         sum((backing + {RESERVE}) * (phase NOT IN ('unfunded', 'ended'))), sum(phase = 'ended'),
         sum(channels.ending IN ('FORFEIT', 'PUNISH')), sum(coalesce(round_of(bet), bets)),
         sum(coalesce(accounts.wagered, channels.wagered)), sum(profit)
-    FROM channels LEFT JOIN accounts USING (id)
+    FROM channels LEFT JOIN accounts USING (id) WHERE lost IS NOT 1
 """
 
 
