@@ -68,7 +68,7 @@ def read_text(path: StrPath, limit: int) -> str:
         raise InputError(f"{name_of(path)} is not text in UTF-8 or UTF-16") from None
 
 
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Left alone, the last of two values would win, and another reader might take the first."""
     fields = dict(pairs)
     if len(fields) < len(pairs):
@@ -76,6 +76,9 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             if fields[key] != value:
                 raise InputError(f"{key[:40]!r} is given twice, with different values")
     return fields
+
+
+JSON_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
 def limit_density(text: str, start: int = 0) -> None:
@@ -94,7 +97,7 @@ def parse_json(data: bytes | str, name: str) -> Any:
     try:
         text = data if isinstance(data, str) else data.decode(encoding_of(data))
         limit_density(text)
-        return json.loads(text, object_pairs_hook=unique_keys)
+        return JSON_DECODER.decode(text)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except RecursionError:

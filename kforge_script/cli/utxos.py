@@ -62,7 +62,7 @@ def _target(text: str) -> Target:
             return Address.parse(text)
         if found := re.fullmatch(r"\s*(?:0[xX])?([0-9a-fA-F]{64})\s*", text):
             return bytes.fromhex(found[1])
-    is_json = read_text(text, MAX_INSTANCE_SIZE).lstrip().startswith("{")
+    is_json = "{" in read_text(text, MAX_INSTANCE_SIZE)
     return Instance.load(text) if is_json else PrivateKey.load(text)
 
 

@@ -1,4 +1,4 @@
-"""Reading UTXOs, and joining them to the transactions that spend them."""
+"""Reading outputs and UTXOs, and joining UTXOs to the transactions that spend them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 from kforge_script.errors import InputError
 from kforge_script.formats import names
 from kforge_script.formats.fields import Fields
-from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction
+from kforge_script.tx import Binding, Coin, Outpoint, Output, ScriptPublicKey, Transaction
 from kforge_script.tx.mass import storage_mass
 
 
@@ -62,6 +62,33 @@ def coin_from(fields: Fields, outpoint: Outpoint, *, zeros_omitted: bool = False
         covenant_id_from(body),
         covenant_known and not is_unknown(body, "covenantId"),
     )
+
+
+def spent_utxo(fields: Fields, outpoint: Outpoint) -> Coin | None:
+    utxo = fields.optional(names.COIN)
+    if utxo is None and (verbose := fields.optional("verboseData")):
+        utxo = verbose.optional(names.COIN)
+        if utxo and (utxo.get("amount") is None or utxo.get(names.SCRIPT) is None):
+            return None
+    return coin_from(utxo, outpoint, zeros_omitted=is_grpc_script(utxo)) if utxo else None
+
+
+def output_from(fields: Fields) -> Output:
+    omitted = not fields.has(names.AMOUNT) and is_grpc_script(fields)
+    amount = 0 if omitted else fields.integer(names.AMOUNT)
+    return Output(amount, script_from(fields), binding_from(fields))
+
+
+def binding_from(fields: Fields) -> Binding | None:
+    binding = fields.optional("covenant")
+    # RpcNullableCovenantBinding, in the node's rpc.proto, holds the binding or is empty.
+    if binding and (binding.has("covenant") or not binding.data):
+        binding = binding.optional("covenant")
+    if binding:
+        return Binding(binding.omissible("authorizingInput", 16), binding.hex("covenantId", 32))
+    if covenant_id_from(fields) or fields.get("covenantAuthorizingInput") is not None:
+        return Binding(fields.integer("covenantAuthorizingInput", 16), fields.hex("covenantId", 32))
+    return None
 
 
 def read_coin(listing: Mapping[str, Any] | Fields) -> Coin:

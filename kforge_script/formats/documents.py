@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from kforge_script.errors import InputError
-from kforge_script.files import encoding_of, limit_density, unique_keys
+from kforge_script.files import JSON_DECODER, encoding_of, limit_density
 
 MAX_CHARACTERS = 32_000_000
 
@@ -20,7 +20,7 @@ _GAP = re.compile(r"[\s,\ufeff]*")
 _INDENT = re.compile(r"[^\S\r\n]*")
 _MEMBER = re.compile(r'["\u201c]\w{1,60}["\u201d]\s*:')
 _ENCODED = re.compile(r"(PSK[TB].*|(0x)?[0-9a-f]{64,})\s*", re.IGNORECASE)
-_decode = json.JSONDecoder(object_pairs_hook=unique_keys).raw_decode
+_decode = JSON_DECODER.raw_decode
 
 # What chats, web pages and word processors make of pasted JSON, and what Python prints for it.
 _HINTS = {

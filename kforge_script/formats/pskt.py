@@ -13,11 +13,10 @@ from typing import Any, NamedTuple, Self
 
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import names
-from kforge_script.formats.coins import outpoint_from, with_storage_mass
+from kforge_script.formats.coins import outpoint_from, output_from, spent_utxo, with_storage_mass
 from kforge_script.formats.fields import Fields, parse_hex
-from kforge_script.formats.transactions import output_from, spent_utxo
 from kforge_script.formats.writing import Json, write_binding, write_coin, write_outpoint
-from kforge_script.script import CODES, ScriptError, decode_number, instructions, push, pushed_items
+from kforge_script.script import push, pushed_items
 from kforge_script.tx import Coin, HashType, Input, Output, Transaction
 from kforge_script.tx.curve import SIGNATURE_SIZE, from_der, to_der
 from kforge_script.tx.parts import FINAL_SEQUENCE
@@ -26,17 +25,18 @@ from kforge_script.tx.signatures import (
     awaited,
     is_signed_by,
     keys_in,
+    likely_signers,
     placeholder,
     signers_of,
+    threshold_of,
     with_placeholders,
 )
 from kforge_script.tx.transaction import NATIVE_LANE
 
 OURS = "kforge"
 OUR_FORMAT = 1
+_WITNESSES = (".finalScriptSig", ".signatureScript")
 MAX_SIGNATURES = 64  # of one input
-
-_MULTISIG = [CODES[name] for name in ("OpCheckMultiSig", "OpCheckMultiSigECDSA")]
 
 
 class SigningRequest(NamedTuple):
@@ -132,7 +132,7 @@ class Pskt:
         keys = [whose for whose, _ in awaited(spend.signature_script)]
         if request.redeem_script and not _ours(fields).has("signatureScript"):
             # Nobody has chosen the signers, so any key that the script names may be one.
-            has_room = keys or not _threshold(request.redeem_script)
+            has_room = keys or not threshold_of(request.redeem_script)
             return bool(has_room) and key in keys_in(request.redeem_script)
         return key in keys
 
@@ -196,6 +196,7 @@ def combine(*copies: Pskt | Transaction) -> Pskt:
     tx = combined.transaction
     for number, each in pskts.items():
         _require_valid(tx, each, number)
+    _require_finals_to_pass(tx, first, combined)
     return combined
 
 
@@ -205,6 +206,16 @@ def _require_valid(tx: Transaction, copy: Pskt, number: int) -> None:
             if not is_signed_by(key, signature + bytes([request.hash_type]), tx, index):
                 whose = f"key {key.hex()} on input {index}"
                 raise RefusedError(f"copy {number} has a signature by {whose} that is not valid")
+
+
+def _require_finals_to_pass(tx: Transaction, first: Pskt, combined: Pskt) -> None:
+    """A finished script displaces the awaited signatures, so a bad one must not get in."""
+    from kforge_script.engine import run_input
+
+    for index, (before, after) in enumerate(zip(first._inputs, combined._inputs, strict=True)):
+        finished = after.get("finalScriptSig") and not before.get("finalScriptSig")
+        if finished and (run := run_input(tx, index)).error:
+            raise RefusedError(f"a copy's signature script for input {index} fails: {run.message}")
 
 
 def _merged(ours: Any, theirs: Any, complaint: str, path: str = "") -> Any:
@@ -223,7 +234,7 @@ def _merged(ours: Any, theirs: Any, complaint: str, path: str = "") -> Any:
     if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
         pairs = enumerate(zip(ours, theirs, strict=True))
         return [_merged(*pair, complaint, f"{path}[{index}]") for index, pair in pairs]
-    if path.endswith(("global.version", "Modifiable", ".blockDaaScore", ".finalScriptSig")):
+    if path.endswith(("global.version", "Modifiable", ".blockDaaScore", *_WITNESSES)):
         return ours  # No signature covers these.
     raise RefusedError(complaint + path.lstrip("."))
 
@@ -298,27 +309,12 @@ def _usual_script(utxo: Coin | None, request: SigningRequest, signed: Iterable[b
     if redeem_script is None:
         if utxo and utxo.script.kind in ("pubkey", "pubkey-ecdsa"):
             keys = keys or [utxo.script.payload]
-    elif threshold := _threshold(redeem_script):
-        named = keys_in(redeem_script)
-        # A later key takes more tries, so the last ones stand for signers who are not yet known.
-        others = [key for key in reversed(named) if key not in keys]
-        chosen = [*(key for key in named if key in keys), *others][:threshold]
-        keys = [key for key in named if key in chosen]
+    elif threshold_of(redeem_script):
+        keys = likely_signers(redeem_script, keys)
     else:
         keys = keys or keys_in(redeem_script)[:1]
     items = [placeholder(key) + bytes([request.hash_type]) for key in keys]
     return b"".join(map(push, [*items, redeem_script] if redeem_script else items))
-
-
-def _threshold(redeem_script: bytes) -> int | None:
-    """The M of a plain M-of-N multisig."""
-    if redeem_script[-1] not in _MULTISIG:
-        return None
-    try:
-        first, *others = [each.item for each in instructions(redeem_script[:-1])] or [None]
-    except ScriptError:
-        return None
-    return decode_number(first) if first and len(first) == 1 and all(others) else None
 
 
 def _with_budgets(tx: Transaction) -> Transaction:
@@ -345,7 +341,9 @@ def _written_input(tx: Transaction, index: int) -> Json:
     redeem_script = last if is_p2sh and last else None
     request = SigningRequest(min(hash_types, default=HashType.ALL), redeem_script, {})
     ours: Json = {"computeBudget": spend.compute_budget} if tx.version else {}
-    if hash_types and blank != _usual_script(spend.coin, request, made.values()):
+    # Any key of a plain multisig may sign. Other scripts say nothing of whose signature goes where.
+    plain = redeem_script is None or threshold_of(redeem_script)
+    if hash_types and not (plain and blank == _usual_script(spend.coin, request, made.values())):
         ours["signatureScript"] = blank.hex()
     return {
         "utxoEntry": spend.coin and write_coin(spend.coin, "rpc"),

@@ -8,12 +8,11 @@ from dataclasses import replace
 
 from kforge_script.errors import InputError
 from kforge_script.formats import names
-from kforge_script.formats.coins import covenant_id_from, script_from
+from kforge_script.formats.coins import binding_from, covenant_id_from, script_from
 from kforge_script.formats.fields import Fields
 from kforge_script.formats.recovery import with_sequences
 from kforge_script.formats.transactions import (
     Entry,
-    binding_from,
     input_from,
     stated,
     transaction_from,

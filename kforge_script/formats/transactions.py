@@ -1,28 +1,23 @@
 """One JSON object to one transaction, in the formats of the node and the SDKs."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kforge_script.errors import InputError
 from kforge_script.formats import names
 from kforge_script.formats.coins import (
-    coin_from,
-    covenant_id_from,
     is_grpc_script,
     is_unknown,
     outpoint_from,
-    script_from,
+    output_from,
+    spent_utxo,
     with_storage_mass,
 )
 from kforge_script.formats.fields import Fields
+from kforge_script.formats.pskt import Pskt, SigningRequest
 from kforge_script.formats.recovery import with_budgets, with_sequences
-from kforge_script.tx import Binding, Coin, Input, Outpoint, Output, Transaction, mass_of
+from kforge_script.tx import Coin, Input, Outpoint, Output, Transaction, mass_of
 from kforge_script.tx.transaction import NATIVE_LANE
-
-if TYPE_CHECKING:
-    from kforge_script.formats.pskt import Pskt, SigningRequest
 
 _HEADER = ("version", "lockTime", "subnetworkId", "gas", "payload")
 
@@ -74,15 +69,10 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     )
     verbose = fields.optional("verboseData") or fields
     stated_id, stated_hash = stated(verbose, names.STATED_ID), stated(verbose, "hash")
-    omitted = [name for name in _HEADER if _omits(fields, name, terse)]
-    omitted += ["sequence"] * any(_omits(each, "sequence", terse) for each in inputs)
-    unbound = not terse and not all(each.has("covenant covenantId") for each in outputs)
-    omitted += ["covenant"] * bool(version and unbound)
-    omitted += [name for name in ("inputs", "outputs") if fields.is_null(name)]
+    omitted = [] if stated_id == tx.id else _omissions(fields, inputs, outputs, version, terse)
     if "sequence" in omitted and not any(each.sequence for each in tx.inputs):
         tx = with_sequences(tx, stated_id)
-    if stated_id == tx.id:
-        omitted = []
+        omitted = [] if stated_id == tx.id else omitted
     # A node asked for little detail writes null for what it holds back.
     held_back = fields.is_null("lockTime") or any(each.is_null("sequence") for each in inputs)
     incomplete = bool(omitted) and (held_back or stated_id is not None)
@@ -100,6 +90,18 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     if omitted:
         tx = replace(tx, incomplete=incomplete, omitted=tuple(omitted))
     return Entry(tx, stated_id, stated_hash)
+
+
+def _omissions(
+    fields: Fields, inputs: list[Fields], outputs: list[Fields], version: int, terse: bool
+) -> list[str]:
+    """Of the fields that the id covers, those that the source does not give."""
+    omitted = [name for name in _HEADER if _omits(fields, name, terse)]
+    if any(_omits(each, "sequence", terse) for each in inputs):
+        omitted.append("sequence")
+    if version and not terse and not all(each.has("covenant covenantId") for each in outputs):
+        omitted.append("covenant")
+    return omitted + [name for name in ("inputs", "outputs") if fields.is_null(name)]
 
 
 def _omits(fields: Fields, name: str, terse: bool) -> bool:
@@ -154,30 +156,3 @@ def input_from(fields: Fields, outpoint: Outpoint, coin: Coin | None, *, counted
         fields.integer("computeBudget", 16, 0),
         coin,
     )
-
-
-def spent_utxo(fields: Fields, outpoint: Outpoint) -> Coin | None:
-    utxo = fields.optional(names.COIN)
-    if utxo is None and (verbose := fields.optional("verboseData")):
-        utxo = verbose.optional(names.COIN)
-        if utxo and (utxo.get("amount") is None or utxo.get(names.SCRIPT) is None):
-            return None
-    return coin_from(utxo, outpoint, zeros_omitted=is_grpc_script(utxo)) if utxo else None
-
-
-def output_from(fields: Fields) -> Output:
-    omitted = not fields.has(names.AMOUNT) and is_grpc_script(fields)
-    amount = 0 if omitted else fields.integer(names.AMOUNT)
-    return Output(amount, script_from(fields), binding_from(fields))
-
-
-def binding_from(fields: Fields) -> Binding | None:
-    binding = fields.optional("covenant")
-    # RpcNullableCovenantBinding, in the node's rpc.proto, holds the binding or is empty.
-    if binding and (binding.has("covenant") or not binding.data):
-        binding = binding.optional("covenant")
-    if binding:
-        return Binding(binding.omissible("authorizingInput", 16), binding.hex("covenantId", 32))
-    if covenant_id_from(fields) or fields.get("covenantAuthorizingInput") is not None:
-        return Binding(fields.integer("covenantAuthorizingInput", 16), fields.hex("covenantId", 32))
-    return None

@@ -71,6 +71,8 @@ def _once_signed(report: Report, draft: Transaction, waiting: set[int], oracle: 
 def _unsigned(report: Report, index: int, made: int, needed: int) -> Problem:
     state = "is partly signed" if made else "has not been signed"
     message = f"input {index} {state}: it has {made} of the {needed} signatures needed"
-    # The node has a name for an empty signature script's failure, and none for a placeholder's.
-    error, empty = report.inputs[index].error, not report.transaction.inputs[index].signature_script
-    return Problem(error if error and empty else MISSING_SIGNATURES, message, input=index)
+    # The node's name for a placeholder's failure would mislead.
+    error, script = report.inputs[index].error, report.transaction.inputs[index].signature_script
+    return Problem(
+        error if error and not awaited(script) else MISSING_SIGNATURES, message, input=index
+    )

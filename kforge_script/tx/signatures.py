@@ -6,11 +6,11 @@ takes it for a signature.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from itertools import islice
 
-from kforge_script.script import ScriptError, instructions, push, pushed_items
+from kforge_script.script import CODES, ScriptError, instructions, push, pushed_items
 from kforge_script.tx.curve import SIGNATURE_SIZE, verify_ecdsa, verify_schnorr
 from kforge_script.tx.parts import Input
 from kforge_script.tx.sighash import HASH_TYPES, HashType, signature_hash
@@ -23,6 +23,9 @@ PLACEHOLDER_MARK = b"\xff" * 16 + b"kforge:unsigned"
 _PLACEHOLDER = re.compile(
     re.escape(PLACEHOLDER_MARK) + b"[\0\2\3].{32}[%s]" % re.escape(bytes(HASH_TYPES)), re.DOTALL
 )
+
+_ALL = bytes([HashType.ALL])
+_MULTISIG = [bytes([CODES[name]]) for name in ("OpCheckMultiSig", "OpCheckMultiSigECDSA")]
 
 # Nodes relay at most 15 signature checks in a script, and a multisig has at most 20 keys.
 _MAX_SIGNATURES, _MAX_KEYS = 20, 64
@@ -46,16 +49,51 @@ def is_p2pk(spend: Input) -> bool:
 
 
 def with_placeholders(tx: Transaction) -> Transaction:
-    """Other tools leave an unsigned P2PK input empty. Its UTXO says who is to sign."""
-    if all(each.signature_script for each in tx.inputs):
-        return tx
-    inputs = [
-        replace(each, signature_script=push(placeholder(each.coin.script.payload) + b"\x01"))
-        if each.coin and is_p2pk(each) and not each.signature_script
-        else each
-        for each in tx.inputs
-    ]
-    return replace(tx, inputs=tuple(inputs))
+    """Other tools leave an unsigned P2PK input empty, and a multisig short of signatures."""
+    scripts = {
+        index: script
+        for index, each in enumerate(tx.inputs)
+        if each.signature_script[-1:] in (b"", *_MULTISIG) and (script := _padded(tx, index))
+    }
+    inputs = (
+        replace(each, signature_script=scripts[index]) if index in scripts else each
+        for index, each in enumerate(tx.inputs)
+    )
+    return replace(tx, inputs=tuple(inputs)) if scripts else tx
+
+
+def _padded(tx: Transaction, index: int) -> bytes | None:
+    spend = tx.inputs[index]
+    if spend.coin is None:
+        return None
+    if is_p2pk(spend):
+        return (
+            None if spend.signature_script else push(placeholder(spend.coin.script.payload) + _ALL)
+        )
+    *items, redeem_script = pushed_items(spend.signature_script) or [b""]
+    given = list(filter(None, items))
+    if len(given) >= (threshold_of(redeem_script) or 0):
+        return None
+    made = {key: item for item, key in signers_of(tx, index).items()}
+    if len(made) < len(given):
+        return None
+    keys = likely_signers(redeem_script, made)
+    signatures = [made.get(key) or placeholder(key) + _ALL for key in keys]
+    return b"".join(map(push, [*signatures, redeem_script]))
+
+
+def threshold_of(redeem_script: bytes) -> int | None:
+    """The M of a plain M-of-N multisig."""
+    items = pushed_items(redeem_script[:-1]) if redeem_script[-1:] in _MULTISIG else None
+    return items[0][0] if items and len(items[0]) == 1 else None
+
+
+def likely_signers(multisig: bytes, signed: Container[bytes]) -> list[bytes]:
+    """In the script's order. A later key takes more tries, so the last stand for the unknown."""
+    keys = keys_in(multisig)
+    others = [key for key in reversed(keys) if key not in signed]
+    chosen = [*(key for key in keys if key in signed), *others][: threshold_of(multisig)]
+    return [key for key in keys if key in chosen]
 
 
 def looks_signed(item: bytes) -> bool:

@@ -90,5 +90,5 @@ def test_rates_that_are_too_low_or_absurd_are_refused():
         bump(tx, ALICE, fee_rate=150)
     with pytest.raises(RefusedError, match="absurd"):
         bump(tx, ALICE, fee_rate=50_000)
-    with pytest.raises(InputError, match="only with the coins"):
+    with pytest.raises(InputError, match="only with the UTXOs"):
         bump(tx.with_input(0, coin=None), ALICE)

@@ -92,7 +92,7 @@ def test_coins_worth_less_than_their_fee_stay():
 def test_more_coins_than_a_transaction_holds():
     coins = coins_of(*[kas("0.1")] * 1_000)
     assert len(payment(kas("44.05"), coins).inputs) == 446
-    with pytest.raises(RefusedError, match="over 446 coins; merge"):
+    with pytest.raises(RefusedError, match="over 446 UTXOs; merge"):
         payment(kas("44.2"), coins)
     with pytest.raises(InsufficientFundsError) as refusal:
         payment(kas(100), coins)
@@ -148,7 +148,7 @@ def test_absurd_fees_are_refused_unless_allowed():
     for options in ({"fee": kas(1)}, {"fee_rate": 10_000}):
         with pytest.raises(RefusedError, match="absurd"):
             build(spends, outputs, payer=ALICE, **options)
-    with pytest.raises(RefusedError, match=r"over max_fee, 0\.001 KAS"):
+    with pytest.raises(RefusedError, match=r"over max_fee .*, 0\.001 KAS"):
         build(spends, outputs, payer=ALICE, max_fee=kas("0.001"))
     assert build(spends, outputs, max_fee=kas(99)).fee == kas(99)
 

@@ -12,17 +12,21 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from kforge_script import (
+    Ledger,
+    PrivateKey,
     Template,
     check,
     dice,
     disassemble,
     inspect,
+    kas,
     ketapola,
     trace,
     write_transaction,
 )
 from kforge_script.audit import audit
-from kforge_script.formats import read_transactions
+from kforge_script.formats import Pskt, read_pskt, read_transactions, write_coin
+from kforge_script.transact import payment, review
 from tools.benchmark import workloads
 
 HEADER = ("Command", "Input", "Whole process", "Peak memory", "In Python")
@@ -133,6 +137,28 @@ def _games(folder: Path) -> Iterator[tuple[str, ...]]:
         )
 
 
+def _payments(folder: Path) -> Iterator[tuple[str, ...]]:
+    key, ledger, draft = PrivateKey.generate(), Ledger(), folder / "draft.pskt"
+    key.save(folder / "key")
+    for count in (1, 10_000):
+        utxos = [ledger.fund(key, kas(1)) for _ in range(count)]
+        file = _lines(folder / "utxos.jsonl", list(map(write_coin, utxos)), count)
+        yield _row(
+            "pay",
+            f"a sweep, from a list of {count:,}",
+            [str(key.address), "all", "--key", folder / "key", "--utxos", file],
+            lambda utxos=utxos: payment(key.address, "all", key, utxos),
+        )
+        tx = payment(key.address, "all", key.address, utxos).transaction
+        draft.write_text(Pskt.of(tx).encode())
+        yield _row(
+            "sign",
+            f"a PSKT with {len(tx.inputs)} in",
+            [draft, "--key", folder / "key", "--yes"],
+            lambda: review(read_pskt(draft.read_text()), key).sign().extract(),
+        )
+
+
 def _ketapola_round(nonce: int) -> dict:
     seed = os.urandom(32).hex()
     side, total = ketapola.Round(seed, "client", nonce, 48, 48).roll()
@@ -142,5 +168,5 @@ def _ketapola_round(nonce: int) -> dict:
 
 def rows() -> Iterator[tuple[str, ...]]:
     with tempfile.TemporaryDirectory() as folder:
-        for group in (_batches, _spends, _templates, _games):
+        for group in (_batches, _spends, _templates, _payments, _games):
             yield from group(Path(folder))
