@@ -7,7 +7,7 @@ from kforge_script.covenant import Template
 from kforge_script.errors import InputError
 from kforge_script.rules import RejectedError
 from kforge_script.tx import Address, HashType, kas
-from tests.build.wallet import ALICE, BOB, CAROL
+from tests.builder.wallet import ALICE, BOB, CAROL
 
 SECRET = b"\x05" * 32
 LOCK = Template.parse(

@@ -8,7 +8,7 @@ from kforge_script import check, read_transaction, write_transaction
 from kforge_script.build import NEW_COVENANT, Signature, Spend, build, pay
 from kforge_script.formats import Pskt, combine, encode_bundle, read_pskt
 from kforge_script.tx import Binding, kas
-from tests.build.test_drafts import ALICE, BOB, CAROL, KEYS, locked, multisig, signed_by, utxo
+from tests.builder.test_drafts import ALICE, BOB, CAROL, KEYS, locked, multisig, signed_by, utxo
 from tests.conftest import installed
 from tools.reference_engine import PROGRAM, wallet_pskt
 

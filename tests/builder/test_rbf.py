@@ -16,7 +16,7 @@ from kforge_script.chain import Ledger
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Binding, kas
-from tests.build.wallet import ALICE, BOB, CAROL, coins_of
+from tests.builder.wallet import ALICE, BOB, CAROL, coins_of
 
 TO_BOB = pay(BOB.address, kas(1))
 

@@ -10,7 +10,7 @@ from kforge_script.errors import InputError
 from kforge_script.rules import RejectedError, check
 from kforge_script.script import assemble
 from kforge_script.tx import Binding, HashType, ScriptPublicKey, kas, mass_of
-from tests.build.wallet import ALICE, BOB, CAROL, coin_at, coins_of
+from tests.builder.wallet import ALICE, BOB, CAROL, coin_at, coins_of
 
 HASHING = f"0x{'07' * 30_000} OpSHA256 OpDrop " * 4
 

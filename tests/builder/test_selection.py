@@ -19,7 +19,7 @@ from kforge_script.build import (
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import check
 from kforge_script.tx import Coin, kas, mass_of
-from tests.build.wallet import ALICE, BOB, coins_of
+from tests.builder.wallet import ALICE, BOB, coins_of
 
 # A signed input, an output to a key, and the rest of a transaction, at 100 sompi a gram.
 INPUT_FEE, OUTPUT_FEE, BASE_FEE = 111_800, 41_200, 9_400
