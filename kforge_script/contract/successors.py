@@ -10,7 +10,7 @@ from itertools import chain, islice, product
 from kforge_script.contract.catalog import Catalog, Standard
 from kforge_script.contract.model import Contract
 from kforge_script.contract.values import as_number, describe
-from kforge_script.engine import Machine, run_input
+from kforge_script.engine import Machine, Oracle, run_input
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.observer import drafting
 from kforge_script.script import CODES, instructions, pushed_items
@@ -22,6 +22,7 @@ MAX_GUESSES = 20_000
 MAX_HASHED_BYTES = 50_000_000
 
 _BLAKE2B = CODES["OpBlake2b"]
+_ONCE_SIGNED = Oracle(placeholders_pass=True)  # a draft has successors too
 
 
 def scripts_shown(tx: Transaction, indices: Iterable[int]) -> dict[ScriptPublicKey, bytes]:
@@ -37,7 +38,9 @@ def scripts_shown(tx: Transaction, indices: Iterable[int]) -> dict[ScriptPublicK
         for index in indices:
             coin = tx.inputs[index].coin
             if coin and coin.script.kind == "script-hash" and units <= MAX_UNITS:
-                units += run_input(tx, index, hook=note, limit=MAX_UNITS).script_units
+                units += run_input(
+                    tx, index, hook=note, oracle=_ONCE_SIGNED, limit=MAX_UNITS
+                ).script_units
             elif items := pushed_items(tx.inputs[index].signature_script):
                 shown[ScriptPublicKey.pay_to_script(items[-1])] = items[-1]
     return shown
