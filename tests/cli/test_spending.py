@@ -7,9 +7,10 @@ import threading
 from itertools import combinations
 from pathlib import Path
 
+import kaspa
 import pytest
 
-from kforge_script import PrivateKey, check, kas, read_transaction
+from kforge_script import Ledger, PrivateKey, Template, check, kas, read_transaction, transact
 from kforge_script.build import Spend, build, pay
 from kforge_script.chain import Node, Simnet
 from kforge_script.formats import Pskt, read_pskt, write_coin, write_transaction
@@ -236,8 +237,6 @@ def test_a_wallet_signs_what_from_leaves_open(offline, kforge):
     Path("draft").write_text(draft)
     request = json.loads(kforge("convert", "draft", "--to", "wallet").out)
     assert request["signInputs"] == [{"index": 0, "sighashType": 1, "signatureType": "schnorr"}]
-    import kaspa
-
     unsigned = kaspa.Transaction.from_dict(
         write_transaction(read_transaction(request["transaction"]))
     )
@@ -272,6 +271,19 @@ def test_an_instance_whose_values_were_changed_is_refused(offline, kforge):
 def test_an_instance_of_format_1_still_opens():
     instance = Instance.load(Path(__file__).parent / "samples" / "instance.json")
     assert (instance.covenant.contract.name, len(instance.moves)) == ("recovery_vault", 1)
+
+
+def test_recorded_moves_find_the_state_with_no_history(monkeypatch):
+    ledger = Ledger()
+    counter = Template.load("counter").compile(count=0, owner=OWNER.public)
+    instance, built = transact.deploy(counter, kas(1), OWNER, [ledger.fund(OWNER, kas(5))])
+    monkeypatch.setattr(ledger, "changes", None)
+    for count in range(3):
+        ledger.confirm(built.transaction)
+        [found] = Instance.from_dict(instance.to_dict()).find(ledger)
+        assert found.covenant.state == {"count": count}
+        built = transact.spend(found, "increment", payer=OWNER, coins=ledger.coins(OWNER))
+        instance = instance.after(built.transaction)
 
 
 def joint_draft(**options):
