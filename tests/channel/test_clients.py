@@ -341,6 +341,7 @@ def test_a_damaged_row_is_reported_and_the_rest_are_served(s):
 
 
 def test_another_keys_database_is_refused(s):
+    s.stop_house()
     with pytest.raises(InputError, match="another key"):
         Store(s.folder / STORE_FILE, s.mirror, str(s.key.address))
 

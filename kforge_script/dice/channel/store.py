@@ -136,7 +136,8 @@ class Store:
             # A crash between the two commits leaves the mirror one behind.
             lead = _revision(own) - _revision(twin)
             newer, older = (twin, own) if lead < 0 else (own, twin)
-            if lead > 1 or (lead < 0 and not mirror.durable):
+            vouched = mirror.durable if lead < 0 else lead <= 1 and _revision(twin) > 0
+            if not vouched:
                 with newer:  # before the two agree, or a crash now would forget the doubt
                     newer.execute("UPDATE accounts SET doubted = 1")
             if lead:
