@@ -2,9 +2,10 @@
 
 import json
 import os
+import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -120,7 +121,9 @@ def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
             stream.write(text.encode())
             stream.flush()
-            os.fsync(stream.fileno())
+            if not secret:
+                _inherit_permissions(target, draft)
+            sync(stream.fileno())
         # Unlike a rename, a link fails when the name is taken.
         (os.link if secret else os.replace)(draft, target)
         _sync_folder(target.parent)
@@ -133,10 +136,31 @@ def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
             draft.unlink()
 
 
+def _inherit_permissions(old: Path, new: Path) -> None:
+    """A web server that could read the old file must be able to read the new one."""
+    with suppress(FileNotFoundError):
+        held = old.stat()
+        new.chmod(stat.S_IMODE(held.st_mode))
+        if os.name == "posix":
+            with suppress(PermissionError):
+                os.chown(new, -1, held.st_gid)
+                os.chown(new, held.st_uid, -1)
+
+
+def sync(descriptor: int) -> None:
+    """Return once what was written would survive a power cut."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where fsync stops at the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # Network volumes refuse it, and have done what they can.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
 def _sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)

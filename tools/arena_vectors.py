@@ -1,4 +1,4 @@
-"""The contents of vectors/arena.json: enough for another implementation to prove itself.
+"""The contents of vectors/arena*.json: enough for another implementation to prove itself.
 
 Every key and seed here is public. vectors/README.md describes the fields.
 """
@@ -14,7 +14,7 @@ from typing import Any
 
 from kforge_script import dice
 from kforge_script.dice import Bet, HouseSeed, PlayerSeed, Room, Terms
-from kforge_script.dice.formulas import PROGRAM_VERSION
+from kforge_script.dice.pricing import price
 from kforge_script.dice.room_file import room_record
 from kforge_script.formats import write_transaction
 from kforge_script.tx import Coin, Outpoint, PrivateKey, Transaction, kas
@@ -33,6 +33,10 @@ Json = dict[str, Any]
 
 def public_bytes(label: str) -> bytes:
     return sha256(f"kforge Arena vectors: {label}".encode()).digest()
+
+
+def as_program(room: Room, program: int) -> Room:
+    return replace(room, program=program, fees=price(room.terms, room.expiry, program).fees)
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,11 @@ class Table:
     house_seed: HouseSeed
 
     @classmethod
-    def open(cls, name: str, terms: Terms, network: str) -> "Table":
+    def open(cls, name: str, terms: Terms, network: str, program: int) -> "Table":
         seed, anchor = HouseSeed(public_bytes(f"{name} seed")), HOUSE.coin(f"{name} anchor", 1)
         address = PrivateKey(HOUSE.secret, network).address
         room = dice.compile_room(terms, address, anchor.outpoint, SCORE + 36_000, seed)
+        room = as_program(room, program)
         funding = dice.build_funding(room, HOUSE, [anchor])
         return cls(name, replace(room, funding=funding, since=public_bytes("block")), seed)
 
@@ -115,6 +120,9 @@ def _bets(table: Table) -> Iterator[Json]:
     for phase in ("open", "joined", "revealed"):
         bet = table.play(seeds[threshold], usual, phase)
         yield _bet_record(str(bet.outcome), bet)
+    if table.room.cancellable:
+        bet = Bet(table.room).after(table.room.funding, SCORE)
+        yield _bet_record("cancelled", bet.after(dice.build_room_cancel(bet, HOUSE), SCORE))
 
 
 def _bet_record(name: str, bet: Bet) -> Json:
@@ -152,13 +160,14 @@ def _table_record(table: Table) -> Json:
     }
 
 
-def generate() -> str:
+def generate(program: int) -> str:
     anchors = [Outpoint(public_bytes("anchor"), index) for index in (0, 258)]
     signed = Terms(kas("2.5"), "3.2", 200, "signed", "1.5", 6_000, 72_000)
-    tables = [Table.open("either", Terms(), "testnet-10"), Table.open("signed", signed, "simnet")]
+    offers = (("either", Terms(), "testnet-10"), ("signed", signed, "simnet"))
+    tables = [Table.open(*offer, program) for offer in offers]
     vectors = {
         "format": FORMAT,
-        "program": PROGRAM_VERSION,
+        "program": program,
         "keys": {"house": HOUSE.secret.hex(), "player": PLAYER.secret.hex()},
         "thresholds": [
             {"multiplier": each, "edgeBps": edge, "threshold": Terms(1, each, edge).threshold}

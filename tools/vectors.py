@@ -20,8 +20,9 @@ from tools.vector_gate import README
 FOLDER = Path(__file__).resolve().parents[1] / "vectors"
 ENGINE = "engine.jsonl.gz"
 GENERATORS: dict[str, Callable[[], bytes]] = {
-    "arena.json": lambda: arena_vectors.generate().encode(),
     "channel.json": lambda: channel_vectors.generate().encode(),
+    "arena.json": lambda: arena_vectors.generate(1).encode(),
+    "arena-2.json": lambda: arena_vectors.generate(2).encode(),
     "ketapola.json": lambda: ketapola_vectors.generate().encode(),
     ENGINE: engine_vectors,
 }

@@ -3,13 +3,29 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby, takewhile
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
-from kforge_script.chain.interface import Block, Chain, Changes, accepted_since, replace_coins
+from kforge_script.chain.interface import (
+    Block,
+    Chain,
+    Changes,
+    HistoryUnavailableError,
+    accepted_since,
+    replace_coins,
+)
 from kforge_script.chain.rpc import NodeAwayError, NodeError
 from kforge_script.engine import run_input
 from kforge_script.errors import KforgeError
 from kforge_script.tx import Coin, Outpoint, Transaction
+
+_LANDMARKS, _SPACING = 50, 1_000
+
+
+class Landmark(NamedTuple):
+    """A block that has been read, or None for the start of the node's history."""
+
+    block: bytes | None
+    daa_score: int
 
 
 class MinedStep(Protocol):
@@ -66,6 +82,7 @@ class Follower(Generic[T]):
         self.moved: set[bytes] = set()
         self.unreadable: dict[bytes, KforgeError] = {}
         self.known_utxos: Mapping[Outpoint, Coin] = {}
+        self.landmarks: list[Landmark] = []
         self._awaited: dict[Outpoint | None, set[bytes]] = {}
 
     def put(self, name: bytes, trail: T) -> None:
@@ -108,21 +125,31 @@ class Follower(Generic[T]):
         if removed := set(changes.removed):
             self.on_reorg(removed)
             self._rewind(lambda step: step.block not in removed)
+            self.landmarks = [each for each in self.landmarks if each.block not in removed]
         for block in changes.added:
             for _, forms in groupby(block.transactions, key=lambda tx: tx.id):
                 self._apply(list(forms), block)
             self.cursor = block.hash
+            if not self.landmarks or block.daa_score >= self.landmarks[-1].daa_score + _SPACING:
+                self.landmarks = [
+                    *self.landmarks[-_LANDMARKS:],
+                    Landmark(block.hash, block.daa_score),
+                ]
 
-    def start_over(self) -> int:
-        """For a node that has lost or pruned `cursor`: forget all that its blocks must show again.
-
-        Gives the DAA score of its oldest block, from which `sync` will now read.
-        """
+    def last_landmark(self) -> Landmark:
+        """For a node that has lost or pruned `cursor`: the newest place that it still knows."""
+        for landmark in reversed(self.landmarks):
+            with suppress(HistoryUnavailableError):
+                self.chain.changes(landmark.block)
+                return landmark
         first = self.chain.changes(None).added
-        oldest = first[0].daa_score if first else self.chain.daa_score()
-        self._rewind(lambda step: (step.daa_score or 0) < oldest)
-        self.cursor = None
-        return oldest
+        return Landmark(None, (first[0].daa_score if first else self.chain.daa_score()) - 1)
+
+    def go_back_to(self, landmark: Landmark) -> None:
+        """Forget every step after it, as the node's own blocks must now show them."""
+        self._rewind(lambda step: (step.daa_score or 0) <= landmark.daa_score)
+        self.landmarks = [each for each in self.landmarks if each.daa_score <= landmark.daa_score]
+        self.cursor = landmark.block
 
     def with_spent_utxos(self, tx: Transaction, block: Block) -> Transaction:
         """The transaction with as many of the UTXOs that it spends as can be found."""

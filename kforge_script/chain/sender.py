@@ -58,16 +58,13 @@ class Sender:
         self._first = self.tx = tx
         self._rebuild, self._at_stake, self._deadline = rebuild, at_stake, deadline
         self.taken: Transaction | None = None
-        self._sent_at: int | None = None
+        self.sent_at: int | None = None
         self._priced_at: int | None = None
         self._refused = False
 
-    def is_resting(self, now: int) -> bool:
-        return self._sent_at is not None and abs(now - self._sent_at) < RESEND_AFTER
-
     def push(self, chain: Chain, clock: Clock) -> Transaction | None:
         """Gives the form that the node has just taken for the first time, if there is one."""
-        if self.is_resting(clock.now):
+        if self.sent_at is not None and abs(clock.now - self.sent_at) < RESEND_AFTER:
             return None
         left = None if self._deadline is None else self._deadline - clock.latest
         patience = 30 if left is None else max(RESEND_AFTER, min(30, left // 40))
@@ -79,7 +76,7 @@ class Sender:
         self._refused = not try_broadcast(chain, self.tx)
         if self._refused and self.tx is not self._first:
             try_broadcast(chain, self._first)  # in case the UTXO that pays the fee has gone
-        self._sent_at = clock.now
+        self.sent_at = clock.now
         if self._refused or self.tx is self.taken:
             return None
         self.taken = self.tx

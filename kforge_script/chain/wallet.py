@@ -97,11 +97,6 @@ class Wallet:
             if name not in self.reserves and (coin := self.take_fee_coin(size, modest=modest)):
                 self.reserves[name] = coin
 
-    @property
-    def balance(self) -> int:
-        """What the key holds, apart from the UTXOs that pending transactions spend."""
-        return sum(map(_amount, [*self.free, *self.reserves.values()]))
-
     def take_fee_coin(self, size: int, *, modest: bool = True) -> Coin | None:
         """The smallest that will do. A large one is better kept for funding."""
         index = bisect_left(self.free, size, key=_amount)

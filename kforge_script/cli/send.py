@@ -14,6 +14,7 @@ from kforge_script.rules import check
 from kforge_script.script import pushed_items
 from kforge_script.template import load_source, recognise
 from kforge_script.tx import Coin, Input, Transaction, format_kas, kas, require_armed
+from kforge_script.tx.amounts import typed_kas
 
 # Above the builders' own limit, since a fee that was raised on purpose must get through.
 _USUAL_MAX_FEE = kas(1)
@@ -23,7 +24,7 @@ def send(
     file: File,
     /,
     *,
-    node: str,
+    node: list[str],
     utxos: Utxos = None,
     max_fee: str | None = None,
     depth: int = CONFIRMATION_DEPTH,
@@ -34,7 +35,7 @@ def send(
 
     Args:
         file: Transactions, parents first.
-        node: A node, such as ws://127.0.0.1:17210.
+        node: A node, such as ws://127.0.0.1:17210. Repeat it to name spares.
         max_fee: The highest fee to allow, in KAS. By default 1, or twice the minimum if more.
         depth: How far a player's reveal must be confirmed before a dice settlement is sent.
     """
@@ -46,7 +47,7 @@ def send(
             held = held_coins(chain, entry.transaction)
             tx = with_held_coins(entry.transaction, held)
             settles = [each for each in tx.inputs if _shows_house_seed(each)]
-            _vet(chain, tx, kas(max_fee) if max_fee else None)
+            _vet(chain, tx, typed_kas(max_fee) if max_fee else None)
             for each in settles:
                 _require_deep(chain, held.get(each.outpoint), depth)
             new = broadcast(chain, tx)

@@ -12,6 +12,7 @@ from kforge_script.cli.output import emit, say
 from kforge_script.cli.stopping import interrupt_on
 from kforge_script.errors import InputError
 from kforge_script.tx import PrivateKey, format_kas, kas
+from kforge_script.tx.amounts import typed_kas
 
 
 def simnet(
@@ -25,7 +26,7 @@ def simnet(
         amount: What each key is given, in KAS, up to 20,000.
         rate: Blocks a second.
     """
-    sompi = kas(amount)
+    sompi = typed_kas(amount)
     if not (0 < port < 65_536 and rate > 0 and sompi >= kas(1)):
         raise InputError("the port must be 1 to 65535, and the rate and the amount at least 1")
     require_fundable(sompi)

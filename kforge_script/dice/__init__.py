@@ -8,19 +8,20 @@ from kforge_script.dice.builders import (
     build_join,
     build_player_reveal,
     build_player_reveal_timeout,
+    build_room_cancel,
     build_room_timeout,
     build_timeout,
 )
 from kforge_script.dice.demo import play_demo
 from kforge_script.dice.formulas import game_id, house_commitment, player_commitment, roll
 from kforge_script.dice.guards import check_room, compile_room, quote
+from kforge_script.dice.history import find_bet
 from kforge_script.dice.pricing import Quote
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import load_room, save_room
 from kforge_script.dice.seeds import HouseSeed, PlayerSeed
 from kforge_script.dice.terms import Terms, UnsafeRoomError
 from kforge_script.dice.verification import Verification, verify
-from kforge_script.dice.watch import find_bet
 
 __all__ = [
     "Bet",
@@ -38,6 +39,7 @@ __all__ = [
     "build_join",
     "build_player_reveal",
     "build_player_reveal_timeout",
+    "build_room_cancel",
     "build_room_timeout",
     "build_timeout",
     "check_room",

@@ -4,22 +4,27 @@ Anyone can pay a Room or Game address, set a decoy beside the real output, or re
 under another id. Only the output at the spending input's own index is the successor.
 """
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 from kforge_script.covenant import Covenant
 from kforge_script.dice import formulas
 from kforge_script.dice.room import Room, revealed
-from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction
 
 Phase = Literal["unfunded", "open", "joined", "revealed", "ended"]
-Outcome = Literal["win", "lose", "room-timeout", "player-timeout", "house-timeout", "never-funded"]
+Outcome = Literal[
+    "win", "lose", "room-timeout", "player-timeout", "house-timeout", "cancelled", "never-funded"
+]
 
 _OUTCOMES: dict[str, Outcome] = {
     "HOUSE_REVEAL_WIN": "win",
     "HOUSE_REVEAL_LOSE": "lose",
     "ROOM_TIMEOUT": "room-timeout",
+    "ROOM_CANCEL": "cancelled",
     "PLAYER_REVEAL_TIMEOUT": "player-timeout",
     "HOUSE_REVEAL_TIMEOUT": "house-timeout",
     "ANCHOR_SPENT": "never-funded",
@@ -31,8 +36,12 @@ TIMEOUTS = {
 }
 
 
+_SIGNATURE_SIZE = 65
+_PLAYER_IN_GAME = slice(35, 71)
+
+
 class Step(NamedTuple):
-    """`input` spends the bet's coin. The score and block, if known, are those that took it."""
+    """`input` spends the bet's UTXO. The score and block, if known, are those that took it."""
 
     branch: str
     transaction: Transaction
@@ -43,7 +52,11 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Bet:
-    """`coin` holds the pot under `covenant`. Both are None before the funding and after the end."""
+    """`coin` holds the pot under `covenant`. Both are None before the funding and after the end.
+
+    A join does not show the player's key. If neither its UTXOs nor its change give it, `player` and
+    `covenant` are None until the next step.
+    """
 
     room: Room
     phase: Phase = "unfunded"
@@ -116,17 +129,28 @@ class Bet:
             (i for i, each in enumerate(tx.inputs) if each.outpoint == self.outpoint), None
         )
         if index is None:
-            raise InputError(f"transaction {tx.id.hex()} does not spend this bet's coin")
+            raise InputError(f"transaction {tx.id.hex()} does not spend this bet's UTXO")
         branch, bet = self._opened(tx) if self.phase == "unfunded" else self._spent(tx, index)
         steps = (*self.steps, Step(branch, tx, index, daa_score, block))
-        if bet.phase == "ended" or bet.covenant is None:
+        if bet.phase == "ended":
             return replace(bet, coin=None, covenant=None, steps=steps)
         position = 0 if self.phase == "unfunded" else index
-        if position >= len(tx.outputs) or tx.outputs[position].script != bet.covenant.lock:
+        made = tx.outputs[position].script if position < len(tx.outputs) else None
+        if made is None or (bet.covenant and made != bet.covenant.lock):
             raise RefusedError(
                 f"output {position} of the {branch} is not the Game that it must make"
             )
         return replace(bet, coin=replace(tx.coin(position), daa_score=daa_score), steps=steps)
+
+    def rewound(self, steps: int) -> Self:
+        return self.replayed(self.room, self.steps[:steps])
+
+    @classmethod
+    def replayed(cls, room: Room, steps: Iterable[Step]) -> Self:
+        bet = cls(room)
+        for step in steps:
+            bet = bet.after(step.transaction, step.daa_score, step.block)
+        return bet
 
     def _opened(self, tx: Transaction) -> tuple[str, Self]:
         if tx.outputs and tx.outputs[0].script == self.room.covenant.lock:
@@ -134,19 +158,31 @@ class Bet:
         return "ANCHOR_SPENT", replace(self, phase="ended")
 
     def _spent(self, tx: Transaction, index: int) -> tuple[str, Self]:
-        witness = tx.witness(index)[:-1]
+        *witness, script = tx.witness(index) or [b""]
+        if self.covenant is None:
+            player = ScriptPublicKey.from_prefixed(script[_PLAYER_IN_GAME])
+            return self.joined_by(player, self.player_commit or b"")._spent(tx, index)
         if not witness:
             return TIMEOUTS[self.phase], replace(self, phase="ended")
         if self.phase == "open":
-            if len(tx.inputs) < 2 or tx.inputs[1].coin is None:
-                raise UndecidedError(
-                    "the join's input 1 names the player, and its coin is not given"
-                )
-            return "DICE_JOIN", self.joined_by(tx.inputs[1].coin.script, witness[0])
+            if len(witness[0]) == _SIGNATURE_SIZE:
+                return "ROOM_CANCEL", replace(self, phase="ended")
+            return "DICE_JOIN", self._joined_in(tx, index, witness[0])
         if self.phase == "joined":
             return "PLAYER_REVEAL", self.revealed_with(witness[0])
         ended = replace(self, phase="ended", house_seed=witness[0])
         return self.settlement(witness[0]), ended
+
+    def _joined_in(self, tx: Transaction, index: int, commitment: bytes) -> Self:
+        if len(tx.inputs) > 1 and (stake := tx.inputs[1].coin):
+            return self.joined_by(stake.script, commitment)
+        keys = {output.script for output in tx.outputs if output.script.kind == "pubkey"}
+        game = [output.script for output in tx.outputs[index : index + 1]]
+        for key in keys:
+            with suppress(InputError):  # A stranger's output may hold what is no key.
+                if [self.room.game(key, commitment).lock] == game:
+                    return self.joined_by(key, commitment)
+        return replace(self, phase="joined", covenant=None, player_commit=commitment)
 
     def settlement(self, house_seed: bytes) -> str:
         """The branch that this seed takes from T1."""

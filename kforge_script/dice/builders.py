@@ -22,16 +22,22 @@ MAX_JOIN_COINS = 5
 
 
 def prepare_funding(
-    room: Room, key: Signer, coins: Iterable[Coin], also: Iterable[Output] = ()
+    room: Room,
+    key: Signer,
+    coins: Iterable[Coin],
+    also: Iterable[Output] = (),
+    payload: bytes = b"",
 ) -> Built:
     """Spend the anchor, which must be among the key's coins, into the room at output 0."""
     wallet = list(coins)
     anchor = next((coin for coin in wallet if coin.outpoint == room.anchor), None)
     if anchor is None:
-        raise RefusedError(f"the anchor, {room.anchor}, is not among this key's unspent coins")
+        raise RefusedError(f"the anchor, {room.anchor}, is not among this key's UTXOs")
     if anchor.script != ScriptPublicKey.pay_to_key(key.public):
-        raise RefusedError("the anchor is not this key's coin")
-    return prepare([Spend.of_key(anchor, key)], [room.output, *also], payer=key, coins=wallet)
+        raise RefusedError("the anchor is not this key's UTXO")
+    return prepare(
+        [Spend.of_key(anchor, key)], [room.output, *also], payer=key, coins=wallet, payload=payload
+    )
 
 
 def prepare_join(
@@ -141,6 +147,15 @@ build_funding = with_warnings(prepare_funding)
 build_join = with_warnings(prepare_join)
 build_player_reveal = with_warnings(prepare_player_reveal)
 build_house_reveal = with_warnings(prepare_house_reveal)
+
+
+def build_room_cancel(bet: Bet, key: Signer, fee_rate: Rate | None = None) -> Transaction:
+    """Take an open room back at once. The fee comes out of the room."""
+    require_phase(bet, "open", "cancelling")
+    if not bet.room.cancellable:
+        raise RefusedError("a room of program 1 cannot be cancelled; it can only time out")
+    _require_signer(bet, key, bet.room.house.script)
+    return build([plans.cancel(bet, key)], change=bet.room.house, fee_rate=fee_rate)
 
 
 def build_timeout(bet: Bet) -> Transaction:

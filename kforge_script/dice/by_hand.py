@@ -8,13 +8,14 @@ from kforge_script.chain import Chain
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_funding
 from kforge_script.dice.guards import check_room, require_some_depth
+from kforge_script.dice.history import trace_room, unspent_coins
 from kforge_script.dice.narration import describe_step
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import load_room, save_room
 from kforge_script.dice.seeds import HouseSeed
-from kforge_script.dice.watch import trace_room, unspent_coins
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import Coin, Signer, Transaction
+from kforge_script.tx.parts import UNCONFIRMED
 
 ROOM_FILE, SECRET_FILE = "room.json", "house.secret"
 
@@ -45,6 +46,8 @@ def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) 
     room, _ = load_with_seed(folder)
     check_room(room)
     wallet = list(coins)
+    if any(room.expiry <= (coin.daa_score or 0) < UNCONFIRMED for coin in wallet):
+        raise RefusedError("the room has expired, as a UTXO listed is newer; compile a new one")
     unspent = {coin.outpoint for coin in wallet}
     if (old := room.funding) and (
         room.anchor not in unspent or all(each.outpoint in unspent for each in old.inputs)
@@ -57,12 +60,12 @@ def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) 
 
 def locate(chain: Chain, room: Room) -> tuple[Bet, int]:
     """The room's bet and the DAA score, even where the node has pruned the room's funding."""
-    watch, now = trace_room(chain, room)
-    bet = watch.bets[room.house_commit]
+    follower, now = trace_room(chain, room)
+    bet = follower.trails[room.house_commit]
     whole = bet.steps and bet.steps[0].block
     if room.funding and not whole and bet.outpoint not in (None, *unspent_coins(chain, [bet])):
         raise UndecidedError(
-            "the node holds no coin of this room: its funding is not mined, or its history is "
+            "the node holds no UTXO of this room: its funding is not mined, or its history is "
             "pruned and must be given with --transactions"
         )
     return bet, now
@@ -105,8 +108,8 @@ def with_listing(bet: Bet, coins: Iterable[Coin]) -> Bet:
     listed = next((coin for coin in coins if coin.outpoint == bet.outpoint), None)
     if listed is None:
         raise RefusedError(
-            f"the room's coin, {bet.outpoint}, is not in the listing: it is spent, or not yet "
-            "mined; other coins at the same address are copies, and are never settled"
+            f"the room's UTXO, {bet.outpoint}, is not in the listing: it is spent, or not yet "
+            "mined; other UTXOs at the same address are copies, and are never settled"
         )
     last = bet.steps[-1]._replace(daa_score=listed.daa_score)
     coin = replace(bet.coin, daa_score=listed.daa_score)

@@ -6,7 +6,8 @@ from typing import Literal
 from kforge_script.chain import Ledger
 from kforge_script.dice import builders
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.guards import compile_room, quote
+from kforge_script.dice.guards import compile_room
+from kforge_script.dice.nearest_terms import quote_or_advise
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed, PlayerSeed
 from kforge_script.dice.terms import ROOM_LIFE, Terms
@@ -20,7 +21,7 @@ _START = 600_000_000
 
 def play_demo(terms: Terms, ending: Ending | None = None) -> Bet:
     """Without an ending, chance decides between a win and a loss."""
-    quote(terms, _START)
+    quote_or_advise(terms, _START)
     ledger, house, player = Ledger(daa_score=_START), PrivateKey.generate(), PrivateKey.generate()
     anchor, stake = (ledger.fund(key, terms.payout + kas(10)) for key in (house, player))
     house_seed = HouseSeed.generate()

@@ -7,8 +7,9 @@ from blake3 import blake3
 from kforge_script.tx import Outpoint
 from kforge_script.tx.hashes import encode_outpoint
 
-# Rooms of one program version always compile to the same bytes.
-PROGRAM_VERSION = 1
+# Rooms of one program version always compile to the same bytes. All share these formulas.
+PROGRAM_VERSION = 2
+_FORMULAS_VERSION = 1
 OUTCOMES = 65_536
 BASIS_POINTS = 10_000
 
@@ -16,7 +17,7 @@ BASIS_POINTS = 10_000
 def game_id(network: str, anchor: Outpoint) -> bytes:
     """An anchor can be spent once, so no two funded rooms share an id."""
     name = network.encode()
-    header = b"KFORGE_DICE_GAME_ID" + bytes([PROGRAM_VERSION, len(name)])
+    header = b"KFORGE_DICE_GAME_ID" + bytes([_FORMULAS_VERSION, len(name)])
     return blake3(header + name + encode_outpoint(anchor)).digest()
 
 

@@ -52,7 +52,8 @@ def require_depth(terms: Terms, depth: int) -> None:
     )
 
 
-def _vet_terms(terms: Terms) -> None:
+def vet_terms(terms: Terms) -> None:
+    """The guards that need no pricing."""
     multiplier = Fraction(terms.multiplier)
     _require(0 <= terms.edge_bps < formulas.BASIS_POINTS, "the edge must be 0 to 9,999 bps")
     _require(terms.stake >= SKIMMABLE_FEE, "a stake under 0.02 KAS could not be refunded; raise it")
@@ -81,15 +82,25 @@ def _vet_terms(terms: Terms) -> None:
     )
 
 
-def quote(terms: Terms, expiry: int = TYPICAL_EXPIRY, *, for_house: bool = True) -> Quote:
-    """Price the terms, or refuse them. A player need not care whether the house profits."""
-    _vet_terms(terms)
+def quote(terms: Terms, expiry: int = TYPICAL_EXPIRY) -> Quote:
+    """Price a house's terms, or refuse them."""
+    priced = _safe(terms, expiry, formulas.PROGRAM_VERSION)
+    _require(
+        priced.house_profit >= 0,
+        f"the house would lose {format_kas(-int(priced.house_profit))} a bet on average after "
+        "fees; raise the stake or the edge",
+    )
+    return priced
+
+
+def _safe(terms: Terms, expiry: int, program: int) -> Quote:
+    vet_terms(terms)
     _require(
         type(expiry) is int and 0 < expiry < LOCK_TIME_THRESHOLD,
         f"the expiry must be a DAA score, from 1 to {LOCK_TIME_THRESHOLD - 1:,}, and not a time",
     )
     try:
-        priced = price(terms, expiry)
+        priced = price(terms, expiry, program)
     except RejectedError as error:
         rule = error.problems[0].rule
         raise UnsafeRoomError(f"a branch could not be mined ({rule}); raise the stake") from None
@@ -102,11 +113,6 @@ def quote(terms: Terms, expiry: int = TYPICAL_EXPIRY, *, for_house: bool = True)
             rates is None or rates.margin > 1,
             f"{branch} would not outbid its timeout; raise the margin or the stake",
         )
-    _require(
-        priced.house_profit >= 0 or not for_house,
-        f"the house would lose {format_kas(-int(priced.house_profit))} a bet on average after "
-        "fees; raise the stake or the edge",
-    )
     return priced
 
 
@@ -137,8 +143,8 @@ def compile_room(
 
 
 def check_room(room: Room) -> Quote:
-    """Apply the guards to someone else's room."""
+    """Apply the guards to someone else's room. A player need not care whether the house profits."""
     _vet_house(room.house, room.network)
-    priced = quote(room.terms, room.expiry, for_house=False)
+    priced = _safe(room.terms, room.expiry, room.program)
     _require(room.fees == priced.fees, "the room's fees are not those that its terms give")
     return priced

@@ -24,7 +24,7 @@ def duration(scores: int) -> str:
 
 def describe_step(bet: Bet, step: Step) -> str:
     room, terms = bet.room, bet.room.terms
-    player = Address.of(bet.player, room.network) if bet.player else None
+    player = Address.of(bet.player, room.network) if bet.player else "the key of its input 1"
     opened = f"The house's seed opens its commitment, and the two seeds roll {bet.roll}"
     stake, payout = format_kas(terms.stake), format_kas(terms.payout)
     return {
@@ -38,6 +38,7 @@ def describe_step(bet: Bet, step: Step) -> str:
         "HOUSE_REVEAL_LOSE": f"{opened}. That is not below {terms.threshold}, so the player loses "
         f"and the house is paid {payout}.",
         "ROOM_TIMEOUT": "Timeout: nobody joined before the room expired, and the house is repaid.",
+        "ROOM_CANCEL": "The house has withdrawn the room before anyone joined.",
         "PLAYER_REVEAL_TIMEOUT": f"Timeout: the player did not reveal, and gets the {stake} back.",
         "HOUSE_REVEAL_TIMEOUT": "Timeout: the house did not settle, and the player takes the "
         f"pot of {format_kas(room.forfeit)}.",

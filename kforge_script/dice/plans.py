@@ -29,8 +29,9 @@ def require_phase(bet: Bet, phase: str, action: str) -> None:
 
 
 def _unlock(bet: Bet, branch: str, signer: Signer | None = None, **witness: Any) -> Spend:
-    assert bet.covenant
     assert bet.coin
+    if bet.covenant is None:
+        raise RefusedError("the node cannot show whose key joined, so only the player can act")
     if signer:
         witness["signature"] = signer
     return bet.covenant.unlock(bet.coin, branch, **witness)
@@ -57,17 +58,23 @@ def house_reveal(bet: Bet, seed: bytes, signer: Signer | None) -> Plan:
     )
 
 
+def cancel(bet: Bet, signer: Signer) -> Spend:
+    return _unlock(bet, "ROOM_CANCEL", signer)
+
+
 def timeout(bet: Bet) -> Plan:
     """The timeout of whichever phase the bet is in."""
     assert bet.coin
     room, branch = bet.room, TIMEOUTS[bet.phase]
-    if bet.player is None:
+    if bet.phase == "open":
         refund = Output(max(0, bet.coin.amount - room.fees.room_timeout), room.house.script)
         return Plan(_unlock(bet, branch), [refund], room.expiry)
+    spend = _unlock(bet, branch, sequence=bet.window)
+    assert bet.player
     outputs = [Output(room.forfeit, bet.player)]
     if bet.phase == "joined":
         outputs = [
             Output(room.terms.stake, bet.player),
             Output(room.house_refund, room.house.script),
         ]
-    return Plan(_unlock(bet, branch, sequence=bet.window), outputs)
+    return Plan(spend, outputs)

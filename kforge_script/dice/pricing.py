@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.dice import builders, plans
+from kforge_script.dice.formulas import PROGRAM_VERSION
 from kforge_script.dice.rehearsal import Rehearsal
 from kforge_script.dice.room import Fees
 from kforge_script.dice.terms import Terms
@@ -65,27 +66,32 @@ class Quote:
         return self.costs["DICE_JOIN"].fee + self.fees.reveal + self.fees.settle
 
     @property
+    def room_amount(self) -> int:
+        """What the house puts in."""
+        return self.terms.payout - self.terms.stake + self.fees.reveal + self.fees.settle
+
+    @property
     def house_profit(self) -> Fraction:
         """In sompi, on average, for a room that is funded and played."""
         paid = self.costs["FUNDING"].fee + self.fees.reveal + self.fees.settle
         return self.terms.stake * self.terms.realised_edge - paid
 
 
-def derive_fees(terms: Terms, expiry: int) -> Fees:
+def derive_fees(terms: Terms, expiry: int, program: int) -> Fees:
     """Fees are numbers in the scripts, whose sizes set the fees, so go round until they settle.
 
     Players refuse any other fees, so what this gives is frozen with the program's version.
     """
     guess = Fees(*[150_000] * len(Fees._fields))
-    fees = _fees_needed(terms, guess, expiry)
+    fees = _fees_needed(terms, guess, expiry, program)
     # Where an amount sits on the edge of a wider number, the higher fee stands.
-    while (enough := Fees(*map(max, fees, _fees_needed(terms, fees, expiry)))) != fees:
+    while (enough := Fees(*map(max, fees, _fees_needed(terms, fees, expiry, program)))) != fees:
         fees = enough
     return fees
 
 
-def _fees_needed(terms: Terms, fees: Fees, expiry: int) -> Fees:
-    stage = Rehearsal(terms, fees, expiry)
+def _fees_needed(terms: Terms, fees: Fees, expiry: int, program: int) -> Fees:
+    stage = Rehearsal(terms, fees, expiry, program)
     seed, signed = stage.player_seed(wins=False), terms.reveals == "signed"
     t0, t1 = stage.joined(seed), stage.revealed(seed)
     reveal = plans.player_reveal(t0, seed.reveal(), stage.player if signed else None)
@@ -119,17 +125,17 @@ def build_branches(stage: Rehearsal) -> dict[str, Transaction]:
     }
 
 
-def price(terms: Terms, expiry: int = TYPICAL_EXPIRY) -> Quote:
+def price(terms: Terms, expiry: int = TYPICAL_EXPIRY, program: int = PROGRAM_VERSION) -> Quote:
     """Price terms that can be compiled, safe or not. `quote` applies the guards too."""
     # Only the expiry's width matters, so rooms on the same terms are priced once.
     width = len(encode_number(expiry))
-    return _price(terms, 1 if expiry <= 16 else max(17, 1 << max(0, 8 * width - 9)))
+    return _price(terms, 1 if expiry <= 16 else max(17, 1 << max(0, 8 * width - 9)), program)
 
 
 @lru_cache(maxsize=64)
-def _price(terms: Terms, expiry: int) -> Quote:
-    fees = derive_fees(terms, expiry)
-    built = build_branches(Rehearsal(terms, fees, expiry))
+def _price(terms: Terms, expiry: int, program: int) -> Quote:
+    fees = derive_fees(terms, expiry, program)
+    built = build_branches(Rehearsal(terms, fees, expiry, program))
     costs = {
         branch: Cost(
             branch,

@@ -30,12 +30,15 @@ def _coin(label: str, amount: int, script: ScriptPublicKey) -> Coin:
 
 
 class Rehearsal:
-    def __init__(self, terms: Terms, fees: Fees, expiry: int) -> None:
+    def __init__(
+        self, terms: Terms, fees: Fees, expiry: int, program: int = formulas.PROGRAM_VERSION
+    ) -> None:
         self.house, self.player = _key("house"), _key("player")
         self.house_seed = HouseSeed(_public_bytes("house seed"))
         anchor = self.wallet(self.house, 1)[0].outpoint
         commitment = self.house_seed.commitment(formulas.game_id("simnet", anchor))
-        self.room = Room(terms, fees, "simnet", self.house.address, anchor, expiry, commitment)
+        place = ("simnet", self.house.address, anchor, expiry)
+        self.room = Room(terms, fees, *place, commitment, program=program)
 
     @staticmethod
     def wallet(key: PrivateKey, amount: int) -> list[Coin]:

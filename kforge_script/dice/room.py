@@ -38,6 +38,7 @@ class Room:
     house_commit: bytes
     funding: Transaction | None = None
     since: bytes | None = None
+    program: int = formulas.PROGRAM_VERSION
 
     @cached_property
     def game_id(self) -> bytes:
@@ -65,6 +66,10 @@ class Room:
         return self.t1_amount - self.fees.house_timeout
 
     @property
+    def cancellable(self) -> bool:
+        return self.program >= 2
+
+    @property
     def _game_values(self) -> dict[str, object]:
         terms = self.terms
         return {
@@ -80,6 +85,7 @@ class Room:
             "player_window": terms.player_window,
             "house_window": terms.house_window,
             "bare": terms.reveals == "either",
+            "program_2": self.program == 2,
         }
 
     @cached_property

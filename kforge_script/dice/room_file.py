@@ -32,7 +32,7 @@ def terms_record(terms: Terms) -> dict[str, Any]:
 def room_record(room: Room) -> dict[str, Any]:
     record = {
         "format": ROOM_FORMAT,
-        "program": PROGRAM_VERSION,
+        "program": room.program,
         "network": room.network,
         "house": str(room.house),
         "anchor": str(room.anchor),
@@ -85,7 +85,7 @@ def room_from(fields: Fields) -> Room:
             "; it is a lobby, whose rooms kforge dice play checks" if fields.has("rooms") else ""
         )
         raise InputError(f"this is not a room file, a ticket or a receipt{lobby}")
-    if (program := fields.integer("program")) != PROGRAM_VERSION:
+    if not 1 <= (program := fields.integer("program")) <= PROGRAM_VERSION:
         raise InputError(f"the room runs program {program}, which this kforge does not know")
     terms, fees = (
         _terms(fields.child("terms")),
@@ -98,7 +98,7 @@ def room_from(fields: Fields) -> Room:
     try:
         network = network_named(network)
         place = (network, Address.parse(house, network), Outpoint.parse(anchor))
-        room = Room(terms, fees, *place, expiry, commitment, funding, since)
+        room = Room(terms, fees, *place, expiry, commitment, funding, since, program)
         script = room.covenant.script
     except InputError as error:
         raise UnsafeRoomError(f"the room cannot be compiled: {error}") from None

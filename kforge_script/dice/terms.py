@@ -12,7 +12,7 @@ from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import SOMPI_PER_KAS
 
 # In DAA score, of which ten pass each second.
-ROOM_LIFE = 36_000
+ROOM_LIFE = 36_000  # of one made by hand, which nothing may be watching
 MAX_ROOM_LIFE = 8_640_000
 CONFIRMATION_DEPTH = 100
 

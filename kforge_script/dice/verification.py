@@ -7,8 +7,8 @@ from kforge_script.chain import Chain
 from kforge_script.contract import Catalog, explained
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.guards import check_room
+from kforge_script.dice.history import find_bet
 from kforge_script.dice.room import Room
-from kforge_script.dice.watch import find_bet
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import with_coins
 from kforge_script.formats.coins import merge

@@ -73,6 +73,10 @@ class PrivateKey(Secret):
     def load(cls, path: StrPath, network: str = "simnet") -> Self:
         return cls(read_secret(path), network)
 
+    def on(self, network: str) -> Self:
+        """The same key, with its address written for another network."""
+        return type(self)(self._expose(), network)
+
     def save(self, path: StrPath) -> None:
         write_file(path, self._expose().hex() + "\n", secret=True)
 

@@ -7,6 +7,7 @@ from itertools import count
 from kforge_script import dice
 from kforge_script.build import Spend, build
 from kforge_script.tx import Coin, Outpoint, PrivateKey, ScriptPublicKey, kas
+from tools.arena_vectors import as_program
 
 SHORT = dice.Terms(player_window=600, house_window=600)
 
@@ -26,16 +27,15 @@ def forged(spends, outputs, **options):
 
 
 class Game:
-    def __init__(self, chain, terms=SHORT, life=600):
+    def __init__(self, chain, terms=SHORT, life=600, program=2):
         self.chain, self.terms = chain, terms
         self.house, self.player = PrivateKey.generate(), PrivateKey.generate()
         self.house_seed, self.seed = dice.HouseSeed.generate(), dice.PlayerSeed.generate()
         anchor = chain.fund(self.house, terms.payout + kas(5))
         self.stake = chain.fund(self.player, terms.stake + kas(5))
         expiry = chain.daa_score() + life
-        room = dice.compile_room(
-            terms, self.house.address, anchor.outpoint, expiry, self.house_seed
-        )
+        where = (self.house.address, anchor.outpoint, expiry)
+        room = as_program(dice.compile_room(terms, *where, self.house_seed), program)
         funding = dice.build_funding(room, self.house, [anchor])
         self.room = replace(room, funding=funding)
         self.bet = dice.Bet(self.room)

@@ -29,6 +29,7 @@ def every_spend(terms):
     for wins in (True, False):
         game = Game(Ledger(), terms).rig_win(wins)
         yield from (game.room.funding, dice.build_room_timeout(game.bet), game.join_tx())
+        yield dice.build_room_cancel(game.bet, game.house)
         game.join()
         yield from (game.reveal_tx(), game.reveal_tx(signed=True))
         yield dice.build_player_reveal_timeout(game.bet)
@@ -119,6 +120,16 @@ def test_a_timeout_pays_the_relay_minimum_from_its_deadline_on(reveals, steps):
     assert game.bet.outcome == ["room-timeout", "player-timeout", "house-timeout"][len(steps)]
 
 
+def test_the_house_cancels_an_open_room_at_once_but_not_one_of_program_1():
+    game = Game(Ledger())
+    (refund,) = game.mine(cancel := dice.build_room_cancel(game.bet, game.house))
+    assert (refund.script, refund.amount) == (game.room.house.script, game.room.amount - cancel.fee)
+    assert (game.bet.outcome, dice.verify(game.room, [cancel]).valid) == ("cancelled", True)
+    old = Game(Ledger(), program=1)
+    with pytest.raises(RefusedError, match="program 1 cannot be cancelled"):
+        dice.build_room_cancel(old.bet, old.house)
+
+
 def test_a_bet_costs_at_most_half_the_published_fee():
     bet = dice.play_demo(dice.Terms(kas(1), 2))
     assert len(bet.steps[1].transaction.outputs) == 2  # the join has change
@@ -149,8 +160,8 @@ def test_the_signed_form_reaches_any_rate():
 
 
 @pytest.mark.parametrize("signed", [False, True])
-def test_a_game_that_a_stranger_gave_a_covenant_id_can_be_settled(signed):
-    game = Game(Ledger()).join()
+def test_a_game_of_program_1_that_a_stranger_gave_a_covenant_id_can_be_settled(signed):
+    game = Game(Ledger(), program=1).join()
     plan = plans.player_reveal(game.bet, game.seed.reveal(), None)
     tagged = replace(plan.outputs[0], covenant=Binding(0, NEW_COVENANT))
     game.mine(build([plan.spend], [tagged]))

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from kforge_script import dice
-from kforge_script.build import Signature, Spend, pay
+from kforge_script.build import NEW_COVENANT, Signature, Spend, pay
 from kforge_script.chain import Ledger
 from kforge_script.dice import plans
 from kforge_script.engine import run_input
 from kforge_script.rules import RejectedError, check
 from kforge_script.script import push
 from kforge_script.testing import rejected
-from kforge_script.tx import Output, PrivateKey, ScriptPublicKey, kas
+from kforge_script.tx import Binding, Output, PrivateKey, ScriptPublicKey, kas
 from kforge_script.tx.parts import UNCONFIRMED
 from tests.conftest import installed
 from tests.dice.games import SHORT, Game, anyone, forged, spare_coin
@@ -287,6 +287,45 @@ def joining_on_behalf_of_another_key():
     game = room()
     plan = plans.join(game.bet, THIEF.address.script, bytes(32))
     return forged([plan.spend, stake(game)], plan.outputs)
+
+
+def cancel_signed_by(game, signer, payee):
+    return forged([plans.cancel(game.bet, signer)], [pay(payee.address, kas(1))])
+
+
+@cheat("the house has signed")
+def a_stranger_cancelling_a_room():
+    game = room()
+    return cancel_signed_by(game, THIEF, game.house)
+
+
+@cheat("the output pays the right script")
+def cancelling_into_another_address():
+    game = room()
+    return cancel_signed_by(game, game.house, THIEF)
+
+
+@cheat("the seed is 32 bytes")
+def cancelling_a_game_once_it_is_joined():
+    game = t0()
+    return forged([spend(game, Signature(game.house))], [pay(game.house.address, kas(2))])
+
+
+def tagging(plan, *more):
+    tagged = replace(plan.outputs[0], covenant=Binding(0, NEW_COVENANT))
+    return forged([plan.spend, *more], [tagged, *plan.outputs[1:]], lock_time=plan.lock_time)
+
+
+@cheat("the transaction's version is 0")
+def putting_a_covenant_id_on_the_payout():
+    game = t1()
+    return tagging(plans.house_reveal(game.bet, game.house_seed.reveal(), None))
+
+
+@cheat("the transaction's version is 0")
+def putting_a_covenant_id_on_the_game():
+    game = room()
+    return tagging(join_plan(game), stake(game))
 
 
 @cheat("the room has expired")

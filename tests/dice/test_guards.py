@@ -5,7 +5,7 @@ from blake3 import blake3
 
 from kforge_script import dice
 from kforge_script.dice import Terms, UnsafeRoomError
-from kforge_script.dice.pricing import derive_fees
+from kforge_script.dice.pricing import derive_fees, price
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Address, Outpoint, PrivateKey, ScriptPublicKey, kas
 
@@ -79,7 +79,7 @@ def test_the_expiry_must_be_a_daa_score(expiry):
 @pytest.mark.parametrize("expiry", [1, 16, 17, 127, 128, 32_768, 2**31 - 1, 2**31, 499_999_999_999])
 def test_the_reclaim_fee_is_exact_at_every_width_of_expiry(expiry):
 
-    assert compiled(Terms(), expiry=expiry).fees == derive_fees(Terms(), expiry)
+    assert compiled(Terms(), expiry=expiry).fees == derive_fees(Terms(), expiry, 2)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_mainnet_must_be_armed():
 
 def test_a_player_does_not_mind_a_house_that_loses():
     terms = Terms(edge_bps=0)
-    fees = dice.quote(terms, 1_000_000, for_house=False).fees
+    fees = price(terms, 1_000_000).fees
     room = dice.Room(terms, fees, "simnet", HOUSE.address, ANCHOR, 1_000_000, bytes(32))
     assert dice.check_room(room).house_profit < 0
 

@@ -9,7 +9,7 @@ from kforge_script.build import Spend, build
 from kforge_script.chain import Ledger
 from kforge_script.dice import Bet, HouseSeed, PlayerSeed, Terms, plans
 from kforge_script.dice.receipts import save_receipt
-from kforge_script.dice.table.tickets import Ticket, save_ticket
+from kforge_script.dice.table.player.tickets import Ticket, save_ticket
 from kforge_script.dice.verification import verify_on_chain
 from kforge_script.formats import write_transaction
 from kforge_script.tx import Coin, Outpoint, PrivateKey, kas

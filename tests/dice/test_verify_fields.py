@@ -29,7 +29,6 @@ IDLE = {
 IDLE_WHEN_UNSIGNED = {"sigOpCount": "only adds mass, and is not in the id"}
 # These change the id too, which breaks a stated id or the link from a later step.
 IDLE_WHEN_ALSO_LAST = {
-    "version": "both versions run the same script",
     "payload": "no script reads it",
     "sequence|lockTime": "may delay the spend, but no lock that the script asks for may be lowered",
 }
@@ -125,7 +124,8 @@ def test_each_field_of_the_room(verdict, ids):
             restate(changed["funding"], ids)
         found = verdict(changed, transactions)
         if re.fullmatch(UNREADABLE, name):
-            assert found[0] == "unreadable"
+            # Program 1 is known, and gives another script.
+            assert found == INVALID if changed["program"] == 1 else found[0] == "unreadable"
         elif found != ((0, True, "win", bet.roll) if among(name, IDLE) else INVALID):
             wrong.append((name, found))
     assert not wrong

@@ -6,13 +6,14 @@ from itertools import takewhile
 from kforge_script.chain import HistoryUnavailableError, Ledger, NodeError
 from kforge_script.dice.table import House, Limits, Policy, claim, play, read_offers
 from kforge_script.tx import kas
+from tools.simulation.network import without_utxos
 from tools.table.stage import DEPTH, TERMS, Stage
 
 
 class FaultyLedger(Ledger):
-    """It can be down, lose what it is sent, forget old blocks, and tell all that it was sent."""
+    """It can be down, lag, lose or censor what it is sent, forget blocks, and hide spent UTXOs."""
 
-    down = False
+    down, censoring, behind, opaque = False, False, 0, False
 
     def __init__(self, network="simnet"):
         super().__init__(network)
@@ -22,6 +23,15 @@ class FaultyLedger(Ledger):
         if self.down:
             raise NodeError("cannot reach the node")
         return super().daa_score()
+
+    def lag(self):
+        return self.behind
+
+    def mine(self, blocks=1):
+        if self.censoring:
+            self._add_block(self.daa_score() + blocks, [])
+        else:
+            super().mine(blocks)
 
     def submit(self, tx):
         self.sent.append(tx)
@@ -42,7 +52,8 @@ class FaultyLedger(Ledger):
         oldest = self._oldest
         if since and oldest and self._heights.get(since, 0) < self._heights[oldest]:
             raise HistoryUnavailableError(since)
-        return super().changes(since or oldest)
+        changes = super().changes(since or oldest)
+        return without_utxos(changes) if self.opaque else changes
 
 
 class InMemory(Stage):
@@ -70,12 +81,9 @@ class InMemory(Stage):
         self.house = House(self.chain, self.house_key, self.house_folder, self.policy)
 
     def stop_house(self):
-        """Stopping saves nothing, so this is as good as a crash. The lobby is left as it was."""
+        """As a crash would: nothing is saved or withdrawn, and the lobby is left as it was."""
         if self.house:
-            listed = self.lobby.read_bytes() if self.lobby.is_file() else None
-            self.house.close()
-            if listed:
-                self.lobby.write_bytes(listed)
+            self.house._books.close()
         self.house = None
 
     def named(self, name):

@@ -13,13 +13,10 @@ from kforge_script.build.fees import fee_rate_of
 from kforge_script.chain import NodeError
 from kforge_script.dice import (
     HouseSeed,
-    PlayerSeed,
-    build_join,
     build_timeout,
     by_hand,
     compile_room,
     find_bet,
-    plans,
     save_room,
 )
 from kforge_script.dice.table import House, Policy
@@ -35,7 +32,6 @@ def drain(stage):
     (stage.house_folder / "drain").touch()
     stage.step()
     assert stage.listed() == []
-    stage.chain.mine(stage.policy.life)
     assert names(stage.house.run(stage.chain.mine))[-1] == "drained"
 
 
@@ -89,14 +85,14 @@ def test_a_reveal_that_is_reorganised_away_draws_no_seed(table):
     tricks.settled(table, revealed)
 
 
-def test_a_room_whose_seed_is_out_is_never_listed_again(table):
+def test_a_room_whose_seed_is_out_is_withdrawn_and_never_listed_again(table):
     start = table.chain.daa_score()
     bet = tricks.settled(table, in_play(table))
     table.chain.reorg(table.chain.daa_score() - start)
     table.step()
     table.restart_house()
     table.run(5)
-    assert [each.phase for each in table.house.bets if each.room == bet.room] == ["open"]
+    assert [each.outcome for each in table.house.bets if each.room == bet.room] == ["cancelled"]
     assert table.listed()
     assert bet.room not in table.listed()
 
@@ -119,34 +115,12 @@ def test_a_funding_that_is_undone_is_sent_again_unchanged(table):
     assert table.open_rooms()[0].room == bet.room
 
 
-def test_a_game_coin_with_a_covenant_id_is_settled(table):
-    bet, key, seed = table.open_rooms()[0], table.new_key(), PlayerSeed.generate()
-    plan = plans.join(bet, key.address.script, seed.commitment(bet.room.game_id))
-    game = replace(plan.outputs[0], covenant=Binding(0, NEW_COVENANT))
-    joined = table.confirm(bet, build([plan.spend], [game], payer=key, coins=table.coins(key)))
-    assert joined.coin.covenant_id
-    table.restart_house()
-    tricks.settled(table, tricks.reveal(table, joined, seed))
-
-
-@pytest.mark.parametrize("lost", [False, True], ids=["at once", "after a lost try and a restart"])
-def test_a_payout_that_a_miner_gave_a_covenant_id_becomes_plain_money(table, lost):
-    bet, key = table.open_rooms()[0], table.new_key()
-    secret = table.house._books.seed(bet.room.house_commit).reveal()
-    seeds = iter(PlayerSeed.generate, None)
-    seed = next(each for each in seeds if not bet.room.player_wins(secret, each.reveal()))
-    joined = table.confirm(bet, build_join(bet, seed, key, table.coins(key)))
-    plan = plans.house_reveal(tricks.reveal(table, joined, seed), secret, None)
-    tagged = replace(plan.outputs[0], covenant=Binding(0, NEW_COVENANT))
-    (payout,) = table.chain.confirm(build([plan.spend], [tagged]))
-    assert payout in table.chain.coins(bet.room.house)
-    table.chain.deaf = lost
-    table.run(DEPTH + 3)
-    if lost:
-        table.chain.deaf = False
-        table.restart_house()
-        table.run(3)
-    assert not any(coin.covenant_id for coin in table.chain.coins(bet.room.house))
+def test_a_payout_with_a_covenant_id_becomes_plain_money(table):
+    """Whoever relayed a settlement of program 1 could give it one."""
+    key, tagged = table.new_key(), pay(table.house_key.address, kas(2), Binding(0, NEW_COVENANT))
+    table.chain.confirm(build(outputs=[tagged], payer=key, coins=table.coins(key)))
+    table.run(105)
+    assert not any(coin.covenant_id for coin in table.coins(table.house_key))
 
 
 def test_it_refunds_a_player_who_never_reveals(table):
@@ -481,7 +455,7 @@ def test_after_a_restart_it_goes_on_raising_a_pending_settlement(stage, coin, ro
 def test_a_game_takes_the_fee_coin_of_an_idle_room(stage):
     stage.open_house(kas("4.3"), rooms=2)
     bet, idle = stage.open_rooms(2)
-    crowd, key, wallet = tricks.Crowd(stage), stage.house_key, stage.house._stock.wallet
+    crowd, key, wallet = tricks.Crowd(stage), stage.house_key, stage.house._pool.wallet
     kept = wallet.reserves[idle.room.house_commit]
     for coin in set(stage.coins(key)):
         if coin.outpoint != kept.outpoint:
@@ -538,7 +512,7 @@ def test_a_house_that_cannot_start_says_what_is_at_risk(table, kforge):
     table.house_key.save(key)
     arguments = ("dice", "house", "--node", "unused", "--key", key, "--dir", folder)
     refused = kforge(*arguments, "--depth", 5_000)
-    risk = f"{format_kas(2 * table.policy.room_amount)} is at risk (open rooms: 1; ended, but not"
+    risk = f"{format_kas(2 * table.policy.largest_room)} is at risk (open rooms: 1; ended, but not"
     assert (refused.status, risk in refused.err) == (1, True)
     record = json.loads(kforge("dice", "status", folder, "--json").out)
     assert (record["openRooms"], record["endedNotDeep"], record["beingFunded"]) == (1, 1, 0)

@@ -11,8 +11,8 @@ import pytest
 
 from kforge_script.dice import UnsafeRoomError
 from kforge_script.dice.room_file import room_record
-from kforge_script.dice.table import Limits, offers, read_offers
-from kforge_script.dice.table.player import vet_room
+from kforge_script.dice.table import Limits, lobby, read_offers
+from kforge_script.dice.table.player.choice import vet_room
 from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.formats import Fields
 from kforge_script.tx import ScriptPublicKey
@@ -81,7 +81,8 @@ def test_lying_rooms_are_refused_and_an_honest_one_among_them_is_played(table, o
         ("fees are not", room_record(replace(room, fees=room.fees._replace(house_timeout=1)))),
         ("window must be", room_record(replace(room, terms=replace(TERMS, house_window=10**8)))),
         ("not been funded", room_record(replace(room, funding=None))),
-        ("program 2", honest | {"program": 2}),
+        ("program 3", honest | {"program": 3}),
+        ("script is not", honest | {"program": 1}),
         ("has no format", {}),
     ]
     for complaint, record in lies:
@@ -197,7 +198,7 @@ def looping(handler):
 )
 def test_a_broken_server_is_named(serve, monkeypatch, answer, complaint):
     if answer is dripping:
-        monkeypatch.setattr(offers, "_FETCH_SECONDS", 0.2)
+        monkeypatch.setattr(lobby, "_FETCH_SECONDS", 0.2)
     with pytest.raises(InputError, match=complaint):
         read_offers(serve(answer))
 

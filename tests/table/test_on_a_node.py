@@ -1,11 +1,14 @@
 """The real commands against a real node. `python -m tools.table` runs the long versions."""
 
 import os
+import pty
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import termios
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,9 +16,10 @@ from pathlib import Path
 import pytest
 
 from kforge_script.chain.rpc import Rpc
-from kforge_script.tx import kas
+from kforge_script.tx import ScriptPublicKey, kas
+from tests.chain.links import Link
 from tests.conftest import installed
-from tools.table import runs
+from tools.table import runs, tricks
 from tools.table.processes import PATIENCE_SECONDS, Processes
 
 GUIDE = Path(__file__).parents[2] / "docs" / "house.md"
@@ -48,6 +52,80 @@ def test_the_house_is_killed_and_the_node_restarted(real):
 @pytest.mark.parametrize("run", [runs.dead_players, runs.cheats, runs.crowded, runs.secrets])
 def test_scenario(real, run):
     run(real)
+
+
+def test_a_miner_who_pays_rewards_to_optrue_stops_nobody(real, monkeypatch):
+    key, mine = real.new_key(), real.chain.mine
+    real.open_house(rooms=1)
+    real.open_rooms()
+    monkeypatch.setattr(real.chain, "mine", lambda blocks=1: mine(blocks, ScriptPublicKey(b"\x51")))
+    for _ in range(2):
+        finished = real.finish(real.play(key))
+        assert (finished["outcome"] in ("win", "lose"), finished["valid"]) == (True, True)
+        real.house.kill()
+        real.restart_house()
+    real.drain()
+    assert real.balance(real.house_key) == kas(1_000) + real.status().profit
+
+
+def test_a_link_that_closes_on_the_join_costs_no_ticket(real):
+    key = real.new_key()
+    real.open_house(rooms=1)
+    room = real.open_rooms()[0].room
+    with Link(real.chain) as link:
+        link.cut_after(room.covenant.script)
+        finished = real.finish(real.play(key, node=link.url))
+    assert (link.cuts, finished["outcome"] in ("win", "lose")) == (1, True)
+    assert len(list((real.folder / "tickets").glob("ticket-*"))) == 1
+
+
+def test_a_house_waits_for_its_node_and_replaces_a_silent_link(real):
+    key, real.rate = real.new_key(), 20
+    with Link(real.chain) as link:
+        link.refusing = True
+        house = real.open_house(node=link.url, rooms=1, house_window=3_000)
+        real.seen(house, "node-lost")
+        link.refusing = False
+        bet = real.open_rooms()[0]
+        link.go_silent()
+        tricks.settled(real, tricks.play_out(real, bet, key))
+
+
+def test_a_paused_terminal_blocks_no_settlement_and_a_hangup_withdraws_the_rooms(real):
+    key, owner = real.new_key(), real.as_owner_of(real.house_key)
+    real.chain.fund(real.house_key, kas(100))
+    command = [sys.executable, "-m", "kforge_script", "dice", "house", *map(str, owner)]
+    keyboard, terminal = pty.openpty()
+    with ExitStack() as stack:
+        for descriptor in (keyboard, terminal):
+            stack.callback(os.close, descriptor)
+        house = subprocess.Popen(
+            [*command, "--dir", real.house_folder], stdout=terminal, stderr=terminal
+        )
+        stack.enter_context(house)
+        stack.callback(house.kill)
+        real.open_rooms(5)
+        termios.tcflow(terminal, termios.TCOOFF)  # as Ctrl-S does
+        for _ in range(3):
+            assert real.finish(real.play(key))["outcome"] in ("win", "lose")
+        kept = real.open_rooms(5)
+        house.send_signal(signal.SIGHUP)
+        real.until(lambda: house.poll() is not None)
+    assert (house.returncode, any(map(real.holds, kept)), real.listed()) == (0, False, [])
+
+
+def test_recover_rebuilds_a_house_from_its_key(real):
+    key = real.new_key()
+    real.open_house(rooms=2)
+    bet = real.open_rooms(2)[0]
+    real.house.kill()
+    shutil.rmtree(real.house_folder)
+    revealed = tricks.play_out(real, bet, key)
+    owner = real.as_owner_of(real.house_key)[:-2]
+    rebuilt = real.finish(real.start("recover", *owner, "--dir", real.house_folder))
+    assert (rebuilt["openRooms"], len(rebuilt["games"])) == (1, 1)
+    real.restart_house()
+    tricks.settled(real, revealed)
 
 
 def test_a_second_house_a_closed_log_and_an_interrupted_player(real, kforge):
@@ -88,7 +166,8 @@ def test_every_command_refuses_an_unfit_node(real, kforge, monkeypatch, flaw, co
 
     monkeypatch.setattr(Rpc, "call", flawed)
     for arguments, words in (
-        (("house", "--dir", real.house_folder), complaint),
+        # A house waits for a node to sync.
+        *[(("house", "--dir", real.house_folder), complaint)] * ("isSynced" not in flaw),
         (("play", SAMPLES / "lobby.json", "--yes"), complaint),
         (("claim", SAMPLES / "ticket.json"), complaint.replace("--arm-mainnet", "is for simnet")),
     ):

@@ -1,7 +1,6 @@
 import json
 import re
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -9,13 +8,10 @@ import pytest
 from kforge_script.build import build
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.dice import find_bet, save_room, verify
-from kforge_script.dice.builders import prepare_player_reveal
 from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
 from kforge_script.dice.table import claim
-from kforge_script.dice.table.escalation import CROWDING_MASS, Pusher, fee_coin_size, fee_limit
-from kforge_script.dice.table.joining import join_fee_limit
-from kforge_script.dice.table.tickets import load_ticket
+from kforge_script.dice.table.player.tickets import load_ticket
 from kforge_script.dice.verification import verify_on_chain
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import PrivateKey, kas
@@ -182,25 +178,6 @@ def test_both_sides_get_through_full_lanes(stage, reveals):
     assert [fee_rate_of(step.transaction) > 121 for step in spends] == [True, True]
 
 
-@pytest.mark.parametrize("stake", ["0.5", "1", "100", "10000"])
-def test_the_rate_deters_by_half_the_window_and_the_fee_has_a_limit(stage, stake):
-    terms = replace(TERMS, stake=kas(stake), edge_bps=200)
-    stage.open_house(kas(100_000), terms=terms)
-    bet, key = stage.open_rooms()[0], stage.new_key(terms.stake + kas(1))
-    join, seed = tricks.join(stage, bet, key)
-    joined = bet.after(join, stage.chain.confirm(join)[0].daa_score)
-    coin = stage.chain.fund(key, fee_coin_size(terms.payout))
-    pusher = Pusher(
-        joined, lambda *rest: prepare_player_reveal(joined, seed, *rest), key, lambda: [coin]
-    )
-    for left in range(terms.player_window, 0, -20):
-        pusher.push(stage.chain, joined.deadline - left)
-        if 100 <= left <= terms.player_window // 2:
-            rate = fee_rate_of(stage.pending_spend(joined))
-            assert rate >= max(240, Fraction(terms.payout, CROWDING_MASS * left))
-    assert pusher.tx.fee <= fee_limit(terms.payout) + joined.room.fees.reveal
-
-
 def test_claim_before_the_join_is_mined(table):
     ticket = stopped_at(table, "joining")
     with pytest.raises(UndecidedError, match="not mined, and may still be"):
@@ -321,7 +298,7 @@ def test_a_join_that_cannot_be_mined_is_given_up_at_expiry_as_undecided(table):
     ticket = load_ticket(table.tickets()[0])
     assert "race-lost" not in names(seen)
     assert 0 < table.chain.daa_score() - ticket.room.expiry <= 10
-    assert seen[0].data["fee"] < ticket.join.fee <= join_fee_limit(TERMS.payout)
+    assert seen[0].data["fee"] < ticket.join.fee <= kas("0.01")
 
 
 def test_a_join_behind_a_rival_that_is_never_mined_is_still_played(table):

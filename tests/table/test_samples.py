@@ -10,9 +10,9 @@ from kforge_script.dice import build_house_reveal, verify
 from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
 from kforge_script.dice.table import Limits, read_offers, read_status
-from kforge_script.dice.table.books import Books
-from kforge_script.dice.table.player import vet_room
-from kforge_script.dice.table.tickets import load_ticket
+from kforge_script.dice.table.house.books import Books
+from kforge_script.dice.table.player.choice import vet_room
+from kforge_script.dice.table.player.tickets import load_ticket
 from kforge_script.tx import PrivateKey
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -13,9 +13,10 @@ from tools.reference_engine import PROGRAM, judge
 
 ROOT = Path(__file__).parents[2]
 ARENA = json.loads((ROOT / "vectors/arena.json").read_bytes())
+ARENA_2 = json.loads((ROOT / "vectors/arena-2.json").read_bytes())
 BETS = [
-    pytest.param(table, bet, id=f"{table['name']} room, {bet['name']}")
-    for table in ARENA["rooms"]
+    pytest.param(table, bet, id=f"{table['room']['program']}, {table['name']} room, {bet['name']}")
+    for table in ARENA["rooms"] + ARENA_2["rooms"]
     for bet in table["bets"]
 ]
 SETTLED = [case for case in BETS if case.values[1]["roll"] is not None]
@@ -26,7 +27,7 @@ def transactions_of(bet):
 
 
 def test_the_games_vectors_regenerate_byte_for_byte():
-    assert vectors.main(["--check", "arena.json", "ketapola.json"]) == 0
+    assert vectors.main(["--check", "arena.json", "arena-2.json", "ketapola.json"]) == 0
 
 
 def test_a_check_fails_on_a_changed_missing_or_stray_file_and_writes_nothing(tmp_path):

@@ -66,7 +66,7 @@ class Accounts:
     def _enter(self, due, anchor, spends):
         """Enter what one room should have done to its player's balance, and name its outcome."""
         if len(spends) == 1:
-            return "room-timeout"
+            return "cancelled" if len(spends[0].witness(0)) > 1 else "room-timeout"
         join, *rest = spends
         player = join.coins[1].script
         due[player] -= join.fee

@@ -83,13 +83,14 @@ class Processes(Stage):
         self.until(lambda: command.ended, mine=mine)
         return command.result()
 
-    def as_owner_of(self, key):
+    def as_owner_of(self, key, node=None):
         if key.public not in self.key_files:
             self.key_files[key.public] = self._key_folder / f"{len(self.key_files)}.key"
             key.save(self.key_files[key.public])
-        return "--node", self.chain.url, "--key", self.key_files[key.public], "--depth", self.depth
+        url = node or self.chain.url
+        return "--node", url, "--key", self.key_files[key.public], "--depth", self.depth
 
-    def open_house(self, funds=1_000, **options):
+    def open_house(self, funds=1_000, node=None, **options):
         usual = {"player_window": TERMS.player_window, "house_window": TERMS.house_window}
         self._options = [
             part
@@ -98,16 +99,17 @@ class Processes(Stage):
         ]
         if funds:
             self.chain.fund(self.house_key, kas(funds))
-        return self.restart_house()
+        return self.restart_house(node)
 
-    def restart_house(self):
-        owner = self.as_owner_of(self.house_key)
+    def restart_house(self, node=None):
+        owner = self.as_owner_of(self.house_key, node)
         self.house = self.start("house", *owner, "--dir", self.house_folder, *self._options)
         return self.house
 
-    def play(self, key, source=None):
+    def play(self, key, source=None, node=None):
         where = ("--dir", self.folder / "tickets")
-        return self.start("play", source or self.lobby, *self.as_owner_of(key), *where, "--yes")
+        owner = self.as_owner_of(key, node)
+        return self.start("play", source or self.lobby, *owner, *where, "--yes")
 
     def claim(self, ticket, *options):
         return self.start("claim", ticket, "--node", self.chain.url, *options)
@@ -124,6 +126,5 @@ class Processes(Stage):
         return self.until(first, mine=mine)[0]
 
     def drain(self):
-        last = self.finish(self.start("drain", self.house_folder))["lastExpiry"]
-        self.chain.mine(max(0, last - self.chain.daa_score()))
+        self.finish(self.start("drain", self.house_folder))
         assert self.finish(self.house)["event"] == "drained"

@@ -1,16 +1,14 @@
 """The scenarios with real processes. Each takes a fresh stage, and fails by an assertion."""
 
 import random
-import signal
 from collections import Counter
 
 from kforge_script.chain import Simnet
 from kforge_script.dice import find_bet, save_room
-from kforge_script.dice.table.tickets import load_ticket
+from kforge_script.dice.table.player.tickets import load_ticket
 from kforge_script.tx import kas
 from tools.table import leaks, tricks
 from tools.table.accounts import Accounts
-from tools.table.processes import PATIENCE_SECONDS
 from tools.table.stage import TERMS
 
 
@@ -57,7 +55,8 @@ def _open_table(stage, players):
 def _close_table(stage, regulars, accounts):
     stage.drain()
     report = accounts.close()
-    assert regulars.outcomes == {k: n for k, n in report["outcomes"].items() if k != "room-timeout"}
+    unplayed = ("room-timeout", "cancelled")
+    assert regulars.outcomes == {k: n for k, n in report["outcomes"].items() if k not in unplayed}
     assert regulars.outcomes.keys() <= {"win", "lose"}
     assert not leaks.keys_leaked(stage)
     raised = sum(len(command.events("fee-raised")) for command in stage.commands)
@@ -101,11 +100,10 @@ def dead_players(stage):
     plays = [stage.play(key) for key in (early, late)]
     joins = [stage.seen(play, "joining", mine=False) for play in plays]
     plays[0].kill()
-    stage.house.process.send_signal(signal.SIGINT)
+    stage.house.kill()
     stage.seen(plays[1], "revealed")
     plays[1].kill()
-    assert stage.house.process.wait(PATIENCE_SECONDS) == 130
-    assert stage.house.events("stopped")[0]["mustRunBy"] > stage.chain.daa_score()
+    assert stage.status().must_run_by > stage.chain.daa_score()
     stage.chain.mine(TERMS.house_window + 5)
     claims = [stage.claim(join["ticket"], "--wait") for join in joins]
     assert [stage.finish(each)["outcome"] for each in claims] == ["player-timeout", "house-timeout"]

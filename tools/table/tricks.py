@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kforge_script.build import Spend, build, pay
 from kforge_script.dice import Bet, PlayerSeed, build_join, build_player_reveal, find_bet, plans
-from kforge_script.dice.watch import watch_room
+from kforge_script.dice.history import follow
 from kforge_script.tx import ScriptPublicKey, kas
 from tools.table.stage import DEPTH
 
@@ -112,11 +112,11 @@ class Crowd:
 
 def crowd_out(stage, crowd, room, rate=CROWDING_RATE):
     """Fill every block until the room's game has ended, and give it."""
-    watch = watch_room(stage.chain, room)
+    follower = follow(stage.chain, Bet(room), room.since)
 
     def ended():
-        watch.sync()
-        bet = watch.bets[room.house_commit]
+        follower.sync()
+        bet = follower.trails[room.house_commit]
         if bet.phase in ("joined", "revealed"):
             crowd.fill(rate)
         return bet.phase == "ended" and bet

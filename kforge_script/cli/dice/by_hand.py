@@ -15,6 +15,7 @@ from kforge_script.dice import (
     Bet,
     Room,
     build_house_reveal,
+    build_room_cancel,
     build_timeout,
     by_hand,
     find_bet,
@@ -28,7 +29,7 @@ from kforge_script.formats import read_coins, write_transaction
 from kforge_script.tx import PrivateKey, Transaction, format_kas, require_armed
 
 Listing = Annotated[
-    str | None, Parameter(allow_leading_hyphen=True, help="A file that lists unspent coins.")
+    str | None, Parameter(allow_leading_hyphen=True, help="A file that lists UTXOs.")
 ]
 History = Annotated[
     str | None, Parameter(allow_leading_hyphen=True, help="A file of the room's transactions.")
@@ -76,7 +77,7 @@ def fund(
     elif utxos:
         coins = read_coins(utxos)
     else:
-        raise InputError("give the house's coins with --node or --utxos")
+        raise InputError("give the house's UTXOs with --node or --utxos")
     _print(
         by_hand.fund(folder, signer, coins, since),
         node,
@@ -122,7 +123,7 @@ def settle(
     Args:
         folder: The room's folder.
         key: The house's key file, for a room with signed reveals or to raise the fee.
-        fee_rate: Sompi a gram, paid from the key's coins, to replace a settlement that is stuck.
+        fee_rate: Sompi a gram, paid from the key's UTXOs, to replace a settlement that is stuck.
     """
     room, seed = by_hand.load_with_seed(folder)
     require_armed(room.network, arm_mainnet)
@@ -153,27 +154,34 @@ def reclaim(
     transactions: History = None,
     utxos: Listing = None,
     node: NodeUrl = None,
+    key: File | None = None,
     daa_score: DaaScore = None,
     arm_mainnet: ArmMainnet = False,
     json: Json = True,
 ) -> None:
-    """Print the timeout that repays the house, when nobody joined or the player did not reveal.
+    """Print the spend that repays the house, when nobody joined or the player did not reveal.
 
     Args:
         folder: The room's folder.
+        key: The house's key file, to withdraw an open room before its expiry.
     """
     bet, now = _find(_room(folder, arm_mainnet), transactions, utxos, node, daa_score)
     by_hand.require_live(bet)
     if bet.phase == "revealed":
         raise RefusedError(f"the player has revealed; run kforge dice settle {folder}")
+    keep = "Keep the secret until it is confirmed: a late join or reveal can still replace it"
+    if key and bet.phase == "open":
+        withdrawal = build_room_cancel(bet, PrivateKey.load(key, bet.room.network))
+        _print(withdrawal, node, f"This withdraws the room. {keep}, and must then be settled.")
+        return
     deadline = bet.deadline
     if now is not None and deadline is not None and now < deadline:
         wait = duration(deadline - now)
+        wait += "; --key withdraws the room now" * (bet.phase == "open" and bet.room.cancellable)
         raise RefusedError(f"the timeout is not due until DAA score {deadline}, in about {wait}")
     due = f"from DAA score {deadline}" if deadline else f"{bet.window:,} scores after the join"
     _print(
         build_timeout(bet),
         node,
-        f"This timeout is valid {due}. Keep the secret until it is confirmed: a late join or "
-        "reveal can still replace it, and must then be settled.",
+        f"This timeout is valid {due}. {keep}, and must then be settled.",
     )

@@ -9,8 +9,9 @@ from kforge_script.cli.dice.options import USUAL_TERMS, TermOptions
 from kforge_script.cli.options import ArmMainnet, Json
 from kforge_script.cli.output import emit, say, table, warn
 from kforge_script.cli.sources import NodeUrl
-from kforge_script.dice import HouseSeed, Quote, Room, by_hand, compile_room, quote
+from kforge_script.dice import HouseSeed, Quote, Room, by_hand, compile_room
 from kforge_script.dice.guards import require_depth
+from kforge_script.dice.nearest_terms import quote_or_advise
 from kforge_script.dice.pricing import Cost
 from kforge_script.dice.room_file import room_record
 from kforge_script.dice.terms import CONFIRMATION_DEPTH, MAX_ROOM_LIFE, ROOM_LIFE
@@ -35,7 +36,7 @@ def room(
     Args:
         house: The address of the house's key, from `kforge key address`.
         out: A new folder for the room.
-        anchor: TXID:INDEX of a coin of the house's. With --node, its largest by default.
+        anchor: TXID:INDEX of a UTXO of the house's. With --node, its largest by default.
         expiry: The DAA score after which the room can be reclaimed. With --node, an hour away.
         network: By default, that of the house's address.
     """
@@ -51,11 +52,11 @@ def room(
             raise RefusedError(f"the expiry must be within ten days after the DAA score, {now}")
     if outpoint is None or expiry is None:
         raise InputError("give --anchor and --expiry, or a --node to choose them from")
-    seed = HouseSeed.generate()
+    priced, seed = quote_or_advise(offered, expiry), HouseSeed.generate()
     made = compile_room(
         offered, address, outpoint, expiry, seed, network=network, arm_mainnet=arm_mainnet
     )
-    made, priced = replace(made, since=since), quote(offered, expiry)
+    made = replace(made, since=since)
     by_hand.create(out, made, seed)
     try:
         require_depth(offered, CONFIRMATION_DEPTH)
@@ -74,7 +75,7 @@ def _anchor(chain: Node, house: Address, chosen: Outpoint | None, needed: int) -
     wallet = spendable_coins(chain, house)
     coins = [coin for coin in wallet if chosen in (None, coin.outpoint) and not coin.covenant_id]
     if not coins:
-        lack = f"no spendable coin {chosen}" if chosen else "no coin; pay it from any wallet"
+        lack = f"no spendable UTXO {chosen}" if chosen else "no UTXO; pay it from any wallet"
         raise RefusedError(f"{house} has {lack}")
     if (held := sum(coin.amount for coin in wallet)) <= needed:
         raise RefusedError(

@@ -1,12 +1,13 @@
 """The house and the player, each written once for the ledger and for a node."""
 
-from kforge_script.dice.table.claiming import claim
 from kforge_script.dice.table.events import Event
-from kforge_script.dice.table.house import House
-from kforge_script.dice.table.offers import read_offers
-from kforge_script.dice.table.opening import Policy
-from kforge_script.dice.table.player import Limits, play
-from kforge_script.dice.table.status import Status, read_status
+from kforge_script.dice.table.house.house import House, recover
+from kforge_script.dice.table.house.policy import Policy
+from kforge_script.dice.table.house.status import Status, read_status
+from kforge_script.dice.table.lobby import read_offers
+from kforge_script.dice.table.player.choice import Limits
+from kforge_script.dice.table.player.claim import claim
+from kforge_script.dice.table.player.play import play
 
 __all__ = [
     "Event",
@@ -18,4 +19,5 @@ __all__ = [
     "play",
     "read_offers",
     "read_status",
+    "recover",
 ]

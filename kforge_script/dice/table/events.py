@@ -2,22 +2,32 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
 
-from kforge_script.chain import NodeError
+from kforge_script.chain import Chain, Clock, NodeError
+from kforge_script.chain.node import TOLERABLE_LAG
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.narration import describe_step
+from kforge_script.dice.narration import describe_step, duration
 
 POLL_SECONDS = 0.05
 
 
-class Event(NamedTuple):
+@dataclass(frozen=True)
+class Event:
     name: str
     message: str
-    data: dict[str, Any]
+    data: dict[str, Any] = field(default_factory=dict)
+    time: float = field(default_factory=time.time, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"event": self.name, **self.data, "message": self.message}
+        stamp = timestamp(self.time)
+        return {"event": self.name, "time": stamp, **self.data, "message": self.message}
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
 def about(bet: Bet, name: str, message: str, **data: Any) -> Event:
@@ -45,13 +55,30 @@ class Alarm:
         self._name, self._lost, self._back = name, lost, back
         self.ringing = False
 
-    def ring(self, cause: Exception) -> list[Event]:
+    def ring(self, cause: object) -> list[Event]:
         rang, self.ringing = self.ringing, True
-        return [] if rang else [Event(f"{self._name}-lost", f"{self._lost}: {cause}", {})]
+        return [] if rang else [Event(f"{self._name}-lost", f"{self._lost}: {cause}")]
 
     def clear(self) -> list[Event]:
         rang, self.ringing = self.ringing, False
-        return [Event(f"{self._name}-back", self._back, {})] if rang else []
+        return [Event(f"{self._name}-back", self._back)] if rang else []
+
+
+def node_alarm() -> Alarm:
+    return Alarm("node", "Waiting for the node", "The node is back.")
+
+
+class LagAlarm(Alarm):
+    def __init__(self) -> None:
+        super().__init__("pace", "The node lags", "The node has caught up.")
+
+    def measure(self, chain: Chain, now: int) -> tuple[Clock, list[Event]]:
+        clock = Clock(now, chain.lag())
+        if clock.lag <= TOLERABLE_LAG:
+            return clock, self.clear()
+        return clock, self.ring(
+            f"by this machine's clock, its newest block is {duration(clock.lag)} old"
+        )
 
 
 def pause() -> None:
@@ -70,7 +97,7 @@ def persevere(
     tick: Callable[[], Iterable[Event]], done: Callable[[], bool], wait: Callable[[], object]
 ) -> Iterator[Event]:
     """Tick until done. A node that goes away is waited for."""
-    node = Alarm("node", "Waiting for the node", "The node is back.")
+    node = node_alarm()
     while True:
         try:
             yield from tick()
@@ -78,6 +105,6 @@ def persevere(
             yield from node.ring(error)
         else:
             yield from node.clear()
-            if done():
-                return
+        if done():
+            return
         wait()

@@ -1,4 +1,4 @@
-"""A player in one room, from the join to the end."""
+"""A player's game in one room, from the join to the end."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,26 +6,24 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kforge_script.chain import Chain, HistoryUnavailableError, spendable_coins
+from kforge_script.chain import Chain, Clock, Follower, HistoryUnavailableError, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import prepare_player_reveal
+from kforge_script.dice.history import follow
 from kforge_script.dice.narration import duration
 from kforge_script.dice.receipts import save_receipt
 from kforge_script.dice.seeds import PlayerSeed
+from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import is_due, player_move
-from kforge_script.dice.table.escalation import Pusher
-from kforge_script.dice.table.events import Event, about, progress_of
-from kforge_script.dice.table.joining import Joiner
-from kforge_script.dice.table.sending import still_for
-from kforge_script.dice.table.tickets import Ticket, save_ticket
-from kforge_script.dice.table.timeouts import TimeoutSender
+from kforge_script.dice.table.events import Event, LagAlarm, about, progress_of
+from kforge_script.dice.table.player.join import PendingJoin
+from kforge_script.dice.table.player.tickets import Ticket, save_ticket
 from kforge_script.dice.verification import verify
-from kforge_script.dice.watch import Watch
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Signer
 
 
-class Seat:
+class Game:
     """Without the seed, as after a crash, it can only resend a reveal or send a timeout."""
 
     def __init__(
@@ -34,18 +32,25 @@ class Seat:
         ticket: Ticket,
         path: Path,
         depth: int,
+        max_fee: int,
         *,
         seed: PlayerSeed | None = None,
         key: Signer | None = None,
     ) -> None:
         self.ticket, self.path, self.bet = ticket, path, ticket.funded
         self.lost = False
-        self.sender: Pusher | TimeoutSender | None = None
-        self._chain, self._depth = chain, depth
+        self.pending: spends.PendingSpend | None = None
+        self._chain, self._depth, self._max_fee = chain, depth, max_fee
         self._seed, self._key = seed, key
-        self._watch = self._watch_from(ticket.since)
-        self._joiner = Joiner(
-            chain, depth, seed, key, lambda join: self._keep(replace(self.ticket, join=join))
+        self._utxos = {coin.outpoint: coin for coin in ticket.join.coins or ()}
+        self._follower, self._lag = self._follow_from(ticket.since), LagAlarm()
+        self._join = PendingJoin(
+            chain,
+            ticket,
+            depth,
+            max_fee,
+            (seed, key) if seed and key else None,
+            lambda join: self._keep(replace(self.ticket, join=join)),
         )
         self._reported: tuple[str, int] | None = None
 
@@ -57,10 +62,10 @@ class Seat:
         save_ticket(ticket, self.path)
         self.ticket = ticket
 
-    def _watch_from(self, since: bytes | None) -> Watch:
-        watch = Watch(self._chain, since)
-        watch.put(self.ticket.funded)
-        return watch
+    def _follow_from(self, since: bytes | None) -> Follower[Bet]:
+        follower = follow(self._chain, self.ticket.funded, since)
+        follower.known_utxos = self._utxos
+        return follower
 
     def _sync(self) -> int:
         """A node that crashed may have lost its last blocks, the ticket's own among them."""
@@ -72,50 +77,50 @@ class Seat:
             starts.append(None)  # The longest scan is worth making only to save the game.
         for since in starts:
             with suppress(HistoryUnavailableError):
-                return self._watch.sync(until_ended=True)
-            self._watch = self._watch_from(since)
-        return self._watch.sync(until_ended=True)
+                return self._follower.sync(until_ended=True)
+            self._follower = self._follow_from(since)
+        return self._follower.sync(until_ended=True)
 
     def tick(self) -> Iterator[Event]:
-        now = self._sync()
-        found = self._watch.bets[self.bet.room.house_commit]
+        clock, lag_news = self._lag.measure(self._chain, self._sync())
+        found = self._follower.trails[self.bet.room.house_commit]
         taken = found.phase != "open" and not self.ticket.is_own(found)
         before, self.bet = self.bet, self.ticket.funded if taken else found
-        yield from progress_of(before, self.bet)
+        yield from [*lag_news, *progress_of(before, self.bet)]
         if taken:
             # Until the rival is confirmed to depth, a reorg could still give us the room.
-            self.lost = now - (found.steps[1].daa_score or 0) >= self._depth
+            self.lost = clock.now - (found.steps[1].daa_score or 0) >= self._depth
         elif found.phase == "open":
-            yield from self._joiner.push(self.ticket, now)
-            self.lost = self._joiner.is_void
+            yield from self._join.push(clock, seed_is_out=self.ticket.reveal is not None)
+            self.lost = self._join.is_void
         elif found.phase != "ended":
-            yield from self._move(found, now)
+            yield from self._move(found, clock)
 
-    def _move(self, bet: Bet, now: int) -> Iterator[Event]:
+    def _move(self, bet: Bet, clock: Clock) -> Iterator[Event]:
         seed = self._seed or self.ticket.reveal
         can_reveal = bool(seed and (self._key or bet.room.terms.reveals == "either"))
-        sender = still_for(bet, self.sender)
         # A seed in the ticket is public. Holding it back would let the house play only its wins.
-        public = self.ticket.reveal is not None and not is_due(bet, now)
-        revealing = public or isinstance(self.sender, Pusher)
-        move = player_move(bet, now, self._depth, has_seed=can_reveal, revealing=revealing)
-        if move == "reveal" and seed:
-            self.sender = sender if isinstance(sender, Pusher) else self._start_reveal(bet, seed)
-            yield from self.sender.push(self._chain, now)
-        elif move == "time-out":
-            self.sender = sender if isinstance(sender, TimeoutSender) else TimeoutSender(bet)
-            yield from self.sender.push(self._chain, now)
-        else:
-            yield from self._waiting(bet, now)
+        public = self.ticket.reveal is not None and not is_due(bet, clock.now)
+        revealing = public or (self.pending is not None and self.pending.kind == "reveal")
+        move = player_move(bet, clock, self._depth, has_seed=can_reveal, revealing=revealing)
+        if move == "wait":
+            yield from self._waiting(bet, clock.now)
+            return
+        if self.pending is None or not self.pending.is_for(move, bet):
+            starting = move == "reveal" and seed
+            self.pending = self._start_reveal(bet, starting) if starting else spends.timeout(bet)
+        yield from self.pending.push(self._chain, clock)
 
-    def _start_reveal(self, bet: Bet, seed: PlayerSeed | bytes) -> Pusher:
+    def _start_reveal(self, bet: Bet, seed: PlayerSeed | bytes) -> spends.PendingSpend:
         """T1's script holds the seed, so the ticket needs it before anyone else has it."""
         assert bet.player
         fee_coins = partial(spendable_coins, self._chain, bet.player, replacing=bet.outpoint)
-        pusher = Pusher(bet, partial(prepare_player_reveal, bet, seed), self._key, fee_coins)
+        left = max(0, self._max_fee - (bet.transactions[1].fee or 0))
+        prepare = partial(prepare_player_reveal, bet, seed)
+        pending = spends.reveal(bet, prepare, self._key, fee_coins, left)
         if isinstance(seed, PlayerSeed) and self.ticket.reveal is None:
             self._keep(replace(self.ticket, reveal=seed.reveal()))
-        return pusher
+        return pending
 
     def _waiting(self, bet: Bet, now: int) -> Iterator[Event]:
         # Only `play` has the seed, and only `play` waits for depth.

@@ -5,19 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kforge_script.chain import Chain, HistoryUnavailableError, NodeError
+from kforge_script.chain import Chain, Clock, HistoryUnavailableError, NodeError
 from kforge_script.dice.narration import duration
+from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import is_due
-from kforge_script.dice.table.escalation import Pusher
 from kforge_script.dice.table.events import Event, about, persevere
-from kforge_script.dice.table.seat import Seat
-from kforge_script.dice.table.tickets import Ticket, load_ticket
-from kforge_script.dice.table.timeouts import TimeoutSender
+from kforge_script.dice.table.player.choice import Limits
+from kforge_script.dice.table.player.game import Game
+from kforge_script.dice.table.player.tickets import Ticket, load_ticket
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import ScriptPublicKey, Signer, require_armed
 
-_OUTBID = "the node holds a stronger spend of the game's coin; claim again soon"
+_OUTBID = "the node holds a stronger spend of the game's UTXO; claim again soon"
 
 
 def claim(
@@ -29,6 +29,7 @@ def claim(
     wait: Callable[[], object] | None = None,
     linger: Iterable[object] = (),
     arm_mainnet: bool = False,
+    max_fee: int | None = None,
 ) -> Iterator[Event]:
     """Send whatever is due. With `wait`, stay until the game ends; with a key, raise fees too.
 
@@ -43,40 +44,43 @@ def claim(
         )
     if key and ScriptPublicKey.pay_to_key(key.public) != ticket.joined.player:
         raise InputError("this is not the key that made the ticket's join")
-    seat = Seat(chain, ticket, path, depth, key=key)
+    limit = Limits(depth, max_fee=max_fee).fee_limit(ticket.room.terms)
+    game = Game(chain, ticket, path, depth, limit, key=key)
     try:
-        yield from persevere(seat.tick, lambda: seat.done, wait) if wait else seat.tick()
+        yield from persevere(game.tick, lambda: game.done, wait) if wait else game.tick()
     except HistoryUnavailableError:
         yield from _claim_by_address(chain, ticket, wait)
         return
-    if isinstance(seat.sender, TimeoutSender) and seat.sender.accepted:
-        yield from _lingering(seat, linger)
-    yield _last_word(seat, chain)
+    if game.pending and game.pending.kind == "time-out" and game.pending.sender.taken:
+        yield from _lingering(game, linger)
+    yield _last_word(game, chain)
 
 
-def _lingering(seat: Seat, linger: Iterable[object]) -> Iterator[Event]:
-    for _ in () if seat.done else linger:
+def _lingering(game: Game, linger: Iterable[object]) -> Iterator[Event]:
+    for _ in () if game.done else linger:
         with suppress(NodeError):  # The timeout is sent, and that must still be said.
-            yield from seat.tick()
-        if seat.done:
+            yield from game.tick()
+        if game.done:
             return
 
 
-def _last_word(seat: Seat, chain: Chain) -> Event:
-    if seat.lost:
+def _last_word(game: Game, chain: Chain) -> Event:
+    if game.lost:
         message = "The join did not get the room; nothing was staked."
-        return about(seat.bet, "finished", message, outcome="not-joined", roll=None)
-    if seat.done:
-        return seat.conclude()
-    if isinstance(seat.sender, Pusher):
+        return about(game.bet, "finished", message, outcome="not-joined", roll=None)
+    if game.done:
+        return game.conclude()
+    if game.pending and game.pending.kind == "reveal":
         raise UndecidedError("the reveal has been sent again; claim later, or pass --wait")
-    if seat.sender is None and seat.ticket.reveal and seat.bet.phase == "joined":
+    if game.pending is None and game.ticket.reveal and game.bet.phase == "joined":
         raise UndecidedError("this room takes only signed reveals, so resending needs your --key")
-    if seat.sender is None:
-        raise _not_due(seat.bet.deadline if seat.bet.player else None, chain.daa_score())
-    if not seat.sender.accepted:
+    if game.pending is None:
+        raise _not_due(game.bet.deadline if game.bet.player else None, chain.daa_score())
+    if not game.pending.sender.taken:
         raise RefusedError(_OUTBID)
-    return seat.sender.event("unconfirmed", " It is not mined yet; claim again for the receipt.")
+    return game.pending.timeout_event(
+        "unconfirmed", " It is not mined yet; claim again for the receipt."
+    )
 
 
 def _not_due(deadline: int | None, now: int) -> UndecidedError:
@@ -105,7 +109,7 @@ def _claim_by_address(
     ]
     if not bets:
         raise UndecidedError(
-            "the node holds no coin of this game, whose history has been pruned, or belongs to "
+            "the node holds no UTXO of this game, whose history has been pruned, or belongs to "
             "another chain"
         )
     first = min(bet.deadline or 0 for bet in bets)
@@ -113,7 +117,8 @@ def _claim_by_address(
         if wait is None:
             raise _not_due(first, now)
         wait()
-    sent = [e for bet in bets if is_due(bet, now) for e in TimeoutSender(bet).push(chain, now)]
+    due = [spends.timeout(bet) for bet in bets if is_due(bet, now)]
+    sent = [event for each in due for event in each.push(chain, Clock(now))]
     if not sent:
         raise RefusedError(_OUTBID)
     yield from sent

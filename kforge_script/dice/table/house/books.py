@@ -1,0 +1,390 @@
+"""The house's bets, kept in step with the chain and with the disk.
+
+The chain is the truth, and the database a cache of it. A room that the database lacks is found by
+its note, and a closed room is opened again if the chain takes back its end. While the disk fails
+the books go on in memory.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from kforge_script.chain import Block, Chain, Changes, Follower, HistoryUnavailableError, NodeError
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.history import rescan, trace_room, unspent_coins
+from kforge_script.dice.room import Room
+from kforge_script.dice.seeds import HouseSeed
+from kforge_script.dice.table.events import Alarm, Event, about, progress_of
+from kforge_script.dice.table.house.derivation import RoomKeys
+from kforge_script.dice.table.house.status import HEARTBEAT_SECONDS, locked, profit
+from kforge_script.dice.table.house.store import (
+    Damaged,
+    Entry,
+    OwnSpend,
+    Position,
+    Store,
+    StoreError,
+    Unsaved,
+    lock_folder,
+)
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.tx import Coin, Outpoint, PrivateKey, Transaction, format_kas
+
+# Scanning a quiet stretch again is harmless, so the cursor alone is saved only this often.
+_SAVE_EVERY = 50
+
+# How far a node's UTXO index and its chain may be from agreeing.
+_SETTLING_TIME = 100
+
+# No reorg goes deeper than twelve hours (consensus/core/src/config/params.rs).
+_FINALITY = 432_000
+
+_MOST_REMEMBERED_UTXOS = 20_000
+
+_ENDINGS = {
+    "win": "the player won",
+    "lose": "the player lost",
+    "room-timeout": "nobody joined",
+    "cancelled": "it was withdrawn",
+    "player-timeout": "the player did not reveal",
+    "house-timeout": "it was not settled in time, and the player took the pot",
+    "never-funded": "the room was never funded",
+    "undecided": "its UTXO is gone, and the node cannot show where",
+}
+
+
+class Books:
+    """`bets` holds the rooms that are not closed, by the house's commitment, oldest first."""
+
+    def __init__(self, chain: Chain, key: PrivateKey, folder: Path) -> None:
+        self._chain, self._key, self.keys = chain, key, RoomKeys(key, chain.network)
+        folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            stack.enter_context(closing(lock_folder(folder)))
+            self._store = stack.enter_context(closing(Store(folder, writing=True)))
+            start = Position(chain.tip(), chain.daa_score(), searching=True)
+            self._store.claim_for(chain.network, str(key.address), start)
+            self._saved, entries, damaged, *_ = self._store.snapshot()
+            self._resources = stack.pop_all()
+        self.bets: dict[bytes, Bet] = {}
+        self.found: list[Bet] = []
+        self.disk = Alarm("disk", "Settling, but opening no rooms", "The database is saved again.")
+        self.now, self._tried_at, self._tried_on = self._saved.daa_score, -_SAVE_EVERY, 0.0
+        self._entries: dict[bytes, Entry] = {}
+        self._unsaved, self._news = Unsaved(), list[Event]()
+        self._utxos: dict[Outpoint, Coin] = {}
+        self._vanished: dict[bytes, tuple[Outpoint | None, int]] = {}
+        self._lost_since: int | None = None
+        self._recounted_at = 0
+        self._follower = self._new_follower(self._saved.cursor)
+        for entry in entries:
+            self._follow(entry)
+        self._damaged = {row.commitment: row for row in damaged}
+        self._news += map(_report_damage, damaged)
+        self._search: Follower[Bet] | None = None
+        if self._saved.searching or damaged:
+            self.search_history()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def cursor(self) -> bytes | None:
+        return self._follower.cursor
+
+    @property
+    def searching(self) -> bool:
+        return self._search is not None
+
+    @property
+    def undecided(self) -> int:
+        """How many rooms are closed only because the node shows neither UTXO nor spend."""
+        return sum(entry.outcome == "undecided" for entry in self._entries.values())
+
+    def search_history(self) -> None:
+        """Read all the node's history for rooms of this key, a stretch with each `catch_up`."""
+        self._search = self._new_follower(None)
+        for name, row in self._damaged.items():
+            if row.room:
+                self._search.put(name, Bet(row.room))
+
+    def catch_up(self) -> int:
+        try:
+            self.now = self._follower.sync()
+        except HistoryUnavailableError as error:
+            self._cross_gap(error)
+            self.now = self._follower.sync()
+        self._lost_since = None
+        self._search_on()
+        for name in [name for name in self._follower.trails if name in self._follower.moved]:
+            self._enter(name, self._follower.trails[name])
+        self._follower.moved.clear()
+        self._write_off()
+        self._recount()
+        return self.now
+
+    def save(self, *, force: bool = False) -> list[Event]:
+        """Save if it is time to, and give what has happened since the last call."""
+        urgent = (self._unsaved.entries or self._unsaved.own_spends) and not self.disk.ringing
+        overdue = time.monotonic() - self._tried_on >= HEARTBEAT_SECONDS
+        if force or urgent or overdue or abs(self.now - self._tried_at) >= _SAVE_EVERY:
+            try:
+                self._write(self._unsaved)
+                self._news += self.disk.clear()
+            except StoreError as error:
+                self._news += self.disk.ring(error)
+        news, self._news = self._news, []
+        return news
+
+    def _write(self, unsaved: Unsaved) -> None:
+        self._tried_at, self._tried_on = self.now, time.monotonic()
+        # Until a gap is dealt with, a restart must find it again.
+        place = self._saved[:2] if self._vanished else (self.cursor, self.now)
+        self._store.save(at := Position(*place, self.searching), unsaved)
+        self._saved, self._unsaved = at, Unsaved()
+
+    def add(self, bets: Iterable[Bet], seed: HouseSeed | None = None) -> None:
+        """Put rooms on disk and follow them, or raise `StoreError` and do neither."""
+        new = {bet.room.house_commit: self._new_entry(bet, seed) for bet in bets}
+        self._write(replace(self._unsaved, entries=self._unsaved.entries | new))
+        for entry in new.values():
+            self._follow(entry)
+
+    def knows(self, room: Room) -> bool:
+        return self._store.knows(room.house_commit) and room.house_commit not in self._damaged
+
+    def lacks_seed(self, room: Room) -> bool:
+        return not self._entries[room.house_commit].sealed_seed
+
+    def is_spoilt(self, name: bytes) -> bool:
+        """Whether its seed is lost, or may be public although a reorg has emptied the room."""
+        return self._entries[name].played or not self._entries[name].sealed_seed
+
+    def history_of(self, room: Room) -> Bet:
+        """Another room's bet, as of the very block that the books are at."""
+        other, _ = trace_room(self._chain, room)
+        while True:
+            other.sync()
+            self.catch_up()
+            # Without a cursor, the chain has no block yet but its first.
+            if other.cursor in (None, self.cursor):
+                return other.trails[room.house_commit]
+
+    def seed(self, name: bytes) -> HouseSeed:
+        if not (sealed := self._entries[name].sealed_seed):
+            raise RefusedError("its seed is damaged in the database; adopt the room's folder again")
+        return HouseSeed(self._sealed(name, sealed))
+
+    def remember_utxos(self, coins: Iterable[Coin]) -> None:
+        """For the fees of our own transactions, in a block whose UTXOs the node cannot give."""
+        self._utxos |= {coin.outpoint: coin for coin in coins}
+        while len(self._utxos) > _MOST_REMEMBERED_UTXOS:
+            del self._utxos[next(iter(self._utxos))]
+
+    def close_room(self, bet: Bet, outcome: str) -> None:
+        """A room whose end no block shows stays followed, in case it has not ended."""
+        name, made = bet.room.house_commit, profit(bet) - locked(bet)
+        entry = self._entries[name]._replace(outcome=outcome, profit=made, closed_at=time.time())
+        self._entries[name] = self._unsaved.entries[name] = entry
+        del self.bets[name]
+        if bet.phase == "ended":
+            self._forget(name)
+        balance = f"{'lost' if made < 0 else 'made'} {format_kas(abs(made))}"
+        message = f"Closed: {_ENDINGS[outcome]}. After fees, the house {balance}."
+        result = {"outcome": outcome, "roll": bet.roll, "profit": made}
+        self._news.append(about(bet, "closed", message, **result))
+
+    def _sealed(self, name: bytes, secret: bytes) -> bytes:
+        """Seal or unseal. The folder may be served with its lobby, and must not give seeds away."""
+        pad = self._key.derive(b"kforge dice house seed" + name)
+        return bytes(a ^ b for a, b in zip(secret, pad, strict=False))
+
+    def _checked_seed(self, room: Room, sealed: bytes) -> bytes:
+        """The stored seed if it opens the commitment, or else the derived one, or else nothing."""
+        with suppress(InputError):
+            seed = HouseSeed(self._sealed(room.house_commit, sealed))
+            if seed.commitment(room.game_id) == room.house_commit:
+                return sealed
+        note = self.keys.note_in(room.funding)
+        return (
+            self._sealed(room.house_commit, self.keys.seed(room.anchor, note).reveal())
+            if note
+            else b""
+        )
+
+    def _new_entry(self, bet: Bet, seed: HouseSeed | None = None) -> Entry:
+        name = bet.room.house_commit
+        sealed = row.sealed_seed if (row := self._damaged.pop(name, None)) else b""
+        sealed = self._sealed(name, seed.reveal()) if seed else sealed
+        return Entry(bet, self._checked_seed(bet.room, sealed), bool(bet.player_seed))
+
+    def _follow(self, entry: Entry) -> None:
+        room = entry.bet.room
+        name, sealed = room.house_commit, self._checked_seed(room, entry.sealed_seed)
+        self._entries[name] = entry._replace(sealed_seed=sealed)
+        self._follower.put(name, entry.bet)
+        self.remember_utxos((room.funding and room.funding.coins) or ())
+        if entry.outcome is None:
+            self.bets[name] = entry.bet
+
+    def _forget(self, name: bytes) -> None:
+        self._entries.pop(name, None)
+        self._follower.drop(name)
+
+    def _new_follower(self, cursor: bytes | None) -> Follower[Bet]:
+        follower = Follower[Bet](self._chain, cursor)
+        follower.on_transaction = lambda tx, block: self._read(follower, tx, block)
+        follower.on_reorg = lambda removed: self._undo(follower, removed)
+        follower.known_utxos = self._utxos
+        return follower
+
+    def _read(self, follower: Follower[Bet], tx: Transaction, block: Block) -> None:
+        own = self._key.address.script
+        ours = [index for index, output in enumerate(tx.outputs) if output.script == own]
+        if note := self.keys.note_in(tx):
+            room = self.keys.room_funded_by(follower.with_spent_utxos(tx, block), note)
+            if room.house_commit not in follower.trails:
+                follower.put(room.house_commit, Bet(replace(room, since=follower.cursor)))
+        elif ours and len(ours) == len(tx.outputs):
+            tx = follower.with_spent_utxos(tx, block)
+            if {coin.script for coin in tx.coins or ()} == {own}:
+                spend = OwnSpend(tx.id, block.hash, block.daa_score, tx.fee or 0)
+                self._unsaved.own_spends[tx.id] = spend
+        if ours:
+            self.remember_utxos(tx.coin(index, block.daa_score) for index in ours)
+
+    def _undo(self, follower: Follower[Bet], removed: set[bytes]) -> None:
+        self._unsaved.undo(removed)
+        if follower is not self._search:
+            self._recall(follower, lambda: self._store.ended_in(removed))
+
+    def _recall(self, follower: Follower[Bet], stored: Callable[[], list[Entry]]) -> None:
+        """Follow closed rooms again. Those that turn out to be unchanged are dropped once more."""
+        entries = {}
+        try:
+            entries = {entry.bet.room.house_commit: entry for entry in stored()}
+        except StoreError:
+            self.search_history()
+        for name, entry in (entries | self._unsaved.entries).items():
+            if name not in follower.trails:
+                self._entries[name] = entry
+                follower.move(name, entry.bet)
+
+    def _enter(self, name: bytes, bet: Bet) -> None:
+        if (old := self._entries.get(name)) is None:
+            self._enter_found(name, bet)
+        elif not old.outcome or _blocks_of(old.bet) != _blocks_of(bet):
+            self._news += progress_of(old.bet, bet)
+            self._reopen(name, old._replace(bet=bet, played=old.played or bool(bet.player_seed)))
+        elif bet.phase == "ended":
+            self._forget(name)
+
+    def _reopen(self, name: bytes, entry: Entry) -> None:
+        if entry.outcome:
+            self._news.append(about(entry.bet, "reopened", "The chain has taken back its end."))
+        self._entries[name] = self._unsaved.entries[name] = Entry(*entry[:3])
+        self.bets[name] = entry.bet
+
+    def _enter_found(self, name: bytes, bet: Bet) -> None:
+        with suppress(StoreError):
+            if bet.phase == "ended" and (name in self._unsaved.entries or self.knows(bet.room)):
+                self._forget(name)
+                return
+        self._reopen(name, self._new_entry(bet))
+        self.found.append(bet)
+        message = "Found a room of this key on the chain, which the database lacked."
+        self._news.append(about(bet, "recovered", message, phase=bet.phase))
+
+    def _search_on(self) -> None:
+        """The search stops at the books' own block, so that its rooms can join theirs."""
+        if (search := self._search) is None:
+            return
+        try:
+            removed, added = self._chain.changes(search.cursor)
+        except HistoryUnavailableError:
+            self.search_history()
+            return
+        hashes = [block.hash for block in added]
+        if self.cursor in hashes:
+            added = added[: hashes.index(self.cursor) + 1]
+        if search.cursor != self.cursor and (
+            added := [b for b in added if b.daa_score <= self.now]
+        ):
+            search.apply(Changes(removed, added))
+        if search.cursor == self.cursor or not (hashes or search.cursor):
+            self._search = None
+            for name, bet in search.trails.items():
+                if bet.steps and name not in self._follower.trails:
+                    self._follower.move(name, bet)
+
+    def _cross_gap(self, error: HistoryUnavailableError) -> None:
+        """Our last block is pruned or lost, and with it perhaps the steps of some rooms."""
+        now = self._chain.daa_score()
+        self._lost_since = min(now, self._lost_since or now)
+        if now < min(self.now, self._lost_since) + _SETTLING_TIME:
+            raise NodeError(
+                f"the node is at DAA score {now} and lacks the house's last block, from "
+                f"{self.now}: it is behind, or on another chain"
+            )
+        # In a copy, so that a node which fails half way leaves the books as they were.
+        landmark, follower = self._follower.last_landmark(), self._new_follower(None)
+        follower.landmarks = self._follower.landmarks
+        for name, bet in self._follower.trails.items():
+            follower.move(name, bet)
+        after = max(landmark.daa_score, min(now, self.now) - _FINALITY)
+        self._recall(follower, lambda: self._store.ended_after(after))
+        follower.go_back_to(landmark)
+        self._unsaved.undo(after=landmark.daa_score)
+        scanned_at = rescan(follower)
+        unspent = unspent_coins(self._chain, follower.trails.values())
+        self._follower, self._recounted_at = follower, 0
+        self._vanished = {
+            name: (bet.outpoint, scanned_at)
+            for name, bet in follower.trails.items()
+            if bet.coin and bet.outpoint not in unspent
+        }
+        message = f"Read the chain again from DAA score {max(0, landmark.daa_score)}: {error}"
+        self._news.append(Event("history-gap", message))
+
+    def _write_off(self) -> None:
+        """Close each room whose UTXO is gone, and whose spend the node can no longer show."""
+        for name, (outpoint, noticed) in list(self._vanished.items()):
+            if abs(self.now - noticed) >= _SETTLING_TIME:
+                del self._vanished[name]
+                if name in self.bets and self.bets[name].outpoint == outpoint:
+                    self.close_room(self.bets[name], "undecided")
+
+    def _recount(self) -> None:
+        """Open again any room that was written off, and whose UTXO the node holds after all."""
+        if abs(self.now - self._recounted_at) < _SETTLING_TIME:
+            return
+        written_off = {
+            name: bet.after(bet.room.funding) if bet.room.funding and not bet.steps else bet
+            for name, bet in self._follower.trails.items()
+            if name not in self.bets
+        }
+        unspent = unspent_coins(self._chain, written_off.values()) if written_off else {}
+        self._recounted_at = self.now
+        for name, bet in written_off.items():
+            if (coin := unspent.get(bet.outpoint)) is None:
+                continue
+            # A funding that is new is about to be shown by its block.
+            if bet.steps[-1].block or (coin.daa_score or 0) < self.now - _SETTLING_TIME:
+                last = bet.steps[-1]._replace(daa_score=coin.daa_score)
+                bet = Bet.replayed(bet.room, [*bet.steps[:-1], last])
+                self._follower.put(name, bet)
+                self._reopen(name, self._entries[name]._replace(bet=bet))
+
+
+def _blocks_of(bet: Bet) -> list[bytes | None]:
+    return [step.block for step in bet.steps]
+
+
+def _report_damage(row: Damaged) -> Event:
+    message = (
+        f"The database's row for commitment {row.commitment.hex()} cannot be read. The house "
+        "serves the rest, and searches the chain for that room."
+    )
+    return Event("damaged", message, {"commitment": row.commitment.hex()})

@@ -1,0 +1,253 @@
+"""The house's round: catch up, settle, withdraw, open rooms, and publish the lobby."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from kforge_script.chain import Chain, Clock, NodeError
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.builders import prepare_house_reveal
+from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE, load_with_seed
+from kforge_script.dice.narration import describe_terms, duration
+from kforge_script.dice.records import read_json
+from kforge_script.dice.room_file import load_room
+from kforge_script.dice.table import spends
+from kforge_script.dice.table.decisions import HouseMove, house_move
+from kforge_script.dice.table.events import Event, LagAlarm, about, pause, persevere
+from kforge_script.dice.table.house.books import Books
+from kforge_script.dice.table.house.policy import Policy
+from kforge_script.dice.table.house.room_pool import RoomPool
+from kforge_script.dice.table.house.status import DRAIN_FILE
+from kforge_script.dice.table.house.store import DATABASE_FILE
+from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby
+from kforge_script.dice.terms import CONFIRMATION_DEPTH
+from kforge_script.dice.verification import verify
+from kforge_script.errors import InputError, KforgeError, RefusedError
+from kforge_script.tx import SOMPI_PER_KAS, Outpoint, PrivateKey, require_armed
+
+# Rooms opened together end together, and sending those ends must not hold up a settlement.
+_ENDINGS_AT_ONCE = 20
+
+# Long enough to settle a game that has just been joined, and short of a supervisor's patience.
+STOP_SECONDS, _STOP_SECONDS_WITHOUT_NODE = 40, 5
+
+
+def most_added_fee(payout: int) -> int:
+    """The most that the house ever takes from a fee coin."""
+    return max(payout // 10, min(SOMPI_PER_KAS // 5, payout // 2))
+
+
+class House:
+    """Call `run`, or `tick` for one round. Use it in a `with` block."""
+
+    def __init__(
+        self, chain: Chain, key: PrivateKey, folder: Path, policy: Policy, lobby: Path | None = None
+    ) -> None:
+        require_armed(chain.network, policy.arm_mainnet)
+        key.address.on(chain.network)
+        self._chain, self._key, self._folder, self._depth = chain, key, folder, policy.depth
+        self._lobby = Lobby(_disposable(lobby) if lobby else folder / LOBBY_FILE)
+        with ExitStack() as stack:
+            self._books = stack.enter_context(closing(Books(chain, key, folder)))
+            self._pool = RoomPool(chain, key, self._books, policy)
+            self._news = self._pool.weigh_risks()
+            # With games to settle, or with no money yet, it runs, and holds such terms back.
+            if self._news and self._news[0].data["money"] and not self._books.bets:
+                raise RefusedError(self._news[0].message.removeprefix("Not on offer: ")[:-1])
+            stack.pop_all()
+        with suppress(OSError):  # Publishing will report it.
+            self._lobby.path.parent.mkdir(parents=True, exist_ok=True)
+        self._lag = LagAlarm()
+        self._pending: dict[bytes, spends.PendingSpend] = {}
+        self._stuck: set[Outpoint | None] = set()
+        self._stopped_at: float | None = None
+        self._in_touch = self._drained = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def stop(self) -> None:
+        """Have `run` withdraw the open rooms, settle what is under way, and end."""
+        self._stopped_at = self._stopped_at or time.monotonic()
+
+    def close(self) -> None:
+        """Empty the lobby. If `run` has not withdrawn the open rooms, send their cancels now."""
+        with closing(self._books):
+            if self._stopped_at is None and self.bets:
+                self.stop()
+                with suppress(KforgeError):
+                    list(self.tick(endings=len(self.bets)))
+            self._lobby.publish([], self._books.now)
+
+    @property
+    def bets(self) -> list[Bet]:
+        """Every room whose last spend is not yet confirmed to depth."""
+        return list(self._books.bets.values())
+
+    @property
+    def draining(self) -> bool:
+        return (self._folder / DRAIN_FILE).exists()
+
+    def adopt(self, folder: Path) -> None:
+        """Take over a room made with `kforge dice room`. Adopting it again changes nothing."""
+        known = load_room(folder / ROOM_FILE)
+        spoilt = known.house_commit in self._books.bets and self._books.lacks_seed(known)
+        if self._books.knows(known) and not spoilt:
+            return
+        room, seed = load_with_seed(folder)
+        if (room.network, room.house) != (self._chain.network, self._key.address):
+            raise RefusedError(f"the room in {folder} is for {room.house} on {room.network}")
+        if room.funding is None:
+            raise RefusedError(f"the room in {folder} has no funding; run `kforge dice fund` first")
+        if not (proof := verify(room)).valid:
+            raise RefusedError(f"the room in {folder} is not sound: {proof.reason}")
+        self._books.add([self._books.history_of(room)], seed)
+
+    def banner(self) -> Event:
+        """What a player will find: the terms on offer, and those of older rooms that stay open."""
+        offers = [] if self.draining else self._pool.offers
+        staying = (b for b in self.bets if b.phase == "open" and not self._pool.is_unwanted(b))
+        older = (
+            [] if self.draining else [b.room.terms for b in staying if b.room.terms not in offers]
+        )
+        described = "; ".join(map(describe_terms, offers))
+        offer = f": {described}" if offers else ", with no rooms of its own"
+        state = "draining" if self.draining else "open"
+        message = f"The house {self._key.address} is {state} on {self._chain.network}{offer}."
+        for terms in dict.fromkeys(older):
+            message += f" It also holds rooms on other terms: {describe_terms(terms)}."
+        if windows := [t.house_window for t in offers + [bet.room.terms for bet in self.bets]]:
+            away = duration(min(windows))
+            message += f" If it dies and stays away for over {away}, it can forfeit its rooms."
+        facts = {"address": str(self._key.address), "network": self._chain.network}
+        return Event("started", message, facts)
+
+    def run(self, wait: Callable[[], object] = pause) -> Iterator[Event]:
+        """Run until the house has been told to drain or to stop, and has."""
+        yield from persevere(self.tick, lambda: self._drained or self._has_stopped(), wait)
+        if self._drained:
+            message = "Every room has ended, and nothing is at risk."
+            if count := self._books.undecided:
+                message = (
+                    f"Every room has ended, but for {count:,} that this node cannot account for."
+                )
+            yield Event("drained", message, {"undecided": count})
+
+    def _has_stopped(self) -> bool:
+        if self._stopped_at is None:
+            return False
+        waited = time.monotonic() - self._stopped_at
+        if not self._in_touch:
+            return waited >= _STOP_SECONDS_WITHOUT_NODE
+        busy = self._books.searching or any(map(self._ends_soon, self.bets))
+        return waited >= STOP_SECONDS or (self._pool.closing and not busy)
+
+    def _ends_soon(self, bet: Bet) -> bool:
+        if bet.phase == "joined":
+            return bet.depth(self._books.now) < 2 * self._depth + 100
+        return bet.phase != "open" or bet.room.cancellable
+
+    def tick(self, endings: int = _ENDINGS_AT_ONCE) -> Iterator[Event]:
+        """Raises `NodeError` if the node cannot be used, having emptied the lobby."""
+        try:
+            yield from self._round(endings)
+        except NodeError:
+            self._in_touch = False
+            yield from self._lobby.publish([], self._books.now)
+            raise
+        self._in_touch = True
+
+    def _round(self, endings: int) -> Iterator[Event]:
+        """Settlements come first, so that nothing else delays one."""
+        books, pool, draining = self._books, self._pool, self.draining
+        clock, lag_news = self._lag.measure(self._chain, books.catch_up())
+        pool.set_closing(draining or self._stopped_at is not None, clock.now)
+        news, self._news = [*self._news, *books.save(), *lag_news, *pool.notice_twins()], []
+        yield from news
+        due: dict[HouseMove, list[Bet]] = defaultdict(list)
+        for bet in self.bets:
+            if bet.outpoint not in self._stuck or bet.phase == "ended":
+                unwanted = bet.phase == "open" and pool.is_unwanted(bet)
+                due[house_move(bet, clock.now, self._depth, unwanted=unwanted)].append(bet)
+        for bet in due["reveal"]:
+            yield from self._push("reveal", bet, clock)
+        for bet in due["fund"]:
+            pool.fund(bet, clock)
+        ends = [(kind, bet) for kind in spends.ENDINGS for bet in due[kind]]
+        for kind, bet in sorted(ends, key=lambda end: self._last_sent(*end))[:endings]:
+            yield from self._push(kind, bet, clock)
+        for bet in due["close"]:
+            self._pending.pop(bet.room.house_commit, None)
+            pool.look_again()
+            books.close_room(bet, bet.outcome or "")
+        yield from pool.replenish(clock, paused=books.disk.ringing or self._lag.ringing)
+        # A funding that an earlier run left in the mempool is in nobody's books yet.
+        idle = draining and not (books.bets or books.searching or self._lag.ringing)
+        drained = idle and not any(tx.payload for tx in self._chain.pending_spends(self._key))
+        yield from books.save(force=drained)
+        offered = [] if self._lag.ringing else pool.on_offer(clock)
+        yield from self._lobby.publish(offered, clock.now)
+        self._drained = drained
+
+    def _last_sent(self, kind: spends.Kind, bet: Bet) -> int:
+        pending = self._pending.get(bet.room.house_commit)
+        return (pending.sender.sent_at or 0) if pending and pending.is_for(kind, bet) else 0
+
+    def _push(self, kind: spends.Kind, bet: Bet, clock: Clock) -> list[Event]:
+        """A spend that cannot be built must not take the other games down with it."""
+        name = bet.room.house_commit
+        try:
+            if not (pending := self._pending.get(name)) or not pending.is_for(kind, bet):
+                pending = self._pending[name] = self._start(kind, bet)
+            events = pending.push(self._chain, clock)
+        except (InputError, RefusedError) as error:
+            self._stuck.add(bet.outpoint)
+            return [about(bet, "stuck", f"Cannot spend this game's UTXO: {error}")]
+        if len(pending.sender.tx.inputs) > 1:
+            self._books.remember_utxos(pending.sender.tx.coins or ())
+            self._pool.wallet.note_sent(pending.sender.tx, clock.now)
+        return events
+
+    def _start(self, kind: spends.Kind, bet: Bet) -> spends.PendingSpend:
+        if kind != "reveal":
+            return spends.cancel(bet, self._key) if kind == "cancel" else spends.timeout(bet)
+        name, payout = bet.room.house_commit, bet.room.terms.payout
+        prepare = partial(prepare_house_reveal, bet, self._books.seed(name))
+        size = spends.fee_coin_size(payout)
+        fee_coins = partial(self._pool.wallet.fee_coins, name, size, bet.outpoint)
+        return spends.reveal(bet, prepare, self._key, fee_coins, most_added_fee(payout))
+
+
+def recover(chain: Chain, key: PrivateKey, folder: Path) -> Iterator[Event]:
+    """Make or mend a house's database from its key and the node's history. Nothing is sent."""
+    with closing(Books(chain, key, folder)) as books:
+        books.search_history()
+        while books.searching:
+            now = books.catch_up()
+            for bet in list(books.bets.values()):
+                if house_move(bet, now, CONFIRMATION_DEPTH, unwanted=False) == "close":
+                    books.close_room(bet, bet.outcome or "")
+            yield from books.save(force=True)
+        if books.disk.ringing:
+            raise InputError(f"cannot save {folder / DATABASE_FILE}")
+
+
+def _disposable(lobby: Path) -> Path:
+    """A slip in `--lobby` must not destroy the key or the database."""
+    if lobby.name == LOBBY_FILE:
+        return lobby
+    if not lobby.is_file() or not lobby.stat().st_size:
+        if lobby.name not in (DATABASE_FILE, SECRET_FILE, DRAIN_FILE):
+            return lobby
+    else:
+        with suppress(InputError):
+            if read_json(lobby).has("rooms"):
+                return lobby
+    raise InputError(f"{lobby} is not a lobby, so it will not be overwritten")

@@ -1,0 +1,319 @@
+"""The house's database. Each save is one transaction, so its parts always agree."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kforge_script.dice.bet import Bet, Step
+from kforge_script.dice.room import Room
+from kforge_script.dice.room_file import room_from, room_record
+from kforge_script.errors import InputError, KforgeError, RefusedError
+from kforge_script.formats import Fields, read_transaction, write_transaction
+
+DATABASE_FILE, _LOCK_FILE = "house.db", "house.lock"
+
+# Each script makes the next format of the last. The default rollback journal lets a house start on
+# a full disk, which a write-ahead log would not.
+_MIGRATIONS = (
+    """
+    CREATE TABLE house (network TEXT, address TEXT, cursor BLOB, daa_score INTEGER);
+    CREATE TABLE rooms (
+        commitment BLOB PRIMARY KEY,
+        room TEXT NOT NULL,
+        steps TEXT NOT NULL,
+        sealed_seed BLOB NOT NULL,
+        played INTEGER NOT NULL,
+        outcome TEXT,
+        profit INTEGER
+    );
+    CREATE INDEX outcomes ON rooms (outcome, profit);
+    CREATE TABLE upkeep (block BLOB PRIMARY KEY, fees INTEGER NOT NULL);
+    """,
+    """
+    ALTER TABLE house ADD searching INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE house ADD seen_at REAL NOT NULL DEFAULT 0;
+    ALTER TABLE rooms ADD closed_at REAL;
+    ALTER TABLE rooms ADD last_block TEXT;
+    ALTER TABLE rooms ADD last_score INTEGER;
+    UPDATE rooms SET
+        last_block = json_extract(steps, '$[#-1].block'),
+        last_score = json_extract(steps, '$[#-1].daa_score')
+        WHERE outcome != 'undecided' AND json_valid(steps);
+    CREATE INDEX last_blocks ON rooms (last_block);
+    CREATE TABLE own_spends (id BLOB PRIMARY KEY, block BLOB, daa_score INTEGER, fee INTEGER);
+    CREATE INDEX own_blocks ON own_spends (block);
+    INSERT INTO own_spends SELECT block, block, 0, fees FROM upkeep;
+    DROP TABLE upkeep;
+    """,
+)
+DATABASE_FORMAT = len(_MIGRATIONS)
+
+# As blobs, since damaged text would fail the whole query.
+_ROOMS = """
+    SELECT CAST(commitment AS BLOB), CAST(room AS BLOB), CAST(steps AS BLOB),
+    CAST(sealed_seed AS BLOB), played, outcome, profit, closed_at FROM rooms
+"""
+_SAVE_ROOM = """
+    INSERT INTO rooms VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+    ON CONFLICT (commitment) DO UPDATE SET
+    (room, steps, sealed_seed, played, outcome, profit, closed_at, last_block, last_score)
+    = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+"""
+
+
+class StoreError(InputError):
+    """The database cannot be read or written just now."""
+
+
+class Entry(NamedTuple):
+    """`played` stays true from the player's reveal on. The rest is set while the room is closed."""
+
+    bet: Bet
+    sealed_seed: bytes
+    played: bool = False
+    outcome: str | None = None
+    profit: int | None = None
+    closed_at: float | None = None
+
+
+class Damaged(NamedTuple):
+    """A row that cannot be read, and what is left of it."""
+
+    commitment: bytes
+    room: Room | None
+    sealed_seed: bytes
+
+
+class Position(NamedTuple):
+    """The block up to which the entries are right, and a DAA score and the time from about then.
+
+    `searching` means that older blocks may hold rooms which the database lacks.
+    """
+
+    cursor: bytes | None
+    daa_score: int
+    searching: bool = False
+    seen_at: float = 0
+
+
+class OwnSpend(NamedTuple):
+    """A transaction that moved only the house's own UTXOs."""
+
+    id: bytes
+    block: bytes
+    daa_score: int
+    fee: int
+
+
+@dataclass
+class Unsaved:
+    """What the next save must do. Own spends are undone, by block and score, and then added."""
+
+    entries: dict[bytes, Entry] = field(default_factory=dict)
+    own_spends: dict[bytes, OwnSpend] = field(default_factory=dict)
+    removed: set[bytes] = field(default_factory=set)
+    undone_after: int | None = None
+
+    def undo(self, removed: Iterable[bytes] = (), after: int | None = None) -> None:
+        self.removed |= (blocks := set(removed))
+        if after is not None:
+            self.undone_after = min(after, self.undone_after or after)
+        self.own_spends = {
+            name: spend
+            for name, spend in self.own_spends.items()
+            if spend.block not in blocks and (after is None or spend.daa_score <= after)
+        }
+
+
+class Snapshot(NamedTuple):
+    """`entries` are those whose end no block shows. The totals are of the closed rooms."""
+
+    position: Position
+    entries: list[Entry]
+    damaged: list[Damaged]
+    outcomes: dict[str, int]
+    profit: int
+
+
+@contextmanager
+def _using(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        ruined = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+        remedy = "; move it away, and the house rebuilds it from its key" if ruined else ""
+        raise StoreError(f"cannot use {path}: {error}{remedy}") from None
+
+
+def lock_folder(folder: Path) -> sqlite3.Connection:
+    """Hold the folder until the connection closes or the process dies."""
+    with _using(folder / _LOCK_FILE):
+        lock = sqlite3.connect(folder / _LOCK_FILE, timeout=0.2)  # `is_locked` holds it briefly
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.Error as error:
+            lock.close()
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise RefusedError(f"another house is running in {folder}") from None
+            raise
+    return lock
+
+
+def is_locked(folder: Path) -> bool:
+    address = f"{(folder / _LOCK_FILE).resolve().as_uri()}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, timeout=0, uri=True)) as probe:
+            probe.execute("PRAGMA user_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
+
+
+def _step_record(step: Step) -> dict[str, object]:
+    block = step.block.hex() if step.block else None
+    tx = write_transaction(step.transaction)
+    return {**step._asdict(), "transaction": tx, "block": block}
+
+
+def _step_from(record: Fields) -> Step:
+    tx, block = read_transaction(record.get("transaction")), record.hex("block", 32, b"")
+    score = None if record.get("daa_score") is None else record.integer("daa_score")
+    return Step(record.text("branch"), tx, record.integer("input"), score, block or None)
+
+
+def _row(entry: Entry) -> tuple[object, ...]:
+    bet, steps = entry.bet, [_step_record(step) for step in entry.bet.steps]
+    end = steps[-1] if entry.outcome and bet.phase == "ended" else {}
+    record = (json.dumps(room_record(bet.room)), json.dumps(steps))
+    return (bet.room.house_commit, *record, *entry[1:], end.get("block"), end.get("daa_score"))
+
+
+def _entry(row: tuple[Any, ...]) -> Entry | Damaged:
+    commitment, record, steps, sealed_seed, played, *closed = row
+    room = None
+    try:
+        room = room_from(Fields(json.loads(record)))
+        history = [_step_from(Fields(step)) for step in json.loads(steps)]
+        return Entry(Bet.replayed(room, history), sealed_seed, bool(played), *closed)
+    except (KforgeError, ValueError, TypeError):
+        return Damaged(commitment, room, sealed_seed)
+
+
+class Store:
+    """Unless it is `writing`, it leaves the file as it is, even in an older format."""
+
+    def __init__(self, folder: Path, *, writing: bool = False) -> None:
+        self._path = path = folder / DATABASE_FILE
+        if not path.is_file():
+            if not writing:
+                raise InputError(f"{folder} is not a house's folder: it has no {DATABASE_FILE}")
+            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+        with _using(path):
+            self._db = sqlite3.connect(path)
+            try:
+                self._prepare(writing)
+            except BaseException:
+                self._db.close()
+                raise
+
+    def _prepare(self, writing: bool) -> None:
+        # In this mode only EXTRA keeps the last commit through a power cut, and macOS needs more.
+        self._db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if not 0 <= version <= DATABASE_FORMAT:
+            raise InputError(
+                f"{self._path} has format {version}, and this kforge reads up to {DATABASE_FORMAT}"
+            )
+        if version < DATABASE_FORMAT:
+            if not writing:
+                with closing(self._db) as original:
+                    self._db = sqlite3.connect(":memory:")
+                    original.backup(self._db)
+            steps = "".join(_MIGRATIONS[version:])
+            self._db.executescript(
+                f"BEGIN; {steps} PRAGMA user_version = {DATABASE_FORMAT}; COMMIT"
+            )
+        if writing:
+            # A reader that lingers must not hold up a settlement.
+            self._db.execute("PRAGMA busy_timeout = 300")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def claim_for(self, network: str, address: str, start: Position) -> None:
+        """Tie a new database to its house, or check an old one."""
+        with _using(self._path), self._db:
+            row = self._db.execute("SELECT network, address FROM house").fetchone()
+            if row is None:
+                values = (network, address, *start)
+                self._db.execute("INSERT INTO house VALUES (?, ?, ?, ?, ?, ?)", values)
+            elif row != (network, address):
+                raise RefusedError(f"the folder belongs to the house {row[1]} on {row[0]}")
+
+    def knows(self, commitment: bytes) -> bool:
+        query = "SELECT 1 FROM rooms WHERE commitment = ?"
+        with _using(self._path):
+            return bool(self._db.execute(query, (commitment,)).fetchall())
+
+    def ended_in(self, blocks: Iterable[bytes]) -> list[Entry]:
+        return [e for block in blocks for e in self._sound("last_block = ?", block.hex())]
+
+    def ended_after(self, daa_score: int) -> list[Entry]:
+        return self._sound("last_score > ?", daa_score)
+
+    def entries(self) -> Iterator[Entry]:
+        """Every room that can be read, in batches, so that a slow reader holds no lock."""
+        with _using(self._path):
+            (last,) = self._db.execute("SELECT coalesce(max(rowid), 0) FROM rooms").fetchone()
+        for start in range(0, last, 200):
+            yield from self._sound("rowid BETWEEN ?1 + 1 AND ?1 + 200", start)
+
+    def _sound(self, condition: str, value: object) -> list[Entry]:
+        with _using(self._path):
+            rows = self._db.execute(f"{_ROOMS} WHERE {condition}", (value,)).fetchall()
+        return [entry for entry in map(_entry, rows) if isinstance(entry, Entry)]
+
+    def save(self, at: Position, unsaved: Unsaved) -> None:
+        execute, each = self._db.execute, self._db.executemany
+        with _using(self._path), self._db:
+            execute(
+                "UPDATE house SET (cursor, daa_score, searching, seen_at) = (?, ?, ?, ?)",
+                at._replace(seen_at=time.time()),
+            )
+            each(_SAVE_ROOM, map(_row, unsaved.entries.values()))
+            each("DELETE FROM own_spends WHERE block = ?", zip(unsaved.removed))
+            if unsaved.undone_after is not None:
+                execute("DELETE FROM own_spends WHERE daa_score > ?", (unsaved.undone_after,))
+            # Format 1 kept one sum for a block, under the block's hash.
+            each(
+                "DELETE FROM own_spends WHERE id = ?",
+                [(s.block,) for s in unsaved.own_spends.values()],
+            )
+            each("REPLACE INTO own_spends VALUES (?, ?, ?, ?)", unsaved.own_spends.values())
+
+    def snapshot(self) -> Snapshot:
+        """Everything at one instant, though a house may be writing."""
+        queries = (
+            "SELECT cursor, daa_score, searching, seen_at FROM house",
+            f"{_ROOMS} WHERE last_block ISNULL ORDER BY rowid",
+            "SELECT outcome, count(*), coalesce(sum(profit), 0) FROM rooms "
+            "WHERE outcome NOTNULL GROUP BY 1",
+            "SELECT coalesce(sum(fee), 0) FROM own_spends",
+        )
+        with _using(self._path), self._db:
+            self._db.execute("BEGIN")
+            at, rows, closed, fees = [self._db.execute(query).fetchall() for query in queries]
+        read = list(map(_entry, rows))
+        return Snapshot(
+            Position(*at[0]) if at else Position(None, 0),
+            [each for each in read if isinstance(each, Entry)],
+            [each for each in read if isinstance(each, Damaged)],
+            {outcome: count for outcome, count, _ in closed},
+            int(sum(profit for *_, profit in closed)) - fees[0][0],
+        )
