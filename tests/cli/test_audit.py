@@ -65,7 +65,11 @@ def test_a_transaction_gives_each_redeem_script(kforge, tmp_path):
     )
     (record,) = records(kforge("audit", file, "--json"))
     assert (record["input"], record["template"]) == (0, "dice_room")
-    assert {each["branch"] for each in record["paths"]} == {"DICE_JOIN", "ROOM_TIMEOUT"}
+    assert {each["branch"] for each in record["paths"]} == {
+        "DICE_JOIN",
+        "ROOM_TIMEOUT",
+        "ROOM_CANCEL",
+    }
     assert "a signature by" in kforge("audit", file, "--input", 1).out
     assert "no input 2" in kforge("audit", file, "--input", 2).err
 

@@ -263,5 +263,5 @@ def watch(
             return once and not watcher.is_punishing
 
         events = persevere(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
-        show_events(events, json, name_games=True)
+        show_events(events, json, of_house=True)
     return InputError.status if once and unreadable else 0

@@ -23,7 +23,7 @@ def catch_up(follower: Follower[Channel], *, until_ended: bool = False) -> tuple
     try:
         return follower.sync(until_ended=until_ended), False
     except HistoryUnavailableError:
-        follower.start_over()
+        follower.go_back_to(follower.last_landmark())
         return follower.sync(until_ended=until_ended), True
 
 
