@@ -25,8 +25,8 @@ from kforge_script.dice.channel.narration import describe_terms
 from kforge_script.dice.channel.session import Session, Wager, finish
 from kforge_script.dice.channel.terms import RESERVE, returns_at
 from kforge_script.dice.channel.watcher import Files, Watcher
+from kforge_script.dice.events import Event, persevere
 from kforge_script.dice.narration import duration
-from kforge_script.dice.table.events import Event, persevere
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import Address, PrivateKey, format_kas, require_armed

@@ -13,9 +13,9 @@ from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import warn
 from kforge_script.cli.stopping import interrupt_on
 from kforge_script.dice import Room, table
+from kforge_script.dice.events import pause, pauses
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.table import Event, Limits, read_offers
-from kforge_script.dice.table.events import pause, pauses
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Address, PrivateKey, format_kas

@@ -70,7 +70,7 @@ class EventLog(Log):
     def waiting_for(self, urls: Sequence[str]) -> "Node":
         """Connect, however long it is until one of the nodes can be used."""
         from kforge_script.chain import Node
-        from kforge_script.dice.table.events import node_alarm
+        from kforge_script.dice.events import node_alarm
 
         alarm = node_alarm()
 

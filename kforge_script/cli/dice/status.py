@@ -9,9 +9,9 @@ from typing import Any
 from kforge_script.cli.dice.showing import show_events
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say, table
+from kforge_script.dice.events import timestamp
 from kforge_script.dice.narration import duration
 from kforge_script.dice.table import Event, Status, read_status
-from kforge_script.dice.table.events import timestamp
 from kforge_script.dice.table.house.status import BET_COLUMNS, DRAIN_FILE, read_bets
 from kforge_script.files import write_file
 from kforge_script.tx import format_kas

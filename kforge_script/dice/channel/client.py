@@ -22,7 +22,7 @@ from kforge_script.dice.channel.on_chain import (
 from kforge_script.dice.channel.player import Application, Limits, Player, Reply, Save
 from kforge_script.dice.channel.receipts import Receipt
 from kforge_script.dice.channel.verification import Proof, verify
-from kforge_script.dice.table.events import Event
+from kforge_script.dice.events import Event
 from kforge_script.errors import InputError, KforgeError, RefusedError, UndecidedError
 from kforge_script.formats import Fields
 from kforge_script.tx import Signer

@@ -26,7 +26,7 @@ from kforge_script.dice.channel.store import (
     StoreError,
     usual_mirror,
 )
-from kforge_script.dice.table.events import Alarm, Event
+from kforge_script.dice.events import Alarm, Event
 from kforge_script.errors import KforgeError
 from kforge_script.tx import Coin, Outpoint, PrivateKey, ScriptPublicKey, Transaction
 from kforge_script.tx.parts import UNCONFIRMED

@@ -7,8 +7,8 @@ from kforge_script.dice.channel.bets import Result
 from kforge_script.dice.channel.channel import Channel, Step
 from kforge_script.dice.channel.terms import ChannelTerms
 from kforge_script.dice.channel.verification import Proof
+from kforge_script.dice.events import Event
 from kforge_script.dice.narration import duration
-from kforge_script.dice.table.events import Event
 from kforge_script.tx import format_kas
 
 

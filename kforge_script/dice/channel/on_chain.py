@@ -11,7 +11,7 @@ from kforge_script.dice.channel.history import History
 from kforge_script.dice.channel.narration import about
 from kforge_script.dice.channel.receipts import Receipt
 from kforge_script.dice.channel.verification import Proof, verify
-from kforge_script.dice.table.events import Event
+from kforge_script.dice.events import Event
 from kforge_script.errors import UndecidedError
 from kforge_script.formats import Fields
 from kforge_script.tx import Outpoint, format_kas

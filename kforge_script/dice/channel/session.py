@@ -16,8 +16,8 @@ from kforge_script.dice.channel.narration import about, describe_proof
 from kforge_script.dice.channel.on_chain import congestion_rate
 from kforge_script.dice.channel.player import Application, Limits, Reply
 from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.events import Event, pause, persevere
 from kforge_script.dice.narration import duration
-from kforge_script.dice.table.events import Event, pause, persevere
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import PrivateKey, Signer, format_kas
 

@@ -9,7 +9,7 @@ from kforge_script.dice.channel.history import Entry, History, last_of
 from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_entries
 from kforge_script.dice.channel.narration import about, progress_of
 from kforge_script.dice.channel.on_chain import Courier, catch_up, last_seen
-from kforge_script.dice.table.events import Event
+from kforge_script.dice.events import Event
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.formats import Fields
 

@@ -1,6 +1,6 @@
 """The house and the player, each written once for the ledger and for a node."""
 
-from kforge_script.dice.table.events import Event
+from kforge_script.dice.events import Event
 from kforge_script.dice.table.house.house import House, recover
 from kforge_script.dice.table.house.policy import Policy
 from kforge_script.dice.table.house.status import Status, read_status

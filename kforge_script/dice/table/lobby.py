@@ -9,11 +9,11 @@ from threading import Thread
 from typing import NamedTuple, TypeVar
 
 from kforge_script.dice.by_hand import ROOM_FILE
+from kforge_script.dice.events import Alarm, Event
 from kforge_script.dice.narration import duration
 from kforge_script.dice.records import MAX_RECORD_SIZE, read_json, versioned
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_record
-from kforge_script.dice.table.events import Alarm, Event
 from kforge_script.errors import InputError
 from kforge_script.files import parse_json, write_file
 from kforge_script.formats import Fields

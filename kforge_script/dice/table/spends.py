@@ -10,8 +10,8 @@ from kforge_script.build import Built
 from kforge_script.chain import Chain, Clock, Sender
 from kforge_script.dice.bet import TIMEOUTS, Bet
 from kforge_script.dice.builders import build_room_cancel, build_timeout
+from kforge_script.dice.events import Event, about
 from kforge_script.dice.history import unspent_coins
-from kforge_script.dice.table.events import Event, about
 from kforge_script.tx import SOMPI_PER_KAS, Coin, Signer, Transaction, format_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from kforge_script.chain import Block, Chain, Changes, Follower, HistoryUnavailableError, NodeError
 from kforge_script.dice.bet import Bet
+from kforge_script.dice.events import Alarm, Event, about, progress_of
 from kforge_script.dice.history import rescan, trace_room, unspent_coins
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
-from kforge_script.dice.table.events import Alarm, Event, about, progress_of
 from kforge_script.dice.table.house.derivation import RoomKeys
 from kforge_script.dice.table.house.status import HEARTBEAT_SECONDS, locked, profit
 from kforge_script.dice.table.house.store import (

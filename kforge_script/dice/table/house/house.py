@@ -12,12 +12,12 @@ from kforge_script.chain import Chain, Clock, NodeError
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import prepare_house_reveal
 from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE, load_with_seed
+from kforge_script.dice.events import Event, LagAlarm, about, pause, persevere
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.records import read_json
 from kforge_script.dice.room_file import load_room
 from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import HouseMove, house_move
-from kforge_script.dice.table.events import Event, LagAlarm, about, pause, persevere
 from kforge_script.dice.table.house.books import Books
 from kforge_script.dice.table.house.policy import Policy
 from kforge_script.dice.table.house.room_pool import RoomPool

@@ -8,9 +8,9 @@ from kforge_script.build import Spend, build
 from kforge_script.chain import Chain, Clock, Wallet
 from kforge_script.chain.sender import RESEND_AFTER, try_broadcast
 from kforge_script.dice.bet import Bet
+from kforge_script.dice.events import Alarm, Event, about
 from kforge_script.dice.room import Room
 from kforge_script.dice.table.decisions import expires_soon
-from kforge_script.dice.table.events import Alarm, Event, about
 from kforge_script.dice.table.house.books import Books
 from kforge_script.dice.table.house.derivation import Note
 from kforge_script.dice.table.house.funding import Funder

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kforge_script.dice.bet import Bet, Phase, Step
-from kforge_script.dice.table.events import timestamp
+from kforge_script.dice.events import timestamp
 from kforge_script.dice.table.house.store import Store, is_locked
 from kforge_script.tx import Address, ScriptPublicKey, mass_of
 

@@ -8,8 +8,8 @@ table goes on at that slow pace, and half the bankroll is still free for it.
 from collections.abc import Mapping
 
 from kforge_script.dice.bet import Bet
+from kforge_script.dice.events import Event
 from kforge_script.dice.narration import duration
-from kforge_script.dice.table.events import Event
 from kforge_script.dice.table.house.policy import Policy
 from kforge_script.tx import format_kas
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from kforge_script.chain import Chain, Clock, HistoryUnavailableError, NodeError
+from kforge_script.dice.events import Event, about, persevere
 from kforge_script.dice.narration import duration
 from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import is_due
-from kforge_script.dice.table.events import Event, about, persevere
 from kforge_script.dice.table.player.choice import Limits
 from kforge_script.dice.table.player.game import Game
 from kforge_script.dice.table.player.tickets import Ticket, load_ticket

@@ -9,13 +9,13 @@ from pathlib import Path
 from kforge_script.chain import Chain, Clock, Follower, HistoryUnavailableError, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import prepare_player_reveal
+from kforge_script.dice.events import Event, LagAlarm, about, progress_of
 from kforge_script.dice.history import follow
 from kforge_script.dice.narration import duration
 from kforge_script.dice.receipts import save_receipt
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import is_due, player_move
-from kforge_script.dice.table.events import Event, LagAlarm, about, progress_of
 from kforge_script.dice.table.player.join import PendingJoin
 from kforge_script.dice.table.player.tickets import Ticket, save_ticket
 from kforge_script.dice.verification import verify

@@ -10,9 +10,9 @@ from kforge_script.chain import Chain, Clock, Sender, spendable_coins
 from kforge_script.chain.sender import RESEND_AFTER
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import MAX_JOIN_COINS, prepare_join
+from kforge_script.dice.events import Event, about
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.table.decisions import expires_soon
-from kforge_script.dice.table.events import Event, about
 from kforge_script.dice.table.player.tickets import Ticket
 from kforge_script.dice.table.spends import fee_coin_size, sent
 from kforge_script.dice.terms import Terms

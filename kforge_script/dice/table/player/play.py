@@ -8,9 +8,9 @@ from pathlib import Path
 
 from kforge_script.chain import Chain, NodeError, spendable_coins
 from kforge_script.dice.bet import Bet
+from kforge_script.dice.events import Event, about, pause, persevere
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import PlayerSeed
-from kforge_script.dice.table.events import Event, about, pause, persevere
 from kforge_script.dice.table.lobby import Offers
 from kforge_script.dice.table.player.choice import (
     Choose,
