@@ -12,7 +12,15 @@ from kforge_script.chain.holders import Holder, scripts_held
 from kforge_script.chain.interface import Block, Changes, replace_coins
 from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
 from kforge_script.chain.refusals import MEMPOOL_RULES, in_node_order, rule_in
-from kforge_script.chain.rpc import NodeAwayError, NodeError, RemoteError, Request, Rpc, node_url
+from kforge_script.chain.rpc import (
+    NodeAwayError,
+    NodeError,
+    RemoteError,
+    Request,
+    Rpc,
+    Transport,
+    node_url,
+)
 from kforge_script.contract import rejection
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import read_coin, read_transaction, write_transaction
@@ -53,6 +61,7 @@ class Node:
         network: str | None = None,
         *,
         wait: Callable[[NodeError], object] | None = None,
+        transport: Transport | None = None,
     ) -> None:
         self.network = network_named(network) if network else ""
         self._urls = [node_url(each) for each in ([url] if isinstance(url, str) else url)]
@@ -60,7 +69,7 @@ class Node:
             raise InputError("give the URL of a node, such as ws://127.0.0.1:17210")
         self._usable, self._switched_at = False, -float(_SWITCH_SECONDS)
         self._sink: tuple[bytes, int] = (b"", 0)
-        self._rpc, self._history = Rpc(), History(self._call_each)
+        self._rpc, self._history = transport or Rpc(), History(self._call_each)
         try:
             while not self._usable:
                 try:
@@ -104,12 +113,10 @@ class Node:
 
     def _introduction(self) -> Any:
         try:
-            return self._rpc.call("get_server_info")
+            return self._rpc.call_each("get_server_info", [None])[0]
         except NodeAwayError as error:
-            # A JSON port takes the connection, and drops it at the first Borsh message.
-            raise NodeAwayError(
-                f"{error}. If that is a node's JSON port, give its Borsh port (--rpclisten-borsh)"
-            ) from None
+            # A port of the other encoding takes the connection, and drops it at the first message.
+            raise NodeAwayError(f"{error}. {self._rpc.wrong_port}") from None
 
     def _give_way(self) -> None:
         self._usable, self._urls = False, [*self._urls[1:], self._urls[0]]
@@ -211,14 +218,12 @@ class Node:
         self._send("submit_transaction_replacement", tx)
 
     def _send(self, method: str, tx: Transaction) -> None:
-        from kaspa import Transaction as SdkTransaction
-
         expect("what is submitted", tx, Transaction)
         if any(each.sig_op_count if tx.version else each.compute_budget for each in tx.inputs):
             # The SDK would drop the stray field and send another transaction than this.
             raise RejectedError(tx, in_node_order(check(tx).faults))
         bare = write_transaction(replace_coins(tx, [None] * len(tx.inputs)))
-        request = {"transaction": SdkTransaction.from_dict(bare), "allowOrphan": False}
+        request = {"transaction": self._rpc.transaction(bare), "allowOrphan": False}
         self.daa_score()  # A link found broken now leaves no doubt about what was sent.
         try:
             self._call_once(method, [request])

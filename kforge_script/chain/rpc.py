@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from kforge_script.errors import InputError, KforgeError, without_keys
 
@@ -40,7 +40,7 @@ def node_url(text: str) -> str:
         raise InputError(f"{text} is no node's URL; it looks like ws://127.0.0.1:17210")
     url = text.strip() if "://" in text else f"ws://{text.strip()}"
     if not url.startswith(("ws://", "wss://")):
-        raise InputError("a node's URL starts with ws:// or wss://, and names its Borsh port")
+        raise InputError("a node's URL starts with ws:// or wss://, and names its wRPC port")
     return url
 
 
@@ -52,7 +52,23 @@ def _await_sdk_threads() -> None:
             return
 
 
+class Transport(Protocol):
+    """A link to a node. Methods are named, and requests and replies shaped, as in the SDK."""
+
+    wrong_port: str
+
+    def connect(self, url: str) -> None: ...
+
+    def call_each(self, method: str, requests: Iterable[Request | None]) -> list[Any]: ...
+
+    def transaction(self, record: Request) -> Any: ...
+
+    def close(self) -> None: ...
+
+
 class Rpc:
+    wrong_port = "If that is a node's JSON port, give its Borsh port (--rpclisten-borsh)"
+
     def __init__(self) -> None:
         # Imported here, as most commands never talk to a node.
         import asyncio
@@ -74,9 +90,6 @@ class Rpc:
         options = {"strategy": "fallback", "timeout_duration": _CONNECT_MILLISECONDS}
         self._run(lambda: self._client.connect(**options), USUAL_PATIENCE)
 
-    def call(self, method: str, request: Request | None = None) -> Any:
-        return self.call_each(method, [request])[0]
-
     def call_each(self, method: str, requests: Iterable[Request | None]) -> list[Any]:
         """All the requests go out together, so that they cost one round trip."""
         import asyncio
@@ -88,6 +101,12 @@ class Rpc:
         if method != "get_server_info":  # which is quick even on a link too slow for the rest
             self._patience = USUAL_PATIENCE
         return answers
+
+    def transaction(self, record: Request) -> Any:
+        """A transaction in the form that a request takes."""
+        from kaspa import Transaction
+
+        return Transaction.from_dict(record)
 
     def close(self) -> None:
         if self._loop.is_closed():

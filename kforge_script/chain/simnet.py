@@ -93,7 +93,7 @@ def _wait_until(done: Callable[[], bool], what: str) -> None:
 class Simnet(Node):
     """Starts `kaspad` from PATH in a temporary folder. Closing stops it and removes the folder."""
 
-    def __init__(self, port: int | None = None) -> None:
+    def __init__(self, port: int | None = None, json_port: int | None = None) -> None:
         program = shutil.which("kaspad")
         if program is None:
             raise InputError("kaspad is not on PATH; tools/install_node.sh builds it")
@@ -103,6 +103,8 @@ class Simnet(Node):
         self._peer_address = f"127.0.0.1:{_free_port()}"
         self._command = [program, *_FLAGS, f"--appdir={folder}"]
         self._command += [f"--listen={self._peer_address}", f"--rpclisten-borsh=127.0.0.1:{port}"]
+        self.json_url = f"ws://127.0.0.1:{_free_port(json_port)}"  # for a browser
+        self._command += [f"--rpclisten-json={self.json_url.removeprefix('ws://')}"]
         self._start()
         self._cleanup.callback(self.stop)
         atexit.register(self.close)

@@ -35,6 +35,7 @@ COMMANDS = {
     "spend": "covenants:spend",
     "trace": "trace:trace",
     "utxos": "utxos:utxos",
+    "web": "web:web",
 }
 
 CRASHED = 70  # EX_SOFTWARE

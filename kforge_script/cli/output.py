@@ -3,7 +3,8 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,18 @@ from kforge_script.spans import columns, harmless, plain
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_captures: list[list[Sequence[Span]]] = []
+
+
+@contextmanager
+def captured() -> Iterator[list[Sequence[Span]]]:
+    """Gather lines with their styles in place of printing them, as the playground does."""
+    _captures.append([])
+    try:
+        yield _captures[-1]
+    finally:
+        _captures.pop()
 
 
 @cache
@@ -23,6 +36,9 @@ def console(*, stderr: bool = False) -> "Console":
 
 def say(*spans: Span) -> None:
     """Print one line, in colour only on a terminal that wants it."""
+    if _captures:
+        _captures[-1].append(spans)
+        return
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         print("".join(map(plain, spans)))
         return
@@ -55,4 +71,7 @@ def emit(record: object) -> None:
 
 
 def warn(text: str) -> None:
-    print(harmless(text), file=sys.stderr)
+    if _captures:
+        say((text, "yellow"))
+    else:
+        print(harmless(text), file=sys.stderr)

@@ -8,6 +8,7 @@ from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say, say_lines, terminal_width
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
+from kforge_script.contract import Catalog
 from kforge_script.engine import Oracle
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.explain.trace_text import trace_lines
@@ -54,27 +55,38 @@ def trace(
     json: Json = False,
 ) -> int:
     """Run a transaction's input, or a script, and show each step or why it fails."""
-    subject = read_subject(file)
     catalog, oracle = catalog_of(template or (), artifact or ()), oracle_from(proofs, seq_commit)
+    found = traced(file, catalog, oracle, index, transaction, utxos, node)
+    if html:
+        _write_page(found, oracle, html)
+    if html != "-":
+        _show(found, len(found.steps) if whole else last, top, html, json)
+    return _STATUSES[found.outcome]
+
+
+def traced(
+    file: str,
+    catalog: Catalog,
+    oracle: Oracle,
+    index: int | None = None,
+    transaction: int | None = None,
+    utxos: str | None = None,
+    node: str | None = None,
+) -> Trace:
+    subject = read_subject(file)
     if subject.kind == "bytes":
-        found = Trace.of_script(subject.data, (), named_bytes(subject.data, catalog), oracle)
-    elif subject.kind == "transaction":
+        return Trace.of_script(subject.data, (), named_bytes(subject.data, catalog), oracle)
+    if subject.kind == "transaction":
         with Source(subject.file, utxos, node) as source:
             transactions = [entry.transaction for entry in source.all()]
         tx = _chosen(transactions, transaction, oracle)
         if index is None:
             index = _first_failing(tx, oracle) or 0
         try:
-            found = trace_input(tx, index, catalog, oracle)
+            return trace_input(tx, index, catalog, oracle)
         except UndecidedError as error:
             raise UndecidedError(f"{error}; give --utxos FILE or --node URL") from None
-    else:
-        raise InputError(f"there is nothing to run in this {subject.kind}; give a transaction")
-    if html:
-        _write_page(found, html)
-    if html != "-":
-        _show(found, len(found.steps) if whole else last, top, html, json)
-    return _STATUSES[found.outcome]
+    raise InputError(f"there is nothing to run in this {subject.kind}; give a transaction")
 
 
 def _first_failing(tx: Transaction, oracle: Oracle) -> int | None:
@@ -93,13 +105,13 @@ def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracl
     raise InputError(f"the file holds {total:,}; choose with --transaction, from 0 to {total - 1}")
 
 
-def _write_page(found: Trace, path: str) -> None:
+def _write_page(found: Trace, oracle: Oracle, path: str) -> None:
     from kforge_script.cli.page import trace_page, write_page
 
     if path == "-":
-        print(trace_page(found))
+        print(trace_page(found, oracle))
     else:
-        write_page(found, path)
+        write_page(trace_page(found, oracle), path)
 
 
 def _show(found: Trace, last: int | None, top: int, page: str | None, json: bool) -> None:

@@ -68,6 +68,8 @@ class RecordedRun:
         recorder = Recorder(_source_maps(anatomy), items)
         run = run_script(code, [item.data for item in items], hook=recorder, oracle=oracle)
         recorder.finish(run)
+        if not (run.error or run.assumptions) and run.stack and not is_true(run.stack[-1]):
+            run = run._replace(error="EvalFalse", message="the script ends with false")
         return cls(run, Steps(recorder), anatomy)
 
     @cached_property
@@ -83,7 +85,7 @@ class RecordedRun:
 
     @property
     def outcome(self) -> Outcome:
-        """A script alone merely `ends` if it leaves anything but one true item."""
+        """A script alone merely `ends` if it leaves no item, or several under a true."""
         run = self.run
         if self.transaction:
             return outcome_of(run, self.transaction, self.index)

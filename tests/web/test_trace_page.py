@@ -7,10 +7,10 @@ from kforge_script import trace
 from kforge_script.cli.page import trace_page
 from kforge_script.covenant import Template
 from kforge_script.script import push
-from tests.cli.browser import chromium
 from tests.engine.spends import spend_of
 from tests.explain.bets import spend
 from tests.explain.spending import SELF_COPYING, saved, spending
+from tests.web.browser import chromium
 
 SHOWN = """
 const all = (selector) => [...document.querySelectorAll(selector)];

@@ -1,5 +1,6 @@
 """A trace as the page reads it. Whatever repeats is listed once, and goes by its index."""
 
+import json
 from array import array
 from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
@@ -7,18 +8,23 @@ from typing import Any
 
 from kforge_script.contract import Item, Part, Place
 from kforge_script.contract.model import NOWHERE
+from kforge_script.contract.recording import outcome_of
 from kforge_script.contract.steps import Change
-from kforge_script.contract.values import brief, describe, reading
+from kforge_script.contract.values import Value, brief, describe, reading, to_json
+from kforge_script.engine import Oracle
 from kforge_script.explain import Trace
-from kforge_script.explain.inspection import InputView, shown_value
+from kforge_script.explain.inspection import InputView
 from kforge_script.explain.trace_text import lead_of, remarks
 from kforge_script.explain.traces import ItemTable
+from kforge_script.rules.scripts import run_scripts
 from kforge_script.script.listing import Listing
 from kforge_script.spans import cut, one_line
+from kforge_script.tx import ScriptPublicKey, Transaction
 
 MAX_PARTS = 250
 
 _MAX_TEXT = 400
+_MAX_FIGURES = 4
 
 
 class _Numbering(dict[Any, int]):
@@ -37,7 +43,13 @@ class _Tables:
         self.rows: dict[str, array[int]] = {}  # of each script, by offset
 
     def cells_of(self, items: Iterable[Item]) -> tuple[int, ...]:
-        return tuple([self.cells[self.items.index(each.data), each.name] for each in items])
+        return tuple([self.cells[self._cell(each)] for each in items])
+
+    def _cell(self, item: Item) -> tuple[int, str, str]:
+        """The item, its name, and its reading if an opcode made it as an answer of yes or no."""
+        answer = item.origin is not None and self.trace.steps.opcode(item.origin).yields == "flag"
+        truth = ("true" if item.data else "false") if answer else ""
+        return self.items.index(item.data), item.name, truth
 
     def lines(self) -> list[int]:
         """A shape for each instruction and script title: text, kind, size, depth, word."""
@@ -64,13 +76,14 @@ class _Tables:
         return place and (self.files.index(place.file), place.line - 1, place.column - 1)
 
     def steps(self) -> Iterator[int]:
-        """An effect for each step: lines advanced, units spent, and the change to each stack."""
+        """An effect for each step: lines advanced, units spent, each stack's change, operands."""
         last_row = units = 0
         spelled = lru_cache(maxsize=1024)(self._change)
         for move in self.trace.steps.moves:
             row = self.rows[move.stage][move.offset]
             changes = spelled(move.change), spelled(move.alt_change)
-            yield self.effects[row - last_row, move.units - units, changes]
+            operands = self.cells_of(move.operands) if move.operands else ()
+            yield self.effects[row - last_row, move.units - units, changes, operands]
             last_row, units = row, move.units
 
     def _change(self, change: Change) -> Hashable:
@@ -82,9 +95,9 @@ class _Tables:
             "offset": part.offset,
             "size": part.size,
             "width": len(part.header) + part.size,
-            "value": _text(shown_value(part)),
+            "value": _text(_meaning(part)),
             "note": _text(part.note),
-            "item": None if part.item is None else self.items.index(part.item),
+            "item": self.items.index(part.data if part.item is None else part.item),
         }
 
 
@@ -92,7 +105,42 @@ def _text(text: str) -> str:
     return cut(text, _MAX_TEXT)
 
 
-def page_data(trace: Trace) -> dict[str, Any]:
+def _reading(item: bytes) -> str:
+    return reading(item) if item else "0 (false)"
+
+
+def _meaning(part: Part) -> str:
+    """What a part of the witness says beyond its bytes, which the page shows beside it."""
+    if part.hash_type:
+        return part.hash_type.name
+    if part.value is None or isinstance(part.value, bytes | ScriptPublicKey):
+        return "" if part.item is None else _reading(part.item)
+    return describe(part.value, part.type)
+
+
+def _fact(fact: Value) -> list[str]:
+    """Its name, its words, and what is copied."""
+    exact = to_json(fact.value)
+    copied = exact if isinstance(exact, str) else json.dumps(exact)
+    return [_text(fact.name), one_line(describe(fact.value, fact.type)), copied]
+
+
+def _figures(facts: list[Value]) -> list[list[str]]:
+    """Plain numbers, such as a roll and its threshold, which have no unit to make them long."""
+    numbers = [each for each in facts if type(each.value) is int]
+    plain = [each for each in numbers if describe(each.value, each.type) == f"{each.value:,}"]
+    return [[_text(each.name), f"{each.value:,}"] for each in plain[:_MAX_FIGURES]]
+
+
+def _input_outcomes(tx: Transaction | None, oracle: Oracle) -> list[str]:
+    if tx is None or len(tx.inputs) == 1:
+        return []
+    reports = enumerate(run_scripts(tx, oracle)[0])
+    return [outcome_of(each.run, tx, index) if each.run else "undecided" for index, each in reports]
+
+
+def trace_data(trace: Trace, oracle: Oracle) -> dict[str, Any]:
+    facts = InputView(trace.anatomy).facts
     tables, anatomy, failure = _Tables(trace), trace.anatomy, trace.failure
     data: dict[str, Any] = {
         "subject": lead_of(trace),
@@ -111,10 +159,10 @@ def page_data(trace: Trace) -> dict[str, Any]:
         "limit": trace.limit,
         "units": trace.run.script_units,
         "witness": [tables.part(part) for part in anatomy.witness[-MAX_PARTS:]],
-        "facts": [
-            [_text(each.name), _text(describe(each.value, each.type))]
-            for each in InputView(anatomy).facts
-        ],
+        "facts": list(map(_fact, facts)),
+        "figures": _figures(facts),
+        "index": trace.index,
+        "inputs": _input_outcomes(trace.transaction, oracle),
         "files": [
             [_text(name), [one_line(line.expandtabs(4)) for line in text.splitlines()]]
             for name, text in tables.texts.items()
@@ -127,6 +175,6 @@ def page_data(trace: Trace) -> dict[str, Any]:
     return data | {
         "shapes": list(tables.shapes),
         "effects": list(tables.effects),
-        "cells": [[index, _text(name)] for index, name in tables.cells],
-        "items": [[head.hex(), len(item), reading(item)] for item, head in kept],
+        "cells": [[index, _text(name), truth] for index, name, truth in tables.cells],
+        "items": [[head.hex(), len(item), _reading(item)] for item, head in kept],
     }

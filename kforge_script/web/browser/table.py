@@ -1,0 +1,134 @@
+"""What the table's page asks for: it chooses the game, and keeps a real one to a single tab."""
+
+import json
+import os
+from dataclasses import replace
+from typing import Any
+
+import services
+from pyodide.ffi import can_run_sync, run_sync
+
+from kforge_script.chain import Node
+from kforge_script.errors import InputError, KforgeError, RefusedError
+from kforge_script.spans import one_line
+from kforge_script.tx import Address
+from kforge_script.web.browser.games import Game, Practice, View
+from kforge_script.web.browser.links import JsonRpc
+from kforge_script.web.browser.real_game import RealGame
+from kforge_script.web.browser.storage import BrowserJournal, Seat, StorageError
+
+_ELSEWHERE = {"stage": "elsewhere", "mode": "real", "kept": 0, "rows": [], "log": [], "pollIn": 0.5}
+
+
+class Session:
+    """`game` is None while another tab has the real one, or it must be read from storage again."""
+
+    def __init__(self) -> None:
+        self.game: Game | None = None
+        self.arm_mainnet = False
+
+    def answer(self, method: str, arguments: dict[str, Any]) -> View:
+        reply: View = {}
+        if isinstance(self.game, RealGame) and not services.holdsLock():
+            self._switch(None)
+        try:
+            if not (action := getattr(self, method, None) or getattr(self.game, method, None)):
+                raise RefusedError("the table has moved on since that was asked")
+            reply = action(**arguments) or {}
+        except KforgeError as error:
+            reply = {"error": one_line(str(error))}
+            if isinstance(error, StorageError) and isinstance(self.game, RealGame):
+                self._switch(None)
+        return (self.game.view() if self.game else _ELSEWHERE) | reply
+
+    def _switch(self, game: Game | None) -> None:
+        if isinstance(self.game, RealGame):
+            self.game.hang_up()
+        if isinstance(game, Practice):
+            services.releaseLock()
+        self.game = game
+
+    def _stored(self) -> tuple[BrowserJournal, Seat | None]:
+        journal = BrowserJournal("seat")
+        return journal, Seat.last_in(journal)
+
+    def poll(self) -> None:
+        if isinstance(self.game, RealGame):
+            self.game.poll()
+        elif self.game is None:
+            self.start()
+
+    def start(self, take_over: bool = False) -> None:
+        try:
+            seat = self._stored()[1] if _can_play_for_real() else None
+        except StorageError:
+            self._switch(Practice())
+            raise
+        if not (seat and seat.taken):
+            self._switch(Practice())
+        elif run_sync(services.takeLock(take_over)):
+            # The tab that had the lock may have written since we looked.
+            self._switch(RealGame(self._stored()[1] or seat))
+        else:
+            self._switch(None)
+
+    def connect(self, house: str, node: str, payee: str) -> None:
+        if not _can_play_for_real():
+            raise RefusedError(
+                "real play needs HTTPS or localhost, and Chrome 137, Firefox 153 or Safari 27"
+            )
+        journal, last = self._stored()
+        if (last and last.taken) or not run_sync(services.takeLock(False)):
+            self._switch(None)
+            return
+        try:
+            network = self._network_of(node)
+            address = str(Address.parse(payee.strip(), network))
+            key, channel = (last.key, last.channel + 1) if last else (os.urandom(32).hex(), 1)
+            game = RealGame(Seat(key, network, house.strip(), node.strip(), address, channel))
+            if address == game.view()["address"]:
+                raise InputError("that is this page's deposit address; give one of your wallet's")
+            game.vet_house()
+            game.seat.save(journal)
+        except KforgeError:
+            services.releaseLock()
+            raise
+        self._switch(game)
+
+    def _network_of(self, url: str, expected: str | None = None) -> str:
+        with Node(url, expected, transport=JsonRpc()) as node:
+            if node.network == "mainnet" and not self.arm_mainnet and not expected:
+                raise RefusedError("mainnet is off, as this site was built without --arm-mainnet")
+            return node.network
+
+    def change_node(self, node: str) -> None:
+        if isinstance(self.game, RealGame):
+            self._network_of(node, self.game.seat.network)
+            self._reseat(replace(self.game.seat, node=node.strip()))
+
+    def again(self, stay: bool = True) -> None:
+        """A new channel at the same house, or else back to practice."""
+        if not isinstance(self.game, RealGame):
+            self.start()
+        elif not self.game.can_be_left:
+            raise RefusedError("money is still at the table; take it back or cash out first")
+        else:
+            self._reseat(replace(self.game.seat, channel=self.game.seat.channel + 1, taken=stay))
+
+    def _reseat(self, seat: Seat) -> None:
+        seat.save(self._stored()[0])
+        self._switch(RealGame(seat) if seat.taken else Practice())
+
+
+def _can_play_for_real() -> bool:
+    return bool(can_run_sync() and services.hasLocks())
+
+
+_session = Session()
+
+
+def answer(request: str) -> str:
+    asked = json.loads(request)
+    _session.arm_mainnet = asked["settings"]["armMainnet"]
+    reply = _session.answer(asked["method"], asked["args"])
+    return json.dumps(reply)
