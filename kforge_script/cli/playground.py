@@ -23,9 +23,8 @@ from kforge_script.dice import Terms, play_demo
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.formats import write_transaction
-from kforge_script.frontends import catalog_of, source_of
+from kforge_script.frontends import SILVERSCRIPT, catalog_of, source_of, sources_of
 from kforge_script.spans import plain
-from kforge_script.template.artifact import load_artifact
 from kforge_script.tx import PrivateKey, Transaction, kas
 from kforge_script.web.trace_data import trace_data
 
@@ -85,7 +84,9 @@ def _saved(name: str, text: str) -> tuple[str, str]:
         raise InputError(f"the playground takes {MAX_INPUT_SIZE:,} characters; install kforge")
     Path(name).write_text(text, encoding="utf-8", errors="replace")
     kind = read_subject(name).kind
-    return kind, shutil.move(name, f"{name}.kasm") if kind == "template" else name
+    if kind == "template":
+        return kind, shutil.move(name, f"{name}.{'sil' if SILVERSCRIPT.search(text) else 'kasm'}")
+    return kind, name
 
 
 def _run(
@@ -121,7 +122,7 @@ def _scripts_in(kind: str, file: str, pairs: list[str]) -> Iterator[bytes]:
     if kind == "template":
         yield compile_typed(source_of(file), pairs, None)[0].script
     else:
-        yield from (each.script for each in load_artifact(file))
+        yield from (each.compile({}).script for each in sources_of(file))
 
 
 def _sample(field: Field) -> str:

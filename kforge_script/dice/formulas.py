@@ -29,9 +29,15 @@ def player_commitment(game_id: bytes, seed: bytes) -> bytes:
     return blake3(b"KASPAFORGE_DICE_PLAYER_SEED_V1" + game_id + seed).digest()
 
 
+ROLL_DOMAIN = b"KASPAFORGE_DICE_ROLL_V1"
+
+
+def roll_digest(game_id: bytes, house_seed: bytes, player_seed: bytes) -> bytes:
+    return blake3(ROLL_DOMAIN + game_id + house_seed + player_seed).digest()
+
+
 def roll(game_id: bytes, house_seed: bytes, player_seed: bytes) -> int:
-    digest = blake3(b"KASPAFORGE_DICE_ROLL_V1" + game_id + house_seed + player_seed).digest()
-    return int.from_bytes(digest[:2], "little")
+    return int.from_bytes(roll_digest(game_id, house_seed, player_seed)[:2], "little")
 
 
 def threshold(multiplier: Fraction, edge_bps: int) -> int:

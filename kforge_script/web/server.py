@@ -1,11 +1,15 @@
 """Serving a built site, by itself or beside a house."""
 
+import json
 from pathlib import Path
 
 from starlette.datastructures import Headers
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Match, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
+
+from kforge_script.web.site import SETTINGS
 
 # The pages carry their own content security policy, but this part of one works only as a header.
 _HEADERS = {
@@ -30,3 +34,20 @@ class SiteFiles(StaticFiles):
         response = await super().get_response(twin if zipped else path, scope)
         response.headers.update(_HEADERS | ({"Content-Encoding": "gzip"} if zipped else {}))
         return response
+
+
+class _BesideLobby(Mount):
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """A house's own address gives a browser the table, and any other client the lobby."""
+        is_browser = "text/html" in Headers(scope=scope).get("accept", "")
+        if scope["type"] != "http" or (scope["path"] == "/" and not is_browser):
+            return Match.NONE, {}
+        return super().matches(scope)
+
+
+def house_routes(site: Path) -> list[BaseRoute]:
+    settings = json.loads((site / SETTINGS).read_bytes()) | {"besideHouse": True}
+    return [
+        Route(f"/{SETTINGS}", lambda request: JSONResponse(settings, headers=_HEADERS)),
+        _BesideLobby("", SiteFiles(site)),
+    ]

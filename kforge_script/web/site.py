@@ -32,7 +32,7 @@ _PYTHON_PACKAGES = (
 _PYODIDE_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip")
 _NOBLE_MODULES = ("hashes/blake3.js", "curves/secp256k1.js")
 _DOWNLOADS = ("vendor/pyodide/pyodide.asm.wasm", "vendor/pyodide/python_stdlib.zip", "python.zip")
-_SETTINGS = "site.json"
+SETTINGS = "site.json"
 _IMPORT = re.compile(r"^((?:import|export) [^;]*?from ')([^']+)", re.MULTILINE)
 _SITES_KEPT = 8
 
@@ -79,7 +79,7 @@ def _build(site: Path, pages: Mapping[str, bytes], python: Mapping[str, bytes], 
     (site.parent / "package.json").write_text('{"type": "module"}')
     run_node_tool("node", _HERE / "precompile.mjs", folder=site)
     size = sum((site / name).stat().st_size for name in _DOWNLOADS)
-    (site / _SETTINGS).write_text(json.dumps({"armMainnet": arm, "downloadSize": size}))
+    (site / SETTINGS).write_text(json.dumps({"armMainnet": arm, "downloadSize": size}))
     for path in [each for each in site.rglob("*.*") if each.suffix != ".zip"]:
         path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), 6, mtime=0))
 

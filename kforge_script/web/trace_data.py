@@ -153,6 +153,8 @@ def trace_data(trace: Trace, oracle: Oracle) -> dict[str, Any]:
         and {
             "requirement": _text(failure.requirement.text) if failure.requirement else "",
             "step": failure.step.number if failure.step else None,
+            "place": _text(str(failure.place or "")),
+            "successor": _text(failure.successor),
             "relation": failure.relation,
             "values": tables.cells_of(failure.values),
         },

@@ -2,29 +2,12 @@
 
 import json
 from contextlib import ExitStack
-from urllib.parse import urlsplit
 
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from kforge_script.dice.channel.client import SilenceError
-from kforge_script.dice.channel.messages import CHANNEL_PATH, MAX_MESSAGE_SIZE, Message
-from kforge_script.errors import InputError
-
-_SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
-
-
-def socket_url(url: str) -> str:
-    """The WebSocket of a house, from its own address or its lobby's."""
-    try:
-        parts = urlsplit(url.strip() if "://" in url else f"ws://{url.strip()}")
-        usable = parts.scheme in _SCHEMES and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise InputError("give the house's address, such as http://127.0.0.1:8080")
-    base = parts.path.rstrip("/").removesuffix("/lobby.json").removesuffix(CHANNEL_PATH)
-    return f"{_SCHEMES[parts.scheme]}://{parts.netloc}{base}{CHANNEL_PATH}"
+from kforge_script.dice.channel.messages import MAX_MESSAGE_SIZE, Message, socket_url
 
 
 class Link:

@@ -1,6 +1,7 @@
 """The envelope of the wire format: one JSON object, with a version and a type."""
 
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.files import parse_json
@@ -9,6 +10,7 @@ from kforge_script.formats import Fields
 WIRE_VERSION = 1
 CHANNEL_PATH = "/channel"
 MAX_MESSAGE_SIZE = 16_384
+_SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
 
 Message = dict[str, Any]
 
@@ -25,6 +27,19 @@ class ChannelError(RefusedError):
 
     def to_message(self) -> Message:
         return message("error", code=self.code, message=str(self))
+
+
+def socket_url(url: str) -> str:
+    """The WebSocket of a house, from its own address or its lobby's."""
+    try:
+        parts = urlsplit(url.strip() if "://" in url else f"ws://{url.strip()}")
+        usable = parts.scheme in _SCHEMES and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError("give the house's address, such as http://127.0.0.1:8080")
+    base = parts.path.rstrip("/").removesuffix("/lobby.json").removesuffix(CHANNEL_PATH)
+    return f"{_SCHEMES[parts.scheme]}://{parts.netloc}{base}{CHANNEL_PATH}"
 
 
 def message(kind: str, /, **fields: Any) -> Message:

@@ -41,7 +41,7 @@ class BrowserJournal:
 class Seat:
     """`key` guards the deposit address. It stays for good, so that a late payment is never lost.
 
-    `channel` numbers the channel's journal. A seat that is not `taken` leaves the table to practice.
+    `channel` numbers the channel's journal. With no seat `taken`, the table is for practice.
     """
 
     key: str = field(repr=False)

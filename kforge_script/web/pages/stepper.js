@@ -91,7 +91,9 @@ function reason({ failure, outcome, remarks }, run) {
     comparedRow(at && relation ? (at > 1 ? "and" : `must ${relation}`) : "the value", value, relation === "equal" ? values[1 - at] : value));
   const view = element(`.notice.reason.${outcome}`,
     failure?.requirement ? element("p.requirement", `Requirement “${failure.requirement}” fails`) : null,
-    ...rows, ...remarks.map((text) => element("p.remark", text)));
+    failure?.place && !failure.requirement ? element("p.requirement", `It fails at ${failure.place}`) : null,
+    ...(failure?.successor ? [element("p", failure.successor)] : rows),
+    ...remarks.map((text) => element("p.remark", text)));
   view.hidden = !view.children.length;
   return view;
 }
