@@ -51,7 +51,7 @@ function draw({ views = [], view: shown, fields = [], lines = [], trace, error }
   if (hadFocus) byId("views").querySelector("[aria-pressed=true]")?.focus();
   if (fields.length || !error) drawFields(fields);
   const spans = lines.flatMap((line) => [...line.map(([text, style]) => element("span", { class: style }, text)), "\n"]);
-  const printed = element("pre.panel.lines", { tabindex: 0, role: "group", "aria-label": "Output" });
+  const printed = element(`pre.panel.lines.${shown ?? ""}`, { tabindex: 0, role: "group", "aria-label": "Output" });
   for (const span of spans) printed.append(span);
   const welcome = element("p.panel.welcome", "See whether a node would take a transaction, what each byte of it is, and why a script fails.");
   byId("result").replaceChildren(trace ? stepper(trace, (other) => update((index = other))) : lines.length ? printed : error ? "" : welcome);

@@ -1,0 +1,113 @@
+import json
+
+import pytest
+from kaspa.experimental import silverscript
+from selenium.webdriver import Keys
+
+from kforge_script import PrivateKey, write_transaction
+from kforge_script.cli.playground import examine, example
+from tests.explain.bets import spend
+from tests.web.browser import MARKUP, Page
+
+SILVERSCRIPT = (
+    "pragma silverscript ^0.1.0; contract Sum(int n) { entry go(int a) { require(a == n); } }"
+)
+
+
+def printed(reply):
+    return "\n".join("".join(text for text, _ in line) for line in reply["lines"])
+
+
+def artifact():
+    return silverscript.compile(SILVERSCRIPT, [7]).artifact_json()
+
+
+@pytest.mark.parametrize("name", ["win", "cheat", "script", "htlc", "vault"])
+def test_every_view_of_every_example_shows_something(name):
+    text = example(name)["text"]
+    for view in examine(text)["views"]:
+        reply = examine(text, view)
+        assert "error" not in reply
+        assert reply["lines"] or reply["trace"]["steps"]
+
+
+def test_a_view_is_what_its_command_prints(kforge, tmp_path):
+    (file := tmp_path / "tx.json").write_text(text := example("cheat")["text"])
+    assert printed(examine(text, "check")) + "\n" == kforge("check", file).out
+
+
+def test_a_template_has_an_address_only_once_no_sample_is_in_it():
+    text, key = (
+        "param owner: pubkey\nbranch go(s: signature)\n$owner OpCheckSig",
+        PrivateKey.generate(),
+    )
+    assert "kaspasim:" not in printed(examine(text))
+    shown = printed(examine(text, values={"owner": key.public.hex()}))
+    assert f"20{key.public.hex()}ac" in shown
+    assert "kaspasim:" in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ab" * 32, "looks like a key"),
+        ("branch go()\nOpNope", "input.kasm:2"),
+        ("51" * 3_000_000, "4,000,000 characters"),
+        ("{", "JSON"),
+    ],
+    ids=["key", "template", "large", "json"],
+)
+def test_bad_input_is_named(text, words):
+    reply = examine(text)
+    assert words in reply.get("error", "") + printed(reply)
+
+
+@pytest.mark.slow
+def test_the_playground_in_a_browser(browser, site_url):
+    page = Page(browser)
+
+    def paste(text):
+        script = "text.value = arguments[0]; text.dispatchEvent(new Event('input'))"
+        page.run(f"const text = document.getElementById('text'); {script}", text)
+        page.until(lambda: page.find("#output").get_attribute("aria-busy") == "false")
+
+    def show(title):
+        page.browser.find_element("xpath", f"//button[.='{title}']").send_keys(Keys.ENTER)
+        page.shows("#views [aria-pressed=true]", title)
+
+    browser.get(f"{site_url}playground.html")
+    page.tab_to("[data-example=cheat]")
+    page.press(Keys.ENTER)
+    page.shows(".requirement", "the seed opens the player's commitment")
+    page.assert_accessible("playground-steps")
+    for title, words in (("Check", "reject"), ("Inspect", "player_seed"), ("Paths", "demands")):
+        show(title)
+        assert words in page.find(".lines").text
+    page.assert_accessible("playground-paths")
+
+    show("Check")
+    for format in ("sdk", "rpc", "wasm"):
+        paste(json.dumps(write_transaction(join := spend("DICE_JOIN"), format)))
+        assert f"accept  {join.id.hex()}" in page.find(".lines").text
+    paste(artifact())
+    assert "Sum" in page.find(".lines").text
+    paste(SILVERSCRIPT)
+    assert "needs the compiler" in page.find("#error").text
+
+    page.find("[data-example=htlc]").click()
+    page.shows(".lines", "refund")
+    page.assert_accessible("playground-template")
+    paste("branch go(n: bytes)\n7 OpEqual")
+    assert "5787" in page.find(".lines").text
+    page.find("#text").send_keys("Verif")
+    page.shows("#error", "input.kasm:2")
+
+    paste(f'branch go(n: bytes)\n7 OpEqual "{MARKUP}')
+    link = page.copied_by("#share button")
+    paste("")
+    browser.get(link)
+    page.shows("#error", MARKUP)
+    assert page.texts("main img") == []
+    browser.get(link[:-20])
+    page.shows("#error", "This link is cut short")
+    page.assert_no_errors()

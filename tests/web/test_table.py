@@ -1,0 +1,272 @@
+import json
+from decimal import Decimal
+from urllib.parse import urlencode
+
+import pytest
+from selenium.webdriver import Keys
+
+from kforge_script import Address, Node, PrivateKey, kas
+from kforge_script.chain import Simnet
+from kforge_script.dice.channel import ChannelError, SignedBet
+from kforge_script.dice.channel.terms import RESERVE
+from kforge_script.formats import Fields
+from kforge_script.web.browser.games import Practice, _chance_of, _roll_shown
+from tests.conftest import installed
+from tests.web.browser import MARKUP, Page
+from tests.web.house import BUSY, LiveHouse
+
+
+def sompi(text):
+    return int(Decimal(text.replace(",", "").replace("−", "-").removesuffix(" KAS")) * 10**8)
+
+
+def test_the_roll_shown_is_under_the_chance_shown_just_if_it_wins():
+
+    for hundredths in range(1, 9_900):
+        threshold = hundredths * 65_536 // 10_000
+        assert Decimal(chance := _chance_of(threshold)) * 100 == hundredths
+        assert Decimal(_roll_shown(threshold - 1)) < Decimal(chance)
+        assert Decimal(_roll_shown(threshold)) >= Decimal(chance)
+
+
+def test_a_quote_gives_the_odds_or_says_what_is_wrong():
+    game = Practice()
+    assert game.quote("3", "49.5")["quote"] == {"multiplier": "2.0000", "gain": "+3.00"}
+    assert game.quote("1", "", "10")["quote"]["chance"] == "9.90"
+    for *asked, words in (
+        ("2000", "50", "over the balance"),
+        ("1", "99.5", "chance must be"),
+        ("1", "50", "nan", "multiplier must be"),
+        ("0", "50", "gain nothing"),
+    ):
+        assert words in game.quote(*asked)["quote"]["refusal"]
+
+
+class Table(Page):
+    def reaches(self, stage):
+        self.until(lambda: self.run("return document.body.dataset.stage") == stage)
+
+    def open(self, url, stage):
+        self.browser.get(url)
+        self.reaches(stage)
+
+    @property
+    def bets(self):
+        return int(self.texts("#bets")[0])
+
+    def autoplay(self, count, stop_loss="1000"):
+        self.find("#auto").click()
+        self.type("#count", str(count))
+        self.type("#stop-loss", stop_loss)
+        self.find("#go").click()
+        self.shows("#go", "Start autoplay")
+        self.run("document.getElementById('manual').click()")  # even if the table has gone
+
+    def sit_down(self, url, house):
+        self.payee = PrivateKey.generate().address
+        self.open(
+            f"{url}#{urlencode({'house': house.url, 'node': house.simnet.json_url})}", "playing"
+        )
+        self.until(lambda: self.find("[name=payee]").is_displayed())
+        self.type("[name=payee]", str(self.payee))
+
+    def deposit(self, house, amount):
+        self.reaches("deposit")
+        house.pay(Address.parse(self.find("#address").text), kas(amount))
+        self.reaches("offer")
+
+    def terms(self):
+        return dict(zip(self.texts("#terms dt"), self.texts("#terms dd"), strict=True))
+
+    def play_with(self, house, amount):
+        self.deposit(house, amount)
+        self.find("#accept").click()
+        self.reaches("playing")
+
+    def held_by_payee(self, house):
+        with Node(house.simnet.url) as node:
+            return sum(coin.amount for coin in node.coins(self.payee))
+
+
+@pytest.fixture
+def table(browser, site_url):
+    table = Table(browser)
+    table.emulate(1360)
+    yield table
+    origin = browser.execute_script("return location.origin")
+    crashes = table.texts("#crash pre")
+    browser.get("about:blank")
+    wiped = {"origin": origin, "storageTypes": "indexeddb"}
+    browser.execute_cdp_cmd("Storage.clearDataForOrigin", wiped)
+    assert not any(crashes)
+    # The browser logs each socket that it cannot open, and each question that it skips.
+    expected = ("WebSocket connection", "beforeunload")
+    logged = [each["message"] for each in browser.get_log("browser")]
+    assert [each for each in logged if not any(words in each for words in expected)] == []
+
+
+@pytest.fixture(scope="module")
+def simnet():
+    installed("kaspad")
+    with Simnet() as node:
+        yield node
+
+
+@pytest.fixture
+def house(simnet, tmp_path):
+    with LiveHouse(simnet, tmp_path) as house:
+        yield house
+
+
+def verified(kforge, table, folder):
+    receipt = table.downloaded_by("#receipt", folder / "receipt")
+    finished = kforge("dice", "verify", receipt)
+    assert finished.status == 0, finished
+    return json.loads(receipt.read_text())
+
+
+@pytest.mark.slow
+def test_practice_by_keyboard(table, site_url, kforge, tmp_path):
+    table.open(site_url, "playing")
+    table.tab_to("#slider")
+    table.press(*[Keys.LEFT] * 49)
+    table.until(lambda: table.find("#multiplier").get_attribute("value") == "3.9599")
+    table.tab_to("#go")
+    table.press(Keys.ENTER)
+    table.until(lambda: table.bets == 1)
+    table.autoplay(11)
+    table.assert_accessible("practice")
+
+    table.tab_to("#history button")
+    table.press(Keys.ENTER)
+    table.shows("#bet-title", "Bet 12")
+    table.assert_accessible("bet")
+    commitment, _, house_seed, _, digest = table.texts("#proof .address code")
+    table.press(Keys.ESCAPE)
+
+    table.type("#chance", "0.1")
+    table.autoplay(100, stop_loss="3.5")
+    if sompi(table.find("#profit").text) < kas(100):  # unless one in a thousand has come up
+        assert (table.bets, "stop-loss" in table.find("#refusal").text) == (15, True)
+
+    table.find("#cash-out").click()
+    table.reaches("finished")
+    bet = verified(kforge, table, tmp_path)["bets"][11]
+    assert (bet["houseSeed"], bet["bet"]["data"][32:96]) == (house_seed, commitment)
+    assert bet["roll"] == int.from_bytes(bytes.fromhex(digest[:4]), "little")
+    table.find("#again").click()
+    table.shows("#balance", "1,000.00")
+
+
+@pytest.mark.slow
+def test_a_real_channel_through_a_reload_and_a_second_tab(table, house, kforge, tmp_path):
+    browser, seen, answering = table.browser, {}, [True]
+
+    def tamper(request, reply):
+        if request["type"] != "bet":
+            return reply
+        bet = SignedBet.read(Fields(request["bet"]))
+        seen.setdefault(bet.round, set()).add(bet.data)
+        return reply if answering[0] else BUSY
+
+    house.keeper.tamper = tamper
+    table.sit_down(f"{house.url}/", house)
+    table.assert_accessible("connect")
+    table.press(Keys.ENTER)
+    table.reaches("deposit")
+    advertised = table.terms()
+    assert advertised["House edge"] == "1%"
+    table.assert_accessible("deposit")
+
+    table.deposit(house, "0.5")
+    assert not table.find("#accept").is_displayed()
+    table.find("#take-back").click()
+    returned = table.until(lambda: table.held_by_payee(house))
+    assert kas("0.49") < returned < kas("0.5")
+
+    table.deposit(house, 100)
+    table.type("#amount", "60" + Keys.ENTER)
+    table.shows("#terms dd", "60 KAS")
+    table.assert_accessible("offer")
+    fees = sum(sompi(text) for name, text in table.terms().items() if "Network fee" in name)
+    table.find("#accept").click()
+    table.reaches("playing")
+    table.autoplay(20)
+    table.assert_accessible("playing")
+    assert table.find("#return-by").is_displayed()
+
+    house.blocks_a_turn, answering[0] = 0, False
+    table.find("#go").click()
+    table.reaches("waiting")
+    browser.refresh()
+    table.reaches("waiting")
+    house.blocks_a_turn, answering[0] = 1, True
+    table.reaches("playing")
+    assert table.bets == 21
+
+    first = browser.current_window_handle
+    browser.switch_to.new_window("tab")
+    table.open(house.url, "elsewhere")
+    table.assert_accessible("elsewhere")
+    table.find("#take-over").click()
+    table.reaches("playing")
+    table.autoplay(9)
+    second = browser.current_window_handle
+    browser.switch_to.window(first)
+    table.reaches("elsewhere")
+    browser.switch_to.window(second)
+    browser.close()
+    browser.switch_to.window(first)
+    table.reaches("playing")
+    table.autoplay(20)
+
+    house.blocks_a_turn, profit = 5, sompi(table.find("#profit").text)
+    table.find("#cash-out").click()
+    table.reaches("finished")
+    table.assert_accessible("finished")
+    assert {round: len(bets) for round, bets in seen.items()} == dict.fromkeys(range(1, 51), 1)
+    bets = verified(kforge, table, tmp_path)["bets"]
+    assert profit == sum(each["won"] * each["payout"] - each["stake"] for each in bets)
+    assert table.held_by_payee(house) == returned + kas(100) + profit - fees
+
+
+@pytest.mark.slow
+def test_a_house_that_stalls_on_a_lost_bet_forfeits(table, site_url, house, kforge, tmp_path):
+    def stall(request, reply):
+        if request["type"] == "bet":
+            account = house.keeper.house.accounts[bytes.fromhex(request["channel"])]
+            house.settling &= not house.keeper.house.last_result(account).won
+        return reply if house.settling else BUSY
+
+    table.sit_down(site_url, house)
+    house.keeper.tamper = lambda *_: ChannelError("refused", MARKUP).to_message()
+    table.press(Keys.ENTER)
+    table.shows("#connect-dialog .error", MARKUP)
+    assert table.texts("dialog img") == []
+    house.keeper.tamper = stall
+    table.press(Keys.ENTER)
+    table.play_with(house, 50)
+    house.blocks_a_turn = 10
+    table.autoplay(40)
+    table.shows("#log", "The player claims")
+    table.assert_accessible("claiming")
+    table.reaches("finished")
+    terms = verified(kforge, table, tmp_path)["channel"]["terms"]
+    pot = terms["deposit"] + terms["backing"] + 2 * RESERVE
+    assert pot - kas("0.05") < table.held_by_payee(house) == sompi(table.find("#paid").text) < pot
+
+
+@pytest.mark.slow
+def test_dice_claim_finishes_from_the_recovery_file(table, site_url, house, kforge, tmp_path):
+    table.sit_down(site_url, house)
+    table.press(Keys.ENTER)
+    table.play_with(house, 10)
+    table.autoplay(3)
+    file, balance = (
+        table.downloaded_by("#recovery", tmp_path / "saved"),
+        table.find("#balance").text,
+    )
+    finished = kforge("dice", "claim", file, "--node", house.simnet.url, "--wait")
+    assert finished.status == 0, finished
+    assert RESERVE - kas("0.05") < table.held_by_payee(house) - sompi(balance) < RESERVE
+    table.reaches("finished")
