@@ -80,6 +80,10 @@ def _show(covenant: Covenant, costs: list[BranchCost]) -> None:
     say(f"script   {covenant.script.hex()}")
     say(f"address  {covenant.address}")
     show_amounts(covenant.contract)
+    show_costs(costs)
+
+
+def show_costs(costs: list[BranchCost]) -> None:
     say()
     if not costs:
         say("no branch could be priced, so one may be too heavy to mine")

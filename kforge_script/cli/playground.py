@@ -9,22 +9,28 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import wrap
 from typing import Any
 
 import kforge_templates
 
-from kforge_script.cli import audit, check, inspect, output
-from kforge_script.cli import compile as compiling
+from kforge_script.cli import audit, check, inspect
+from kforge_script.cli.audit_text import MAX_PATHS, show_path
+from kforge_script.cli.compile import show_costs
+from kforge_script.cli.output import captured, say
 from kforge_script.cli.subject import read_subject
-from kforge_script.cli.template_values import compile_typed
+from kforge_script.cli.template_values import compile_typed, show_amounts
 from kforge_script.cli.trace import traced
 from kforge_script.contract import Field
+from kforge_script.covenant import Covenant
+from kforge_script.covenant.costs import branch_costs, minable
 from kforge_script.dice import Terms, play_demo
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.formats import write_transaction
 from kforge_script.frontends import SILVERSCRIPT, catalog_of, source_of, sources_of
-from kforge_script.spans import plain
+from kforge_script.paths import spend_paths
+from kforge_script.spans import count, harmless, plain
 from kforge_script.tx import PrivateKey, Transaction, kas
 from kforge_script.web.trace_data import trace_data
 
@@ -60,20 +66,24 @@ def examine(
     """One view of the text, with the others that it has and the fields of a template."""
     reply: Reply = {"views": [], "fields": []}
     os.environ["COLUMNS"] = str(width)
-    with TemporaryDirectory() as folder, chdir(folder), output.captured() as lines:
+    with TemporaryDirectory() as folder, chdir(folder), captured() as lines:
         try:
             kind, file = _saved("input", text)
             views = reply["views"] = _VIEWS[kind]
             view = reply["view"] = view if view in views else views[0]
-            pairs = []
+            pairs, sampled = [], False
             if kind == "template":
                 fields = source_of(file).fields.values()
                 reply["fields"] = [[each.name, each.type.name, _sample(each)] for each in fields]
                 typed = {name: value for name, value in (values or {}).items() if value.strip()}
                 pairs = [f"{name}={typed.get(name, sample)}" for name, _, sample in reply["fields"]]
-            reply |= _run(view, kind, file, pairs, utxos, contract, index)
+                sampled = any(each.name not in typed for each in fields if each.role != "option")
+            if view == "compile":
+                _show_compiled(Covenant(*compile_typed(source_of(file), pairs, None)), sampled)
+            else:
+                reply |= _run(view, kind, file, pairs, utxos, contract, index)
         except KforgeError as error:
-            reply["error"] = plain(str(error))
+            reply["error"] = harmless(str(error))
     styled = [[[plain(s), "" if isinstance(s, str) else s[1]] for s in line] for line in lines]
     return reply | {"lines": styled}
 
@@ -106,9 +116,7 @@ def _run(
     if view == "check":
         check.check(file, utxos=listing, **options)
     elif view == "paths":
-        audit.audit(file, *pairs, **options)
-    elif view == "compile":
-        compiling.compile_template(file, *pairs)
+        _show_paths(file, pairs, known)
     elif kind in known:
         known[kind].append(file)
         for script in _scripts_in(kind, file, pairs):
@@ -116,6 +124,30 @@ def _run(
     else:
         inspect.inspect(file, utxos=listing, **options)
     return {}
+
+
+def _show_compiled(covenant: Covenant, sampled: bool) -> None:
+    """A sample key is anyone's, so a script that holds one must not have an address to pay."""
+    contract = minable(covenant.contract)
+    say((count(len(contract.script), "byte"), "bold"))
+    for line in wrap(contract.script.hex(), 80):
+        say(line)
+    say("\n", ("give every value to see the address", "dim") if sampled else str(covenant.address))
+    show_amounts(contract)
+    show_costs(branch_costs(contract))
+
+
+def _show_paths(file: str, pairs: list[str], known: Mapping[str, list[str]]) -> None:
+    """The part of an audit that needs no solver."""
+    for place, found in audit.subjects_in(file, pairs, None):
+        subject = audit.recognised(found, *known.values()) if isinstance(found, bytes) else found
+        paths, complete = spend_paths(subject)
+        more = "" if complete else ", and more that were not followed"
+        say((audit.title_of(place, subject), "bold"), f": {count(len(paths), 'path')}{more}")
+        for number, path in enumerate(paths[:MAX_PATHS]):
+            show_path(number, path, is_later=False)
+        say(f"\n{count(len(paths) - MAX_PATHS, 'more path')}\n" if paths[MAX_PATHS:] else "")
+    say(("No search for thefts was made. That needs `kforge audit`, installed.", "yellow"))
 
 
 def _scripts_in(kind: str, file: str, pairs: list[str]) -> Iterator[bytes]:

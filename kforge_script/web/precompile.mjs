@@ -3,6 +3,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
+// Node.js would print the whole line at fault, which in Pyodide is a megabyte long.
+process.on("uncaughtException", ({ message }) => {
+  console.error(message);
+  process.exit(1);
+});
+
 const { startPython } = await import(pathToFileURL("python.js"));
 const python = await startPython(new Uint8Array(readFileSync("python.zip")));
 const precompiled = python.pyimport("kforge_script.web.browser.bytecode").precompiled;

@@ -10,7 +10,7 @@ from kforge_script.dice.channel.client import Ask
 from kforge_script.dice.channel.messages import message, read_reply
 from kforge_script.dice.channel.on_chain import congestion_rate
 from kforge_script.dice.channel.player import Reply
-from kforge_script.dice.channel.terms import RESERVE, read_inputs
+from kforge_script.dice.channel.terms import RESERVE, SETTLEMENT_FEE, read_inputs
 from kforge_script.dice.narration import duration
 from kforge_script.errors import RefusedError
 from kforge_script.formats import Fields
@@ -71,6 +71,7 @@ class Deposit:
             "Network fee to open": format_kas(terms.fee),
             "Network fee to cash out": format_kas(closing),
             "Reserve, returned less closing fees": format_kas(RESERVE),
+            "Fee if the house has to settle instead": format_kas(SETTLEMENT_FEE),
             "Most that a bet can win": format_kas(terms.most),
             "Most that you can win in all": format_kas(terms.backing),
             "Longest that a stalling house holds your money": duration(terms.window),

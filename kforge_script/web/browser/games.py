@@ -1,6 +1,7 @@
 """What the table shows of a channel, with play money or real. Amounts reach the page as text."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from decimal import Decimal
@@ -114,7 +115,8 @@ class Game(ABC):
 
     def scaled(self, stake: str, factor: float) -> View:
         sompi = max(1, min(self.balance_after(), int(typed_kas(stake) * Fraction(factor))))
-        return {"stake": figure(sompi).replace(",", "")}
+        # Exactly three decimals could be read as thousands, so `typed_kas` would refuse them.
+        return {"stake": re.sub(r"(\.\d{3})$", r"\g<1>0", figure(sompi).replace(",", ""))}
 
     def bet(self, stake: str, chance: str, stop_loss: str | None = None, since: int = 0) -> None:
         """The stop-loss counts from the balance after `since` bets, and is never passed."""

@@ -11,7 +11,7 @@ from kforge_script.dice.channel import Limits, Message
 from kforge_script.dice.channel.client import Client, SilenceError, Waits
 from kforge_script.dice.channel.messages import socket_url
 from kforge_script.dice.table.events import Event
-from kforge_script.errors import KforgeError, RefusedError
+from kforge_script.errors import KforgeError, RefusedError, UndecidedError
 from kforge_script.tx import Address, Coin, PrivateKey, Transaction, format_kas
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.web.browser.deposits import Deposit, Offer
@@ -36,11 +36,12 @@ class RealGame(Game):
         self._client: Client | None = None
         self._coins: list[Coin] = []
         self._offer: Offer | None = None
-        self._amount: int | None = None
+        self._amount = ""
         self._advertised: dict[str, str] = {}
         self._offered: dict[str, str] = {}
         self._trouble = self._unplayable = ""
         self._polled_at = self._heard_at = 0.0
+        self._is_lost = False  # as when the channel ended in blocks that the node has pruned
 
     @cached_property
     def _chain(self) -> Node:
@@ -67,11 +68,12 @@ class RealGame(Game):
         try:
             self._follow_channel()
             self._watch_address()
-            self._trouble = ""
+            self._trouble, self._is_lost = "", False
         except StorageError:
             raise
         except KforgeError as error:
             self._trouble = str(error)
+            self._is_lost = isinstance(error, UndecidedError) and not isinstance(error, NodeError)
         finally:
             self._polled_at = time.time()
 
@@ -82,7 +84,8 @@ class RealGame(Game):
         client = self._client = self._client or Client.resume(
             self._chain, self.entries, save, self._ask, Waits(), self._key
         )
-        self._note(client.tick())
+        if not self.seat.finished:
+            self._note(client.tick())
         self._heard_at = time.time()
         if client.done:
             self.ending = client.conclude(self.entries)
@@ -103,7 +106,8 @@ class RealGame(Game):
         self._offer, self._unplayable = None, ""
         try:
             if self._coins:
-                self._offer = self._deposit.offer(self._coins, self._amount)
+                amount = typed_kas(self._amount) if self._amount else None
+                self._offer = self._deposit.offer(self._coins, amount)
                 terms = self._offer.terms
                 self._offered = {"You play with": format_kas(terms.deposit)}
                 self._offered |= self._deposit.describe(terms)
@@ -120,7 +124,7 @@ class RealGame(Game):
 
     def play_with(self, amount: str) -> None:
         """Deposit only this much, or with no amount all. The rest goes to the payee."""
-        self._amount = typed_kas(amount) if amount.strip() else None
+        self._amount = amount.strip()
         self._ask_for_offer()
 
     def accept(self) -> None:
@@ -141,7 +145,7 @@ class RealGame(Game):
         if not self._coins:
             raise RefusedError("there is nothing to take back")
         self.log.append(f"Sent {format_kas(self._deposit.give_back())} back to your address.")
-        self._coins, self._offer, self._unplayable = [], None, ""
+        self._coins, self._offer, self._unplayable, self._amount = [], None, "", ""
 
     def place(self, stake: int, chance: str) -> None:
         if self._trouble or not self._client:
@@ -165,7 +169,7 @@ class RealGame(Game):
 
     @property
     def can_be_left(self) -> bool:
-        return not self._coins and bool(self.ending or not self.entries)
+        return not self._coins and bool(self.ending or self._is_lost or not self.entries)
 
     @property
     def stage(self) -> str:
@@ -200,6 +204,7 @@ class RealGame(Game):
             "acceptable": self._offer is not None,
             "unplayable": self._unplayable,
             "trouble": self._trouble,
+            "lost": self._is_lost and bool(self.entries),
             "pollIn": max(0, min(pause, self._polled_at + pause - time.time())),
             **self._times(),
         }

@@ -42,6 +42,7 @@ class Seat:
     """`key` guards the deposit address. It stays for good, so that a late payment is never lost.
 
     `channel` numbers the channel's journal. With no seat `taken`, the table is for practice.
+    Once `finished`, the channel's ending has been seen deep, and no block need be read again.
     """
 
     key: str = field(repr=False)
@@ -51,6 +52,7 @@ class Seat:
     payee: str
     channel: int
     taken: bool = True
+    finished: bool = False
 
     @classmethod
     def last_in(cls, journal: BrowserJournal) -> Self | None:

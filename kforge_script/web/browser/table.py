@@ -53,8 +53,11 @@ class Session:
         return journal, Seat.last_in(journal)
 
     def poll(self) -> None:
-        if isinstance(self.game, RealGame):
-            self.game.poll()
+        if isinstance(game := self.game, RealGame):
+            game.poll()
+            if game.ending and not game.seat.finished:
+                game.seat = replace(game.seat, finished=True)
+                game.seat.save(self._stored()[0])
         elif self.game is None:
             self.start()
 
@@ -82,7 +85,7 @@ class Session:
             self._switch(None)
             return
         try:
-            network = self._network_of(node)
+            self._require_armed(network := self._network_of(node))
             address = str(Address.parse(payee.strip(), network))
             key, channel = (last.key, last.channel + 1) if last else (os.urandom(32).hex(), 1)
             game = RealGame(Seat(key, network, house.strip(), node.strip(), address, channel))
@@ -97,9 +100,12 @@ class Session:
 
     def _network_of(self, url: str, expected: str | None = None) -> str:
         with Node(url, expected, transport=JsonRpc()) as node:
-            if node.network == "mainnet" and not self.arm_mainnet and not expected:
-                raise RefusedError("mainnet is off, as this site was built without --arm-mainnet")
             return node.network
+
+    def _require_armed(self, network: str) -> None:
+        """Only a new channel is refused: one that is open must always be able to end."""
+        if network == "mainnet" and not self.arm_mainnet:
+            raise RefusedError("mainnet is off, as this site was built without --arm-mainnet")
 
     def change_node(self, node: str) -> None:
         if isinstance(self.game, RealGame):
@@ -113,7 +119,10 @@ class Session:
         elif not self.game.can_be_left:
             raise RefusedError("money is still at the table; take it back or cash out first")
         else:
-            self._reseat(replace(self.game.seat, channel=self.game.seat.channel + 1, taken=stay))
+            seat = self.game.seat
+            if stay:
+                self._require_armed(seat.network)
+            self._reseat(replace(seat, channel=seat.channel + 1, taken=stay, finished=False))
 
     def _reseat(self, seat: Seat) -> None:
         seat.save(self._stored()[0])

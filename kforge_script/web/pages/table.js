@@ -27,7 +27,7 @@ function draw(state) {
   drawRecord(state);
   if (state.download) download(state.download);
   if (state.stage !== shown.stage && shown.stage && !document.querySelector("dialog[open]")) {
-    byId(state.stage === "playing" ? "go" : "card").focus({ preventScroll: true });
+    byId(state.stage === "playing" ? "game" : "card").focus({ preventScroll: true });
   }
   shown = state;
 }
