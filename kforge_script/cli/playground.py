@@ -139,11 +139,11 @@ def _show_compiled(covenant: Covenant, sampled: bool) -> None:
 
 def _show_paths(file: str, pairs: list[str], known: Mapping[str, list[str]]) -> None:
     """The part of an audit that needs no solver."""
-    for place, found in audit.subjects_in(file, pairs, None):
+    for place, found in audit.subjects(file, pairs, None):
         subject = audit.recognised(found, *known.values()) if isinstance(found, bytes) else found
         paths, complete = spend_paths(subject)
         more = "" if complete else ", and more that were not followed"
-        say((audit.title_of(place, subject), "bold"), f": {count(len(paths), 'path')}{more}")
+        say((audit.title(place, subject), "bold"), f": {count(len(paths), 'path')}{more}")
         for number, path in enumerate(paths[:MAX_PATHS]):
             show_path(number, path, is_later=False)
         say(f"\n{count(len(paths) - MAX_PATHS, 'more path')}\n" if paths[MAX_PATHS:] else "")

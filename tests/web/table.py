@@ -1,0 +1,52 @@
+"""The dice table, as a player works it."""
+
+from urllib.parse import urlencode
+
+from kforge_script import Address, Node, PrivateKey, kas
+from tests.web.browser import Page
+
+
+class Table(Page):
+    def reaches(self, stage):
+        self.until(lambda: self.run("return document.body.dataset.stage") == stage)
+
+    def open(self, url, stage):
+        self.browser.get(url)
+        self.reaches(stage)
+
+    @property
+    def bets(self):
+        return int(self.texts("#bets")[0])
+
+    def autoplay(self, count, stop_loss="1000"):
+        self.find("#auto").click()
+        self.type("#count", str(count))
+        self.type("#stop-loss", stop_loss)
+        self.find("#go").click()
+        self.shows("#go", "Start autoplay")
+        self.run("document.getElementById('manual').click()")  # even if the table has gone
+
+    def sit_down(self, url, house):
+        self.payee = PrivateKey.generate().address
+        self.open(
+            f"{url}#{urlencode({'house': house.url, 'node': house.simnet.json_url})}", "playing"
+        )
+        self.until(lambda: self.find("[name=payee]").is_displayed())
+        self.type("[name=payee]", str(self.payee))
+
+    def deposit(self, house, amount):
+        self.reaches("deposit")
+        house.pay(Address.parse(self.find("#address").text), kas(amount))
+        self.reaches("offer")
+
+    def terms(self):
+        return dict(zip(self.texts("#terms dt"), self.texts("#terms dd"), strict=True))
+
+    def play_with(self, house, amount):
+        self.deposit(house, amount)
+        self.find("#accept").click()
+        self.reaches("playing")
+
+    def held_by_payee(self, house):
+        with Node(house.simnet.url) as node:
+            return sum(coin.amount for coin in node.coins(self.payee))
