@@ -10,7 +10,7 @@ from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
 from kforge_script.dice.channel import Limits, Message
 from kforge_script.dice.channel.client import Client, SilenceError, Waits
 from kforge_script.dice.channel.messages import socket_url
-from kforge_script.dice.table.events import Event
+from kforge_script.dice.events import Event
 from kforge_script.errors import KforgeError, RefusedError, UndecidedError
 from kforge_script.tx import Address, Coin, PrivateKey, Transaction, format_kas
 from kforge_script.tx.amounts import typed_kas
