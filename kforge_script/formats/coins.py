@@ -76,6 +76,8 @@ def spent_utxo(fields: Fields, outpoint: Outpoint) -> Coin | None:
 def output_from(fields: Fields) -> Output:
     omitted = not fields.has(names.AMOUNT) and is_grpc_script(fields)
     amount = 0 if omitted else fields.integer(names.AMOUNT)
+    if fields.get("amount") is not None and fields.integer("amount") != amount:
+        raise fields.error("amount", "contradicts the value beside it")
     return Output(amount, script_from(fields), binding_from(fields))
 
 

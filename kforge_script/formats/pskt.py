@@ -108,12 +108,24 @@ class Pskt:
         )
         if tx.version:
             tx = replace(tx, inputs=tuple(replace(each, sig_op_count=0) for each in tx.inputs))
-        return with_storage_mass(_with_budgets(tx) if self.lacks_budgets else tx)
+        return with_storage_mass(_with_budgets(tx) if self._lacks_budgets else tx)
 
     @property
-    def lacks_budgets(self) -> bool:
+    def _lacks_budgets(self) -> bool:
         given = all(_ours(each).has("computeBudget") for each in self._inputs)
         return self._global.integer("txVersion", 16) > 0 and not given
+
+    @property
+    def remarks(self) -> list[str]:
+        """What its transaction makes up, and what it sets aside as the crate does."""
+        tx, header, remarks = self.transaction, self._global, []
+        if self._lacks_budgets:
+            remarks.append("the PSKT gives no computeBudget, so the least that suffices is taken")
+        if header.integer("fallbackLockTime", default=0) not in (0, tx.lock_time):
+            remarks.append("fallbackLockTime is ignored: only the inputs' minTime sets a lock time")
+        if header.get("payload") and not tx.payload:
+            remarks.append("the payload is ignored, as a PSKT of version 0 cannot have one")
+        return remarks
 
     @property
     def is_complete(self) -> bool:

@@ -47,9 +47,7 @@ class Entry(NamedTuple):
             notes.append(f"the stated id, {stated_id}, is not the computed one, and is ignored")
         if tx.omitted and not tx.incomplete:
             notes.append(f"the source omits {', '.join(tx.omitted)}, taken here as zero")
-        if self.pskt and self.pskt.lacks_budgets:
-            notes.append("the PSKT gives no computeBudget, so the least that suffices is taken")
-        return notes
+        return notes + (self.pskt.remarks if self.pskt else [])
 
 
 def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry:

@@ -17,9 +17,10 @@ def read_rows(lines: Iterator[str]) -> Iterator[tuple[int, list[str], list[str],
     """Each round's line number, the headings, its cells, and the delimiter."""
     top = list(islice(lines, MAX_TITLE_LINES + 1))
     place, labels, delimiter = _headings(top)
-    # Sorting a sheet can leave rounds above the headings. A title has no seed among several cells.
+    # Sorting a sheet can leave rounds above the headings, so only what cannot be one is a title.
     for above, text in enumerate(top[:place]):
-        if not HEX_64.search(text) or text.strip(f"{delimiter}\r\n").count(delimiter) < 2:
+        filled = sum(1 for cell in text.split(delimiter) if cell.strip())
+        if filled < (3 if HEX_64.search(text) else max(5, len(labels) - 2)):
             top[above] = "\n"
     rows, line = csv.reader(chain(top, lines), delimiter=delimiter, strict=True), 1
     names = list(map(field_name, labels))
