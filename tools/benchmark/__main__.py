@@ -1,10 +1,10 @@
-"""Print both tables in Markdown, or those named: `python -m tools.benchmark [peers] [features]`."""
+"""Print the tables in Markdown: `python -m tools.benchmark [peers] [features] [channels]`."""
 
 import sys
 
-from tools.benchmark import features, peers
+from tools.benchmark import channels, features, peers
 
-TABLES = {"peers": peers, "features": features}
+TABLES = {"peers": peers, "features": features, "channels": channels}
 
 for name in sys.argv[1:] or TABLES:
     table = TABLES[name]

@@ -35,13 +35,18 @@ def _rooms(truth):
     mined = truth.mined()
     spenders = {each.outpoint: tx for tx in mined for each in tx.inputs}
     for tx in mined:
-        if tx.coins[0].script.kind == "pubkey" and tx.outputs[0].script.kind == "script-hash":
+        if _has_one_key(tx) and tx.outputs[0].script.kind == "script-hash":
             trail = [tx]
             while trail[-1].outputs[0].script.kind == "script-hash":
                 if (spend := spenders.get(trail[-1].coin(0).outpoint)) is None:
                     break
                 trail.append(spend)
             yield trail
+
+
+def _has_one_key(tx):
+    """A channel's funding has two."""
+    return tx.coins[0].script.kind == "pubkey" and len({coin.script for coin in tx.coins}) == 1
 
 
 def _is_over(trail):

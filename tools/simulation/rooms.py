@@ -3,13 +3,14 @@
 import json
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
 from kforge_script import dice
 from kforge_script.chain import NodeError, broadcast, spendable_coins
 from kforge_script.dice import Bet, HouseSeed, PlayerSeed, Terms
+from kforge_script.dice.channel.keeper import NO_NEW_CHANNELS
 from kforge_script.dice.room_file import room_from, room_record
 from kforge_script.dice.table import House, Limits, Policy, claim, play, read_offers
 from kforge_script.errors import InputError, RefusedError, UndecidedError
@@ -24,6 +25,8 @@ OFFERS = ([TERMS], [TERMS, replace(TERMS, multiplier=3)], [replace(TERMS, reveal
 class Operator(Party):
     """Its supervisor restarts the house whenever it is not `held` down."""
 
+    channels = NO_NEW_CHANNELS
+
     def __init__(self, world, name="house", twin_of=None):
         super().__init__(world, name, *([] if twin_of else [kas(300)]))
         self.key = twin_of.key if twin_of else self.key
@@ -37,9 +40,10 @@ class Operator(Party):
 
     def _run(self):
         with suppress(NodeError):  # at the start, where the command waits
-            self.house = House(self.view, self.key, self.folder, self.policy)
+            self.house = House(self.view, self.key, self.folder, self.policy, None, self.channels)
             # Not `close`, which a process that is killed never reaches.
-            with closing(self.house._books):
+            keeper = self.house.channels
+            with closing(self.house._books), closing(keeper._store) if keeper else nullcontext():
                 for event in self.house.run(self.sleep):
                     self.drained = event.name == "drained"
                     yield event

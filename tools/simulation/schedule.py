@@ -1,6 +1,6 @@
 """One schedule: a random mix of faults, then calm, a drain, and the audit."""
 
-from tools.simulation import audit
+from tools.simulation import audit, channel_audit, channels
 from tools.simulation.network import View
 from tools.simulation.rooms import DEPTH, WINDOW, Operator, Player, Rogue, Stranger
 from tools.simulation.world import seeded_world
@@ -10,21 +10,17 @@ MOST_FAULTS, LONGEST_STEP, MOST_STEPS = 6, 110, 3
 
 
 class Schedule:
-    def __init__(self, world):
+    """The faults of nodes, miners and processes, which any cast of parties must survive."""
+
+    def __init__(self, world, house, players, others):
         self.world, self.chance, self.truth = world, world.chance, world.truth
-        world.watchers.append(audit.SeedWatch())
-        self.house, self.rogue = Operator(world), Rogue(world)
-        self.stranger, self.twin = Stranger(world, self.house.lobby), None
-        lobbies = [self.house.lobby, self.house.lobby, self.rogue.lobby]
-        self.players = [
-            Player(world, f"player {n}", lobbies) for n in range(self.chance.randint(1, 3))
-        ]
-        self.honest = [self.house, self.house, *self.players]
+        self.house, self.players, self._others = house, players, others
+        self.honest = [house, house, *players]
         self._healing = []
 
     def faults(self):
         """Each may leave something in `_healing`, which ends it a little later."""
-        house, stranger = self.house, self.stranger
+        house = self.house
         return {
             **{f"node {fault}": lambda fault=fault: self._node(fault) for fault in View.FAULTS},
             "censoring": lambda: self._switch_on(self.truth, "censoring"),
@@ -32,15 +28,9 @@ class Schedule:
             "crash": self._crash,
             "house away": lambda: (house.kill(), self._switch_on(house, "held")),
             "house stopped": lambda: (house.stop(), self._switch_on(house, "held")),
-            "other terms": lambda: (house.kill(), house.change_terms()),
             "old database": house.restore,
-            "damaged row": house.damage,
-            "second house": self._second_house,
             "shallow reorg": self._shallow_reorg,
             "deep reorg": self._deep_reorg,
-            "join and reveal": lambda: stranger.join(revealing=True),
-            "join and never reveal": lambda: stranger.join(revealing=False),
-            "rogue house": self.rogue.open_rooms,
         }
 
     def _switch_on(self, target, name):
@@ -56,22 +46,18 @@ class Schedule:
     def _crash(self):
         self.chance.choice(self.honest).view.fuse = self.chance.randrange(40)
 
-    def _second_house(self):
-        self.twin = self.twin or Operator(self.world, "twin", twin_of=self.house)
-
     def _reorg(self, depth):
         censoring, self.truth.censoring = self.truth.censoring, False
         undone = self.truth.reorg(min(depth, self.world.scores))
         self.truth.censoring = censoring
         self.world.scores += 1
-        for party in (self.stranger, self.rogue, *self.players):
+        for party in (*self._others, *self.players):
             party.forget_endings()
         return undone
 
     def _shallow_reorg(self):
         """Less deep than anyone waits, so a stranger is free to take what it empties."""
         self._reorg(self.chance.randint(1, DEPTH - 1))
-        self.stranger.join(revealing=True)
 
     def _deep_reorg(self):
         """Honest miners take again some of what it undoes."""
@@ -105,36 +91,125 @@ class Schedule:
         world, house = self.world, self.house
         world.ending = True
         world.say("DRAINING")
+        house.drain()
+        pace = [1, 1, 1, DEPTH, DEPTH, 1, 1, DEPTH, 30, 110, 110] * 2
+        for blocks in pace + [1, 1, DEPTH, WINDOW // 5] * 25:
+            world.step(blocks)
+            if self._is_over():
+                self._audit()
+                return
+        raise AssertionError("an honest party's money is still locked, or the house is not drained")
+
+
+class RoomSchedule(Schedule):
+    def __init__(self, world):
+        world.watchers.append(audit.SeedWatch())
+        house, self.rogue = Operator(world), Rogue(world)
+        self.stranger, self.twin = Stranger(world, house.lobby), None
+        lobbies = [house.lobby, house.lobby, self.rogue.lobby]
+        players = [Player(world, f"player {n}", lobbies) for n in range(world.chance.randint(1, 3))]
+        super().__init__(world, house, players, [self.stranger, self.rogue])
+
+    def faults(self):
+        house, stranger = self.house, self.stranger
+        return super().faults() | {
+            "other terms": lambda: (house.kill(), house.change_terms()),
+            "damaged row": house.damage,
+            "second house": self._second_house,
+            "join and reveal": lambda: stranger.join(revealing=True),
+            "join and never reveal": lambda: stranger.join(revealing=False),
+            "rogue house": self.rogue.open_rooms,
+        }
+
+    def _second_house(self):
+        self.twin = self.twin or Operator(self.world, "twin", twin_of=self.house)
+
+    def _shallow_reorg(self):
+        super()._shallow_reorg()
+        self.stranger.join(revealing=True)
+
+    def _end(self):
         if self.twin:
             self.twin.kill()
             self.twin.held = True
-        house.drain()
-        scripts = {party.key.address.script for party in self.honest}
-        pace = [1, 1, 1, DEPTH, DEPTH, 1, 1, DEPTH, 30, 110, 110] * 2 + [
-            1,
-            1,
-            DEPTH,
-            WINDOW // 5,
-        ] * 25
-        for blocks in pace:
-            world.step(blocks)
-            if house.drained and not self.truth._mempool.reports:
-                assert not audit.unfinished(self.truth, {house.key.address.script}), (
-                    "drained too soon"
-                )
-                if not audit.unfinished(self.truth, scripts):
-                    break
-        else:
-            raise AssertionError(
-                "an honest party's money is still locked, or the house is not drained"
-            )
-        audit.check_house(self.truth, house, world.tally)
+        super()._end()
+
+    def _is_over(self):
+        if not self.house.drained or self.truth._mempool.reports:
+            return False
+        assert not audit.unfinished(self.truth, {self.house.key.address.script}), "drained too soon"
+        return not audit.unfinished(self.truth, {party.key.address.script for party in self.honest})
+
+    def _audit(self):
+        audit.check_house(self.truth, self.house, self.world.tally)
         for player in self.players:
-            audit.check_player(self.truth, player, world.tally)
+            audit.check_player(self.truth, player, self.world.tally)
 
 
-def run_schedule(seed, log=lambda line: None):
+class ChannelSchedule(Schedule):
+    """The house keeps a room open too, from the same wallet and in the same books."""
+
+    def __init__(self, world):
+        house, self.crook = channels.ChannelOperator(world), channels.Crook(world)
+        self.swindler, self.wire = channels.Swindler(world, house), channel_audit.Wire(house)
+        house.on_reply, world.on_request = self.wire.on_reply, self.wire.on_request
+        world.watchers.append(self.wire)
+        players = [
+            channels.ChannelPlayer(world, f"player {n}", [house, self.crook])
+            for n in range(world.chance.randint(1, 2))
+        ]
+        super().__init__(world, house, players, [self.swindler, self.crook])
+        self.swindler.plan()
+
+    def faults(self):
+        return super().faults() | {
+            "swindler": self.swindler.plan,
+            "player away": self._player_away,
+            "player gone, with a watcher": self._player_gone,
+            "old database, and no mirror": self._amnesia,
+        }
+
+    def _calm(self, steps):
+        """A channel takes a few more steps to open than a room does."""
+        super()._calm(steps + 3)
+
+    def _player_away(self):
+        (player := self.chance.choice(self.players)).kill()
+        if not player.held:
+            self._switch_on(player, "held")
+
+    def _player_gone(self):
+        if not (player := self.players[0]).was_too_late:
+            player.kill()
+            player.held = player.was_too_late = True
+            self._others.append(channels.Guard(self.world, player))
+
+    def _amnesia(self):
+        """Rarer than the rest, as it excuses the house from most of the audit."""
+        if self.chance.random() < 0.4:
+            self.house.restore_with_no_mirror()
+
+    def _is_over(self):
+        gone = self.players[0]
+        gone.held = gone.was_too_late and self.world.scores < 3 * WINDOW // 2
+        if self.truth._mempool.reports or not all(player.is_done for player in self.players):
+            return False
+        return self.house.drained or (self.house.amnesiac and self.world.scores > 2 * WINDOW)
+
+    def _audit(self):
+        truth, house, tally = self.truth, self.house, self.world.tally
+        channel_audit.check_house(truth, house, self.wire, tally)
+        if not house.amnesiac:
+            audit.check_house(truth, house, tally)
+        for player in self.players:
+            channel_audit.check_player(truth, player, [house, self.crook], tally)
+
+
+SCHEDULES = {"rooms": RoomSchedule, "channels": ChannelSchedule}
+
+
+def run_schedule(seed, log=lambda line: None, game="rooms"):
     """Gives a tally of what happened, or raises."""
     with seeded_world(seed, log) as world:
-        Schedule(world).run()
+        SCHEDULES[game](world).run()
         return world.tally

@@ -78,8 +78,9 @@ class World:
 
     def note(self, party, event):
         self.tally[f"event {event.name}"] += 1
+        name = event.data.get("gameId") or event.data.get("channelId", "")
         message = event.message.replace(str(self.folder), "")
-        self.say(f"{party.name:8} {event.name} {event.data.get('gameId', '')[:8]} {message}")
+        self.say(f"{party.name:8} {event.name} {name[:8]} {message}")
 
     def on_send(self, view, tx):
         for watcher in self.watchers:
@@ -113,6 +114,7 @@ def seeded_world(seed, log):
             (time, "monotonic", now),
         ):
             stack.enter_context(patch.object(module, name, stand_in))
+        stack.enter_context(patch.dict(os.environ, XDG_STATE_HOME=str(world.folder / "state")))
         world.truth = Network()
         world.truth.mine()  # A block that no reorg reaches, as a pruning point is.
         try:

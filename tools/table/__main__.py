@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from kforge_script.chain import Simnet
-from tools.table import benchmark, runs
+from tools.table import benchmark, channels, runs
 from tools.table.processes import Processes
 
 SCENARIOS = {
@@ -19,6 +19,7 @@ SCENARIOS = {
     for run in (
         *(runs.many_bets, runs.crashes, runs.dead_players, runs.cheats, runs.crowded),
         *(runs.secrets, runs.real_reorg, benchmark.bet_time, benchmark.many_rooms),
+        channels.channel_kills,
     )
 }
 

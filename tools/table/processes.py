@@ -1,6 +1,7 @@
 """The real commands, as separate processes, against a real node."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -16,12 +17,16 @@ PATIENCE_SECONDS = 90
 class Command:
     """`kforge dice ... --json`, with its output in files so that it can never block on a pipe."""
 
-    def __init__(self, log, arguments):
+    def __init__(self, log, arguments, state, stdin=subprocess.DEVNULL):
         self._out, self._err = log.with_suffix(".out"), log.with_suffix(".err")
         command = [sys.executable, "-m", "kforge_script", "dice", *map(str, arguments), "--json"]
         with self._out.open("w") as out, self._err.open("w") as err:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+                command,
+                stdin=stdin,
+                stdout=out,
+                stderr=err,
+                env=os.environ | {"XDG_STATE_HOME": str(state)},
             )
 
     @property
@@ -52,7 +57,7 @@ class Processes(Stage):
     def __init__(self, node: Simnet, folder, rate=40, depth=DEPTH):
         super().__init__(node, folder / "written")
         self.rate, self.depth, self.house = rate, depth, None
-        self.commands, self.key_files = [], {}
+        self.commands, self.key_files, self.state = [], {}, folder / "state"
         self._key_folder, self.next_block = folder / "keys", 0
         for each in (self.folder, self._key_folder):
             each.mkdir(parents=True)
@@ -74,9 +79,9 @@ class Processes(Stage):
         deadline = time.monotonic() + PATIENCE_SECONDS
         return takewhile(lambda _: time.monotonic() < deadline, count())
 
-    def start(self, *arguments):
+    def start(self, *arguments, **options):
         log = self.folder / f"{len(self.commands):04}-{arguments[0]}"
-        self.commands.append(Command(log, arguments))
+        self.commands.append(Command(log, arguments, self.state, **options))
         return self.commands[-1]
 
     def finish(self, command, *, mine=True):

@@ -1,19 +1,19 @@
 """`kforge dice channel` and `watch`, and `claim` for a channel's file."""
 
 import shlex
-import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 
 from kforge_script.chain import Node
-from kforge_script.cli.dice.options import Depth
-from kforge_script.cli.dice.showing import show_events
+from kforge_script.cli.dice.options import Depth, Nodes
+from kforge_script.cli.dice.showing import EventLog
 from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import warn
 from kforge_script.cli.stopping import interrupt_on
@@ -40,7 +40,7 @@ def channel(
     url: str,
     /,
     *,
-    node: list[str],
+    node: Nodes,
     key: File,
     deposit: str,
     stake: str | None = None,
@@ -60,7 +60,6 @@ def channel(
 
     Args:
         url: Where the house listens, such as http://127.0.0.1:8080.
-        node: Your own node. One that the house runs could lie about depth.
         key: Your key file. It pays the deposit, and is paid the balance.
         deposit: What you bring to the channel, in KAS.
         stake: What each bet stakes, in KAS.
@@ -80,20 +79,22 @@ def channel(
     if depth < 0:
         raise InputError("the depth cannot be negative")
     odds(returns_at(0), *(first or (sompi, chance)))
-    link, keyboard = Link(url), _Keyboard()
-    with closing(link), Node(node) as chain:
+    link = Link(url)
+    with closing(link), Node(node) as chain, EventLog(json) as log:
         require_armed(chain.network, arm_mainnet)
         wallet = PrivateKey.load(key, chain.network)
         pinned = Address.parse(house, chain.network) if house else None
         limits = Limits(max_edge_bps, min_grace, house=pinned)
         session = Session(chain, wallet, link.ask, _folder(dir), limits, Waits(depth))
+        keyboard = _Keyboard(log)
         session.approve = _Approval(session, first, None if yes else keyboard)
         wagers = _asked(keyboard, first, chance) if bets is None else repeat(first, bets)
-        _stop_gently(session)
+        # An exception could fall between a write and its use, so a signal only asks to stop.
+        interrupt_on("SIGTERM", "SIGHUP", first=session.stop)
         events = session.play(sompi, wagers, loss, persistent=bets is None)
         options = [part for each in node for part in ("--node", each)] + ["--key", key]
         options += ["--depth", str(depth), "--wait", *["--arm-mainnet"] * arm_mainnet]
-        return _show(events, json, options)
+        return _show(events, log, options)
 
 
 def _folder(path: Path) -> Path:
@@ -104,20 +105,7 @@ def _folder(path: Path) -> Path:
     return path
 
 
-def _stop_gently(session: Session) -> None:
-    """The first signal closes the channel. An exception could fall between a write and its use."""
-
-    def stop(*_: object) -> None:
-        if session.stopping:
-            raise KeyboardInterrupt
-        session.stopping = True
-
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), stop)
-
-
-def _show(events: Iterable[Event], json: bool, claim_options: list[str] | None = None) -> int:
+def _show(events: Iterable[Event], log: EventLog, claim_options: list[str] | None = None) -> int:
     """Gives the exit status. If it is cut short, it says how to finish each channel."""
     files: dict[str, str] = {}
     verdicts: list[bool | None] = [None]
@@ -132,22 +120,24 @@ def _show(events: Iterable[Event], json: bool, claim_options: list[str] | None =
             yield event
 
     try:
-        show_events(noted(), json)
+        log.show(noted())
     finally:
         for file in filter(lambda file: Path(file).exists(), files.values()):
-            warn(f"To finish: kforge dice claim {shlex.join([file, *(claim_options or ())])}")
+            command = shlex.join([file, *(claim_options or ())])
+            log.put(partial(warn, f"To finish: kforge dice claim {command}"))
     return {True: 0, False: RefusedError.status, None: UndecidedError.status}[verdicts[-1]]
 
 
 class _Keyboard:
     """Lines of standard input, read aside so that the channel stays watched meanwhile."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: EventLog) -> None:
+        self.log = log
         self._lines: SimpleQueue[str] = SimpleQueue()
 
     def ask(self, prompt: str) -> Iterator[str | None]:
         """None until the line has come, and then the line. It is empty at the end of input."""
-        print(prompt, end="", file=sys.stderr, flush=True)
+        self.log.put(partial(print, prompt, end="", file=sys.stderr, flush=True))
         Thread(target=self._read, daemon=True).start()
         while True:
             try:
@@ -212,7 +202,7 @@ def _asked(keyboard: _Keyboard, last: Wager | None, chance: str) -> Iterator[Wag
                 chance = words[1].removesuffix("%") if words[1:] else chance
                 last = Wager(typed_kas(words[0]), chance)
         except InputError as error:
-            warn(str(error))
+            keyboard.log.put(partial(warn, str(error)))
         else:
             yield last
 
@@ -221,15 +211,15 @@ def claim_channel(
     path: Path, node: list[str], key: str | None, depth: int, wait: bool, armed: bool, json: bool
 ) -> int:
     interrupt_on("SIGTERM")
-    with Node(node) as chain:
+    with EventLog(json) as log, log.waiting_for(node) if wait else Node(node) as chain:
         require_armed(chain.network, armed)
         wallet = PrivateKey.load(key, chain.network) if key else None
-        return _show(finish(chain, path, Waits(depth), wallet, stay=wait), json)
+        return _show(finish(chain, path, Waits(depth), wallet, stay=wait), log)
 
 
 def watch(
     *files: Path,
-    node: list[str],
+    node: Nodes,
     once: bool = False,
     arm_mainnet: ArmMainnet = False,
     json: Json = False,
@@ -238,7 +228,6 @@ def watch(
 
     Args:
         files: Channels' files, or folders of them. Each is read again when it changes.
-        node: Your own node.
         once: Look once and leave, as from cron.
     """
     if not files:
@@ -248,7 +237,11 @@ def watch(
             raise InputError(f"there is no file or folder {path}")
     interrupt_on("SIGTERM", "SIGHUP")
     unreadable: list[Event] = []
-    with suppress(KeyboardInterrupt), Node(node) as chain:
+    with (
+        suppress(KeyboardInterrupt),
+        EventLog(json, of_house=True) as log,
+        Node(node) if once else log.waiting_for(node) as chain,
+    ):
         require_armed(chain.network, arm_mainnet)
         watcher = Watcher(chain)
         shelf = Files(watcher, files)
@@ -260,8 +253,8 @@ def watch(
             yield from watcher.tick()
 
         def is_done() -> bool:
-            return once and not watcher.is_punishing
+            return once and watcher.is_at_rest
 
         events = persevere(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
-        show_events(events, json, of_house=True)
+        log.show(events)
     return InputError.status if once and unreadable else 0

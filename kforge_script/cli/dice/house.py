@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kforge_script.chain import Node
 from kforge_script.cli.dice.options import USUAL_OFFERS, Depth, Nodes, OfferOptions
+from kforge_script.cli.dice.serving import NO_CHANNELS, ChannelOptions, serving
 from kforge_script.cli.dice.showing import EventLog, show_events
 from kforge_script.cli.dice.status import describe_risk, status_record
 from kforge_script.cli.options import ArmMainnet, File, Json
@@ -16,6 +17,7 @@ from kforge_script.cli.output import warn
 from kforge_script.cli.stopping import interrupt_on
 from kforge_script.dice import table
 from kforge_script.dice.by_hand import SECRET_FILE
+from kforge_script.dice.channel.keeper import ChannelPolicy
 from kforge_script.dice.table import Event, House, Policy, read_status
 from kforge_script.dice.table.house.policy import USUAL_LIFE
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
@@ -40,10 +42,11 @@ def house(
     max_risk: Decimal = Decimal(Policy.max_risk),
     adopt: list[Path] | None = None,
     lobby: Path | None = None,
+    channels: ChannelOptions = NO_CHANNELS,
     arm_mainnet: ArmMainnet = False,
     json: Json = False,
 ) -> int:
-    """Run a table: keep rooms open, and settle every game.
+    """Run a table: keep rooms open, serve channels, and settle every game.
 
     Args:
         key: The house's key file. Keep it outside any folder that you serve.
@@ -58,6 +61,7 @@ def house(
     with _stating_the_risk(dir), EventLog(json, _LOG_PATIENCE_SECONDS, of_house=True) as log:
         limit = None if bankroll is None else typed_kas(bankroll)
         policy = Policy(terms.read(), rooms, depth, life, limit, arm_mainnet, max_risk)
+        offer = channels.read(terms.edge_bps, depth)
         adopted = [*(adopt or ()), *([dir] if (dir / SECRET_FILE).exists() else ())]
         signer = PrivateKey.load(key)
         for warning in _exposed_secrets(dir, lobby, Path(key), adopted):
@@ -65,14 +69,17 @@ def house(
         interrupt_on(*_SIGNALS)
         with (
             suppress(KeyboardInterrupt),
+            channels.listener(arm_mainnet) as listener,
             log.waiting_for(node) as chain,
-            House(chain, signer.on(chain.network), dir, policy, lobby) as running,
+            House(chain, signer.on(chain.network), dir, policy, lobby, offer) as running,
         ):
             interrupt_on(*_SIGNALS, first=running.stop)
             for folder in adopted:
                 running.adopt(folder)
             log.show([running.banner()])
-            log.show(running.run())
+            with serving(listener, running, node) as news:
+                log.show(news)
+                log.show(running.run())
         status = 0 if log.last and log.last.name == "drained" else _report_stop(dir, log)
     if log.stuck:
         os._exit(status)
@@ -85,7 +92,7 @@ def _report_stop(folder: Path, log: EventLog) -> int:
     standing = read_status(folder)
     message = f"Stopped. {describe_risk(standing, current=True)}"
     log.show([Event("stopped", message, status_record(standing))])
-    return 130 if standing.bets or standing.unknown else 0
+    return 130 if standing.must_run_by or standing.unknown else 0
 
 
 @contextmanager
@@ -95,7 +102,7 @@ def _stating_the_risk(folder: Path) -> Iterator[None]:
         yield
     except BaseException:
         with suppress(KforgeError, OSError):
-            if (standing := read_status(folder)).bets:
+            if (standing := read_status(folder)).must_run_by:
                 warn(f"kforge: in {folder}, {describe_risk(standing)}")
         raise
 
@@ -113,20 +120,25 @@ def _exposed_secrets(
             )
 
 
-def recover(*, key: File, node: Nodes, dir: Path, json: Json = False) -> None:
+def recover(
+    *, key: File, node: Nodes, dir: Path, mirror: Path | None = None, json: Json = False
+) -> None:
     """Rebuild a house's database from its key and a node. Nothing is sent.
 
     Args:
         key: The house's key file.
         dir: The house's folder: a new one, or one whose database is old or damaged.
+        mirror: The channels' mirror, if the house was given one.
     """
     signer = PrivateKey.load(key)
     with Node(node) as chain:
-        events = table.recover(chain, signer.on(chain.network), dir)
+        events = table.recover(chain, signer.on(chain.network), dir, ChannelPolicy(None, mirror))
         show_events((event for event in events if event.name != "recovered"), json, of_house=True)
     standing = read_status(dir)
     message = (
         f"Read the node's history, and found {len(standing.bets):,} rooms to look after. "
+        f"Channels open: {standing.channels.open:,}. The chain cannot show a channel's bets, so "
+        "channels come only from the house's folder or its mirror. "
         f"{describe_risk(standing, current=True)} Next: kforge dice house --dir {dir}"
     )
     show_events([Event("rebuilt", message, status_record(standing))], json, of_house=True)

@@ -13,6 +13,7 @@ from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import warn
 from kforge_script.cli.stopping import interrupt_on
 from kforge_script.dice import Room, table
+from kforge_script.dice.channel.journal import is_journal
 from kforge_script.dice.events import pause, pauses
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.table import Event, Limits, read_offers
@@ -143,14 +144,18 @@ def claim(
     max_fee: MaxFee = None,
     arm_mainnet: ArmMainnet = False,
     json: Json = False,
-) -> None:
-    """Finish a game from its ticket: send whichever timeout is due, and write the receipt.
+) -> int | None:
+    """Finish a game from its ticket, or a channel from its file, and write the receipt.
 
     Args:
-        ticket: The ticket that `kforge dice play` wrote.
+        ticket: The ticket that `kforge dice play` wrote, or the file of `kforge dice channel`.
         wait: Wait for the node, and stay until the game has ended.
-        key: Your key file, needed only to sign a reveal that was interrupted.
+        key: Your key file, needed only to sign an interrupted reveal or to call off a funding.
     """
+    if is_journal(ticket):
+        from kforge_script.cli.dice.channel import claim_channel
+
+        return claim_channel(ticket, node, key, depth, wait, arm_mainnet, json)
     with EventLog(json) as log, log.waiting_for(node) if wait else Node(node) as chain:
         signer = PrivateKey.load(key, chain.network) if key else None
         events = table.claim(
@@ -164,3 +169,4 @@ def claim(
             max_fee=_sompi(max_fee),
         )
         log.show(events)
+    return None

@@ -47,7 +47,8 @@ def show_events(events: Iterable["Event"], json: bool, *, of_house: bool = False
         if json:
             emit(event.to_dict())
         else:
-            lead = (f"{event.to_dict()['time'][:19]}Z", event.data.get("gameId", "")[:8])
+            name = event.data.get("gameId") or event.data.get("channelId", "")
+            lead = (f"{event.to_dict()['time'][:19]}Z", name[:8])
             prefix = "".join(f"{part}  " for part in lead if part and of_house)
             style = {"finished": "bold", "waiting": "dim"}.get(event.name, "")
             say((prefix, "dim"), (event.message, style))

@@ -3,19 +3,26 @@
 import csv
 import sys
 import time
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from kforge_script.cli.dice.showing import show_events
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say, table
+from kforge_script.dice.channel.store import CHANNEL_COLUMNS, read_channels
 from kforge_script.dice.events import timestamp
 from kforge_script.dice.narration import duration
 from kforge_script.dice.table import Event, Status, read_status
 from kforge_script.dice.table.house.status import BET_COLUMNS, DRAIN_FILE, read_bets
+from kforge_script.errors import InputError
 from kforge_script.files import write_file
 from kforge_script.tx import format_kas
 
+_CHANNEL_FIGURES = (
+    *("open", "claimed", "doubted", "locked"),
+    *("ended", "forfeited", "bets", "wagered", "profit"),
+)
 _STATES = {
     "running": "The house is running",
     "stalled": "The house is stalled: it has lost its node or its disk, or is frozen",
@@ -37,6 +44,7 @@ def describe_risk(standing: Status, *, current: bool = False) -> str:
     counts = {
         "open rooms": standing.open_rooms,
         "games": len(standing.games),
+        "channels": standing.channels.open,
         "being funded": standing.count("unfunded"),
         "ended, but not yet to depth": standing.count("ended"),
     }
@@ -69,19 +77,26 @@ def status_record(standing: Status) -> dict[str, Any]:
         "mustRunBy": standing.must_run_by,
         "draining": standing.draining,
         "incomplete": standing.unknown,
+        "channels": {name: getattr(standing.channels, name) for name in _CHANNEL_FIGURES},
     }
 
 
-def status(folder: Path, /, *, bets: bool = False, json: Json = False) -> int:
+def status(
+    folder: Path, /, *, bets: bool = False, channels: bool = False, json: Json = False
+) -> int:
     """Show a house's games, locked capital and profit. Exits with 1 unless it is running.
 
     Args:
         folder: The house's folder.
-        bets: Print a row for each bet instead, as CSV or with --json as JSON.
+        bets: Print a row for each room's bet instead, as CSV or with --json as JSON.
+        channels: Print a row for each channel likewise. Only its player keeps each of its bets.
     """
     standing = read_status(folder)
-    if bets:
-        _export(folder, json)
+    if bets and channels:
+        raise InputError("--bets and --channels have different columns; ask for one at a time")
+    if bets or channels:
+        rows = read_bets(folder) if bets else read_channels(folder)
+        _export(rows, BET_COLUMNS if bets else CHANNEL_COLUMNS, json)
         return 0
     if json:
         emit(status_record(standing))
@@ -90,11 +105,11 @@ def status(folder: Path, /, *, bets: bool = False, json: Json = False) -> int:
     return int(standing.state != "running")
 
 
-def _export(folder: Path, json: bool) -> None:
-    sheet = csv.DictWriter(sys.stdout, BET_COLUMNS, lineterminator="\n")
+def _export(rows: Iterable[dict[str, Any]], columns: Sequence[str], json: bool) -> None:
+    sheet = csv.DictWriter(sys.stdout, columns, lineterminator="\n")
     if not json:
         sheet.writeheader()
-    for row in read_bets(folder):
+    for row in rows:
         emit(row) if json else sheet.writerow(row)
 
 
@@ -105,6 +120,11 @@ def _show(standing: Status) -> None:
     say(f"As of DAA score {standing.daa_score}{ago}{', draining' if standing.draining else ''}:")
     say(f"  Open rooms  {standing.open_rooms:,}")
     say(f"  Games       {len(standing.games):,}")
+    if (channels := standing.channels).open or channels.ended:
+        say(
+            f"  Channels    {channels.open:,} open ({channels.claimed:,} claimed, "
+            f"{channels.doubted:,} doubted), {channels.ended:,} ended, {channels.bets:,} bets"
+        )
     say(f"  Locked      {format_kas(standing.locked)}")
     say(f"  Profit      {format_kas(standing.profit)}, after all fees")
     say(f"  Ended       {ended or 'none'}{' (as the player saw it)' if ended else ''}")
@@ -134,4 +154,11 @@ def drain(folder: Path, /, *, cancel: bool = False, json: Json = False) -> None:
     if lasting:
         wait = duration(last - standing.daa_score)
         message += f" Rooms of program 1 cannot be withdrawn, and take {wait}."
+    if channels := standing.channels.open:
+        message += (
+            f" Channels open: {channels:,}. Each closes at its player's next bet; one whose player "
+            "has gone takes its grace, a day by default."
+        )
+    if standing.channels.doubted:
+        message += " A doubted channel ends only by its player, or with --trust-channels."
     show_events([Event("draining", message, {"lastExpiry": last})], json)

@@ -337,7 +337,7 @@ class House:
     def _takes_bets(self, account: Account) -> bool:
         channel = account.channel
         is_open = channel.phase == "open" and channel.is_deep(self.now, self.table.depth)
-        return is_open and not (account.ending or account.doubted)
+        return is_open and not (account.ending or account.doubted or account.lost)
 
     def _status(self, account: Account) -> Message:
         closing = self.closing or account.ending or account.doubted
@@ -431,7 +431,9 @@ class House:
             return Duty(
                 "NOTICE", partial(builders.build_notice, channel, self.last_result(account), key)
             )
-        if channel.phase == "claimed" and channel.is_deep(self.now, table.depth):
+        if channel.phase == "claimed" and channel.is_deep(
+            self.now, min(table.depth, terms.window // 4)
+        ):
             self._take_claimed_bet(account)
             deadline = channel.deadline
         elif channel.phase == "noticed" and self.now > (channel.deadline or 0):

@@ -25,6 +25,7 @@ from kforge_script.files import (
     parse_json,
     read_bytes,
     read_text,
+    sync,
     write_file,
 )
 from kforge_script.formats import Fields
@@ -139,7 +140,7 @@ class Journal:
                 line = line[self._stream.write(line) :]
             # Losing a result does no harm: its bet is sent again, or claimed.
             if entry["type"] != "result":
-                os.fsync(self._stream.fileno())
+                sync(self._stream.fileno())
         except OSError as error:
             raise JournalError(f"cannot write {self.path}: {error.strerror}") from None
         self._broken = False

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from threading import Lock
@@ -53,8 +53,11 @@ class ChannelPolicy:
     trusted: bool = False
 
 
+NO_NEW_CHANNELS = ChannelPolicy()
+
+
 def keeper_for(
-    chain: Chain, key: PrivateKey, folder: Path, policy: ChannelPolicy, risk: Fraction = Fraction(1)
+    chain: Chain, key: PrivateKey, folder: Path, policy: ChannelPolicy, depth: int, risk: Fraction
 ) -> "Keeper | None":
     """None for a house that has no channels and offers none."""
     address, path = str(key.address), folder / STORE_FILE
@@ -62,13 +65,14 @@ def keeper_for(
     wanted = policy.table or path.exists()
     if not (wanted or os.path.exists(mirror.path)):  # noqa: PTH110 - a home may be unreadable
         return None
+    table = replace(policy.table or Table(), depth=depth)
     try:
         store = Store(path, mirror, address)
     except MirrorInUseError:
         if wanted:
             raise
         return None
-    keeper = Keeper(chain, key, policy.table or Table(), store, risk)
+    keeper = Keeper(chain, key, table, store, risk)
     if policy.trusted:
         keeper.trust()
     return keeper
@@ -104,7 +108,7 @@ class Keeper:
         self._doubt_reported = self._raced = False
         self._unchecked = True
         self._counted_at: int | None = None
-        self._disk = Alarm("channel-store", "Channels take no bets", "Channels take bets again.")
+        self.disk = Alarm("channel-store", "Channels take no bets", "Channels take bets again.")
         self._news = [Event("damaged", f"Cannot serve {each}", {}) for each in store.damaged]
 
     # For a server
@@ -144,6 +148,9 @@ class Keeper:
                 account.doubted = False
                 self._store.save(account)
 
+    def wind_down(self, *, stopping: bool, draining: bool) -> None:
+        self.house.closing, self.house.draining = stopping or draining, draining
+
     def settle(self) -> Iterator[Event]:
         """Follow the chain, and send what is due."""
         follower, house = self._follower, self.house
@@ -153,7 +160,8 @@ class Keeper:
         unspent = self._unspent() if self._unchecked else None
         now, self._unchecked = catch_up(follower)
         with self._lock:
-            house.now = now
+            # A node on another chain has a score of its own, which proves no depth.
+            house.now = min(now, house.now) if self._unchecked else now
             if unspent is not None and not self._unchecked:
                 self._check_against(unspent)
             moved = self._take_in_steps()
@@ -247,10 +255,10 @@ class Keeper:
         try:
             self._store.commit(with_cursor=due)
         except StoreError as error:
-            self._news += self._disk.ring(error)
+            self._news += self.disk.ring(error)
             return False
         self._cursor_saved_at = now if due else self._cursor_saved_at
-        self._news += self._disk.clear()
+        self._news += self.disk.clear()
         return True
 
     def _send(self, account: Account, duty: Duty, clock: Clock) -> Iterator[Event]:

@@ -53,7 +53,8 @@ def describe_step(terms: ChannelTerms, step: Step) -> str:
 
 def describe_proof(proof: Proof) -> str:
     if proof.ending == "NEVER_FUNDED":
-        return "The channel never opened, and nothing was deposited."
+        void = " The bets made in it are void." * bool(proof.bets)
+        return f"The channel was never funded, and nothing was deposited.{void}"
     return (
         f"Bets: {proof.bets:,}. The deposit was {format_kas(proof.history.terms.deposit)}, and the "
         f"balance is {format_kas(proof.balance)}. Fees: {format_kas(proof.channel.fees)}."

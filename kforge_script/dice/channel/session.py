@@ -36,7 +36,7 @@ class Wager(NamedTuple):
 class Session:
     """`approve` is shown the house's terms before anything is signed, and may raise to refuse them.
 
-    Set `stopping`, as from a signal handler, to close the channel in good order.
+    `stop`, which a signal handler may call, closes the channel in good order.
     """
 
     chain: Chain
@@ -48,6 +48,9 @@ class Session:
     approve: Callable[[ChannelTerms], object] = lambda terms: None
     wait: Wait = pause
     stopping: bool = False
+
+    def stop(self) -> None:
+        self.stopping = True
 
     def play(
         self,

@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kforge_script.dice.channel.bets import SignedBet
 from kforge_script.dice.channel.channel import Channel
@@ -29,7 +29,7 @@ _SCHEMA = f"""
     CREATE TABLE channels (
         id BLOB PRIMARY KEY,
         phase TEXT, ending TEXT, deposit INTEGER, backing INTEGER,
-        bets INTEGER, wagered INTEGER, profit INTEGER,
+        bets INTEGER, wagered INTEGER, profit INTEGER, house_window INTEGER, deadline INTEGER,
         record TEXT
     );
     CREATE TABLE accounts (
@@ -186,7 +186,7 @@ class Store:
         for path, database in zip(self._paths, self._databases, strict=True):
             with _using(path), database:
                 database.executemany("REPLACE INTO accounts VALUES (?,?,?,?,?,?,?,?,?)", accounts)
-                database.executemany("REPLACE INTO channels VALUES (?,?,?,?,?,?,?,?,?)", moved)
+                database.executemany("REPLACE INTO channels VALUES (?,?,?,?,?,?,?,?,?,?,?)", moved)
                 database.executemany("DELETE FROM accounts WHERE id = ?", zip(self._dropped))
                 position = (self._revision + 1, self.cursor)
                 database.execute("UPDATE house SET revision = ?, cursor = ?", position)
@@ -220,6 +220,8 @@ def _channel_row(account: Account) -> tuple[object, ...]:
         account.bet.round,
         account.wagered,
         channel.house_profit,
+        terms.window,
+        channel.deadline,
     )
     return terms.id, channel.phase, ending, *figures, json.dumps(record, separators=(",", ":"))
 
@@ -251,23 +253,56 @@ class Summary(NamedTuple):
     bets: int = 0
     wagered: int = 0
     profit: int = 0
+    shortest_window: int = 0
+    first_deadline: int = 0
+
+    def must_run_by(self, now: int) -> int | None:
+        """The first score at which a player could take a channel, were the house to stay away."""
+        unclaimed = now + self.shortest_window
+        return min(unclaimed, self.first_deadline or unclaimed) if self.open else None
 
 
+CHANNEL_COLUMNS = (
+    "channelId",
+    "phase",
+    "ending",
+    "deposit",
+    "backing",
+    "bets",
+    "wagered",
+    "profit",
+)
+
+_BOOKS = """
+    WITH books AS (
+        SELECT lower(hex(id)) AS channelId, iif(lost, 'lost', phase) AS phase, channels.ending,
+            deposit, backing, coalesce(round_of(bet), bets) AS bets,
+            coalesce(accounts.wagered, channels.wagered) AS wagered, profit,
+            phase != 'ended' AND lost IS NOT 1 AS live, doubted, house_window, deadline
+        FROM channels LEFT JOIN accounts USING (id)
+    )
+"""
 _SUMMARY = f"""
-    SELECT sum(phase != 'ended'), sum(phase = 'claimed'), sum(phase != 'ended' AND doubted),
-        sum((backing + {RESERVE}) * (phase NOT IN ('unfunded', 'ended'))), sum(phase = 'ended'),
-        sum(channels.ending IN ('FORFEIT', 'PUNISH')), sum(coalesce(round_of(bet), bets)),
-        sum(coalesce(accounts.wagered, channels.wagered)), sum(profit)
-    FROM channels LEFT JOIN accounts USING (id) WHERE lost IS NOT 1
+    SELECT sum(live), sum(phase = 'claimed'), sum(live AND doubted),
+        sum((backing + {RESERVE}) * (live AND phase != 'unfunded')), sum(phase = 'ended'),
+        sum(ending IN ('FORFEIT', 'PUNISH')), sum(bets), sum(wagered), sum(profit),
+        min(iif(live, house_window, NULL)), min(iif(phase = 'claimed', deadline, NULL))
+    FROM books
 """
 
 
-def read_summary(folder: Path) -> Summary | None:
-    """Safe beside a running house. A house that never listened has none."""
-    if not (path := folder / STORE_FILE).exists():
-        return None
-    with _using(path), closing(sqlite3.connect(path)) as database:
-        if not _version(database, path):
-            return None
-        database.create_function("round_of", 1, lambda bet: bet and SignedBet(bet, b"").round)
-        return Summary(*(value or 0 for value in database.execute(_SUMMARY).fetchone()))
+def _query(folder: Path, query: str) -> Iterator[Any]:
+    """Safe beside a running house. A house that never listened has no rows."""
+    if (path := folder / STORE_FILE).exists():
+        with _using(path), closing(sqlite3.connect(path)) as database:
+            database.create_function("round_of", 1, lambda bet: bet and SignedBet(bet, b"").round)
+            yield from database.execute(_BOOKS + query) if _version(database, path) else ()
+
+
+def read_summary(folder: Path) -> Summary:
+    return Summary(*(value or 0 for row in _query(folder, _SUMMARY) for value in row))
+
+
+def read_channels(folder: Path) -> Iterator[dict[str, Any]]:
+    for row in _query(folder, f"SELECT {', '.join(CHANNEL_COLUMNS)} FROM books"):
+        yield dict(zip(CHANNEL_COLUMNS, row, strict=True))

@@ -21,6 +21,7 @@ class Watcher:
         self._histories: dict[bytes, History] = {}
         self._shown: dict[bytes, Channel] = {}
         self._noticed: set[bytes] = set()
+        self._in_touch = False
 
     def guard(self, entries: list[Entry]) -> Iterator[Event]:
         """Take a channel's entries, or a newer copy of them. Only the last voucher matters."""
@@ -46,7 +47,9 @@ class Watcher:
 
     def tick(self) -> Iterator[Event]:
         follower = self._follower
+        self._in_touch = False
         now, _ = catch_up(follower)
+        self._in_touch = True
         while follower.moved:
             name = follower.moved.pop()
             before, channel = self._shown[name], follower.trails[name]
@@ -60,8 +63,10 @@ class Watcher:
                 yield from self._courier.push(follower.trails[name], duty, clock)
 
     @property
-    def is_punishing(self) -> bool:
-        return any(self._histories[name].punishment(self._shown[name]) for name in self._noticed)
+    def is_at_rest(self) -> bool:
+        """Whether the last tick went through, and left no stale notice standing."""
+        stale = (self._histories[name].punishment(self._shown[name]) for name in self._noticed)
+        return self._in_touch and not any(stale)
 
 
 class Files:

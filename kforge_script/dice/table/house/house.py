@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,8 @@ from kforge_script.chain import Chain, Clock, NodeError
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import prepare_house_reveal
 from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE, load_with_seed
+from kforge_script.dice.channel.keeper import NO_NEW_CHANNELS, ChannelPolicy, keeper_for
+from kforge_script.dice.channel.store import STORE_FILE
 from kforge_script.dice.events import Event, LagAlarm, about, pause, persevere
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.records import read_json
@@ -21,7 +24,7 @@ from kforge_script.dice.table.decisions import HouseMove, house_move
 from kforge_script.dice.table.house.books import Books
 from kforge_script.dice.table.house.policy import Policy
 from kforge_script.dice.table.house.room_pool import RoomPool
-from kforge_script.dice.table.house.status import DRAIN_FILE
+from kforge_script.dice.table.house.status import DRAIN_FILE, STALLED_SECONDS
 from kforge_script.dice.table.house.store import DATABASE_FILE
 from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
@@ -45,7 +48,13 @@ class House:
     """Call `run`, or `tick` for one round. Use it in a `with` block."""
 
     def __init__(
-        self, chain: Chain, key: PrivateKey, folder: Path, policy: Policy, lobby: Path | None = None
+        self,
+        chain: Chain,
+        key: PrivateKey,
+        folder: Path,
+        policy: Policy,
+        lobby: Path | None = None,
+        channels: ChannelPolicy = NO_NEW_CHANNELS,
     ) -> None:
         require_armed(chain.network, policy.arm_mainnet)
         key.address.on(chain.network)
@@ -55,10 +64,14 @@ class House:
             self._books = stack.enter_context(closing(Books(chain, key, folder)))
             self._pool = RoomPool(chain, key, self._books, policy)
             self._news = self._pool.weigh_risks()
+            risk = Fraction(policy.max_risk) / 100
+            self.channels = keeper_for(chain, key, folder, channels, policy.depth, risk)
+            if self.channels:
+                stack.enter_context(closing(self.channels))
             # With games to settle, or with no money yet, it runs, and holds such terms back.
-            if self._news and self._news[0].data["money"] and not self._books.bets:
+            if self._news and self._news[0].data["money"] and not self._has_duties:
                 raise RefusedError(self._news[0].message.removeprefix("Not on offer: ")[:-1])
-            stack.pop_all()
+            self._resources = stack.pop_all()
         with suppress(OSError):  # Publishing will report it.
             self._lobby.path.parent.mkdir(parents=True, exist_ok=True)
         self._lag = LagAlarm()
@@ -66,6 +79,7 @@ class House:
         self._stuck: set[Outpoint | None] = set()
         self._stopped_at: float | None = None
         self._in_touch = self._drained = False
+        self._ticked_at = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +93,7 @@ class House:
 
     def close(self) -> None:
         """Empty the lobby. If `run` has not withdrawn the open rooms, send their cancels now."""
-        with closing(self._books):
+        with self._resources:
             if self._stopped_at is None and self.bets:
                 self.stop()
                 with suppress(KforgeError):
@@ -92,8 +106,22 @@ class House:
         return list(self._books.bets.values())
 
     @property
+    def lobby_path(self) -> Path:
+        return self._lobby.path
+
+    @property
     def draining(self) -> bool:
         return (self._folder / DRAIN_FILE).exists()
+
+    @property
+    def _has_duties(self) -> bool:
+        return bool(self._books.bets or (self.channels and self.channels.unfinished()))
+
+    def is_healthy(self) -> bool:
+        """Whether it has just been round, with a node that keeps pace and a disk that works."""
+        recent = self._in_touch and time.monotonic() - self._ticked_at < STALLED_SECONDS
+        disks = self._books.disk.ringing or (self.channels and self.channels.disk.ringing)
+        return recent and not (self._lag.ringing or disks)
 
     def adopt(self, folder: Path) -> None:
         """Take over a room made with `kforge dice room`. Adopting it again changes nothing."""
@@ -147,6 +175,7 @@ class House:
         if not self._in_touch:
             return waited >= _STOP_SECONDS_WITHOUT_NODE
         busy = self._books.searching or any(map(self._ends_soon, self.bets))
+        busy |= bool(self.channels and self.channels.is_busy)
         return waited >= STOP_SECONDS or (self._pool.closing and not busy)
 
     def _ends_soon(self, bet: Bet) -> bool:
@@ -162,7 +191,7 @@ class House:
             self._in_touch = False
             yield from self._lobby.publish([], self._books.now)
             raise
-        self._in_touch = True
+        self._in_touch, self._ticked_at = True, time.monotonic()
 
     def _round(self, endings: int) -> Iterator[Event]:
         """Settlements come first, so that nothing else delays one."""
@@ -178,6 +207,11 @@ class House:
                 due[house_move(bet, clock.now, self._depth, unwanted=unwanted)].append(bet)
         for bet in due["reveal"]:
             yield from self._push("reveal", bet, clock)
+        if channels := self.channels:
+            channels.wind_down(stopping=pool.closing, draining=draining)
+            yield from channels.settle()
+            if channels.needs_wallet:
+                pool.look_again()
         for bet in due["fund"]:
             pool.fund(bet, clock)
         ends = [(kind, bet) for kind in spends.ENDINGS for bet in due[kind]]
@@ -188,8 +222,9 @@ class House:
             pool.look_again()
             books.close_room(bet, bet.outcome or "")
         yield from pool.replenish(clock, paused=books.disk.ringing or self._lag.ringing)
+        yield from channels.open_channels(pool.wallet) if channels else ()
         # A funding that an earlier run left in the mempool is in nobody's books yet.
-        idle = draining and not (books.bets or books.searching or self._lag.ringing)
+        idle = draining and not (self._has_duties or books.searching or self._lag.ringing)
         drained = idle and not any(tx.payload for tx in self._chain.pending_spends(self._key))
         yield from books.save(force=drained)
         offered = [] if self._lag.ringing else pool.on_offer(clock)
@@ -225,9 +260,16 @@ class House:
         return spends.reveal(bet, prepare, self._key, fee_coins, most_added_fee(payout))
 
 
-def recover(chain: Chain, key: PrivateKey, folder: Path) -> Iterator[Event]:
-    """Make or mend a house's database from its key and the node's history. Nothing is sent."""
+def recover(
+    chain: Chain, key: PrivateKey, folder: Path, channels: ChannelPolicy = NO_NEW_CHANNELS
+) -> Iterator[Event]:
+    """Make or mend a house's database from its key and the node's history. Nothing is sent.
+
+    Bets in a channel never reach the chain, so channels can come only from their mirror.
+    """
     with closing(Books(chain, key, folder)) as books:
+        if keeper := keeper_for(chain, key, folder, channels, CONFIRMATION_DEPTH, Fraction(1)):
+            keeper.close()
         books.search_history()
         while books.searching:
             now = books.catch_up()
@@ -244,7 +286,7 @@ def _disposable(lobby: Path) -> Path:
     if lobby.name == LOBBY_FILE:
         return lobby
     if not lobby.is_file() or not lobby.stat().st_size:
-        if lobby.name not in (DATABASE_FILE, SECRET_FILE, DRAIN_FILE):
+        if lobby.name not in (DATABASE_FILE, STORE_FILE, SECRET_FILE, DRAIN_FILE):
             return lobby
     else:
         with suppress(InputError):

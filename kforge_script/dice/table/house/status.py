@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kforge_script.dice.bet import Bet, Phase, Step
+from kforge_script.dice.channel.store import Summary, read_summary
 from kforge_script.dice.events import timestamp
 from kforge_script.dice.table.house.store import Store, is_locked
 from kforge_script.tx import Address, ScriptPublicKey, mass_of
@@ -65,6 +66,7 @@ class Status:
     state: State
     seen_at: float
     unknown: bool
+    channels: Summary
 
     def count(self, phase: Phase) -> int:
         return sum(bet.phase == phase for bet in self.bets)
@@ -79,24 +81,24 @@ class Status:
 
     @property
     def locked(self) -> int:
-        return sum(map(locked, self.bets))
+        return sum(map(locked, self.bets)) + self.channels.locked
 
     @property
     def at_risk(self) -> int:
         """What is locked, and what a funding on its way or a reorg could yet lock."""
-        return sum(bet.room.amount for bet in self.bets)
+        return sum(bet.room.amount for bet in self.bets) + self.channels.locked
 
     @property
     def must_run_by(self) -> int | None:
         """The first score at which a player could claim a pot, were the house to stay away."""
+        deadlines = [
+            bet.deadline
+            if bet.phase == "revealed"
+            else self.daa_score + bet.room.terms.house_window
+            for bet in self.bets
+        ]
         return min(
-            (
-                bet.deadline or 0
-                if bet.phase == "revealed"
-                else self.daa_score + bet.room.terms.house_window
-                for bet in self.bets
-            ),
-            default=None,
+            filter(None, [*deadlines, self.channels.must_run_by(self.daa_score)]), default=None
         )
 
 
@@ -105,16 +107,18 @@ def read_status(folder: Path) -> Status:
         position, entries, damaged, closed, made = store.snapshot()
     bets = [entry.bet for entry in entries if entry.outcome is None]
     outcomes = Counter(closed) + Counter(bet.outcome for bet in bets if bet.outcome)
+    channels = read_summary(folder)
     recent = time.time() - position.seen_at < STALLED_SECONDS
     return Status(
         position.daa_score,
         bets,
         dict(outcomes),
-        made + sum(map(profit, bets)),
+        made + sum(map(profit, bets)) + channels.profit,
         (folder / DRAIN_FILE).exists(),
         ("running" if recent else "stalled") if is_locked(folder) else "stopped",
         position.seen_at,
         bool(position.searching or damaged),
+        channels,
     )
 
 
