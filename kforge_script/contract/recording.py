@@ -146,7 +146,9 @@ def explained(
     recorded = RecordedRun.of_input(tx, index, anatomy, oracle)
     if (recorded.run.error, recorded.run.script) != (problem.rule, anatomy.script):
         return problem
-    return problem._replace(message=f"{recorded.verdict}: {problem.message}")
+    in_words = recorded.failure and recorded.failure.successor  # two hashes would add nothing
+    detail = f"input {index} fails" if in_words else problem.message
+    return problem._replace(message=f"{recorded.verdict}: {detail}")
 
 
 def rejection(

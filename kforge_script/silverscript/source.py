@@ -20,7 +20,7 @@ from kforge_script.contract import (
     TemplateError,
 )
 from kforge_script.errors import InputError, KforgeError
-from kforge_script.script import Instruction, Opcode, assemble, instructions, push
+from kforge_script.script import CODES, OPCODES, Instruction, Opcode, assemble, instructions, push
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.silverscript.abi import SCALARS, Kind, Record, array_of, encode, type_of
 from kforge_script.silverscript.artifact import MAX_TYPE_DEPTH, Artifact
@@ -38,6 +38,7 @@ from kforge_script.silverscript.source_map import align, marked
 # Every contract ends by refusing a tag that no entry has.
 _NO_SUCH_ENTRY, _END_IF = assemble("OpElse OpReturn"), assemble("OpEndIf")
 _WHATEVER_THE_ARGUMENTS = re.compile(r": (syntax error|undefined|unknown|type mismatch)")
+_VERIFY = OPCODES[CODES["OpVerify"]]
 _SHORTEST_NAMED = 3  # a shorter push may equal an argument by chance
 
 
@@ -295,6 +296,8 @@ class SilverScript(Source):
     def all_code(self) -> Iterator[Sequence[tuple[Opcode, Site]]]:
         if (example := self._example) and example.code:
             yield [(instruction.opcode, site) for instruction, site in example.code]
+            # A check in a function that nobody calls has no code, and must not go unnoticed.
+            yield [(_VERIFY, _site(each)) for each in self.outline.statements if each.check]
 
 
 class _Arguments(dict[str, Any]):

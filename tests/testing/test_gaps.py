@@ -129,3 +129,35 @@ def test_a_failing_suite_is_not_mutated_and_a_named_template_is_measured_alone(p
 def test_measuring_nothing_is_a_gap(project):
     status, printed = project("--kforge-strict", test_idle="def test_idle(): pass")
     assert (status, "no test loaded a template" in printed) == (1, True)
+
+
+def test_silverscript_gaps_are_by_line_and_an_artifact_says_that_it_has_no_lines(project):
+    status, printed = project(
+        "--kforge-strict",
+        test_sil='''
+        from kaspa.experimental import silverscript
+        from kforge_script import Template, kas
+
+        TEXT = """contract C() {
+            function forgotten(int a) { require(a < 9, "small"); }
+            entry go(int a) {
+                if (a > 5)
+                    require(a != 7);
+                require(a != 8);  // redundant "so we say"
+            }
+        }"""
+
+        def test_go(ledger, alice):
+            for template in Template.parse(TEXT, "c"), Template.load(silverscript.compile(TEXT)):
+                covenant = template.compile()
+                covenant.spend(ledger.fund(covenant, kas(1)), "go", a=1, to=alice.address)
+        ''',
+    )
+    assert status == 1
+    for line in (
+        'c.sil:2  never seen to fail: "small"',
+        "c.sil:5  never run: require(a != 7);",
+        'c.sil:6  excused: "require(a != 8)" (redundant: so we say)',
+        "lines not measured: C (it has no source map)",
+    ):
+        assert line in printed
