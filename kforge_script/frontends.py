@@ -8,19 +8,29 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from kforge_script import template as kasm
+import kforge_templates
+
 from kforge_script.contract import Catalog, Source
 from kforge_script.errors import InputError
 from kforge_script.files import InMemory, StrPath, name_of, parse_json, read_text
-from kforge_script.template.library import MAX_SOURCE_SIZE, SHIPPED, label_of, source_in
+from kforge_script.template import MAX_SOURCE_SIZE, read_kasm
 
 MAX_ARTIFACT_SIZE = 32_000_000
 SILVERSCRIPT = re.compile(r"^[ \t]*(pragma\s+silverscript|contract\s+\w+\s*\()", re.MULTILINE)
 _JSON = re.compile(r'\s*{\s*"[^"]*"\s*:')
 
 
+_SHIPPED = Path(kforge_templates.__file__).parent
+
+
+@cache
+def _shipped_files() -> dict[str, Path]:
+    """SilverScript comes last, as recognising it may load the compiler."""
+    return {p.stem: p for kind in ("*.kasm", "*.sil") for p in sorted(_SHIPPED.glob(kind))}
+
+
 def shipped_names() -> list[str]:
-    return [*kasm.shipped_names(), *sorted(path.stem for path in SHIPPED.glob("*.sil"))]
+    return list(_shipped_files())
 
 
 def shipped_sources() -> Iterator[Source]:
@@ -30,8 +40,9 @@ def shipped_sources() -> Iterator[Source]:
 
 @cache
 def _shipped(name: str) -> Source:
-    path = SHIPPED / f"{name}.sil"
-    return sources_of(path)[0] if path.exists() else kasm.load_source(name)
+    [source] = _in_file(_shipped_files()[name])
+    source.facts = kforge_templates.FACTS.get(name)
+    return source
 
 
 def source_of(contract: Any) -> Source:
@@ -68,7 +79,8 @@ def sources_of(given: Any) -> list[Source]:
     return _in_file(given)
 
 
-def parse_source(text: str, name: str) -> Source:
+def parse_source(text: str, name: str = "template") -> Source:
+    """From text in either language. Imports are looked for in the current folder."""
     return _in_text(text, Path(f"{name}{'.sil' if SILVERSCRIPT.search(text) else '.kasm'}"))
 
 
@@ -100,12 +112,19 @@ def _in_file(file: StrPath) -> list[Source]:
 def _in_text(text: str, path: Path, texts: Mapping[str, str] | None = None) -> Source:
     if len(text) > MAX_SOURCE_SIZE:
         raise InputError(f"the template is larger than the limit of {MAX_SOURCE_SIZE:,} bytes")
+    label = _label(path) if texts is None else str(path)
     if path.suffix != ".sil" and not SILVERSCRIPT.search(text):
-        return source_in(text, path, texts)
+        return read_kasm(text, path, label, texts)
     from kforge_script.silverscript import SilverScript
 
-    source = SilverScript(path.stem, label_of(path), text)
-    return source if path.parent == SHIPPED else source.vetted()
+    source = SilverScript(path.stem, label, text)
+    return source if path.parent == _SHIPPED else source.vetted()
+
+
+def _label(path: Path) -> str:
+    if path.parent == _SHIPPED:
+        return path.name
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _in_artifact(document: Any, name: str = "the artifact") -> list[Source]:

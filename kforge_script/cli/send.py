@@ -9,10 +9,10 @@ from kforge_script.contract import rejection
 from kforge_script.dice.by_hand import require_deep_reveal
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError, UndecidedError
-from kforge_script.frontends import catalog_of
+from kforge_script.frontends import catalog_of, source_of
 from kforge_script.rules import check
 from kforge_script.script import pushed_items
-from kforge_script.template import load_source, recognise
+from kforge_script.template import recognise
 from kforge_script.tx import Coin, Input, Transaction, format_kas, kas, require_armed
 from kforge_script.tx.amounts import typed_kas
 
@@ -74,7 +74,7 @@ def _vet(chain: Node, tx: Transaction, max_fee: int | None) -> None:
 
 def _shows_house_seed(spend: Input) -> bool:
     items = pushed_items(spend.signature_script) or []
-    game = recognise(items[-1], [load_source("dice_game")]) if len(items) > 1 else None
+    game = recognise(items[-1], [source_of("dice_game")]) if len(items) > 1 else None
     return bool(game and game.values["revealed"])
 
 

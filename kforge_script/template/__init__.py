@@ -1,13 +1,6 @@
-"""The `.kasm` language, and the templates that ship with kforge."""
+"""The `.kasm` front end."""
 
 from kforge_script.contract import TemplateError, recognise
-from kforge_script.template.library import load_source, parse_source, shipped_names, shipped_sources
+from kforge_script.template.imports import MAX_SOURCE_SIZE, read_kasm
 
-__all__ = [
-    "TemplateError",
-    "load_source",
-    "parse_source",
-    "recognise",
-    "shipped_names",
-    "shipped_sources",
-]
+__all__ = ["MAX_SOURCE_SIZE", "TemplateError", "read_kasm", "recognise"]

@@ -9,9 +9,8 @@ from kforge_script import check
 from kforge_script.audit import audit, path_taken
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError
-from kforge_script.frontends import source_of
+from kforge_script.frontends import shipped_names, source_of
 from kforge_script.script import pushed_items
-from kforge_script.template import shipped_names
 from kforge_script.tx import Input, Outpoint, Transaction
 from tests.audit.shipped import bet, covenants, dice
 from tests.audit.words import ALICE, rules, script
@@ -33,7 +32,8 @@ def test_dice_branches_are_found_from_bytes_alone():
 def test_shipped_templates_are_clean_and_have_just_their_declared_branches():
     shipped = covenants()
     assert {each.contract.source.name for each in shipped} == set(shipped_names()) - {
-        "dice_channel"  # Its branches depend on a number, and tests/channel audits each state.
+        "dice_channel",  # Its branches depend on a number, and tests/channel audits each state.
+        *("recovery_vault", "token"),  # tests/templates audits these.
     }
     for each in shipped:
         named = audit(each.contract)

@@ -10,8 +10,8 @@ from kforge_script import inspect
 from kforge_script.covenant import Template
 from kforge_script.explain import trace_script
 from kforge_script.formats import read_entry
+from kforge_script.frontends import shipped_names
 from kforge_script.script import assemble, push
-from kforge_script.template import shipped_names
 from kforge_script.tx import HashType, PrivateKey, kas
 from tests.explain.bets import BRANCHES, bet, spend
 from tests.explain.spending import spending
@@ -78,8 +78,10 @@ def test_a_turn_that_the_transaction_decides():
 def test_every_shipped_template_is_read_back(name):
     samples = {"pubkey": KEY.public, "bytes32": bytes(32), "bool": True}
     samples["address"] = samples["key_address"] = KEY.address.script
+    samples["pubkey[2]"] = [KEY.public] * 2
     template = Template.load(name)
-    values = {n: samples.get(f.type.name, 700) for n, f in template.source.fields.items()}
+    fields = {n: f for n, f in template.source.fields.items() if not n.startswith("initial")}
+    values = {n: samples.get(f.type.name, 700) for n, f in fields.items()}
     view = only(template.compile(**values).script)
     assert (view.template, view.values) == (name, values)
 

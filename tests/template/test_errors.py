@@ -3,7 +3,8 @@
 import pytest
 
 from kforge_script.errors import InputError
-from kforge_script.template import TemplateError, load_source, parse_source
+from kforge_script.frontends import parse_source, source_of
+from kforge_script.template import TemplateError
 
 GO = "branch go()\n"
 TWO = "branch go(a: number, b: number)\n"
@@ -163,13 +164,13 @@ def test_an_error_in_an_import_names_that_file(tmp_path):
     }
     for name, message in expected.items():
         with pytest.raises(TemplateError, match=message):
-            load_source(tmp_path / f"{name}.kasm")
+            source_of(tmp_path / f"{name}.kasm")
 
 
 @pytest.mark.parametrize("name", ["htlk", "x" * 5_000])
 def test_an_unknown_name_lists_the_shipped_templates(name):
     with pytest.raises(InputError, match=r"no shipped template: .*dice_game"):
-        load_source(name)
+        source_of(name)
 
 
 def test_control_and_invisible_characters_are_marked():

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kforge_script.errors import InputError
-from kforge_script.template import load_source, parse_source, recognise
+from kforge_script.frontends import parse_source, source_of
+from kforge_script.template import recognise
 from kforge_script.tx import Address, PrivateKey, ScriptPublicKey
 
 KEY = PrivateKey(b"\x01" * 32)
@@ -162,7 +163,7 @@ def test_values_as_typed(kind, good, value, bad):
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
     path = tmp_path / "saved.kasm"
     path.write_bytes(SAMPLE.replace("    ", "\t").replace("\n", ending).encode(encoding))
-    contract = load_source(path).compile(VALUES)
+    contract = source_of(path).compile(VALUES)
     assert (contract.script, contract.site(0).place.line) == (bytes.fromhex(COMPILED), 10)
 
 

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule, run_state_machine_as_test
 
 from kforge_script import Template, kas
+from kforge_script.audit import audit
 from kforge_script.build import build
 from kforge_script.chain import find_utxos
 from kforge_script.testing import rejected
@@ -162,3 +163,8 @@ QUICK = settings(
 
 def test_the_supply_never_changes():
     run_state_machine_as_test(Supply, settings=QUICK)
+
+
+@pytest.mark.slow
+def test_the_audit_finds_nothing(token):
+    assert audit(token).findings == ()

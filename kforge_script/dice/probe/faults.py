@@ -18,9 +18,9 @@ from kforge_script.dice.rehearsal import Rehearsal
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.terms import Terms
 from kforge_script.engine import run_script
+from kforge_script.frontends import parse_source
 from kforge_script.rules import check
 from kforge_script.script import assemble, push
-from kforge_script.template import parse_source
 from kforge_script.tx import Input, Output, ScriptPublicKey, Transaction
 
 _TERMS = Terms()
