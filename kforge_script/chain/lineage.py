@@ -22,6 +22,7 @@ from kforge_script.covenant import Covenant
 from kforge_script.errors import InputError
 from kforge_script.frontends import catalog_of
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction
+from kforge_script.tx.transaction import genesis_id
 
 # A node's UTXO index runs a moment ahead of its blocks, or behind them.
 _ATTEMPTS, _PAUSE_SECONDS = 10, 0.2
@@ -102,10 +103,9 @@ class _Lineage:
 
     def _read(self, block: Block) -> None:
         for tx in filter(self._touches, block.transactions):
-            lacks_utxos = block.hash != _TIP and tx.coins is None
-            self._follow(
-                self._chain.with_spent_utxos(block.hash, tx) if lacks_utxos else tx, block.hash
-            )
+            if block.hash != _TIP and tx.coins is None:
+                tx = self._chain.with_spent_utxos(block.hash, tx)
+            self._follow(tx, block.hash)
 
     def _is_own(self, coin: Coin | None) -> bool:
         if coin is None:
@@ -131,7 +131,16 @@ class _Lineage:
                 if index in contracts:
                     self._contracts[output.script] = contracts[index]
         self._seen |= {coin.outpoint: coin for coin in made}
-        self._steps.append(_Step(block, {i.outpoint for i in tx.inputs}, made, not own))
+        self._steps.append(_Step(block, {i.outpoint for i in tx.inputs}, made, self._starts(tx)))
+
+    def _starts(self, tx: Transaction) -> bool:
+        """An id is the hash of its first outputs. An address starts anew with each payment."""
+        bound = {i: o.covenant for i, o in enumerate(tx.outputs) if o.covenant}
+        own = {
+            i: each.authorizing_input for i, each in bound.items() if each.covenant_id == self._id
+        }
+        authors = set(own.values()) & set(range(len(tx.inputs)))
+        return self._id is None or any(genesis_id(tx, a, list(own)) == self._id for a in authors)
 
     def _descends(self, coin: Coin, contract: Contract | None, spent: Iterable[Coin]) -> bool:
         """By the id that it carries on, or else by differing from the first in state alone."""
@@ -154,7 +163,7 @@ class _Lineage:
         unlisted = [coin for coin in live.values() if coin.script.kind is None]
         found = Holdings(map(self._held, [*coins, *unlisted]))
         unmoved = self._id is None and bool(coins)
-        found.complete = unmoved or any(step.starts or self._id is None for step in self._steps)
+        found.complete = unmoved or any(step.starts for step in self._steps)
         return found, live.keys() <= {each.coin.outpoint for each in found}
 
     def _held(self, coin: Coin) -> Held:

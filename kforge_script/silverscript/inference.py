@@ -89,9 +89,8 @@ class Inference:
         if not len(ours) == len(target) == _agreement(ours, target):
             return None
         other = sample(leaf, 1)
-        for before, after, wanted in zip(
-            ours, self._code({**guess, name: other}), target, strict=False
-        ):
+        changed = self._code({**guess, name: other})
+        for before, after, wanted in zip(ours, changed, target, strict=False):
             if before.item != after.item and leaf.decode(after.item or b"", False) == other:
                 return leaf.decode(wanted.item or b"", False)
         return None

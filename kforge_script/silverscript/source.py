@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -19,6 +20,7 @@ from kforge_script.contract import (
     SourceMap,
     TemplateError,
 )
+from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.script import CODES, OPCODES, Instruction, Opcode, assemble, instructions, push
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
@@ -89,9 +91,8 @@ class Build:
     def _labels(self) -> dict[bytes | None, str]:
         names: dict[bytes | None, str] = {}
         kind = self.source.constructor(self.arguments)
-        for (name, _), item in zip(
-            kind.leaves(""), encode(kind, self.arguments, False), strict=True
-        ):
+        items = encode(kind, self.arguments, fixed=False)
+        for (name, _), item in zip(kind.leaves(""), items, strict=True):
             if len(item) >= _SHORTEST_NAMED and name not in self.source.initialisers:
                 names[item] = "" if item in names else name
         return names
@@ -164,13 +165,14 @@ class SilverScript(Source):
         kind: Kind | None = SCALARS.get(declared.base)
         structs = {"State": self.outline.state, **self.outline.structs}
         if kind is None:
-            if declared.base not in structs or depth > MAX_TYPE_DEPTH:
-                raise TemplateError(
-                    declared.place, f"`{declared.base}` is no type, or holds itself"
-                )
-            members = structs[declared.base]
+            members = structs.get(declared.base)
+            if not members or depth > MAX_TYPE_DEPTH:
+                reason = f"`{declared.base}` is no type, or holds itself"
+                raise TemplateError(declared.place, reason)
             kinds = (self._kind(each, arguments, depth + 1) for each in members)
             kind = Record(declared.base, tuple(zip((m.name for m in members), kinds, strict=True)))
+            if len(list(kind.leaves(""))) > MAX_STACK_ITEMS:
+                raise TemplateError(declared.place, f"`{declared.base}` does not fit on a stack")
         for written in declared.lengths:
             length = str(arguments.get(written, self.outline.constants.get(written, written)))
             count = int(length) if length.isdecimal() and len(length) < 10 else None
@@ -220,7 +222,7 @@ class SilverScript(Source):
         values, pushes = {}, {}
         for name, kind in self.constructor(build.arguments).members:
             if name in known and name not in self.initialisers:
-                values[name] = build.arguments[name]
+                values[name] = deepcopy(build.arguments[name])  # the build is shared
                 pushes[name] = b"".join(map(push, encode(kind, values[name], fixed=False)))
         values, pushes = {**values, **in_state.values}, {**pushes, **in_state.pushes}
         return Built(self, in_state.script, values, pushes, build)

@@ -57,14 +57,15 @@ def test_a_covenant_without_an_id_is_followed_by_its_state(ledger, alice, bob, c
     ]
 
 
-def test_a_search_that_missed_the_start_says_so(alice):
-    ledger, zero = Ledger(), COUNTER.compile(count=0, owner=alice)
+def test_a_search_that_missed_the_start_says_so(ledger, alice):
+    zero = COUNTER.compile(count=0, owner=alice)
     coin, purse = started(ledger, zero, alice)
+    ledger.mine()
     late = ledger.tip()
     counted(ledger, zero, coin, alice, purse)
     found = find_utxos(ledger, coin.covenant_id, since=late)
     assert (states(found), found.complete) == ([{"count": 1}], False)
-    assert not find_utxos(ledger, bytes(range(32))).complete
+    assert not find_utxos(ledger, bytes(range(32)), since=late).complete
 
 
 def test_a_reorg_takes_the_state_back(alice):
