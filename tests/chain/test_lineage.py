@@ -63,6 +63,7 @@ def test_a_search_that_missed_the_start_says_so(ledger, alice):
     ledger.mine()
     late = ledger.tip()
     counted(ledger, zero, coin, alice, purse)
+    ledger.mine()
     found = find_utxos(ledger, coin.covenant_id, since=late)
     assert (states(found), found.complete) == ([{"count": 1}], False)
     assert not find_utxos(ledger, bytes(range(32)), since=late).complete

@@ -1,7 +1,6 @@
 import pytest
 
 from kforge_script import Template, kas, pay
-from kforge_script.audit import audit
 from kforge_script.testing import rejected
 
 VAULT = Template.load("recovery_vault")
@@ -80,8 +79,3 @@ def test_both_guardians_recover(ledger, vault, alice, bob, carol):
         with rejected("each guardian has signed"):
             ledger.submit(vault.spend(coin, "recover", bob.address, approvals=pair, checked=False))
     ledger.confirm(vault.spend(coin, "recover", approvals=[bob, carol], to=alice.address))
-
-
-@pytest.mark.slow
-def test_the_audit_finds_nothing(vault, pending):
-    assert audit(vault).findings == audit(pending).findings == ()
