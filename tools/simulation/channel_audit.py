@@ -9,8 +9,6 @@ from kforge_script.tx import kas
 from tools.simulation.channels import DEPOSIT, TABLE
 from tools.simulation.rooms import DEPTH
 
-RESERVE = kas("0.3")
-
 # For a whole channel: a side's reserve pays for all but the funding.
 MOST_FEES = kas("0.31")
 
@@ -56,8 +54,8 @@ class Wire:
     """Sees what honest players sign, and each seed that the honest house shows, on or off chain."""
 
     def __init__(self, house):
-        self._house, self._signed, self._fundings = house, {}, {}
-        self.shown, self.ids = defaultdict(dict), {}
+        self._house, self._signed = house, {}
+        self.shown = defaultdict(dict)
 
     def on_request(self, request):
         if request["type"] == "bet":
@@ -121,7 +119,10 @@ def check_player(truth, player, houses, tally):
         )
         name = _id_in(trail[1].witness(0)[-1], path)
         bets = [bytes.fromhex(each["bet"]["data"]) for each in entries if each["type"] == "bet"]
-        balance = _balance_after(name, key, bets[-1]) if bets else DEPOSIT
+        balance = DEPOSIT
+        for bet in bets:
+            assert _number(bet, 8) == balance, "a player took a voucher for a wrong balance"
+            balance = _balance_after(name, key, bet)
         # A house may drop an unanswered bet that nobody claims within the grace.
         if bets and player.was_too_late:
             balance = min(balance, _number(bets[-1], 8))

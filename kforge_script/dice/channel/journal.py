@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -78,8 +79,16 @@ def read_entries(path: Path) -> list[Entry]:
     return list(parse_entries(read_text(path, MAX_RECEIPT_SIZE), path))
 
 
-def receipt_path(path: Path) -> Path:
-    return path.with_suffix(".receipt.json")
+def read_latest(path: Path) -> list[Entry]:
+    """The first entry, and the last results and `seen`s: all that a watcher needs."""
+    first, *rest = read_text(path, MAX_RECEIPT_SIZE).lstrip().splitlines(keepends=True) or [""]
+    kept = {
+        number
+        for kind in ('"result"', '"seen"')
+        # Two of each, as the very last may be cut short.
+        for number in islice((n for n in reversed(range(len(rest))) if kind in rest[n]), 2)
+    }
+    return list(parse_entries(first + "".join(rest[number] for number in sorted(kept)), path))
 
 
 class Journal:
@@ -153,7 +162,7 @@ class Journal:
         self._hold()
 
     def save_receipt(self, receipt: Receipt) -> Path:
-        path = receipt_path(self.path)
+        path = self.path.with_suffix(".receipt.json")
         write_file(path, json.dumps(receipt.to_dict(), indent=1) + "\n")
         return path
 

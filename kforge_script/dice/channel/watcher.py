@@ -6,12 +6,15 @@ from pathlib import Path
 from kforge_script.chain import Chain, Clock, Follower, NodeError
 from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.history import Entry, History, last_of
-from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_entries
+from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_latest
 from kforge_script.dice.channel.narration import about, progress_of
 from kforge_script.dice.channel.on_chain import Courier, catch_up, last_seen
 from kforge_script.dice.events import Event
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.formats import Fields
+
+# In DAA score. The blocks since such an ending are not worth reading.
+_LONG_ENDED = 6_000
 
 
 class Watcher:
@@ -39,7 +42,8 @@ class Watcher:
         channel, cursor = last_seen(self._chain, history, last_of("seen", entries))
         behind = Follower[Channel](self._chain, cursor)
         behind.put(terms.id, channel)
-        catch_up(behind, until_ended=True)
+        if channel.coin or not channel.is_deep(self._chain.daa_score(), _LONG_ENDED):
+            catch_up(behind, until_ended=True)
         self._histories[terms.id], self._shown[terms.id] = history, channel
         self._follower.move(terms.id, behind.trails[terms.id])
         phase = behind.trails[terms.id].phase
@@ -84,7 +88,7 @@ class Files:
                 if path in self._read and self._read[path] == stamp:
                     continue
                 try:
-                    yield from self._watcher.guard(read_entries(path))
+                    yield from self._watcher.guard(read_latest(path))
                 except NodeError:
                     raise
                 except KforgeError as error:
