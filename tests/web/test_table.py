@@ -1,15 +1,21 @@
 import json
 from decimal import Decimal
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 from selenium.webdriver import Keys
+from websockets.sync.server import serve
 
-from kforge_script import kas
+from kforge_script import PrivateKey, kas
 from kforge_script.chain import Simnet
 from kforge_script.dice.channel import ChannelError, SignedBet
 from kforge_script.dice.channel.terms import RESERVE
 from kforge_script.formats import Fields
 from kforge_script.web.browser.games import Practice, _chance_of, _roll_shown
+from tests.chain.links import Link
 from tests.conftest import installed
 from tests.web.browser import MARKUP
 from tests.web.house import BUSY, LiveHouse
@@ -128,8 +134,7 @@ def test_a_real_channel_through_a_reload_and_a_second_tab(table, house, kforge, 
     table.assert_accessible("connect")
     table.press(Keys.ENTER)
     table.reaches("deposit")
-    advertised = table.terms()
-    assert advertised["House edge"] == "1%"
+    assert table.terms()["House edge"] == "1%"
     table.assert_accessible("deposit")
 
     table.deposit(house, "0.5")
@@ -139,6 +144,8 @@ def test_a_real_channel_through_a_reload_and_a_second_tab(table, house, kforge, 
     assert kas("0.49") < returned < kas("0.5")
 
     table.deposit(house, 100)
+    table.type("#amount", "6o" + Keys.ENTER)
+    table.until(lambda: not table.find("#accept").is_displayed())
     table.type("#amount", "60" + Keys.ENTER)
     table.shows("#terms dd", "60 KAS")
     table.assert_accessible("offer")
@@ -154,6 +161,7 @@ def test_a_real_channel_through_a_reload_and_a_second_tab(table, house, kforge, 
     table.reaches("waiting")
     browser.refresh()
     table.reaches("waiting")
+    table.assert_accessible("waiting")
     house.blocks_a_turn, answering[0] = 1, True
     table.reaches("playing")
     assert table.bets == 21
@@ -224,3 +232,72 @@ def test_dice_claim_finishes_from_the_recovery_file(table, site_url, house, kfor
     assert finished.status == 0, finished
     assert RESERVE - kas("0.05") < table.held_by_payee(house) - sompi(balance) < RESERVE
     table.reaches("finished")
+
+
+def serving(server):
+    Thread(target=server.serve_forever, daemon=True).start()
+    return server.socket.getsockname()[1]
+
+
+def as_mainnet(connection):
+    about = {"networkId": "mainnet", "hasUtxoIndex": True, "isSynced": True}
+    for text in connection:
+        connection.send(json.dumps({"id": json.loads(text)["id"], "params": about}))
+
+
+@pytest.fixture
+def static_url(kforge, tmp_path):
+    """The written site, in a folder of a host that knows nothing of it."""
+    assert kforge("web", "--out", tmp_path / "host" / "dice").status == 0
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path / "host")
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        yield f"http://127.0.0.1:{serving(server)}/dice/"
+        server.shutdown()
+
+
+@pytest.mark.slow
+def test_slips_a_lost_node_and_idleness_on_a_static_host(table, static_url, house):
+    table.sit_down(static_url, house)
+    good = {"node": house.simnet.json_url, "house": house.url, "payee": str(table.payee)}
+    with serve(as_mainnet, "127.0.0.1", 0) as mock:
+        mainnet = f"ws://127.0.0.1:{serving(mock)}"
+        for field, text, words in (
+            ("node", mainnet, "--arm-mainnet"),
+            ("node", house.simnet.url, "JSON port"),
+            ("house", static_url, "cannot be reached"),
+            ("payee", str(PrivateKey.generate("testnet-10").address), "simnet"),
+        ):
+            table.type(f"[name={field}]", text + Keys.ENTER)
+            table.shows("#connect-dialog .error", words)
+            table.type(f"[name={field}]", good[field])
+    with Link(SimpleNamespace(url=house.simnet.json_url)) as link:
+        table.type("[name=node]", link.url + Keys.ENTER)
+        table.play_with(house, 10)
+    table.shows("[data-text=trouble]", link.url)
+    table.assert_accessible("trouble")
+    table.find("#go").click()
+    table.shows("#refusal", "no bet is made")
+    table.find(".notice [data-opens]").click()
+    table.type("#node-dialog input", house.simnet.json_url + Keys.ENTER)
+    table.until(lambda: not table.find("#node-dialog").is_displayed())
+    table.reaches("playing")
+
+    house.blocks_a_turn = 300
+    table.shows("#log", "No bet has come")
+    house.blocks_a_turn = 5
+    table.reaches("finished")
+    table.browser.refresh()
+    table.reaches("finished")
+    assert kas("9.98") < table.held_by_payee(house) == sompi(table.find("#paid").text)
+    table.find("#done").click()
+    table.shows("#balance", "1,000.00")
+
+
+@pytest.mark.slow
+def test_storage_takes_one_line_for_a_number(table, site_url):
+    table.browser.get(site_url)
+    script = """import("./storage.js").then(async ({ appendLine, readLines }) => {
+        const tries = await Promise.allSettled(["a", "b"].map((text) => appendLine("j", 0, text)));
+        arguments[0]([...tries.map((each) => each.status), await readLines("j")]);
+    });"""
+    assert table.browser.execute_async_script(script) == ["fulfilled", "rejected", '["a"]']

@@ -220,9 +220,9 @@ class RealGame(Game):
             return 1000 * self._heard_at + (score - now) * MILLISECONDS_PER_SCORE
 
         times = {"depth": min(1, (now - channel.moved_at) / client.waits.depth)}
-        if channel.phase == "claimed":
+        if channel.phase == "claimed" and channel.is_deep(now, client.waits.depth):
             times["forfeitAt"] = moment(channel.deadline or now)
-        elif channel.phase != "ended":
+        elif channel.phase in ("open", "noticed"):
             # At worst, the house gives notice of an old bet the moment that the player leaves.
             times["returnBy"] = moment(channel.deadline or now + self.terms.grace)
         return times
