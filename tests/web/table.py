@@ -7,6 +7,10 @@ from tests.web.browser import Page
 
 
 class Table(Page):
+    def __init__(self, browser):
+        super().__init__(browser)
+        self.payee = PrivateKey.generate().address
+
     def reaches(self, stage):
         self.until(lambda: self.run("return document.body.dataset.stage") == stage)
 
@@ -27,7 +31,6 @@ class Table(Page):
         self.run("document.getElementById('manual').click()")  # even if the table has gone
 
     def sit_down(self, url, house):
-        self.payee = PrivateKey.generate().address
         self.open(
             f"{url}#{urlencode({'house': house.url, 'node': house.simnet.json_url})}", "playing"
         )

@@ -1,9 +1,11 @@
 import json
+import subprocess
 from decimal import Decimal
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from types import SimpleNamespace
+from urllib.request import urlopen
 
 import pytest
 from selenium.webdriver import Keys
@@ -218,9 +220,29 @@ def test_a_house_that_stalls_on_a_lost_bet_forfeits(table, site_url, house, kfor
     assert pot - kas("0.05") < table.held_by_payee(house) == sompi(table.find("#paid").text) < pot
 
 
+@pytest.fixture
+def command_house(house, tmp_path):
+    """`kforge dice house`, on the chain that `house` mines."""
+    (key := PrivateKey.generate()).save(tmp_path / "house.key")
+    house.pay(key, kas(1000))
+    command = ["kforge", "dice", "house", "--key", tmp_path / "house.key", "--json", "--web"]
+    command += ["--dir", tmp_path / "books", "--node", house.simnet.url, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            yield next(each["url"] for each in map(json.loads, process.stdout) if "url" in each)
+        finally:
+            process.terminate()
+
+
 @pytest.mark.slow
-def test_dice_claim_finishes_from_the_recovery_file(table, site_url, house, kforge, tmp_path):
-    table.sit_down(site_url, house)
+def test_the_house_serves_the_table_and_dice_claim_takes_its_recovery_file(
+    table, house, command_house, kforge, tmp_path
+):
+    table.open(command_house, "playing")
+    table.find("#for-real").click()
+    assert table.find("[name=house]").get_attribute("value") == f"{command_house}/"
+    table.type("[name=node]", house.simnet.json_url)
+    table.type("[name=payee]", str(table.payee))
     table.press(Keys.ENTER)
     table.play_with(house, 10)
     table.autoplay(3)
@@ -232,6 +254,8 @@ def test_dice_claim_finishes_from_the_recovery_file(table, site_url, house, kfor
     assert finished.status == 0, finished
     assert RESERVE - kas("0.05") < table.held_by_payee(house) - sompi(balance) < RESERVE
     table.reaches("finished")
+    with urlopen(command_house) as lobby:
+        assert "rooms" in json.load(lobby)
 
 
 def serving(server):

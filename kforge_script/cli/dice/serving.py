@@ -15,6 +15,7 @@ from kforge_script.dice.channel import Table
 from kforge_script.dice.channel.keeper import ChannelPolicy
 from kforge_script.dice.channel.terms import MAX_POT
 from kforge_script.dice.table import Event, House
+from kforge_script.errors import InputError
 from kforge_script.tx import Coin, ScriptPublicKey
 from kforge_script.tx.amounts import typed_kas
 
@@ -33,6 +34,7 @@ class ChannelOptions:
 
     Args:
         listen: Serve the lobby, channels and a health check at HOST:PORT.
+        web: Also serve the dice table for browsers there. Building it needs npm.
         mirror: A second database on another disk, which has each bet before its answer.
         trust_channels: Your word that no channel was played after the databases were last written.
         leverage: Back each channel with this many times its deposit.
@@ -43,6 +45,7 @@ class ChannelOptions:
     """
 
     listen: str | None = None
+    web: bool = False
     mirror: Path | None = None
     trust_channels: bool = False
     leverage: int = _USUAL.leverage
@@ -70,12 +73,16 @@ class ChannelOptions:
     def listener(self, arm_mainnet: bool) -> Iterator[Listener | None]:
         """Taken before the house starts, so that a port in use opens no room."""
         if self.listen is None:
+            if self.web:
+                raise InputError("--web needs --listen HOST:PORT")
             yield None
             return
+        from kforge_script.cli.web import site_for
         from kforge_script.dice.channel.server import bind
+        from kforge_script.web.server import house_routes
 
         with bind(self.listen) as bound:
-            yield Listener(bound, [])
+            yield Listener(bound, house_routes(site_for(arm_mainnet)) if self.web else [])
 
 
 NO_CHANNELS = ChannelOptions()
