@@ -1,6 +1,6 @@
 """Run scenarios in full, each on a new node: `python -m tools.table [NAME ...]`.
 
-The benchmarks, `bet_time` and `many_rooms`, need an idle Linux machine.
+The benchmarks, `bet_time`, `many_rooms` and `following`, need an idle Linux machine.
 """
 
 import argparse
@@ -20,6 +20,7 @@ SCENARIOS = {
         *(runs.many_bets, runs.crashes, runs.dead_players, runs.cheats, runs.crowded),
         *(runs.secrets, runs.real_reorg, benchmark.bet_time, benchmark.many_rooms),
         channels.channel_kills,
+        benchmark.following,
     )
 }
 

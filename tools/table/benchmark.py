@@ -2,12 +2,15 @@
 
 import re
 import statistics
+import subprocess
+import sys
 import time
 from pathlib import Path
 
+from kforge_script.build import Spend, build, pay
 from kforge_script.dice import Bet
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
-from kforge_script.tx import kas
+from kforge_script.tx import ScriptPublicKey, kas
 from tools.table import tricks
 
 RATE = 10
@@ -32,6 +35,51 @@ def bet_time(stage, bets=3):
     stage.open_rooms(5)
     seconds = [_timed_bet(stage, key) for _ in range(bets)]
     return {"two depths": 2 * stage.depth / RATE, "seconds": _spread(seconds)}
+
+
+_READER = """
+import itertools, sys, time
+from kforge_script.chain import Follower, Node
+
+with Node(sys.argv[1]) as node:
+    seen, start = itertools.count(), time.monotonic()
+    follower = Follower(node, bytes.fromhex(sys.argv[2]))
+    follower.on_transaction = lambda tx, block: next(seen)
+    follower.sync()
+    peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+    print(next(seen), time.monotonic() - start, peak // 1_000)
+"""
+
+
+def _fill_blocks(node, coins, rounds, payee):
+    for _ in range(rounds):
+        for index, coin in enumerate(coins):
+            node.submit(tx := build([Spend(coin, [b"\x51"])], change=coin.script, checked=False))
+            coins[index] = tx.coin(0)
+        node.mine(1, payee)
+    node.mine(2)
+
+
+def following(stage, transactions=60_000):
+    """A new process catches up on busy blocks: a third, all, and more with OpTrue rewards."""
+    node, key, width = stage.chain, stage.new_key(kas(8_100)), 200
+    outputs = [pay(ScriptPublicKey.pay_to_script(b"\x51"), kas(40))] * width
+    coins = node.confirm(build(outputs=outputs, payer=key, coins=stage.coins(key)))[:width]
+    report, start, third = {}, node.tip(), transactions // 3 // width
+
+    def measure(name, since):
+        command = [sys.executable, "-c", _READER, node.url, since.hex()]
+        count, seconds, peak = map(float, subprocess.check_output(command).split())
+        report[name] = {"transactions": count, "a second": round(count / seconds), "peak MB": peak}
+
+    _fill_blocks(node, coins, third, None)
+    measure("a third", start)
+    _fill_blocks(node, coins, 2 * third, None)
+    measure("all", start)
+    start = node.tip()
+    _fill_blocks(node, coins, third, ScriptPublicKey(b"\x51"))
+    measure("with OpTrue rewards", start)
+    return report
 
 
 def _settlement_delay(stage, key, bet):
