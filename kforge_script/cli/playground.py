@@ -58,6 +58,7 @@ def examine(
     values: Mapping[str, str] | None = None,
     utxos: str = "",
     contract: str = "",
+    transaction: int | None = None,
     index: int | None = None,
     width: int = 100,
 ) -> Reply:
@@ -67,7 +68,8 @@ def examine(
     with TemporaryDirectory() as folder, chdir(folder), captured() as lines:
         try:
             kind, file = _saved("input", text)
-            views = reply["views"] = _VIEWS[kind]
+            views = _VIEWS[kind]
+            reply |= {"kind": kind, "views": views}
             view = reply["view"] = view if view in views else views[0]
             pairs, sampled = [], False
             if kind == "template":
@@ -79,7 +81,7 @@ def examine(
             if view == "compile":
                 _show_compiled(Covenant(*compile_typed(source_of(file), pairs, None)), sampled)
             else:
-                reply |= _run(view, kind, file, pairs, utxos, contract, index)
+                reply |= _run(view, kind, file, pairs, utxos, contract, (index, transaction))
         except KforgeError as error:
             reply["error"] = harmless(str(error))
     styled = [[[plain(s), "" if isinstance(s, str) else s[1]] for s in line] for line in lines]
@@ -98,7 +100,13 @@ def _saved(name: str, text: str) -> tuple[str, str]:
 
 
 def _run(
-    view: str, kind: str, file: str, pairs: list[str], utxos: str, contract: str, index: int | None
+    view: str,
+    kind: str,
+    file: str,
+    pairs: list[str],
+    utxos: str,
+    contract: str,
+    chosen: tuple[int | None, int | None],
 ) -> Reply:
     known: dict[str, list[str]] = {"template": [], "artifact": []}
     if contract.strip():
@@ -108,7 +116,7 @@ def _run(
         known[its_kind].append(its_file)
     listing = _saved("utxos", utxos)[1] if utxos.strip() else None
     if view == "steps":
-        found = traced(file, catalog_of(*known.values()), NO_ANSWERS, index, utxos=listing)
+        found = traced(file, catalog_of(*known.values()), NO_ANSWERS, *chosen, listing)
         return {"trace": trace_data(found, NO_ANSWERS)}
     options: dict[str, Any] = known
     if view == "check":

@@ -36,6 +36,14 @@ def test_a_view_is_what_its_command_prints(kforge, tmp_path):
     assert printed(examine(text, "check")) + "\n" == kforge("check", file).out
 
 
+def test_any_input_of_any_transaction_can_be_stepped_through():
+    spends = [spend("PLAYER_REVEAL"), spend("DICE_JOIN")]
+    text = "\n".join(json.dumps(write_transaction(tx)) for tx in spends)
+    found = examine(text, "steps", transaction=1, index=1)["trace"]
+    assert (found["transaction"], found["subject"]) == (spends[1].id.hex(), "input 1")
+    assert "no input 9" in examine(text, "steps", transaction=1, index=9)["error"]
+
+
 def test_a_template_has_an_address_only_once_no_sample_is_in_it():
     text, key = (
         "param owner: pubkey\nbranch go(s: signature)\n$owner OpCheckSig",

@@ -1,7 +1,12 @@
 import gzip
+import inspect
 import json
 import random
+import re
 import subprocess
+import sys
+from importlib import import_module
+from types import ModuleType
 from urllib.request import Request, urlopen
 
 import pytest
@@ -34,6 +39,8 @@ def outcome(name, *parts):
         result = getattr(curve, name)(*parts)
     except ScriptError as error:
         return str(error)
+    except ValueError:
+        return "unreadable"
     return result.hex() if isinstance(result, bytes) else result
 """
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
@@ -93,6 +100,8 @@ def cryptography_cases():
         yield "compressed_key", secret
         yield "sign_schnorr", digest, secret, entropy
         yield "sign_ecdsa", digest, secret
+        der = curve.to_der(curve.sign_ecdsa(digest, secret))
+        yield from (("from_der", each) for each in (der, der[:-1], der + b"\0", b""))
         for name, signature, own in (
             ("verify_schnorr", curve.sign_schnorr(digest, secret, entropy), key[1:]),
             ("verify_ecdsa", curve.sign_ecdsa(digest, secret), key),
@@ -102,8 +111,17 @@ def cryptography_cases():
             forms = [signature, negated, signature[1:], signature + b"\x01", b""]
             forms += [form for each in edges for form in (r + each, each + s)]
             yield from ((name, form, digest, own) for form in forms)
+            yield from ((other, form) for form in forms for other in ("with_low_s", "to_der"))
             keys = [own[:-32] + each for each in edges] + [b"", key, key[1:], b"\x04" + key[1:]]
             yield from ((name, signature, digest, each) for each in keys)
+
+
+def test_the_stand_in_has_all_that_we_use_of_libsecp256k1(monkeypatch):
+    monkeypatch.setitem(sys.modules, "services", ModuleType("services"))
+    stand_in = import_module("kforge_script.web.browser.standins.btclib_secp256k1")
+    used = set(re.findall(r"\b(dsa|keys|ssa|xonly)\.(\w+)\(", inspect.getsource(curve)))
+    assert len(used) > 5
+    assert [name for part, name in used if not hasattr(getattr(stand_in, part), name)] == []
 
 
 @pytest.mark.slow

@@ -4,20 +4,22 @@ import { runPython } from "./runtime.js";
 import { stepper } from "./stepper.js";
 
 const TITLES = { check: "Check", inspect: "Inspect", steps: "Step through", paths: "Paths", compile: "Bytes and costs" };
-const TEXTS = ["text", "utxos", "contract"];
+const TEXTS = ["text", "utxos", "contract"], CHOICES = ["transaction", "index"];
 const CHARACTER_WIDTH = 7.6;
 
 const call = runPython("kforge_script.cli.playground");
-let view = "", values = {}, index = null, running = false, stale = false;
+let view = "", values = {}, running = false, stale = false;
 
-const state = () => ({ ...Object.fromEntries(TEXTS.map((id) => [id, byId(id).value])), view, values, index });
+const chosen = (id) => (/^\d{1,9}$/.test(byId(id).value) ? Number(byId(id).value) : null);
+const state = () => Object.fromEntries([
+  ...TEXTS.map((id) => [id, byId(id).value]), ...CHOICES.map((id) => [id, chosen(id)]), ["view", view], ["values", values],
+]);
 
 // What a link holds is anyone's, so each part is made into the type that is expected.
 function load(given) {
-  for (const id of TEXTS) byId(id).value = String(given[id] ?? "");
+  for (const id of [...TEXTS, ...CHOICES]) byId(id).value = String(given[id] ?? "");
   view = String(given.view ?? "");
   values = Object.fromEntries(Object.entries(given.values ?? {}).map(([name, value]) => [name, String(value)]));
-  index = Number.isSafeInteger(given.index) ? given.index : null;
   byId("more").open = Boolean(given.utxos || given.contract);
   drawFields([]);
   return update();
@@ -43,8 +45,9 @@ function showError(text) {
   byId("error").firstChild.textContent = text ?? "";
 }
 
-function draw({ views = [], view: shown, fields = [], lines = [], trace, error }) {
+function draw({ kind, views = [], view: shown, fields = [], lines = [], trace, error }) {
   showError(error);
+  byId("choice").hidden = !(kind === "transaction" && shown === "steps");
   const hadFocus = byId("views").contains(document.activeElement);
   byId("views").replaceChildren(...views.map((name) =>
     element("button", { "aria-pressed": name === shown, onclick: () => update((view = name)) }, TITLES[name])));
@@ -54,7 +57,7 @@ function draw({ views = [], view: shown, fields = [], lines = [], trace, error }
   const printed = element(`pre.panel.lines.${shown ?? ""}`, { tabindex: 0, role: "group", "aria-label": "Output" });
   for (const span of spans) printed.append(span);
   const welcome = element("p.panel.welcome", "See whether a node would take a transaction, what each byte of it is, and why a script fails.");
-  byId("result").replaceChildren(trace ? stepper(trace, (other) => update((index = other))) : lines.length ? printed : error ? "" : welcome);
+  byId("result").replaceChildren(trace ? stepper(trace, (other) => update((byId("index").value = other))) : lines.length ? printed : error ? "" : welcome);
 }
 
 let drawnFields;
@@ -77,7 +80,8 @@ async function followLink() {
   }
 }
 
-for (const id of TEXTS) byId(id).oninput = () => update((index = null));
+for (const id of [...TEXTS, ...CHOICES]) byId(id).oninput = update;
+byId("text").onpaste = () => CHOICES.forEach((id) => (byId(id).value = ""));
 for (const button of byId("examples").querySelectorAll("button")) {
   button.onclick = async () => load({ ...(await call("example", { name: button.dataset.example })), view: button.dataset.view });
 }

@@ -5,6 +5,13 @@ import services
 _ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 
 
+def _scalars(signature: bytes) -> tuple[int, int]:
+    r, s = int.from_bytes(signature[:32]), int.from_bytes(signature[32:])
+    if len(signature) != 64 or max(r, s) >= _ORDER:
+        raise ValueError
+    return r, s
+
+
 class keys:
     @staticmethod
     def prvkey_verify(secret: bytes) -> bool:
@@ -45,7 +52,21 @@ class dsa:
 
     @staticmethod
     def verify(digest: bytes, key: bytes, signature: bytes, *, compact: bool) -> bool:
-        largest = max(int.from_bytes(signature[:32]), int.from_bytes(signature[32:]))
-        if len(signature) != 64 or largest >= _ORDER or not keys.pubkey_verify(key):
+        _scalars(signature)
+        if not keys.pubkey_verify(key):
             raise ValueError
         return bool(services.verifyEcdsa(signature.hex(), digest.hex(), key.hex()))
+
+    @staticmethod
+    def to_der(signature: bytes) -> bytes:
+        return bytes.fromhex(services.toDer(*map(str, _scalars(signature))))
+
+    @staticmethod
+    def to_compact(der: bytes) -> bytes:
+        r, s = map(int, services.fromDer(der.hex()).split())
+        return b"".join((each if each < _ORDER else 0).to_bytes(32) for each in (r, s))
+
+    @staticmethod
+    def normalize(der: bytes) -> bytes:
+        r, s = _scalars(dsa.to_compact(der))
+        return dsa.to_der(r.to_bytes(32) + min(s, _ORDER - s).to_bytes(32))
