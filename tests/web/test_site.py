@@ -21,7 +21,7 @@ IN_PYODIDE = """
 import { readFileSync } from "node:fs";
 const { startPython } = await import("./python.js");
 const python = await startPython(new Uint8Array(readFileSync("python.zip")));
-console.log(python.runPython(readFileSync(0, "utf8")));
+console.log(python.runPython(readFileSync(process.argv[1], "utf8")));
 """
 
 # Run both here, on the compiled libraries, and in Pyodide, on their stand-ins.
@@ -125,14 +125,14 @@ def test_the_stand_in_has_all_that_we_use_of_libsecp256k1(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_browsers_cryptography_agrees_with_the_nodes_libraries():
+def test_the_browsers_cryptography_agrees_with_the_nodes_libraries(tmp_path):
     node = installed("node")
     cases = [[name, *(part.hex() for part in parts)] for name, *parts in cryptography_cases()]
     exec(OUTCOMES, native := {})
     expected = [native["outcome"](*case) for case in cases]
     assert {True, False} < set(expected)
-    command = [node, "--input-type=module", "--eval", IN_PYODIDE]
-    program = f"{OUTCOMES}\njson.dumps([outcome(*case) for case in {cases}])"
-    done = subprocess.run(command, input=program, cwd=built_site(), capture_output=True, text=True)
+    command = [node, "--input-type=module", "--eval", IN_PYODIDE, program := tmp_path / "cases.py"]
+    program.write_text(f"{OUTCOMES}\njson.dumps([outcome(*case) for case in {cases}])")
+    done = subprocess.run(command, cwd=built_site(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     assert json.loads(done.stdout) == expected
