@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from kforge_script.engine import run_input as run_input
     from kforge_script.engine import run_script as run_script
     from kforge_script.errors import KforgeError as KforgeError
-    from kforge_script.explain import inspect as inspect
-    from kforge_script.explain import trace as trace
-    from kforge_script.explain import trace_script as trace_script
+    from kforge_script.explain.inspection import inspect as inspect
+    from kforge_script.explain.traces import trace as trace
+    from kforge_script.explain.traces import trace_script as trace_script
     from kforge_script.formats import read_transaction as read_transaction
     from kforge_script.formats import write_transaction as write_transaction
     from kforge_script.rules import check as check
@@ -39,7 +39,7 @@ _HOMES = {
     "check": "rules",
     "dice": "dice",
     "disassemble": "script",
-    "inspect": "explain",
+    "inspect": "explain.inspection",
     "kas": "tx",
     "ketapola": "ketapola",
     "pay": "build",
@@ -47,8 +47,8 @@ _HOMES = {
     "run_input": "engine",
     "run_script": "engine",
     "sign": "build",
-    "trace": "explain",
-    "trace_script": "explain",
+    "trace": "explain.traces",
+    "trace_script": "explain.traces",
     "write_transaction": "formats",
 }
 __all__ = list(_HOMES)

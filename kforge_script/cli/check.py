@@ -8,13 +8,14 @@ from cyclopts import Parameter, validators
 
 from kforge_script import rules
 from kforge_script.cli.options import Artifacts, DaaScore, File, Json, Templates
-from kforge_script.cli.output import Span, emit, say, table
+from kforge_script.cli.output import emit, say, say_lines
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
 from kforge_script.engine import Oracle
 from kforge_script.engine.run import REDEEM_SCRIPT
+from kforge_script.explain.report_text import report_lines
 from kforge_script.formats import Entry
-from kforge_script.rules import InputReport, Problem, Report
-from kforge_script.tx import HashType, Input, Transaction, format_kas
+from kforge_script.rules import Problem, Report
+from kforge_script.tx import Transaction
 
 if TYPE_CHECKING:
     from kforge_script.contract import Catalog
@@ -23,8 +24,6 @@ _NOT_NEGATIVE = validators.Number(gte=0)
 MedianTime = Annotated[
     int | None, Parameter(validator=_NOT_NEGATIVE, help="The past median time, in milliseconds.")
 ]
-
-_STYLES = {"accept": "bold green", "reject": "bold red", "undecided": "bold yellow"}
 
 
 def check(
@@ -57,7 +56,8 @@ def check(
             if json:
                 emit(_record(entry, report))
             else:
-                _show(entry, report, first=not verdicts)
+                name = _record(entry, report)["id"] or entry.place
+                say_lines([*[()] * bool(verdicts), *report_lines(entry, report, name)])
             verdicts[report.verdict] += 1
     if not json and verdicts.total() + source.unreadable > 1:
         counts = verdicts + Counter(unreadable=source.unreadable)
@@ -108,67 +108,3 @@ def _record(entry: Entry, report: Report) -> dict[str, Any]:
         if stated and not record[name]:
             record[name] = stated.hex()
     return record | ({"notes": entry.notes} if entry.notes else {})
-
-
-def _show(entry: Entry, report: Report, *, first: bool) -> None:
-    tx, record = entry.transaction, _record(entry, report)
-    verdict = (report.verdict, _STYLES[report.verdict])
-    say("" if first else "\n", verdict, f"  {record['id'] or entry.place}")
-    for problem in report.problems:
-        style = "yellow" if problem.kind == "undecided" else "red"
-        say("  ", (f"{problem.rule} ({problem.kind})", style), f": {problem.message}")
-    for note in entry.notes:
-        say(f"  note: {note}")
-    for index, request in enumerate(entry.requests):
-        if request.hash_type != HashType.ALL:
-            say(f"  note: input {index} asks for signatures of type {request.hash_type.name}")
-    compute, transient, storage = report.mass
-    say(f"  size  {record['size']:,} bytes, version {tx.version}")
-    say(f"  mass  compute {compute:,}, transient {transient:,}, storage {_number(storage)}")
-    say(f"  fee   {_fee(report)}")
-    if any(each.run for each in report.inputs):
-        unit = "budget" if tx.version else "sigops"
-        rows = [
-            _row(index, spend, found, signatures, tx.version)
-            for index, (spend, found, signatures) in enumerate(
-                zip(tx.inputs, report.inputs, report.signatures, strict=True)
-            )
-        ]
-        header = ("  input", "script units", f"{unit} set", "needed", "signatures", "script")
-        table(header, rows, ">>>>><")
-
-
-def _number(value: int | None) -> str:
-    return "unknown" if value is None else f"{value:,}"
-
-
-def _fee(report: Report) -> str:
-    draft = any(made < wanted for made, wanted in report.signatures)
-    least = f"the minimum{' once signed' * draft} is {report.minimum_fee:,} sompi"
-    if report.fee is None:
-        return f"unknown; {least}"
-    rate = "" if report.fee_rate is None else f", {report.fee_rate:,.2f} a gram"
-    return f"{report.fee:,} sompi ({format_kas(report.fee)}){rate}; {least}"
-
-
-def _row(
-    index: int, spend: Input, found: InputReport, signatures: tuple[int, int], version: int
-) -> list[Span]:
-    outcome: Span = ("passes", "green")
-    made, wanted = signatures
-    if found.error and made < wanted:
-        outcome = ("unsigned", "red")
-    elif found.error:
-        outcome = (found.error, "red")
-    elif not found.run or found.run.assumptions:
-        outcome = ("undecided" if found.run else "not run", "yellow")
-    committed = spend.compute_budget if version else spend.sig_op_count
-    needed = "-" if found.compute_budget is None else f"{found.compute_budget:,}"
-    return [
-        str(index),
-        _number(found.script_units),
-        _number(committed),
-        needed,
-        f"{made} of {wanted}",
-        outcome,
-    ]

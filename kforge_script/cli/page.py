@@ -12,8 +12,8 @@ from string import Template
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
-from kforge_script.explain import Trace
 from kforge_script.explain.trace_text import LAST_STEPS, lead_of, title
+from kforge_script.explain.traces import Trace
 from kforge_script.files import open_bytes, write_file
 from kforge_script.spans import as_text
 from kforge_script.web.trace_data import trace_data

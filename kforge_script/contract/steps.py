@@ -266,13 +266,11 @@ class Steps(Sequence[Step]):
     @overload
     def __getitem__(self, index: slice) -> list[Step]: ...
     def __getitem__(self, index: int | slice) -> Step | list[Step]:
+        if isinstance(index, int):
+            return next(self.since(range(len(self))[index]))
         wanted = range(len(self))[index]
-        if isinstance(wanted, int):
-            return next(self.since(wanted))
-        start = min(wanted, default=0)
-        steps = zip(range(start, max(wanted, default=-1) + 1), self.since(start), strict=False)
-        found = {number: step for number, step in steps if number in wanted}
-        return [found[number] for number in wanted]
+        steps = {s.number: s for s in self.since(min(wanted, default=0)) if s.number in wanted}
+        return [steps[number] for number in wanted]
 
     def since(self, start: int) -> Iterator[Step]:
         stack, alt_stack = list(self.initial), list[Item]()

@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pkgutil import resolve_name
 from typing import Any
 
 from kforge_script.contract import Catalog, Compiled, Contract, dissect_input
 from kforge_script.contract.anatomy import Anatomy, Part
+from kforge_script.contract.model import NOWHERE, SourceMap
 from kforge_script.contract.recording import Outcome, outcome_of
 from kforge_script.contract.successors import output_contracts
-from kforge_script.contract.values import Value, as_ascii, describe, in_full, to_json
+from kforge_script.contract.values import Value, as_ascii, brief, describe, in_full, to_json
 from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
-from kforge_script.explain.listing_text import listing_lines
 from kforge_script.explain.trace_text import reason_lines, title, verdict_sentences
 from kforge_script.explain.traces import Record, Trace
 from kforge_script.explain.usage import can_be_named_by_use, named_by_use, named_bytes
@@ -23,7 +24,8 @@ from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
 from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
-from kforge_script.script import disassemble
+from kforge_script.script import Instruction, disassemble
+from kforge_script.script.listing import CLOSERS, OPENERS, Listing
 from kforge_script.spans import (
     BAD,
     DIM,
@@ -32,6 +34,7 @@ from kforge_script.spans import (
     MIN_WIDTH,
     NAME,
     Line,
+    Span,
     as_text,
     count,
     cut,
@@ -446,3 +449,51 @@ def _outputs(tx: Transaction, found: Inspection, width: int) -> Iterator[Line]:
     yield ()
     yield [("outputs" if rows else "no outputs", HEADING)]
     yield from grid(rows, ">><", width)
+
+
+_MARGIN = 10
+_STYLES = {"push": "green", "flow": "bold"}
+
+
+def listing_lines(script: bytes, sites: SourceMap, width: int, whole: bool) -> Iterator[Line]:
+    """If it is wanted `whole`, a push of text is not cut, however wide that makes its line."""
+    listing = Listing(script)
+    for (_, _, depth), group in groupby(_keyed(listing, sites), key=itemgetter(0)):
+        indent = "  " * depth
+        room = width - _MARGIN - len(indent)
+        line: list[Span] = []
+        left = 0
+        for _, each in group:
+            text, style = _word(each, sites.get(each.offset, NOWHERE).label, room)
+            if whole and style != NAME and (words := as_ascii(each.item or b"")):
+                text = f'"{words}"'
+            if len(text) >= left:
+                if line:
+                    yield line
+                line, left = [(f"  {each.offset:>6} ", DIM), indent], room + 1
+            line += (" ", (text, style))
+            left -= len(text) + 1
+        if (requirement := sites.get(each.offset, NOWHERE).requirement) and left > 16:
+            line.append((f"  # {cut(requirement.text, left - 4)}", "italic dim"))
+        yield line
+    if fault := listing.fault:
+        yield from paragraph(f"malformed at byte {fault.offset:,}: {fault.message}", width, BAD)
+
+
+def _word(instruction: Instruction, label: str, room: int) -> tuple[str, str]:
+    if label:
+        return cut(f"${label}", room), NAME
+    return cut(brief(instruction), room), _STYLES.get(instruction.opcode.family, "")
+
+
+def _keyed(
+    listing: Listing, sites: SourceMap
+) -> Iterator[tuple[tuple[int, object, int], Instruction]]:
+    """Instructions share a line if they share a statement, a line of source and a depth."""
+    statement = 0
+    for each, depth in listing:
+        name = each.opcode.name
+        place = sites.get(each.offset, NOWHERE).place
+        statement += name in CLOSERS
+        yield (statement, place and place[:2], depth), each
+        statement += name in OPENERS or name in CLOSERS or name.endswith("Verify")

@@ -7,11 +7,11 @@ import sys
 from argparse import SUPPRESS, Namespace
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from traceback import clear_frames
+from types import TracebackType
 from typing import TYPE_CHECKING
 
 import pytest
-
-from kforge_script.testing.secrecy import forget_locals
 
 if TYPE_CHECKING:
     from kforge_script.chain import Ledger, Simnet
@@ -90,7 +90,7 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     error = call.excinfo.value if call.excinfo else None
     if error is not None and not item.config.getoption("usepdb", False):
-        forget_locals(error)
+        _forget_locals(error)
     report = yield
     rules = sys.modules.get("kforge_script.rules")
     if report.failed and rules and isinstance(error, rules.RejectedError):
@@ -108,7 +108,7 @@ def pytest_exception_interact(
 ) -> None:
     """A module that fails to import has its traceback written before any hook sees it."""
     collecting = isinstance(node, pytest.Collector) and not node.config.getoption("usepdb", False)
-    if collecting and call.excinfo and forget_locals(call.excinfo.value):
+    if collecting and call.excinfo and _forget_locals(call.excinfo.value):
         report.longrepr = node.repr_failure(call.excinfo)
 
 
@@ -152,3 +152,28 @@ def _new_key() -> PrivateKey:
 
 
 alice, bob, carol = (pytest.fixture(name=name)(_new_key) for name in ("alice", "bob", "carol"))
+
+
+def _forget_locals(error: BaseException) -> bool:
+    """Empty kforge's frames, whose locals may hold keys. Say whether there were any."""
+    waiting, seen, found = [error], set(), False
+    while waiting:
+        error = waiting.pop()
+        if id(error) in seen:
+            continue
+        seen.add(id(error))
+        waiting += [each for each in (error.__cause__, error.__context__) if each is not None]
+        waiting += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+        if ours := _first_of_ours(error.__traceback__):
+            clear_frames(ours)
+            found = True
+    return found
+
+
+def _first_of_ours(traceback: TracebackType | None) -> TracebackType | None:
+    while traceback:
+        module = str(traceback.tb_frame.f_globals.get("__name__"))
+        if module.startswith("kforge_script.") and not module.startswith("kforge_script.testing."):
+            return traceback
+        traceback = traceback.tb_next
+    return None

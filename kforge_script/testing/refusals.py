@@ -8,7 +8,7 @@ from typing import Any, Self
 from kforge_script.engine import Machine
 from kforge_script.engine.observer import Observer, observers, observing
 from kforge_script.errors import InputError
-from kforge_script.explain import trace
+from kforge_script.explain.traces import trace
 from kforge_script.frontends import catalog_of
 from kforge_script.rules import RejectedError
 from kforge_script.testing.goals import blamed_inputs, refused_for

@@ -1,5 +1,6 @@
-"""A transaction together with the UTXOs that it spends."""
+"""A transaction with the UTXOs that it spends, its hashes, and its covenant ids (KIP-20)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from struct import pack
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple, Self, TypeVar
 from kforge_script.errors import InputError
 from kforge_script.script import instructions, push, pushed_items
 from kforge_script.tx.arguments import expect, unsigned
-from kforge_script.tx.covenants import Covenants, covenants_of
 from kforge_script.tx.hashes import (
     BLANK,
     encode_outpoint,
@@ -19,6 +19,34 @@ from kforge_script.tx.hashes import (
     sized,
 )
 from kforge_script.tx.parts import UNCONFIRMED, Coin, Input, Outpoint, Output
+
+
+class Covenants(NamedTuple):
+    """Indices, in order. An output that starts a covenant is in `geneses` alone."""
+
+    inputs: dict[bytes, list[int]]
+    outputs: dict[bytes, list[int]]
+    authorized: dict[int, list[int]]
+    geneses: dict[tuple[int, bytes], list[int]]
+
+
+def covenants_of(inputs: Sequence[Input], outputs: Sequence[Output]) -> Covenants:
+    found = Covenants({}, {}, {}, {})
+    for index, each in enumerate(inputs):
+        if each.coin and each.coin.covenant_id:
+            found.inputs.setdefault(each.coin.covenant_id, []).append(index)
+    for index, output in enumerate(outputs):
+        if not output.covenant or output.covenant.authorizing_input >= len(inputs):
+            continue
+        author, covenant_id = output.covenant.authorizing_input, output.covenant.covenant_id
+        coin = inputs[author].coin
+        if coin and coin.covenant_id == covenant_id:
+            found.outputs.setdefault(covenant_id, []).append(index)
+            found.authorized.setdefault(author, []).append(index)
+        elif coin:
+            found.geneses.setdefault((author, covenant_id), []).append(index)
+    return found
+
 
 NATIVE_LANE = bytes(20)
 COINBASE_LANE = b"\x01" + bytes(19)

@@ -12,10 +12,9 @@ from kforge_script.contract.recording import outcome_of
 from kforge_script.contract.steps import Change
 from kforge_script.contract.values import Value, brief, describe, reading, to_json
 from kforge_script.engine import Oracle
-from kforge_script.explain import Trace
 from kforge_script.explain.inspection import InputView
 from kforge_script.explain.trace_text import lead_of, remarks
-from kforge_script.explain.traces import ItemTable
+from kforge_script.explain.traces import ItemTable, Trace
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.script.listing import Listing
 from kforge_script.spans import cut, one_line

@@ -8,7 +8,7 @@ from kaspa import PublicKey, create_multisig_address
 
 from kforge_script import inspect
 from kforge_script.covenant import Template
-from kforge_script.explain import trace_script
+from kforge_script.explain.traces import trace_script
 from kforge_script.formats import read_entry
 from kforge_script.frontends import shipped_names
 from kforge_script.script import assemble, push

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from kforge_script import run_input, trace, trace_script
+from kforge_script import inspect, run_input, trace, trace_script
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError, UndecidedError
-from kforge_script.explain import inspect, traces
+from kforge_script.explain import traces
 from kforge_script.script import assemble
 from kforge_script.tx import PrivateKey
 from tests.engine.test_against_the_node import records

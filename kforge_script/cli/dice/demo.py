@@ -15,7 +15,7 @@ from kforge_script.dice.channel.demo import Ending as ChannelEnding
 from kforge_script.dice.demo import Ending
 from kforge_script.dice.narration import describe_step, describe_terms
 from kforge_script.errors import InputError
-from kforge_script.explain import inspect
+from kforge_script.explain.inspection import inspect
 from kforge_script.files import write_file
 from kforge_script.formats import write_transaction
 from kforge_script.script import abbreviate

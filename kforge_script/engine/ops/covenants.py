@@ -4,7 +4,7 @@ from kforge_script.engine.machine import Machine, Stack, handles
 from kforge_script.engine.operands import coin_at, output_at, pop_hash, pop_index, pop_indices
 from kforge_script.engine.taint import UnknowableError, guess
 from kforge_script.script import ScriptError, encode_number
-from kforge_script.tx.covenants import Covenants
+from kforge_script.tx.transaction import Covenants
 
 NO_COVENANT = bytes(32)
 
