@@ -74,7 +74,7 @@ class Spend:
     sequence: int = 0
 
     def __post_init__(self) -> None:
-        expect("a spend's coin", self.coin, Coin)
+        expect("a spend's UTXO", self.coin, Coin)
         unsigned("sequence", self.sequence)
         for item in self.witness:
             for part in _parts(item):

@@ -1,4 +1,4 @@
-"""What a caller may name as a holder of coins: a script, or whatever has an address."""
+"""What a caller may name as a holder of UTXOs: a script, or whatever has an address."""
 
 from collections.abc import Iterable
 from typing import Protocol

@@ -34,11 +34,11 @@ class Mempool:
         return self._spending(each.outpoint for each in tx.inputs)
 
     def problems(self, report: Report, replacing: bool) -> Iterator[Problem]:
-        """What stands between a transaction and the pending ones that spend the same coins."""
+        """What stands between a transaction and the pending ones that spend the same UTXOs."""
         rivals = self.conflicts(report.transaction)
         if not replacing:
             if rivals:
-                message = f"pending {rivals[0].transaction.id.hex()} spends the same coin"
+                message = f"pending {rivals[0].transaction.id.hex()} spends the same UTXO"
                 yield Problem("RejectDoubleSpendInMempool", message, "relay")
         elif len(rivals) != 1:
             rule: Rule = "RejectRbfTooManyDoubleSpendingTransactions"
@@ -106,7 +106,7 @@ class Mempool:
     def take_block(self, current: Callable[[Transaction], Transaction | None]) -> list[Transaction]:
         """Remove the best rates that fit. A child waits for the block after its parent's.
 
-        `current` gives a transaction with its coins as they are now, or None if it has gone bad.
+        `current` gives a transaction with its UTXOs as they are now, or None if it has gone bad.
         """
         # Like the node's miner, this counts each transaction's heaviest mass against one limit.
         block, room, lanes = [], MAX_COMPUTE_MASS, Counter[bytes]()

@@ -65,7 +65,7 @@ def _free_port(wanted: int | None = None) -> int:
 
 
 def _nobody() -> ScriptPublicKey:
-    """A fresh address each time, so that listing its coins stays quick."""
+    """A fresh address each time, so that listing its UTXOs stays quick."""
     return ScriptPublicKey.standard("script-hash", os.urandom(32))
 
 
@@ -206,7 +206,7 @@ class Simnet(Node):
         self.mine(scores)
 
     def confirm(self, tx: Transaction) -> list[Coin]:
-        """Submit, mine until it is in, and give the coins that it makes."""
+        """Submit, mine until it is in, and give the UTXOs that it makes."""
         self.submit(tx)
         for _ in range(MAX_MISSED_BLOCKS):
             self.mine()

@@ -1,6 +1,6 @@
-"""One key's UTXOs: which are free, and which stand by as fee coins.
+"""One key's UTXOs: which are free, and which stand by as fee UTXOs.
 
-A fee coin is kept for one covenant, known by any name, so that its spend can always raise its fee.
+A fee UTXO is kept for one covenant, known by any name, so that its spend can always raise its fee.
 """
 
 from bisect import bisect_left, insort
@@ -27,7 +27,7 @@ def _amount(coin: Coin) -> int:
 
 
 def _usual_size(needed: int) -> int:
-    """A smaller fee coin would leave heavy change, and so a poor rate."""
+    """A smaller fee UTXO would leave heavy change, and so a poor rate."""
     return max(SOMPI_PER_KAS, needed)
 
 
@@ -36,7 +36,7 @@ def _is_modest(coin: Coin, needed: int) -> bool:
 
 
 class Wallet:
-    """`free` is sorted by amount, and `reserves` gives each covenant's fee coin."""
+    """`free` is sorted by amount, and `reserves` gives each covenant's fee UTXO."""
 
     def __init__(self, chain: Chain, key: PrivateKey) -> None:
         self._chain, self._key = chain, key
@@ -82,7 +82,7 @@ class Wallet:
 
         def stays(name: bytes, coin: Coin) -> bool:
             there = coin.outpoint in coins or coin.outpoint.transaction_id in self._sent
-            # A pending spend hides its own fee coin, so `fee_coins` looks after that.
+            # A pending spend hides its own fee UTXO, so `fee_coins` looks after that.
             return name in self._raising or (there and _is_modest(coin, needs[name]))
 
         self.reserves = {n: c for n, c in self.reserves.items() if n in needs and stays(n, c)}
@@ -114,7 +114,7 @@ class Wallet:
         return pay(self._key.address, _usual_size(size))
 
     def anchor_for(self, amount: int) -> Coin | None:
-        """The smallest coin that pays `amount` and leaves light change, or else the largest."""
+        """The smallest UTXO that pays `amount` and leaves light change, or else the largest."""
         index = bisect_left(self.free, amount + 2 * LIGHT_CHANGE, key=_amount)
         return self.free[min(index, len(self.free) - 1)] if self.free else None
 
@@ -123,7 +123,7 @@ class Wallet:
         self.free = sorted([c for c in self.free if c.outpoint not in spent] + gained, key=_amount)
 
     def splitting(self, lacking: Mapping[bytes, int]) -> Transaction | None:
-        """Cut fee coins from the largest coin, for covenants that no funding provided for."""
+        """Cut fee UTXOs from the largest UTXO, for covenants that no funding provided for."""
         outputs = [self.new_fee_coin(size) for size in lacking.values()]
         cost = sum(output.amount for output in outputs) + 2 * LIGHT_CHANGE
         if not outputs or not self.free or self.free[-1].amount < cost:
@@ -134,12 +134,12 @@ class Wallet:
         return tx
 
     def lacking(self, needs: Mapping[bytes, int]) -> dict[bytes, int]:
-        """As many of those without a fee coin as one transaction should provide for."""
+        """As many of those without a fee UTXO as one transaction should provide for."""
         unserved = ((name, size) for name, size in needs.items() if name not in self.reserves)
         return dict(islice(unserved, _MOST_FEE_COINS_AT_ONCE))
 
     def tidying(self, below: int, spare: int) -> Transaction | None:
-        """Merge UTXOs under `below`, once there are many. `spare` of them stay as fee coins."""
+        """Merge UTXOs under `below`, once there are many. `spare` of them stay as fee UTXOs."""
         small = [coin for coin in self.free if _DUST < coin.amount < below]
         small = small[: max(0, len(small) - spare)][:_TIDY_AT_MOST]
         if len(small) < _TIDY_FROM or sum(map(_amount, small)) < LIGHT_CHANGE:

@@ -62,7 +62,7 @@ def refuse_heavy(paths: Iterable[Path]) -> None:
         if path.branch and path.least.excess:
             raise TooHeavyError(
                 f"branch {path} is too heavy to mine: it needs {path.least.excess}; "
-                "a coin that depends on it could never be spent"
+                "a UTXO that depends on it could never be spent"
             )
 
 

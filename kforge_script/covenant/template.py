@@ -151,7 +151,7 @@ class Covenant:
         if not isinstance(coin, Coin):
             raise InputError(f"the first argument is the Coin to spend, not {type(coin).__name__}")
         if coin.script != self.lock:
-            raise InputError(f"coin {coin.outpoint} is not locked by this {self.contract.name}")
+            raise InputError(f"UTXO {coin.outpoint} is not locked by this {self.contract.name}")
 
     def forms(self, name: str) -> list[Branch]:
         branches = self.contract.branches
@@ -209,5 +209,5 @@ def _refuse_giving_change_away(to: Payee | Output, payer: Signer | Address | byt
     script = to.script if isinstance(to, Output) else script_of(to)
     if script != ScriptPublicKey.pay_to_key(as_signer(payer).public):
         raise InputError(
-            "`to` would also get the change from the payer's coins; give its amount in `outputs`"
+            "`to` would also get the change from the payer's UTXOs; give its amount in `outputs`"
         )

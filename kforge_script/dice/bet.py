@@ -111,12 +111,12 @@ class Bet:
         return -1 if score is None or score > now else now - score
 
     def joined_by(self, player: ScriptPublicKey, commitment: bytes) -> Self:
-        """The next phase, as yet with no coin."""
+        """The next phase, as yet with no UTXO."""
         game = self.room.game(player, commitment)
         return replace(self, phase="joined", covenant=game, player=player, player_commit=commitment)
 
     def revealed_with(self, player_seed: bytes) -> Self:
-        """The next phase, as yet with no coin."""
+        """The next phase, as yet with no UTXO."""
         assert self.covenant
         game = revealed(self.covenant, player_seed)
         return replace(self, phase="revealed", covenant=game, player_seed=player_seed)

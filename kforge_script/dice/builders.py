@@ -28,7 +28,7 @@ def prepare_funding(
     also: Iterable[Output] = (),
     payload: bytes = b"",
 ) -> Built:
-    """Spend the anchor, which must be among the key's coins, into the room at output 0."""
+    """Spend the anchor, which must be among the key's UTXOs, into the room at output 0."""
     wallet = list(coins)
     anchor = next((coin for coin in wallet if coin.outpoint == room.anchor), None)
     if anchor is None:
@@ -43,7 +43,7 @@ def prepare_funding(
 def prepare_join(
     bet: Bet, seed: PlayerSeed, key: Signer, coins: Iterable[Coin], fee_rate: Rate | None = None
 ) -> Built:
-    """Stake from the key's confirmed coins, with only the seed's commitment. Change comes last."""
+    """Stake from the key's confirmed UTXOs, with only the seed's commitment. Change comes last."""
     require_phase(bet, "open", "a join")
     if not isinstance(seed, PlayerSeed):
         raise InputError("a join takes a PlayerSeed, such as PlayerSeed.generate()")
@@ -55,7 +55,7 @@ def prepare_join(
     player = ScriptPublicKey.pay_to_key(key.public)
     plan = plans.join(bet, player, seed.commitment(bet.room.game_id))
     wallet = _confirmed(coins, key)
-    # Selection takes one coin that suffices, or else the largest.
+    # Selection takes one UTXO that suffices, or else the largest.
     usable = [
         c for n, c in enumerate(wallet) if n < MAX_JOIN_COINS or c.amount > bet.room.terms.stake
     ]
@@ -64,13 +64,13 @@ def prepare_join(
     except InsufficientFundsError as error:
         if sum(coin.amount for coin in wallet[len(usable) :]) > error.missing:
             raise RefusedError(
-                f"a join takes at most {MAX_JOIN_COINS} coins; merge yours by paying yourself"
+                f"a join takes at most {MAX_JOIN_COINS} UTXOs; merge yours by paying yourself"
             ) from None
         raise
 
 
 def _confirmed(coins: Iterable[Coin], key: Signer) -> list[Coin]:
-    """The key's coins that the scripts allow, largest first."""
+    """The key's UTXOs that the scripts allow, largest first."""
     own = ScriptPublicKey.pay_to_key(key.public)
     allowed = (
         c for c in coins if c.script == own and c.daa_score != UNCONFIRMED and not c.covenant_id

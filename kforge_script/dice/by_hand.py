@@ -40,7 +40,7 @@ def load_with_seed(folder: Path) -> tuple[Room, HouseSeed]:
 def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) -> Transaction:
     """Record the funding in the room file. Asked again, this gives the same transaction.
 
-    Another is built only if the anchor is unspent and the first has lost one of its other coins.
+    Another is built only if the anchor is unspent and the first has lost one of its other UTXOs.
     Both spend the anchor, so at most one can be mined.
     """
     room, _ = load_with_seed(folder)
@@ -102,7 +102,7 @@ def require_deep_reveal(age: int, depth: int) -> None:
 
 
 def with_listing(bet: Bet, coins: Iterable[Coin]) -> Bet:
-    """The bet with its coin's DAA score, from a listing of unspent coins that must hold it."""
+    """The bet with its UTXO's DAA score, from a listing of unspent UTXOs that must hold it."""
     if bet.coin is None:
         return bet
     listed = next((coin for coin in coins if coin.outpoint == bet.outpoint), None)

@@ -1,4 +1,4 @@
-"""What each branch spends and pays, before any fee coin or signature."""
+"""What each branch spends and pays, before any fee UTXO or signature."""
 
 from typing import Any, NamedTuple
 

@@ -19,7 +19,7 @@ from kforge_script.tx import SOMPI_PER_KAS, Mass, Transaction, mass_of
 # Public networks' scores take four bytes as script numbers, and will until about 2031.
 TYPICAL_EXPIRY = 1 << 30
 
-# Each reveal, and the timeout that competes with it for the same coin.
+# Each reveal, and the timeout that competes with it for the same UTXO.
 RIVALS = {
     "PLAYER_REVEAL": "PLAYER_REVEAL_TIMEOUT",
     "HOUSE_REVEAL_WIN": "HOUSE_REVEAL_TIMEOUT",

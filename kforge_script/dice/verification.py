@@ -115,7 +115,7 @@ def _spent_by(tx: Transaction) -> set[Outpoint]:
 def _with_pooled_coins(
     rivals: Sequence[Transaction], parents: dict[bytes, Transaction]
 ) -> list[Transaction]:
-    """A coin is known from the transaction that made it, or from any copy of one that spends it."""
+    """A UTXO is known from the transaction that made it, or from any copy of one that spends it."""
     coins: dict[Outpoint, Coin] = {}
     for tx in rivals:
         for index, each in enumerate(tx.inputs):
@@ -124,8 +124,8 @@ def _with_pooled_coins(
                     coins[each.outpoint] = merge(coins.get(each.outpoint), coin)
             except InputError as error:
                 spend = f"input {index} of transaction {tx.id.hex()}"
-                raise RefusedError(f"{spend} misstates its coin: {error}") from None
-    # Whatever is mined spends confirmed coins, and the scripts ask no more of a score.
+                raise RefusedError(f"{spend} misstates its UTXO: {error}") from None
+    # Whatever is mined spends confirmed UTXOs, and the scripts ask no more of a score.
     coins = {name: replace(coin, daa_score=coin.daa_score or 0) for name, coin in coins.items()}
     return [with_coins(tx, coins) for tx in rivals]
 
@@ -150,7 +150,7 @@ def _advanced(bet: Bet, rivals: Sequence[Transaction]) -> Bet:
     ids = sorted({tx.id.hex() for tx in rivals})
     if len(ids) > 1:
         raise UndecidedError(
-            f"{ids[0]} and {ids[1]} spend the same coin, and files cannot show which was mined"
+            f"{ids[0]} and {ids[1]} spend the same UTXO, and files cannot show which was mined"
         )
     if not proven:
         raise UndecidedError(doubts[0])
@@ -181,7 +181,7 @@ def _refuse_strays(bet: Bet, known: Sequence[Transaction], given: Sequence[Trans
             continue
         if any(room.game_id in each.signature_script for each in tx.inputs):
             raise RefusedError(
-                f"transaction {tx.id.hex()} runs this room's script on a coin that does not "
+                f"transaction {tx.id.hex()} runs this room's script on a UTXO that does not "
                 "descend from the anchor: it is a bet on a copy, or a link is forged or missing"
             )
         # Anyone may pay the room's address, but one that could not be mined is a forged funding.

@@ -145,7 +145,7 @@ def cost_snapshot(request: pytest.FixtureRequest) -> CostSnapshot:
 
 
 def _new_key() -> PrivateKey:
-    """A new random key, so that tests on one node never see each other's coins."""
+    """A new random key, so that tests on one node never see each other's UTXOs."""
     from kforge_script.tx import PrivateKey
 
     return PrivateKey.generate()

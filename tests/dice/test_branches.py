@@ -184,7 +184,7 @@ def test_a_join_prefers_a_coin_that_leaves_real_change():
 def test_a_join_takes_up_to_five_confirmed_coins():
     game = Game(Ledger())
     fifths = [game.chain.fund(game.player, kas("0.19")) for _ in range(9)]
-    with pytest.raises(RefusedError, match="at most 5 coins; merge"):
+    with pytest.raises(RefusedError, match="at most 5 UTXOs; merge"):
         dice.build_join(game.bet, game.seed, game.player, fifths)
     quarters = [game.chain.fund(game.player, kas("0.24")) for _ in range(9)]
     pending = replace(game.stake, daa_score=UNCONFIRMED)

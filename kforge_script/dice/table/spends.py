@@ -84,7 +84,7 @@ def reveal(
     first = prepare(key if bet.room.terms.reveals == "signed" else None).transaction
 
     def rebuild(rate: Fraction) -> Transaction:
-        # A fee coin that the join or the funding made is confirmed by now, at some score.
+        # A fee UTXO that the join or the funding made is confirmed by now, at some score.
         coins = [replace(coin, daa_score=None) for coin in fee_coins()]
         return prepare(key, coins, rate, most_added + (first.fee or 0)).transaction
 

@@ -23,9 +23,9 @@ class Funder:
     keys: RoomKeys
 
     def open(self, note: Note, needs: Mapping[bytes, int]) -> Room:
-        """A room with its funding, not yet sent, and a fee coin for it.
+        """A room with its funding, not yet sent, and a fee UTXO for it.
 
-        Where the wallet has no fee coin to spare, the funding makes one, and some for older rooms
+        Where the wallet has no fee UTXO to spare, the funding makes one, and some for older rooms
         that lack one. Its change can anchor the next room at once, as its id is fixed.
         """
         wallet, size = self.wallet, fee_coin_size(note.terms.payout)
@@ -57,7 +57,7 @@ class Funder:
             return None
 
     def _fund(self, note: Note, fee_coins: list[Output], least_change: int = 0) -> _Funded:
-        """Also gives the UTXOs that come back: the fee coins, then any change."""
+        """Also gives the UTXOs that come back: the fee UTXOs, then any change."""
         free, amount = self.wallet.free, quote(note.terms, note.expiry).room_amount
         cost = amount + sum(output.amount for output in fee_coins) + least_change
         anchor = self.wallet.anchor_for(cost)

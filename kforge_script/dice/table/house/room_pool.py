@@ -27,7 +27,7 @@ _STALLED_AFTER = 100
 _MOST_UNCONFIRMED = 25
 _TAKE_OVER_AFTER = 600
 
-# How often the wallet is looked at: when a room or a fee coin is wanted, when the money for
+# How often the wallet is looked at: when a room or a fee UTXO is wanted, when the money for
 # that was lacking, and otherwise.
 _IN_NEED, _WHILE_SHORT, _ROUTINE = 2, 10, 100
 
@@ -80,7 +80,7 @@ class RoomPool:
         return self.closing or not (is_adopted or offered)
 
     def on_offer(self, clock: Clock) -> list[Room]:
-        """Confirmed, unspent, far from expiry, and with a fee coin standing by."""
+        """Confirmed, unspent, far from expiry, and with a fee UTXO standing by."""
         return [
             bet.room
             for name, bet in self._books.bets.items()

@@ -49,7 +49,7 @@ def merge_for_join(coins: list[Coin], key: Signer, terms: Terms) -> Transaction 
 def make_join(
     bet: Bet, seed: PlayerSeed, key: Signer, coins: list[Coin], max_fee: int
 ) -> Transaction:
-    """A join that leaves a fee coin, or a refusal that says how much to pay, and where."""
+    """A join that leaves a fee UTXO, or a refusal that says how much to pay, and where."""
     needed = fee_coin_size(bet.room.terms.payout)
     try:
         join = prepare_join(bet, seed, key, coins).transaction
