@@ -105,7 +105,7 @@ class Ledger:
         if not 0 < amount <= MAX_SOMPI:
             raise InputError(f"a coin holds from 1 to {MAX_SOMPI:,} sompi")
         coin = Coin(Outpoint(os.urandom(32), 0), amount, output.script, self.daa_score())
-        self._create(coin)
+        self.add(coin)
         return coin
 
     def mine(self, blocks: int = 1) -> None:
@@ -196,7 +196,7 @@ class Ledger:
             for each in tx.inputs:
                 self._destroy(each.outpoint)
             for index in range(len(tx.outputs)):
-                self._create(tx.coin(index, score))
+                self.add(tx.coin(index, score))
             self._accepted.add(tx.id)
         block = Block(os.urandom(32), score, transactions)
         self._heights[block.hash] = len(self._blocks)
@@ -211,10 +211,11 @@ class Ledger:
             for index in range(len(tx.outputs)):
                 self._destroy(Outpoint(tx.id, index))
             for coin in tx.coins or ():
-                self._create(coin)
+                self.add(coin)
         return block.transactions
 
-    def _create(self, coin: Coin) -> None:
+    def add(self, coin: Coin) -> None:
+        """Make this very UTXO out of nothing, with its outpoint and covenant id."""
         self._unspent[coin.outpoint] = coin
         self._by_script.setdefault(coin.script, {})[coin.outpoint] = coin
 

@@ -14,6 +14,7 @@ from kforge_script.paths.terms import (
     item,
     opcode_of,
     overlap,
+    pieces,
     size_from,
     within,
 )
@@ -73,6 +74,30 @@ class Ending:
             if one.base and one.base.op == "item" and not one.shift
             if not (other.base and other.base.op == "item" and other.items > one.items)
         }
+
+    @cached_property
+    def uses(self) -> dict[Term, list[Term]]:
+        """For each witness item, the terms that take it."""
+        uses: dict[Term, list[Term]] = {each: [] for each in self.items}
+        for each in self.terms:
+            for arg in each.args:
+                if arg in uses:
+                    uses[arg].append(each)
+        return uses
+
+    @cached_property
+    def script_hashes(self) -> list[Term]:
+        """The hashes of redeem scripts: those that are compared with a P2SH script."""
+        found = []
+        for one, other in (pair for e in self.named("OpEqual") for pair in (e.args, e.args[::-1])):
+            while one.op == other.op and one.op in HASHES:
+                one, other = one.args[0], other.args[0]
+            if self.script_index(one, "Output") or self.script_index(one, "Input"):
+                work = [other]
+                for each in (self.aliases.get(part, part) for w in work for part in pieces(w)):
+                    work += (arg for arg in each.args if each.op == "either" and arg not in work)
+                    found += [each] * (each.op == "OpBlake2b")
+        return list(dict.fromkeys(found))
 
     def index(self, of: Term) -> Index:
         alias = self.aliases.get(of.base or of)

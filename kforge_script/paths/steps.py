@@ -155,6 +155,7 @@ def _compute(state: State, opcode: Opcode) -> None:
         state.stack.append(constant(result))
         if opcode.family == "hash":  # so that it is not taken for the hash of a secret
             state.made.setdefault(state.stack[-1], state.offset)
+            state.make(name, *args)
         return
     _admit(state, opcode, args)
     if name in UNITS_PER_HASHED_BYTE:

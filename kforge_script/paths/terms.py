@@ -4,7 +4,7 @@ Equal expressions are one object, so one that doubles at every step grows by a s
 can be thousands deep: nothing may recurse through them without a limit.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from weakref import WeakValueDictionary
 
 from kforge_script.engine.machine import MAX_ITEM_SIZE, MAX_STACK_ITEMS
@@ -191,12 +191,12 @@ def exact(span: Range) -> int | None:
     return span[0] if span[0] == span[1] else None
 
 
-def within(roots: Iterable[Term]) -> list[Term]:
-    """Every term in these, once, with operands before their results."""
+def within(roots: Iterable[Term], known: Container[Term] = ()) -> list[Term]:
+    """Every term in these, once, with operands before their results, but for the `known`."""
     done: dict[Term, None] = {}
-    work = list(roots)[::-1]
+    work = [each for each in roots if each not in known][::-1]
     while work:
-        if waiting := [each for each in work[-1].args if each not in done]:
+        if waiting := [each for each in work[-1].args if each not in done and each not in known]:
             work += waiting
         else:
             done[work.pop()] = None

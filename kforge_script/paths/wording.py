@@ -175,15 +175,6 @@ class Wording(Phrases):
             yield kind if totals[kind] == 1 else f"{kind}{seen[kind]}"
 
     @cached_property
-    def _uses(self) -> dict[Term, list[Term]]:
-        uses: dict[Term, list[Term]] = {each: [] for each in self.ending.items}
-        for each in self.ending.terms:
-            for arg in each.args:
-                if arg in uses and each.op != "OpSize":
-                    uses[arg].append(each)
-        return uses
-
-    @cached_property
     def _openings(self) -> list[Term]:
         """The hashes that must equal something other than an output's script."""
         hashes = (a.args[0] if a.op == "OpSubstr" else a for a, _ in self.ending.same)
@@ -191,7 +182,7 @@ class Wording(Phrases):
 
     def _role(self, item: Term) -> tuple[str, Term | None]:
         """The item's kind, and the use that shows it."""
-        uses = self._uses[item]
+        uses = [each for each in self.ending.uses[item] if each.op != "OpSize"]
         for use in uses:
             if use.op in SIGNATURE_CHECKS:
                 signatures, keys = signed_parts(use)

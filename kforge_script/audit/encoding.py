@@ -1,0 +1,419 @@
+"""The condition under which a spend passes: each path's terms, read as formulas."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, product
+
+from kforge_script.audit.formulas import (
+    ALWAYS,
+    NEVER,
+    Expr,
+    all_of,
+    any_of,
+    bitwise,
+    choose,
+    first_of,
+    integer,
+    total,
+    unknown,
+    unknown_condition,
+)
+from kforge_script.audit.scenario import Draft, Hashes, Luck, Signing, Spend, invented
+from kforge_script.audit.values import (
+    Chunk,
+    Number,
+    Text,
+    Value,
+    encoded,
+    of_bytes,
+    of_text,
+    of_unsigned,
+    one_of,
+    size_of,
+    sliced,
+    unknown_text,
+    unsigned,
+)
+from kforge_script.paths.ending import Ending, subject_of
+from kforge_script.paths.facts import Event, Merge, Trail, signed_parts
+from kforge_script.paths.terms import (
+    COMPUTED,
+    ECDSA_CHECKS,
+    HASHES,
+    MESSAGE_CHECKS,
+    MULTISIGS,
+    SIGNATURE_CHECKS,
+    Term,
+    within,
+)
+from kforge_script.paths.wording import reads_as_number
+from kforge_script.script import push
+from kforge_script.script.numbers import MAX_NUMBER_SIZE
+from kforge_script.tx import Signer
+from kforge_script.tx.curve import SIGNATURE_SIZE
+from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
+from kforge_script.tx.sighash import HASH_TYPES
+from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD, NATIVE_LANE
+
+GUESSABLE_SIZE = 8  # a preimage with no more unknown bytes than this is no secret
+_LUCKY_SIZE = 4  # so few bytes of a digest can be had by trying
+
+# A result, and the condition under which its opcode succeeds.
+Outcome = tuple[Value, Expr]
+
+
+def _quotient(a: Expr, b: Expr) -> Expr:
+    """Rounded towards zero, as the node does."""
+    size = abs(a) // abs(b)
+    return choose(choose(a < 0, b < 0, b >= 0), size, -size)
+
+
+def _remainder(a: Expr, b: Expr) -> Expr:
+    size = abs(a) % abs(b)
+    return choose(a < 0, -size, size)
+
+
+# The walk has rewritten the other comparisons in terms of these.
+_ARITHMETIC: dict[str, Callable[..., Expr]] = {
+    "OpAdd": operator.add,
+    "OpSub": operator.sub,
+    "OpMul": operator.mul,
+    "OpDiv": _quotient,
+    "OpMod": _remainder,
+    "OpNegate": operator.neg,
+    "OpAbs": abs,
+    "OpBin2Num": lambda a: a,
+    "OpNot": lambda a: a.equals(0),
+    "Op0NotEqual": lambda a: ~a.equals(0),
+    "OpNumEqual": Expr.equals,
+    "OpLessThan": operator.lt,
+    "OpMin": lambda a, b: choose(a < b, a, b),
+    "OpMax": lambda a, b: choose(a < b, b, a),
+    "OpWithin": lambda a, low, high: (a >= low) & (a < high),
+}
+_BITWISE = {"OpAnd": "bvand", "OpOr": "bvor", "OpXor": "bvxor"}
+
+
+def _bytewise(op: str, first: Text, second: Text) -> Text:
+    def byte(text: Text, at: int) -> Expr:
+        return unsigned(sliced(text, at, at + 1))
+
+    places = range(size_of(first))
+    return tuple(Chunk(bitwise(op, byte(first, at), byte(second, at)), 1) for at in places)
+
+
+def _nth(members: Sequence[Expr], nth: Expr) -> Outcome:
+    """The place of the nth of these conditions that holds."""
+    before = list(accumulate((choose(each, 1, 0) for each in members), initial=integer(0)))
+    cases = [(each & before[at].equals(nth), integer(at)) for at, each in enumerate(members)]
+    return Number(first_of(cases)), nth.between(0, before[-1] - 1)
+
+
+def _count(members: Sequence[Expr]) -> Value:
+    return Number(total(choose(each, 1, 0) for each in members))
+
+
+class Encoder:
+    def __init__(self, draft: Draft, spend: Spend, hashes: Hashes) -> None:
+        self._draft, self._spend, self._hashes = draft, spend, hashes
+        self._party = draft.party
+        self._outcomes: dict[object, Outcome] = {}
+        self._choices: dict[Term, Expr] = {}
+        self._ending: Ending
+        self._values: dict[Term, Outcome]
+
+    def passes(self) -> Expr:
+        spend, conditions = self._spend, []
+        for ending, items in zip(spend.program.endings, spend.witnesses, strict=True):
+            self._ending = ending
+            self._values = {term: (item.value, ALWAYS) for term, item in items.items()}
+            conditions.append(self._follows(ending.facts.trail, {}))
+            if conditions[-1] is not NEVER:
+                spend.successors += (self.value(each.args[0]) for each in ending.script_hashes)
+                for read in ending.named("OpTxOutputSpk", "OpTxOutputSpkSubstr"):
+                    spend.outputs_read[ending, read] = self.value(read.args[0]).number
+        return any_of(spend.path.equals(nth) & each for nth, each in enumerate(conditions))
+
+    def _follows(self, trail: Trail, merges: dict[Merge, Expr]) -> Expr:
+        def condition(event: Event | Merge) -> Expr:
+            if isinstance(event, Merge):
+                if event not in merges:
+                    arms = (self._follows(each, merges) for each in (event.first, event.second))
+                    merges[event] = choose(self._choice(event.choice), *arms)
+                return merges[event]
+            value = self.value(event.term)
+            succeeds = self._values[event.term][1]
+            if event.holds is None:
+                return succeeds
+            return succeeds & (value.is_true if event.holds else ~value.is_true)
+
+        return all_of(map(condition, trail))
+
+    def _choice(self, choice: Term) -> Expr:
+        return self._choices.setdefault(choice, unknown_condition())
+
+    def value(self, root: Term) -> Value:
+        for each in within([root], self._values):
+            args = [self._values[arg][0] for arg in each.args]
+            # The same term means the same on another path, unless it counts the witness.
+            key = (each, *args, each.op == "item count" and len(self._ending.items))
+            if key not in self._outcomes:
+                value, succeeds = self._outcome(each, args)
+                numbers = (v for t, v in zip(each.args, args, strict=True) if reads_as_number(each, t))
+                numeric = all_of(number.is_numeric for number in numbers)
+                self._outcomes[key] = value, numeric & succeeds & value.exists
+            self._values[each] = self._outcomes[key]
+        return self._values[root][0]
+
+    def _outcome(self, made: Term, args: list[Value]) -> Outcome:
+        op = made.op
+        if made.value is not None:
+            return of_bytes(made.value), ALWAYS
+        if op in _ARITHMETIC:
+            divides = ~args[1].number.equals(0) if op in ("OpDiv", "OpMod") else ALWAYS
+            return Number(_ARITHMETIC[op](*(each.number for each in args))), divides
+        if op in HASHES:
+            return self._hash(made, args), ALWAYS
+        if op in SIGNATURE_CHECKS:
+            return self._signature_check(made, args)
+        if side := subject_of(made):
+            index, *more = (each.number for each in args)
+            count = self._draft.input_count if side == "input" else self._draft.output_count
+            read = self._input if side == "input" else self._output
+            value, succeeds = read(op, index, more)
+            return value, succeeds & index.between(0, count - 1)
+        if (value := self._computed(made, args)) is not None:
+            return value, ALWAYS
+        return self._of_transaction(op, args)
+
+    def _computed(self, made: Term, args: list[Value]) -> Value | None:
+        match made.op:
+            case "either" if made.choice:
+                choice = self._choice(made.choice)
+                return one_of([(choice, args[0]), (~choice, args[1])])
+            case "item count":
+                return Number(len(self._ending.items))
+            case "state":
+                span = self._spend.program.open_pushes[made.args[0].shift]
+                return of_text(sliced(self._spend.text, span.start, span.stop))
+            case "OpCat":
+                return args[0] + args[1]
+            case "OpSubstr":
+                return self._lucky_slice(made) or args[0].slice(args[1].number, args[2].number)
+            case "OpSize":
+                return Number(args[0].size)
+            case "OpEqual":
+                return Number(args[0].equals(args[1]))
+            case "OpInvert":
+                return Value(
+                    (when, tuple(Chunk(-value + (256**size - 1), size) for value, size in text))
+                    for when, text in args[0].cases
+                )
+            case "OpAnd" | "OpOr" | "OpXor":
+                return Value(
+                    (a & b, _bytewise(_BITWISE[made.op], first, second))
+                    for (a, first), (b, second) in product(args[0].cases, args[1].cases)
+                    if size_of(first) == size_of(second)
+                )
+            case "OpNum2Bin":
+                forms = (encoded(args[0].number, size) for size in range(MAX_NUMBER_SIZE + 1))
+                return Value((args[1].number.equals(size_of(t)) & fits, t) for fits, t in forms)
+        return None
+
+    def _of_transaction(self, op: str, args: list[Value]) -> Outcome:
+        draft, sequence = self._draft, self._spend.sequence
+        numbers = {
+            "OpTxVersion": draft.version,
+            "OpTxInputCount": draft.input_count,
+            "OpTxOutputCount": draft.output_count,
+            "OpTxLockTime": draft.lock_time,
+            "OpTxGas": integer(0),
+            "OpTxPayloadLen": draft.payload_size,
+            "OpTxInputIndex": self._spend.index,
+        }
+        insider = ALWAYS if self._party.insider else NEVER
+        match op:
+            case "OpTxSubnetId":
+                return of_text(unknown_text(20)) if self._party.insider else of_bytes(NATIVE_LANE), ALWAYS
+            case "OpTxPayloadSubstr":
+                start, end = (each.number for each in args)
+                return draft.payload.slice(start, end), end <= draft.payload_size
+            case "OpCheckLockTimeVerify":
+                needed, given = args[0].unsigned, draft.lock_time
+                same_unit = (needed >= LOCK_TIME_THRESHOLD) | (given < LOCK_TIME_THRESHOLD)
+                return Number(1), (needed <= given) & same_unit & ~sequence.is_final
+            case "OpCheckSequenceVerify":
+                needed = args[0].unsigned
+                waited = sequence.is_lock & (needed % (SEQUENCE_MASK + 1) <= sequence.age)
+                return Number(1), (needed >= SEQUENCE_DISABLED) | waited
+            case "OpCovInputCount" | "OpCovInputIdx" | "OpCovOutputCount" | "OpCovOutputIdx":
+                covenant = args[0].unsigned
+                is_id = args[0].size.equals(32)
+                members = self._members(covenant, inputs=op in ("OpCovInputCount", "OpCovInputIdx"))
+                value, found = _nth(members, args[1].number) if args[1:] else (_count(members), ALWAYS)
+                return value, is_id & found
+            case "OpZkPrecompile":
+                return Number(1), insider
+            case "OpChainblockSeqCommit":
+                return of_text(unknown_text(32)), ALWAYS
+        return Number(numbers[op]), ALWAYS
+
+    def _members(self, covenant: Expr, *, inputs: bool) -> list[Expr]:
+        draft = self._draft
+        count = draft.input_count if inputs else draft.output_count
+        ids = map(draft.input_covenant, draft.inputs) if inputs else map(draft.covenant_of, draft.outputs)
+        return [(count > at) & e.equals(covenant) & ~e.equals(0) for at, e in enumerate(ids)]
+
+    def _input(self, op: str, index: Expr, more: list[Expr]) -> Outcome:
+        draft = self._draft
+        match op:
+            case "OpAuthOutputCount" | "OpAuthOutputIdx":
+                outputs = enumerate(draft.outputs)
+                members = [(draft.output_count > at) & e.author.equals(index) for at, e in outputs]
+                return _nth(members, *more) if more else (_count(members), ALWAYS)
+            case "OpTxInputAmount":
+                value: Value = Number(draft.of_input(index, lambda utxo, _: utxo.amount))
+            case "OpTxInputDaaScore":
+                value = Number(draft.of_input(index, lambda utxo, _: utxo.born))
+            case "OpTxInputIsCoinbase":
+                value = Number(unknown(0, self._party.insider))
+            case "OpOutpointIndex":
+                value = Number(draft.of_input(index, lambda utxo, _: utxo.output))
+            case "OpOutpointTxId":
+                value = of_unsigned(draft.of_input(index, lambda utxo, _: utxo.transaction_id), 32)
+            case "OpInputCovenantId":
+                value = of_unsigned(draft.input_covenant(index), 32)
+            case "OpTxInputSeq":
+                value = draft.input_sequence(index).value
+            case "OpTxInputScriptSigLen":
+                value = Number(self._script_size(index))
+            case "OpTxInputScriptSigSubstr":
+                value = one_of(list(self._script_slices(index, *more)))
+            case _:
+                value = _of_script(op, draft.input_lock(index).value, more)
+        return value, ALWAYS
+
+    def _output(self, op: str, index: Expr, more: list[Expr]) -> Outcome:
+        output = self._draft.output(index)
+        match op:
+            case "OpTxOutputAmount":
+                return Number(output.amount), ALWAYS
+            case "OpOutputAuthorizingInput":
+                return Number(output.author), ALWAYS
+            case "OpOutputCovenantId":
+                return of_unsigned(self._draft.covenant_of(output), 32), ALWAYS
+        return _of_script(op, output.lock.value, more), ALWAYS
+
+    def _script_size(self, index: Expr) -> Expr:
+        if index is self._spend.index:
+            return self._spend.script_size
+        cases = [(each.stands_at(index), each.script_size) for each in self._draft.spends]
+        return first_of([*cases, (ALWAYS, self._draft.other_script_size)])
+
+    def _script_slices(self, index: Expr, start: Expr, end: Expr) -> Iterator[tuple[Expr, Value]]:
+        """A slice of each signature script that may be at this index."""
+        size = self._script_size(index)
+        is_own = index is self._spend.index
+        for spend in [self._spend] if is_own else self._draft.spends:
+            # Most slices lie in the redeem script, and there the witness before it is no matter.
+            low, high = (each - size + size_of(spend.text) for each in (start, end))
+            part = (
+                of_text(spend.text).slice(low, high)
+                if low.low >= 0
+                else spend.signature_script.slice(start, end)
+            )
+            yield ALWAYS if is_own else spend.stands_at(index), part
+        if self._party.insider and not is_own and (width := (end - start).known):
+            yield self._draft.is_wallet(index), of_text(unknown_text(width))
+        elif not is_own and start.known == 0 and end.known == 1:
+            yield self._draft.is_wallet(index), of_bytes(push(bytes(SIGNATURE_SIZE + 1))[:1])
+
+    def _hash(self, made: Term, args: list[Value]) -> Value:
+        ending = self._ending
+        hides = made not in ending.script_hashes and any(each.known is None for each in args)
+        if hides and self._party.insider:
+            return of_text(unknown_text(32))
+        if hides and _is_weak(ending, made):
+            return self._luck(made, args, 0, 32)
+        return of_unsigned(self._hashes.digest(made.op, *args), 32)
+
+    def _lucky_slice(self, cut: Term) -> Value | None:
+        whole, start, end = cut.args
+        short = start.value is not None and 0 < cut.size[1] <= _LUCKY_SIZE and end.shift <= 32
+        if not (short and whole.op in HASHES):
+            return None
+        operands = [self._values[each][0] for each in whole.args]
+        if all(each.known is not None for each in operands):
+            return None
+        return self._luck(whole, operands, start.shift, cut.size[1])
+
+    def _luck(self, digest: Term, operands: list[Value], start: int, size: int) -> Value:
+        (wanted,) = unknown_text(size)
+        self._spend.luck.append(Luck(digest.op, operands, start, wanted, self._ending))
+        return of_text((wanted,))
+
+    def _signature_check(self, check: Term, args: list[Value]) -> Outcome:
+        """A signature that is not empty must be well formed, so it is one that the party made."""
+        signatures, keys = ([self._values[t][0] for t in part] for part in signed_parts(check))
+        message = args[1] if check.op in MESSAGE_CHECKS else None
+        size = SIGNATURE_SIZE + (message is None)
+        all_empty = all_of(each.size.equals(0) for each in signatures) if size > 64 else NEVER
+        if self._party.insider:
+            formed = all_of(each.size.equals(size) for each in signatures)
+            return Number(formed & unknown_condition()), formed | all_empty
+        signers = self._party.signers(check.op in ECDSA_CHECKS)
+        made = [self._signed(signer, message) for signer in signers]
+
+        def is_by(signature: Value, stand_in: bytes) -> Expr:
+            forms = [bytes([each]) for each in sorted(HASH_TYPES)] if message is None else [b""]
+            return any_of(signature.equals(of_bytes(stand_in + each)) for each in forms)
+
+        def matches(signature: Value, key: Value) -> Expr:
+            return any_of(
+                key.equals(of_bytes(each.signer.public)) & is_by(signature, each.stand_in)
+                for each in made
+            )
+
+        # Each signature takes a later key than the one before it.
+        matched = [ALWAYS] * (len(keys) + 1)
+        for signature in signatures:
+            steps = (before & matches(signature, key) for before, key in zip(matched, keys, strict=False))
+            matched = list(accumulate(steps, operator.or_, initial=NEVER))
+        if check.op in MULTISIGS:
+            return Number(matched[-1]), matched[-1] | all_empty
+        formed = any_of(is_by(signatures[0], each.stand_in) for each in made)
+        formed &= keys[0].size.equals(len(signers[0].public))
+        return Number(matched[-1]), formed | all_empty
+
+    def _signed(self, signer: Signer, message: Value | None) -> Signing:
+        spend = self._spend
+        for each in spend.signings:
+            if each.signer.public == signer.public and each.message is message:
+                return each
+        place = self._draft.nth, self._draft.spends.index(spend), len(spend.signings)
+        spend.signings.append(Signing(invented(f"signature {place}", SIGNATURE_SIZE), signer, message))
+        return spend.signings[-1]
+
+
+def _of_script(op: str, script: Value, bounds: list[Expr]) -> Value:
+    """An input's or an output's script: its size, a slice of it, or the whole."""
+    if op in ("OpTxInputSpkLen", "OpTxOutputSpkLen"):
+        return Number(script.size)
+    return script.slice(*bounds) if bounds else script
+
+
+def _is_weak(ending: Ending, digest: Term) -> bool:
+    """Whether it must equal a constant, and the witness gives too few bytes to hide anything."""
+    if ending.facts.resolved(digest).value is None:
+        return False
+    return 0 < _free_bytes(ending, digest) <= GUESSABLE_SIZE
+
+
+def _free_bytes(ending: Ending, digest: Term) -> int:
+    sizes: dict[Term, int] = {}
+    for each in within(digest.args):
+        size = 0 if each.value is not None else ending.sizes[each][1]
+        if each.op in COMPUTED or each.op in HASHES:
+            size = min(size, sum(sizes[arg] for arg in each.args))
+        sizes[each] = size
+    return sum(sizes[arg] for arg in digest.args)

@@ -1,0 +1,399 @@
+"""Formulas over integers, and the only use of z3.
+
+Each formula knows its least and its most value, which settles many comparisons unasked. They reach
+z3 as SMT-LIB text, which is many times quicker than building them through its Python API.
+"""
+
+import operator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import product
+from typing import Any
+from weakref import WeakValueDictionary
+
+
+class Expr:
+    """An integer from `low` to `high`, or a condition. Equal formulas are one object."""
+
+    __slots__ = ("__weakref__", "args", "high", "is_condition", "low", "op")
+
+    def __init__(
+        self, op: str, args: tuple["Expr", ...], low: int, high: int, is_condition: bool = False
+    ) -> None:
+        self.op, self.args, self.low, self.high = op, args, low, high
+        self.is_condition = is_condition
+
+    @property
+    def known(self) -> int | None:
+        return self.low if self.low == self.high else None
+
+    @property
+    def parts(self) -> tuple["Expr", int]:
+        """This as another formula plus a constant."""
+        if self.op == "+" and self.args[1].known is not None:
+            return self.args[0], self.args[1].low
+        return (ZERO, self.low) if self.known is not None else (self, 0)
+
+    def __add__(self, other: "Expr | int") -> "Expr":
+        (a, shift), (b, more) = self.parts, integer(other).parts
+        base = b if a is ZERO else a if b is ZERO else _spanning("+", a, b)
+        return _spanning("+", base, integer(shift + more)) if shift + more else base
+
+    def __sub__(self, other: "Expr | int") -> "Expr":
+        (a, shift), (b, less) = self.parts, integer(other).parts
+        return (ZERO if a is b else a if b is ZERO else _spanning("-", a, b)) + (shift - less)
+
+    def __neg__(self) -> "Expr":
+        return ZERO - self
+
+    def __abs__(self) -> "Expr":
+        return _made("ite", (self < 0, -self, self), 0, self._reach) if self.low < 0 else self
+
+    def __mul__(self, other: "Expr | int") -> "Expr":
+        return self if integer(other).known == 1 else _spanning("*", self, integer(other))
+
+    def __floordiv__(self, other: "Expr | int") -> "Expr":
+        """For operands that are not negative, as is `%`."""
+        by = integer(other)
+        if by.known is not None and self.op == "ite" and self.args[1].known is not None:
+            return choose(self.args[0], self.args[1] // by, self.args[2] // by)
+        if by.low > 0:
+            return self if by.high == 1 else _spanning("div", self, by)
+        return _made("div", (self, by), 0, self._reach)
+
+    def __mod__(self, other: "Expr | int") -> "Expr":
+        by = integer(other)
+        if self.known is not None and by.known:
+            return integer(self.low % by.low)
+        if by.known is not None and self.op == "ite" and self.args[1].known is not None:
+            return choose(self.args[0], self.args[1] % by, self.args[2] % by)
+        fits = self.low >= 0 and self.high < by.low
+        return self if fits else _made("mod", (self, by), 0, max(0, by.high - 1))
+
+    def __le__(self, other: "Expr | int") -> "Expr":
+        that = integer(other)
+        if self.parts[0] is that.parts[0]:
+            return truth(self.parts[1] <= that.parts[1])
+        return _made("<=", (self, that), self.high <= that.low, self.low <= that.high, True)
+
+    def __ge__(self, other: "Expr | int") -> "Expr":
+        return integer(other) <= self
+
+    def __lt__(self, other: "Expr | int") -> "Expr":
+        return ~(self >= other)
+
+    def __gt__(self, other: "Expr | int") -> "Expr":
+        return ~(self <= other)
+
+    def equals(self, other: "Expr | int") -> "Expr":
+        that = integer(other)
+        if self.parts[0] is that.parts[0]:
+            return truth(self.parts[1] == that.parts[1])
+        if self.op == "ite" and None not in (that.known, self.args[1].known, self.args[2].known):
+            condition, first, second = self.args
+            return (condition & first.equals(that)) | (~condition & second.equals(that))
+        return _made("=", (self, that), 0, self.low <= that.high and that.low <= self.high, True)
+
+    def between(self, low: "Expr | int", high: "Expr | int") -> "Expr":
+        return (self >= low) & (self <= high)
+
+    def __invert__(self) -> "Expr":
+        if self.op == "not":
+            return self.args[0]
+        return _made("not", (self,), 1 - self.high, 1 - self.low, True)
+
+    def __and__(self, other: "Expr") -> "Expr":
+        return all_of((self, other))
+
+    def __or__(self, other: "Expr") -> "Expr":
+        return any_of((self, other))
+
+    def implies(self, other: "Expr") -> "Expr":
+        return ~self | other
+
+    def __bool__(self) -> bool:
+        raise TypeError("only the solver can say whether a formula holds")
+
+    @property
+    def _reach(self) -> int:
+        return max(-self.low, self.high)
+
+
+_MEANINGS: dict[str, Callable[..., int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "div": lambda a, b: a // b if b else 0,
+    "mod": lambda a, b: a % b if b else 0,
+    "<=": operator.le,
+    "=": operator.eq,
+    "not": operator.not_,
+    "and": lambda *args: all(args),
+    "or": lambda *args: any(args),
+    "ite": lambda condition, a, b: a if condition else b,
+    "bvand": operator.and_,
+    "bvor": operator.or_,
+    "bvxor": operator.xor,
+}
+_EXISTING: WeakValueDictionary[object, Expr] = WeakValueDictionary()
+NEVER, ALWAYS = Expr("false", (), 0, 0, True), Expr("true", (), 1, 1, True)
+
+
+def truth(holds: bool) -> Expr:
+    return ALWAYS if holds else NEVER
+
+
+def integer(value: Expr | int) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    found = _EXISTING.get(value)
+    if found is None:
+        found = _EXISTING[value] = Expr("integer", (), int(value), int(value))
+    return found
+
+
+ZERO = integer(0)
+
+
+def unknown(low: int, high: int) -> Expr:
+    return Expr("unknown", (), low, high) if low < high else integer(low)
+
+
+def unknown_condition() -> Expr:
+    return Expr("unknown", (), 0, 1, True)
+
+
+def _made(op: str, args: tuple[Expr, ...], low: int, high: int, is_condition: bool = False) -> Expr:
+    if low == high:
+        return truth(bool(low)) if is_condition else integer(low)
+    found = _EXISTING.get((op, args))
+    if found is None:
+        found = _EXISTING[op, args] = Expr(op, args, int(low), int(high), is_condition)
+    return found
+
+
+def _spanning(op: str, a: Expr, b: Expr) -> Expr:
+    corners = [_MEANINGS[op](*each) for each in product((a.low, a.high), (b.low, b.high))]
+    return _made(op, (a, b), min(corners), max(corners))
+
+
+def _connected(op: str, conditions: Iterable[Expr], decisive: Expr) -> Expr:
+    """Stops reading the conditions at the first that decides."""
+    undecided: dict[Expr, None] = {}
+    for each in conditions:
+        if each is decisive:
+            return decisive
+        if each.known is None:
+            undecided[each] = None
+    if len(undecided) > 1:
+        return _made(op, tuple(undecided), 0, 1, True)
+    return next(iter(undecided), ~decisive)
+
+
+def all_of(conditions: Iterable[Expr]) -> Expr:
+    return _connected("and", conditions, NEVER)
+
+
+def any_of(conditions: Iterable[Expr]) -> Expr:
+    return _connected("or", conditions, ALWAYS)
+
+
+def choose(condition: Expr, first: Expr | int, second: Expr | int) -> Expr:
+    a, b = integer(first), integer(second)
+    if condition.known is not None or a is b:
+        return b if condition is NEVER else a
+    return _made("ite", (condition, a, b), min(a.low, b.low), max(a.high, b.high), a.is_condition)
+
+
+def first_of(cases: Sequence[tuple[Expr, Expr]]) -> Expr:
+    """The value of the first case whose condition holds, or else of the last."""
+    result = cases[-1][1] if cases else ZERO
+    for condition, value in reversed(cases[:-1]):
+        result = choose(condition, value, result)
+    return result
+
+
+def pick(index: Expr, values: Sequence[Expr]) -> Expr:
+    return first_of([(index.equals(at), value) for at, value in enumerate(values)])
+
+
+def total(values: Iterable[Expr]) -> Expr:
+    return sum(values, ZERO)
+
+
+def bitwise(op: str, a: Expr, b: Expr) -> Expr:
+    """`bvand`, `bvor` or `bvxor` of two single bytes."""
+    if a.known is not None and b.known is not None:
+        return integer(_MEANINGS[op](a.low, b.low))
+    return _made(op, (a, b), 0, 255)
+
+
+def subformulas(root: Expr, done: Container[Expr]) -> Iterator[Expr]:
+    """Operands before their results. The caller adds each to `done`."""
+    work = [root]
+    while work:
+        if work[-1] in done:
+            work.pop()
+        elif waiting := [each for each in work[-1].args if each not in done]:
+            work += waiting
+        else:
+            yield work.pop()
+
+
+class Solution:
+    """A value for every unknown. Call it on a formula for that formula's value."""
+
+    def __init__(self, unknowns: dict[Expr, int]) -> None:
+        self.unknowns, self._values = unknowns, unknowns.copy()
+
+    def __call__(self, formula: Expr) -> int:
+        values = self._values
+        for each in subformulas(formula, values):
+            if each.args:
+                values[each] = int(_MEANINGS[each.op](*(values[arg] for arg in each.args)))
+            else:
+                values[each] = min(max(0, each.low), each.high)
+        return values[formula]
+
+
+class OutOfWorkError(Exception):
+    """The solver reached its limit with no answer."""
+
+
+class Budget:
+    """Work in z3's resource units and not in seconds, so that a loaded machine agrees."""
+
+    def __init__(self, units: int) -> None:
+        import z3
+
+        self.left = units
+        self.context = z3.Context()  # of its own, or answers would depend on earlier questions
+        self._counted = 0
+
+    def spend(self, units: int) -> None:
+        self.left -= units
+        if self.left < 0:
+            raise OutOfWorkError
+
+    def count(self, solver: Any) -> None:
+        so_far = solver.statistics().get_key_value("rlimit count")
+        self.left -= so_far - self._counted
+        self._counted = so_far
+
+
+_UNITS_PER_FORMULA = 40
+_UNITS_PER_QUESTION, _UNITS_PER_REFINEMENT = 6_000_000, 300_000
+_BACKSTOP_MILLISECONDS = 60_000  # for work that z3 does not count
+_MAX_BISECTIONS = 45
+
+
+class Solver:
+    """One set of requirements, and the best `solution` that has been found for them."""
+
+    def __init__(self, budget: Budget, *required: Expr) -> None:
+        import z3
+
+        self._budget, self._z3 = budget, z3.SimpleSolver(ctx=budget.context)
+        self._z3.set(timeout=_BACKSTOP_MILLISECONDS)
+        self._names: dict[Expr, str] = {}
+        self._unknowns: dict[str, Expr] = {}
+        self._switches: dict[Expr, Any] = {}
+        self.solution = Solution({})
+        self.require(all_of(required))
+
+    def require(self, condition: Expr) -> None:
+        text = self._definitions(condition)
+        self._z3.from_string(f"{text}(assert {self._names[condition]})")
+
+    def allows(self, *conditions: Expr, units: int = _UNITS_PER_QUESTION) -> bool:
+        """Whether these can hold too. Raises `OutOfWorkError` where z3 cannot tell."""
+        import z3
+
+        switches = list(map(self._switch, conditions))
+        self._budget.spend(1)
+        self._z3.set(rlimit=min(units, self._budget.left + 1))
+        answer = self._z3.check(*switches)
+        self._budget.count(self._z3)
+        if answer == z3.unknown:
+            raise OutOfWorkError
+        if answer == z3.sat:
+            model = self._z3.model()
+            named = ((self._unknowns.get(each.name()), each) for each in model.decls())
+            self.solution = Solution(
+                {
+                    each: z3.is_true(model[name]) if each.is_condition else model[name].as_long()
+                    for each, name in named
+                    if each is not None
+                }
+            )
+        return bool(answer == z3.sat)
+
+    def prefer(self, wishes: Iterable[Expr]) -> None:
+        """Require as many of these as can hold, giving up later ones first."""
+        kept = [each for each in dict.fromkeys(wishes) if each.known is None]
+        while not all(map(self.solution, kept)):
+            verdict = self._refines(*kept)
+            core = {each.get_id() for each in self._z3.unsat_core()} if verdict is False else ()
+            clashing = [each for each in kept if self._switch(each).get_id() in core]
+            if not verdict:
+                kept.remove((clashing or [e for e in kept if not self.solution(e)])[-1])
+        self.require(all_of(kept))
+
+    def minimize(self, goal: Expr, floor: int = 0, tolerance: int = 0) -> int:
+        """Improve the solution, and give the least that was reached."""
+        for attempt in range(_MAX_BISECTIONS):
+            best = self.solution(goal)
+            if best - tolerance <= floor:
+                break
+            # The floor and the value in hand are the likeliest answers, so they are tried first.
+            near = floor + tolerance if attempt == 0 else best - tolerance - 1
+            target = near if attempt % 3 < 2 else (floor + best) // 2
+            verdict = self._refines(goal <= target)
+            if verdict is None:
+                break
+            floor = floor if verdict else target + 1
+        return self.solution(goal)
+
+    def _refines(self, *conditions: Expr) -> bool | None:
+        try:
+            return self.allows(*conditions, units=_UNITS_PER_REFINEMENT)
+        except OutOfWorkError:
+            return None
+
+    def _switch(self, condition: Expr) -> Any:
+        """A name for the condition, as only names can be assumed."""
+        import z3
+
+        if condition not in self._switches:
+            name, text = f"s{len(self._switches)}", self._definitions(condition)
+            self._z3.from_string(
+                f"{text}(declare-const {name} Bool)(assert (=> {name} {self._names[condition]}))"
+            )
+            self._switches[condition] = z3.Bool(name, self._budget.context)
+        return self._switches[condition]
+
+    def _definitions(self, root: Expr) -> str:
+        lines, names = [], self._names
+        for each in subformulas(root, names):
+            name, sort = f"e{len(names)}", "Bool" if each.is_condition else "Int"
+            args = [names[arg] for arg in each.args]
+            if each.known is not None:
+                name = each.op if each.is_condition else _numeral(each.low)
+            elif each.op == "unknown":
+                self._unknowns[name] = each
+                lines.append(f"(declare-const {name} {sort})")
+                if not each.is_condition:
+                    lines.append(f"(assert (<= {_numeral(each.low)} {name} {_numeral(each.high)}))")
+            elif each.op.startswith("bv"):
+                vectors = " ".join(f"((_ int2bv 8) {arg})" for arg in args)
+                lines.append(f"(define-fun {name} () Int (bv2nat ({each.op} {vectors})))")
+            else:
+                lines.append(f"(define-fun {name} () {sort} ({each.op} {' '.join(args)}))")
+            names[each] = name
+        self._budget.left -= _UNITS_PER_FORMULA * len(lines)
+        return "".join(lines)
+
+
+def _numeral(value: int) -> str:
+    digits = Decimal(abs(value))  # `str` refuses very long integers
+    return f"(- {digits})" if value < 0 else str(digits)

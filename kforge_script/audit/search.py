@@ -1,0 +1,454 @@
+"""The search: can a party end with more than it began, within three transactions?"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from kforge_script.audit.encoding import Encoder
+from kforge_script.audit.formulas import (
+    ALWAYS,
+    NEVER,
+    ZERO,
+    Budget,
+    Expr,
+    OutOfWorkError,
+    Solution,
+    Solver,
+    all_of,
+    any_of,
+    choose,
+    integer,
+    total,
+    unknown,
+    unknown_condition,
+)
+from kforge_script.audit.programs import Program, outlines, route_of
+from kforge_script.audit.replay import replay, with_luck
+from kforge_script.audit.scenario import (
+    FIRST_SCORE,
+    OWNER,
+    P2SH,
+    STRANGER,
+    Draft,
+    Hashes,
+    Hashing,
+    Lock,
+    Party,
+    Spend,
+    Utxo,
+    as_integer,
+    invented,
+)
+from kforge_script.audit.values import Number, Value, of_bytes, of_text, size_of
+from kforge_script.errors import RefusedError, UndecidedError
+from kforge_script.paths.ending import Ending
+from kforge_script.rules import RejectedError
+from kforge_script.script.instructions import push_data
+from kforge_script.tx import SOMPI_PER_KAS, ScriptPublicKey, Transaction
+from kforge_script.tx.amounts import MAX_SOMPI
+
+MAX_TRANSACTIONS, MAX_VICTIMS = 3, 4
+MAX_WORK = 40_000_000  # in z3's resource units
+DRIP = SOMPI_PER_KAS // 100
+
+_WORK_PER_TERM = 150
+_MAX_SUCCESSORS = 6
+_PRECISION = SOMPI_PER_KAS // 200
+
+PathTest = Callable[[Ending], bool]
+
+
+class Victim(NamedTuple):
+    """A UTXO to rob. With `only`, its first spend takes that path."""
+
+    program: Program
+    amount: int
+    only: Ending | None = None
+
+
+class Source(NamedTuple):
+    """A script's UTXO for a transaction to spend.
+
+    It is a `victim`, the party's `own`, or an `output` of the transaction before. An output is one
+    that a script forced, unless it is `optional`.
+    """
+
+    kind: str
+    program: Program
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Transactions in a row, and what they must satisfy."""
+
+    party: Party
+    victim: Victim
+    drafts: tuple[Draft, ...] = ()
+    hashes: Sequence[Hashing] = ()
+    required: Expr = ALWAYS
+
+    @property
+    def spends(self) -> list[Spend]:
+        return [spend for draft in self.drafts for spend in draft.spends]
+
+    @cached_property
+    def gain(self) -> Expr:
+        return total(each.gain for each in self.drafts)
+
+    @cached_property
+    def leak(self) -> Expr:
+        """What the party and the miners get, beyond the fees that must be paid."""
+        return total(each.leak - each.least_fee for each in self.drafts)
+
+    def then(self, sources: Iterable[Source], amount: Expr | None = None) -> "Scenario":
+        """With one more transaction. `amount` replaces what the victim holds."""
+        hashes, rules, spends = Hashes(self.hashes), [self.required], list[Spend]()
+        for source in sources:
+            for op, operands in source.program.preimages:
+                hashes.digest(op, *map(of_bytes, operands))
+            text = source.program.new_text(self.victim.program.tail_cuts)
+            earlier = len(hashes.made)
+            lock = Lock(integer(P2SH), hashes.digest("OpBlake2b", of_text(text)))
+            present = unknown_condition() if source.optional else ALWAYS
+            if source.kind == "output":
+                last = self.drafts[-1]
+                made = last.utxo(unknown(0, len(last.outputs) - 1))
+                utxo = made._replace(lock=lock)
+                exists = (made.output < last.output_count) & made.lock.is_hash(lock.payload)
+                new = [each.stand_in for each in hashes.made[earlier:] if not source.optional]
+                forced = all_of(~lock.payload.equals(as_integer(each)) for each in new)
+                rules.append(present.implies(exists & forced))
+            else:
+                nth = len(self.spends) + len(spends)
+                utxo = self._funded(source.kind, lock, nth)
+                utxo = utxo if amount is None or nth else utxo._replace(amount=amount)
+            spends.append(Spend(source.program, text, utxo, source.kind, present))
+        draft = Draft(self.party, spends, len(self.drafts))
+        for spend in spends:
+            rules.append(spend.present.implies(Encoder(draft, spend, hashes).passes()))
+        if self.drafts:
+            rules.append(draft.now > self.drafts[-1].now)
+        elif self.victim.only:
+            rules.append(takes(spends[0], lambda each: each is self.victim.only))
+        # Victims after the first are alike, so one order of them is enough.
+        alike = [each.index for each in spends if each.source == "victim"][1:]
+        rules += [*(a < b for a, b in pairwise(alike)), *draft.rules()]
+        return Scenario(self.party, self.victim, (*self.drafts, draft), hashes.made, all_of(rules))
+
+    def _funded(self, kind: str, lock: Lock, nth: int) -> Utxo:
+        """A further victim may be smaller than the first, and share its funding or its covenant."""
+        program, held = self.victim.program, self.victim.amount
+        covenant = as_integer(program.own_covenant_id or invented("covenant 0"))
+        funding, amount = as_integer(invented("funding 0")), integer(held)
+        other_covenant = as_integer(invented(f"covenant {nth}"))
+        other_funding = as_integer(invented(f"funding {nth}"))
+        if kind == "own":
+            amount, funding = unknown(SOMPI_PER_KAS, 1_000 * held + SOMPI_PER_KAS), other_funding
+            covenant = choose(unknown_condition(), other_covenant, 0)
+        elif nth:
+            amount = choose(unknown_condition(), held, held // 10 or held)
+            covenant = choose(unknown_condition(), covenant, other_covenant)
+            funding = choose(unknown_condition(), funding, other_funding)
+        covenant = covenant if program.uses_covenant_ids else ZERO
+        return Utxo(amount, lock, covenant, funding, integer(nth), integer(FIRST_SCORE))
+
+
+def takes(spend: Spend, test: PathTest) -> Expr:
+    """Whether the spend is made, by a path that passes the test."""
+    chosen = (nth for nth, each in enumerate(spend.program.endings) if test(each))
+    return spend.present & any_of(map(spend.path.equals, chosen))
+
+
+class Step(NamedTuple):
+    """A script's UTXO in a transaction, and the path by which it is spent."""
+
+    source: str
+    path: Ending
+    index: int
+    injects: bool
+
+
+class Proposal(NamedTuple):
+    """What the solver found. It has `transactions` only if the ledger mined them.
+
+    `kind` is `gain`, `burn` where the miner gets the money, or `drip`.
+    """
+
+    kind: str
+    steps: list[list[Step]]
+    gain: int
+    transactions: list[Transaction]
+    refusal: str | None = None
+
+    @property
+    def first(self) -> Step:
+        return self.steps[0][0]
+
+
+class Search:
+    """The questions about one script, which share a budget. `complete` is false once one fails."""
+
+    def __init__(self, allowance: int) -> None:
+        self.allowance, self.complete = allowance, True
+        self._budget = Budget(MAX_WORK)
+        self._programs: dict[Hashable, Program] = {}
+
+    def program(self, script: bytes, open_pushes: dict[int, range] | None = None) -> Program:
+        key = script, tuple(open_pushes or ())
+        if key not in self._programs:
+            program = self._programs[key] = Program(script, open_pushes)
+            self.complete &= program.walk.complete
+            self._budget.left -= 10 * program.walk.work
+        return self._programs[key]
+
+    def _then(self, before: Scenario, *sources: Source, amount: Expr | None = None) -> Scenario:
+        terms = sum(len(each.terms) for source in sources for each in source.program.endings)
+        self._budget.spend(terms * _WORK_PER_TERM)
+        return before.then(sources, amount)
+
+    def _successors(self, scenario: Scenario) -> list[Program]:
+        """The scripts that the last transaction's spends may pay to."""
+        spends = [each for each in scenario.drafts[-1].spends if each.present is ALWAYS]
+        texts = [text for each in spends for value in each.successors for _, text in value.cases]
+        for spend in spends:
+            if spend.outputs_read:
+                known = (args[0] for op, args in spend.program.preimages if op == "OpBlake2b")
+                texts += [of_bytes(each).cases[0][1] for each in known]
+                if spend.program.named("OpTxInputSpk", "OpTxInputSpkSubstr"):
+                    texts.append(spend.text)
+        found = list(outlines(filter(None, texts), spends[0].text))
+        self.complete &= len(found) <= 8 * _MAX_SUCCESSORS
+        programs = (self.program(*each) for each in found[: 8 * _MAX_SUCCESSORS])
+        return [each for each in programs if each.endings]
+
+    def _props(self, victim: Victim, *, carried: bool) -> list[Source]:
+        """A P2SH input of the party's, which ends in any bytes, for scripts that read others."""
+        if all(each.op == "OpTxInputAmount" for each in victim.program.foreign_reads):
+            return []
+        size = min(max([1, *(-each for each in victim.program.tail_cuts)]), 20_000)
+        script = push_data(bytes(size))
+        prop = self.program(script, {0: range(len(script) - size, len(script))})
+        kinds = ["own", "output"] if carried and victim.program.uses_covenant_ids else ["own"]
+        return [Source(kind, prop, optional=True) for kind in kinds]
+
+    def scenarios(self, party: Party, victim: Victim, *, alone: bool) -> Iterator[Scenario]:
+        """From the simplest on. With `alone`, there is one victim."""
+        empty, one = Scenario(party, victim), Source("victim", victim.program)
+        props, later = self._props(victim, carried=False), self._props(victim, carried=True)
+        first = self._then(empty, one, *props)
+        if first.required is NEVER and not victim.program.foreign_reads:
+            return
+        yield first
+        pair = None if alone else self._then(empty, one, one, *props)
+        yield from [pair] if pair else []
+        successors = self._successors(first)
+        seconds = [self._then(first, Source("output", each), *later) for each in successors]
+        yield from seconds
+        for second in seconds:
+            for each in self._successors(second) if second.required is not NEVER else ():
+                yield self._then(second, Source("output", each), *later)
+        if not pair:
+            return
+        for each in successors:
+            yield self._then(first, Source("output", each), one)
+            yield self._then(pair, Source("output", each), Source("output", each))
+        if victim.program.foreign_reads:
+            for count in range(3, MAX_VICTIMS + 1):
+                yield self._then(empty, *[one] * count)
+            yield from [self._then(first, one, *later)] if later[1:] else []
+            # The party can fund the script too, in any state.
+            for each in (e for e in successors if e.open_pushes):
+                forged = self._then(empty, one, Source("own", each))
+                yield forged
+                yield self._then(forged, Source("output", each))
+
+    def thefts(
+        self,
+        victim: Victim,
+        forbidden: Callable[[Scenario], Expr],
+        party: Party = STRANGER,
+    ) -> Iterator[Proposal]:
+        """One for each path that starts one. After a proof, no longer scenario is tried."""
+        robbed: set[Hashable] = set()
+        proven_in = MAX_TRANSACTIONS
+        try:
+            for scenario in self.scenarios(party, victim, alone=False):
+                if len(scenario.drafts) > proven_in:
+                    return
+                for found in self._proposals(scenario, ~forbidden(scenario), robbed):
+                    yield found
+                    if found.transactions:
+                        robbed.add(route_of(found.first.path))
+                        proven_in = len(scenario.drafts)
+        except OutOfWorkError:
+            self.complete = False
+
+    def _proposals(
+        self, scenario: Scenario, allowed: Expr, robbed: set[Hashable]
+    ) -> Iterator[Proposal]:
+        spends = scenario.spends
+        allowance = self.allowance * sum(each.present is ALWAYS for each in spends)
+        goals = {"gain": scenario.gain > allowance, "burn": scenario.leak > allowance}
+        if len(scenario.drafts) == MAX_TRANSACTIONS:
+            at_once = scenario.drafts[-1].now < FIRST_SCORE + MAX_TRANSACTIONS
+            goals["drip"] = all_of(each.gain > DRIP for each in scenario.drafts) & at_once
+        refused: set[Hashable] = set()
+        while len(robbed) + len(refused) < _MAX_SUCCESSORS:
+            fresh = [~takes(each, lambda path: route_of(path) in robbed) for each in spends]
+            fresh.append(~takes(spends[0], lambda path: route_of(path) in refused))
+            required = all_of([scenario.required, allowed, *fresh])
+            if required is NEVER:
+                return
+            try:
+                solver = Solver(self._budget, required, goals["burn"] | goals.get("drip", NEVER))
+                if not solver.allows():
+                    return
+                kind = next(
+                    name for name, goal in goals.items() if solver.solution(goal) or solver.allows(goal)
+                )
+            except OutOfWorkError:
+                self.complete = False
+                self._budget.spend(0)
+                return
+            solver.require(goals[kind])
+            found = self._proposal(scenario, solver, kind, required & goals[kind])
+            refused.add(route_of(found.first.path))
+            yield found
+
+    def _proposal(self, scenario: Scenario, solver: Solver, kind: str, required: Expr) -> Proposal:
+        """Make the solution the largest, soonest and plainest of its kind, and try it."""
+        drafts = scenario.drafts
+        goal = total(each.leak for each in drafts) if kind == "burn" else scenario.gain
+        victims = total(each.utxo.amount for each in scenario.spends if each.source == "victim")
+        solver.prefer(need for each in drafts for need in each.needs())
+        most = -solver.minimize(-goal, -victims.high, 20 * _PRECISION)
+        solver.require(goal >= most - 20 * _PRECISION)
+        size = total(each.input_count + each.output_count for each in drafts)
+        wait = drafts[-1].now - FIRST_SCORE
+        for measure in (wait, size):
+            solver.require(measure <= solver.minimize(measure, max(0, measure.low)))
+        solver.prefer(nicety for each in drafts for nicety in each.niceties())
+        solver.minimize(-goal, -most - 21 * _PRECISION, _PRECISION)
+        solution = solver.solution
+        steps = [[_step(e, solution) for e in each.spends if solution(e.present)] for each in drafts]
+        found = Proposal(kind, steps, solution(goal), [])
+        if scenario.party.insider:
+            return found
+        for spend in (each for each in scenario.spends if solution(each.present)):
+            for luck in (each for each in spend.luck if each.path is _step(spend, solution).path):
+                lucky = with_luck(luck, solution, required)
+                if lucky is None:
+                    return found._replace(refusal="it needs more guesses at a hash than were tried")
+                solution = lucky
+        try:
+            return found._replace(transactions=replay(drafts, scenario.hashes, solution))
+        except (RejectedError, RefusedError, UndecidedError) as error:
+            return found._replace(refusal=f"the ledger refused the attempt: {error}")
+
+    def best_take(self, party: Party, victim: Victim) -> Proposal | None:
+        """The most that a party can take from one UTXO, in the fewest transactions."""
+        best = None
+        try:
+            for scenario in self.scenarios(party, victim, alone=True):
+                more = max(self.allowance * len(scenario.drafts), best.gain if best else 0)
+                if more + SOMPI_PER_KAS * bool(best) > victim.amount:
+                    break
+                required = scenario.required & (scenario.gain > more + SOMPI_PER_KAS * bool(best))
+                if required is not NEVER and (solver := Solver(self._budget, required)).allows():
+                    found = self._proposal(scenario, solver, "gain", required)
+                    self.complete &= bool(found.transactions)
+                    best = found if found.transactions else best
+        except OutOfWorkError:
+            self.complete = False
+        return best
+
+    def replays(self, victim: Victim, unsigned: PathTest, pinned: "Pinned") -> Iterator[Proposal]:
+        """What a stranger can do with a secret or a signed message once it has been public."""
+        informed, one = STRANGER._replace(insider=True), Source("victim", victim.program)
+        robbed: set[Hashable] = set()
+        try:
+            for count in (1, 2) if any(map(unsigned, victim.program.endings)) else ():
+                scenario = self._then(Scenario(informed, victim), *[one] * count)
+                (draft,) = scenario.drafts
+                allowed = [takes(each, unsigned) for each in draft.spends]
+                allowed += (
+                    ~(takes(spend, path.__eq__) & draft.is_kept(draft.output(index).lock))
+                    for spend in draft.spends
+                    for (path, read), index in spend.outputs_read.items()
+                    if pinned(path, read)
+                )
+                for found in self._proposals(scenario, all_of(allowed), robbed):
+                    yield found
+                    robbed.add(route_of(found.first.path))
+        except OutOfWorkError:
+            self.complete = False
+
+    def unreached(self, program: Program, paths: Iterable[Ending]) -> list[Ending]:
+        """Those of these paths that not even an insider can take, at any amount."""
+        missed = []
+        try:
+            empty = Scenario(OWNER, Victim(program, 0))
+            scenario = self._then(empty, Source("victim", program), amount=unknown(1, MAX_SOMPI))
+            solver = Solver(self._budget, scenario.required)
+            for path in paths:
+                if not solver.allows(takes(scenario.spends[0], path.__eq__)):
+                    missed.append(path)
+        except OutOfWorkError:
+            self.complete = False
+        return missed
+
+    def honest_steps(self, victim: Victim, typical: int) -> Iterator[tuple[Ending, Victim]]:
+        """The UTXO that each path makes of this one, where insiders choose its values.
+
+        They choose their own keys, and `typical` for every number that may be that.
+        """
+        paths = [each for each in victim.program.endings if each.script_hashes]
+        if not paths:
+            return
+        try:
+            scenario = self._then(Scenario(OWNER, victim), Source("victim", victim.program))
+            (draft,), (spend,) = scenario.drafts, scenario.spends
+            made, hashes = draft.utxo(unknown(0, len(draft.outputs) - 1)), Hashes(scenario.hashes)
+            scripts = [(made.lock.is_hash(hashes.digest("OpBlake2b", e)), e) for e in spend.successors]
+            pays = (made.output < draft.output_count) & any_of(when for when, _ in scripts)
+            for path in paths:
+                solver = Solver(self._budget, scenario.required, pays, takes(spend, path.__eq__))
+                if not solver.allows():
+                    continue
+                items = spend.witnesses[victim.program.endings.index(path)].values()
+                solver.prefer(
+                    [
+                        *(wish for each in items for wish in (~each.injects, each.case.equals(0))),
+                        *(wish for each in items for wish in _ordinary(each.value, typical)),
+                        *draft.niceties(),
+                    ]
+                )
+                solver.minimize(abs(made.amount - victim.amount), tolerance=_PRECISION)
+                solution = solver.solution
+                script = next(each for when, each in scripts if solution(when)).under(solution)
+                yield path, Victim(self.program(script), solution(made.amount))
+        except OutOfWorkError:
+            self.complete = False
+
+
+Pinned = Callable[[Ending, object], bool]
+
+
+def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
+    key = OWNER.keys[0].public
+    if isinstance(item, Number) or item.size.known == 8:
+        yield from (item.number > 0, item.number.equals(typical))
+    else:
+        scripts = (ScriptPublicKey.pay_to_key(key).prefixed, OWNER.keys[0].ecdsa.public)
+        sizes = (size_of(text) for _, text in item.cases[:1] if size_of(text) > 8)
+        usual = {len(each): each for each in (key, *scripts)}
+        yield from (item.equals(of_bytes(usual.get(n) or invented("data", n))) for n in sizes)
+
+
+def _step(spend: Spend, solution: Solution) -> Step:
+    nth = solution(spend.path)
+    injects = any(solution(each.injects) for each in spend.witnesses[nth].values())
+    return Step(spend.source, spend.program.endings[nth], solution(spend.index), injects)

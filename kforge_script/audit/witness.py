@@ -1,0 +1,164 @@
+"""The witness items that the solver may fill in: a few sizes of each, guessed from its uses."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from kforge_script.audit.formulas import NEVER, Expr, unknown
+from kforge_script.audit.values import Number, Text, Value, known_text, unknown_text
+from kforge_script.engine import fold
+from kforge_script.paths.ending import Ending
+from kforge_script.paths.facts import signed_parts
+from kforge_script.paths.terms import (
+    ECDSA_CHECKS,
+    LARGEST,
+    LOCKS,
+    MESSAGE_CHECKS,
+    SIGNATURE_CHECKS,
+    Term,
+    exact,
+    pieces,
+    term,
+    within,
+)
+from kforge_script.paths.wording import reads_as_number
+from kforge_script.script import CODES, ScriptError, assemble, encode_number, instructions, is_true
+from kforge_script.script.instructions import MAX_DIRECT_PUSH
+from kforge_script.tx.curve import SIGNATURE_SIZE
+
+# A key or a hash, the two sizes of an output's script, and numbers.
+_USUAL_SIZES = (32, 36, 37, 8, 1, 0)
+_LONGEST_TRIED, _ARRAY_SIZES, _MAX_DROPS = 1_200, 5, 8
+
+
+class Shape(NamedTuple):
+    """What an item may be: a number if it has no `sizes`.
+
+    An `injection` is some free bytes and then code, which makes a successor anyone's to spend.
+    """
+
+    sizes: tuple[int, ...] = ()
+    cuts: tuple[int, ...] = ()
+    known: bytes | None = None
+    injection: tuple[int, bytes] | None = None
+    is_guess: bool = False
+
+
+class WitnessItem(NamedTuple):
+    """`case` is 0 for the likeliest size."""
+
+    value: Value
+    case: Expr
+    injects: Expr = NEVER
+
+
+def item_of(shape: Shape) -> WitnessItem:
+    texts: list[Text] = [unknown_text(size, shape.cuts) for size in shape.sizes]
+    if shape.known is not None:
+        texts = [known_text(shape.known)]
+    if shape.injection:
+        texts.append(unknown_text(shape.injection[0]) + known_text(shape.injection[1]))
+    case = unknown(0, len(texts) - 1) if texts else unknown(0, 0)
+    if not texts:
+        return WitnessItem(Number(unknown(-LARGEST, LARGEST)), case)
+    value = Value((case.equals(nth), text) for nth, text in enumerate(texts))
+    return WitnessItem(value, case, case.equals(len(texts) - 1) if shape.injection else NEVER)
+
+
+def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Shape:
+    if (known := ending.facts.resolved(item).value) is not None:
+        return Shape(known=known)
+    low, high = ending.sizes[item]
+    uses = ending.uses[item]
+    as_bytes = [use for use in uses if use.op != "OpSize" and not _takes_number(use, item)]
+    measured = any(use.op == "OpSize" for use in uses)
+    numeric = any(_takes_number(use, item) for use in uses)
+    if not as_bytes and low <= 1 and high >= 8 and (numeric or not measured):
+        return Shape()
+    wanted = list(_checked_sizes(as_bytes, item))
+    is_guess = low < high and not wanted
+    if len(wanted) < 2 * len(as_bytes) or not wanted:
+        compared = (exact(ending.sizes[arg]) for use in as_bytes for arg in use.args)
+        wanted += [size for size in compared if size is not None and size <= MAX_DIRECT_PUSH]
+        wanted += [*_USUAL_SIZES, *preimage_sizes, low, min(high, low + _LONGEST_TRIED)]
+        wanted = wanted if high <= _LONGEST_TRIED else wanted[:-1]
+    admits = _SizeClaims(ending, item).admit
+    if measured:
+        wanted += islice(filter(admits, range(low, min(high, _LONGEST_TRIED) + 1)), _ARRAY_SIZES)
+    sizes = [size for size in dict.fromkeys(wanted) if low <= size <= high and admits(size)]
+    slices = (use for use in uses if use.op == "OpSubstr" and use.args[0] is item)
+    cuts = {bound.shift for each in slices for bound in each.args[1:] if bound.value is not None}
+    return Shape((*sizes,) or (low,), (*sorted(cuts),), None, _injection(ending, item), is_guess)
+
+
+def _takes_number(use: Term, item: Term) -> bool:
+    if use.op == "OpEqual":
+        return any(each.is_number for each in use.args)
+    return use.op not in LOCKS and reads_as_number(use, item)
+
+
+def _checked_sizes(uses: list[Term], item: Term) -> Iterator[int]:
+    """Two sizes for each use as a signature or a key: the right one, and none."""
+    for check in (each for each in uses if each.op in SIGNATURE_CHECKS):
+        signatures, keys = signed_parts(check)
+        if item in signatures:
+            yield from (SIGNATURE_SIZE + (check.op not in MESSAGE_CHECKS), 0)
+        elif item in keys:
+            yield from (32 + (check.op in ECDSA_CHECKS), 0)
+
+
+class _SizeClaims:
+    """The claims of a path that depend on nothing but one item's size."""
+
+    def __init__(self, ending: Ending, item: Term) -> None:
+        self._size = term("OpSize", item)
+        settled = {self._size}
+        for each in ending.terms if self._size in ending.sizes else ():
+            known = [arg in settled or arg.value is not None for arg in each.args]
+            if each.items == item.items and each.is_number and each.op in CODES and all(known):
+                settled.add(each)
+        self._claims = {e: holds for e, holds in ending.facts.claims.items() if e in settled}
+        self._steps = [each for each in within(self._claims) if each in settled]
+
+    def admit(self, size: int) -> bool:
+        values = {self._size: encode_number(size)}
+        try:
+            for each in self._steps:
+                if each is not self._size:
+                    operands = (values.get(arg) or arg.value or b"" for arg in each.args)
+                    values[each] = fold(CODES[each.op], operands)[0][0]
+        except ScriptError:
+            return False
+        return all(is_true(values[each]) == holds for each, holds in self._claims.items())
+
+
+def _injection(ending: Ending, item: Term) -> tuple[int, bytes] | None:
+    """Fill the push that the item is meant for, drop the stack, and push the rest as data."""
+    low, high = ending.sizes[item]
+    for parts in (pieces(each.args[0]) for each in ending.script_hashes):
+        if item not in parts:
+            continue
+        at = parts.index(item)
+        filling = missing_bytes(parts[at - 1].value or b"") if at else 0
+        rest = sum(ending.sizes[each][0] for each in parts[at + 1 :])
+        swallow = bytes([CODES["OpPushData2"], rest % 256, rest // 256 % 256])
+        last = swallow if rest else assemble("OpTrue")
+        room = high - filling - len(last)
+        if room >= 0:
+            drops = assemble("Op2Drop") * min(_MAX_DROPS * bool(at), room)
+            return filling, (drops + last).rjust(low - filling, assemble("OpNop"))
+    return None
+
+
+def missing_bytes(code: bytes) -> int:
+    """How many bytes the last push of this code still lacks."""
+    last = 0
+    try:
+        for each in instructions(code):
+            last = each.end
+    except ScriptError:
+        header, data = code[last], code[last + 1 :]
+        if header <= MAX_DIRECT_PUSH:
+            return header - len(data)
+        return max(1, int.from_bytes(data[:2], "little"))
+    return 0
