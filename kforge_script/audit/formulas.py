@@ -295,8 +295,10 @@ class Solver:
 
         self._budget, self._z3 = budget, z3.SimpleSolver(ctx=budget.context)
         self._z3.set(timeout=_BACKSTOP_MILLISECONDS)
+        import os,json
+        for k,v in json.loads(os.environ.get("ZO","{}")).items(): self._z3.set(k,v)
         self._names: dict[Expr, str] = {}
-        self._unknowns: dict[str, Expr] = {}
+        self._unknowns: dict[Expr, Any] = {}
         self._switches: dict[Expr, Any] = {}
         self.solution = Solution({})
         self.require(all_of(required))
@@ -318,13 +320,9 @@ class Solver:
             raise OutOfWorkError
         if answer == z3.sat:
             model = self._z3.model()
-            named = ((self._unknowns.get(each.name()), each) for each in model.decls())
+            values = ((each, model.eval(name, True)) for each, name in self._unknowns.items())
             self.solution = Solution(
-                {
-                    each: z3.is_true(model[name]) if each.is_condition else model[name].as_long()
-                    for each, name in named
-                    if each is not None
-                }
+                {e: z3.is_true(value) if e.is_condition else value.as_long() for e, value in values}
             )
         return bool(answer == z3.sat)
 
@@ -373,14 +371,16 @@ class Solver:
         return self._switches[condition]
 
     def _definitions(self, root: Expr) -> str:
-        lines, names = [], self._names
+        import z3
+
+        lines, names, context = [], self._names, self._budget.context
         for each in subformulas(root, names):
             name, sort = f"e{len(names)}", "Bool" if each.is_condition else "Int"
             args = [names[arg] for arg in each.args]
             if each.known is not None:
                 name = each.op if each.is_condition else _numeral(each.low)
             elif each.op == "unknown":
-                self._unknowns[name] = each
+                self._unknowns[each] = (z3.Bool if each.is_condition else z3.Int)(name, context)
                 lines.append(f"(declare-const {name} {sort})")
                 if not each.is_condition:
                     lines.append(f"(assert (<= {_numeral(each.low)} {name} {_numeral(each.high)}))")
@@ -389,6 +389,9 @@ class Solver:
                 lines.append(f"(define-fun {name} () Int (bv2nat ({each.op} {vectors})))")
             else:
                 lines.append(f"(define-fun {name} () {sort} ({each.op} {' '.join(args)}))")
+                if each.op == "ite" and not each.is_condition and each.low >= 0:
+                    # z3 would otherwise try both arms to learn this, for every term of a sum.
+                    lines.append(f"(assert (<= {_numeral(each.low)} {name}))")
             names[each] = name
         self._budget.left -= _UNITS_PER_FORMULA * len(lines)
         return "".join(lines)

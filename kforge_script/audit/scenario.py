@@ -331,11 +331,23 @@ class Draft:
     def covenant_of(self, output: Payment) -> Expr:
         return choose(output.author < 0, 0, self.input_covenant(output.author))
 
-    def utxo(self, index: Expr) -> Utxo:
-        """What an output becomes, in the next block."""
-        made = self.output(index)
-        covenant = self.covenant_of(made)
-        return Utxo(made.amount, made.lock, covenant, as_integer(self.id), index, self.now + 1)
+    def any_output(self, *, read: bool) -> Utxo:
+        """What some output becomes in the next block. With `read`, it is one that a script reads."""
+        places = self._read if read else [unknown(0, len(self.outputs) - 1)]
+        which = unknown(0, len(places) - 1)
+        made = [self.output(each) for each in places]
+        return Utxo(
+            pick(which, [each.amount for each in made]),
+            Lock(*(pick(which, [each.lock[at] for each in made]) for at in range(3))),
+            pick(which, [self.covenant_of(each) for each in made]),
+            as_integer(self.id),
+            pick(which, places),
+            self.now + 1,
+        )
+
+    @property
+    def _read(self) -> list[Expr]:
+        return list(dict.fromkeys(at for each in self.spends for at in each.outputs_read.values()))
 
     @property
     def inputs(self) -> range:
@@ -377,7 +389,21 @@ class Draft:
     @cached_property
     def leak(self) -> Expr:
         """What goes from the scripts to the party and the miner."""
-        return self._spent("victim", "output") - self._paid(lambda lock: ~self.is_kept(lock))
+        return self._spent("victim", "output") - self._paid_away
+
+    @cached_property
+    def _paid_away(self) -> Expr:
+        return self._paid(lambda lock: ~self.is_kept(lock))
+
+    def _lemma(self) -> Expr:
+        """This follows from the rest, and spares z3 trying every place for each output."""
+        places, paid = self._read[:_MAX_SLOTS], []
+        for nth, at in enumerate(places):
+            amount, lock, _ = self.output(at)
+            is_new = all_of(~at.equals(earlier) for earlier in places[:nth])
+            counts = is_new & at.between(0, self.output_count - 1) & ~self.is_kept(lock)
+            paid.append(choose(counts, amount, 0))
+        return self._paid_away >= total(paid)
 
     @property
     def gain(self) -> Expr:
@@ -410,7 +436,7 @@ class Draft:
         time = (self.now - FIRST_SCORE) * _MILLISECONDS_PER_SCORE + _FIRST_TIME
         passed = self.lock_time < choose(self.lock_time < LOCK_TIME_THRESHOLD, self.now, time)
         yield passed | all_of(present.implies(each.is_final) for present, _, each in sequences)
-        yield self.fee >= self.least_fee
+        yield from (self.fee >= self.least_fee, self._lemma())
 
     def needs(self) -> Iterator[Expr]:
         """What the rules only approximate, weakest first: enough fee, and little storage mass."""

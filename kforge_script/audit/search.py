@@ -115,9 +115,9 @@ class Scenario:
             present = unknown_condition() if source.optional else ALWAYS
             if source.kind == "output":
                 last = self.drafts[-1]
-                made = last.utxo(unknown(0, len(last.outputs) - 1))
+                made = last.any_output(read=not source.optional)
                 utxo = made._replace(lock=lock)
-                exists = (made.output < last.output_count) & made.lock.is_hash(lock.payload)
+                exists = made.output.between(0, last.output_count - 1) & made.lock.is_hash(lock.payload)
                 new = [each.stand_in for each in hashes.made[earlier:] if not source.optional]
                 forced = all_of(~lock.payload.equals(as_integer(each)) for each in new)
                 rules.append(present.implies(exists & forced))
@@ -411,9 +411,9 @@ class Search:
         try:
             scenario = self._then(Scenario(OWNER, victim), Source("victim", victim.program))
             (draft,), (spend,) = scenario.drafts, scenario.spends
-            made, hashes = draft.utxo(unknown(0, len(draft.outputs) - 1)), Hashes(scenario.hashes)
+            made, hashes = draft.any_output(read=True), Hashes(scenario.hashes)
             scripts = [(made.lock.is_hash(hashes.digest("OpBlake2b", e)), e) for e in spend.successors]
-            pays = (made.output < draft.output_count) & any_of(when for when, _ in scripts)
+            pays = made.output.between(0, draft.output_count - 1) & any_of(when for when, _ in scripts)
             for path in paths:
                 solver = Solver(self._budget, scenario.required, pays, takes(spend, path.__eq__))
                 if not solver.allows():
