@@ -1,57 +1,94 @@
-"""Auditing a script from its first byte to its findings."""
+"""Auditing a script: its states, their paths, the lints, and the search for thefts."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import cache, partial
+from typing import NamedTuple
 
-from kforge_script.audit import findings as rules
+from kforge_script.audit.formulas import Expr, any_of
 from kforge_script.audit.guards import Guards
-from kforge_script.audit.report import Audit, Finding
-from kforge_script.audit.sharing import SharedOutputs
-from kforge_script.contract import Compiled, Contract
+from kforge_script.audit.intent import intent_of
+from kforge_script.audit.lints import lints
+from kforge_script.audit.programs import Program, route_of, with_stand_in
+from kforge_script.audit.report import Audit, Finding, Take, Theft, finding
+from kforge_script.audit.scenario import STRANGER, slots
+from kforge_script.audit.search import (
+    MAX_TRANSACTIONS,
+    Proposal,
+    Scenario,
+    Search,
+    Step,
+    Victim,
+    takes,
+)
+from kforge_script.audit.story import steps_of, waits
+from kforge_script.contract import Branch, Compiled, Contract
+from kforge_script.contract.catalog import Standard
 from kforge_script.errors import InputError
+from kforge_script.frontends import catalog_of
 from kforge_script.paths import Path
-from kforge_script.paths.layouts import Layout, Subject, declarations_of
-from kforge_script.paths.listing import described, endings
-from kforge_script.paths.walk import DeadEnd, Walk
-from kforge_script.paths.wording import Wording
-from kforge_script.script import assemble
+from kforge_script.paths.ending import Ending
+from kforge_script.paths.facts import signed_parts
+from kforge_script.paths.listing import branches_taking, described, endings, wording
+from kforge_script.paths.terms import SIGNATURE_CHECKS, Term, within
+from kforge_script.paths.walk import Walk
+from kforge_script.rules.relay import MAX_STANDARD_SIG_OPS, count_sig_ops
+from kforge_script.script import abbreviate, assemble, instructions
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
+from kforge_script.tx import SOMPI_PER_KAS, ScriptPublicKey, Transaction, format_kas
+from kforge_script.tx.amounts import MAX_SOMPI
+
+AMOUNT = 1_000 * SOMPI_PER_KAS
+ALLOWANCE = SOMPI_PER_KAS // 10
+MAX_STATES, MAX_PARTIES = 6, 8
+
+_MOST_HELD = 10_000_000 * SOMPI_PER_KAS
 
 
-def audit(script: Subject | Compiled | str) -> Audit:
-    """Every way to spend a redeem script, and what could go wrong.
+def audit(
+    script: bytes | str | Contract | Compiled,
+    *,
+    amount: int | None = None,
+    allowance: int = ALLOWANCE,
+    parties: Mapping[str, bytes] | None = None,
+) -> Audit:
+    """Search a redeem script for thefts, and list every way to spend it.
 
-    It takes bytes, assembly, a covenant or a contract.
+    It takes bytes, assembly, a covenant or a contract. A victim's UTXO holds `amount` sompi, and a
+    gain of up to `allowance` for each spend is no theft. For each of the public keys in `parties`,
+    the result `takes` says what its holder can take alone.
     """
-    declared = declarations_of(_subject(script))
-    walk, outputs = Walk(declared.script), SharedOutputs(declared.state)
-    paths: list[Path] = []
-    found = list(rules.too_many_checks(declared.script))
-    taken: set[Layout | None] = set()
-    for ending in endings(walk):
-        guards = Guards(ending)
-        shared = outputs.add(guards)
-        for layout, path in described(walk, declared, ending):
-            words = Wording(ending, declared.names, [each.name for each in path.witness])
-            faults = [*rules.path_findings(guards, words, shared), *rules.too_heavy(path)]
-            if declared.layouts is not None and layout is None:
-                faults.append(rules.undeclared(path))
-            found += [each._replace(path=len(paths)) for each in dict.fromkeys(faults)]
-            paths.append(path)
-            taken.add(layout)
-    if walk.complete:
-        found += _absences(walk, paths, [e for e in declared.layouts or () if e not in taken])
-    located = (
-        each if each.offset is None else each._replace(place=declared.place(each.offset))
-        for each in found
+    subject = script.contract if isinstance(script, Compiled) else script
+    contract = subject if isinstance(subject, Contract) else None
+    for name, value, least in (("amount", amount, 1), ("allowance", allowance, 0)):
+        if value is not None and not (isinstance(value, int) and least <= value <= MAX_SOMPI):
+            raise InputError(f"the {name} must be from {least} to {MAX_SOMPI:,} sompi")
+    if any(len(key) not in (32, 33) for key in (parties or {}).values()):
+        raise InputError("a party's public key has 32 bytes, or 33 for ECDSA")
+    return _Auditor(_bytes_of(subject), contract, amount, allowance).report(parties or {})
+
+
+def parties_of(contract: Contract) -> dict[str, bytes]:
+    """The public keys that a contract names or checks, under the names of their fields."""
+    checks = (
+        check for each in endings(Walk(contract.script)) for check in each.named(*SIGNATURE_CHECKS)
     )
-    return Audit(tuple(paths), tuple(located), walk.complete)
+    keys = (key.value for check in checks for key in signed_parts(check)[1])
+    names = {key: abbreviate(key) for key in keys if key and len(key) in (32, 33)}
+    for name, item in reversed(contract.items.items()):
+        lock = ScriptPublicKey.from_prefixed(item)
+        if lock.kind in ("pubkey", "pubkey-ecdsa"):
+            names[lock.payload] = name
+        elif item in names or (
+            "pubkey" in contract.source.fields[name].type.name and len(item) in (32, 33)
+        ):
+            names[item] = name
+    ordered = sorted(names, key=contract.script.find)
+    return {names[key]: key for key in ordered[:MAX_PARTIES] if key in contract.script}
 
 
-def _subject(script: Subject | Compiled | str) -> Subject:
-    if isinstance(script, Compiled):
-        return script.contract
+def _bytes_of(script: bytes | str | Contract) -> bytes:
     if isinstance(script, Contract):
-        return script
+        return script.script
     if isinstance(script, str):
         return assemble(script)
     if not isinstance(script, bytes | bytearray):
@@ -63,10 +100,336 @@ def _subject(script: Subject | Compiled | str) -> Subject:
     return bytes(script)
 
 
-def _absences(walk: Walk, paths: list[Path], untaken: list[Layout]) -> Iterator[Finding]:
-    if not paths:
-        yield rules.unspendable(walk.dead_end)
-        return
-    if all(path.least.excess for path in paths):
-        yield rules.unspendable(DeadEnd(0, "every spend is too heavy for a block"))
-    yield from map(rules.dead_branch, untaken)
+class _State(NamedTuple):
+    """A UTXO of the script, after insiders have taken these paths."""
+
+    victim: Victim
+    history: tuple[Ending, ...] = ()
+
+    @property
+    def routes(self) -> tuple[Hashable, ...]:
+        return tuple(map(route_of, self.history))
+
+
+class _Auditor:
+    def __init__(
+        self, script: bytes, contract: Contract | None, amount: int | None, allowance: int
+    ) -> None:
+        self._contract, self._intent = contract, intent_of(contract)
+        self._search = Search(allowance)
+        self._program = self._search.program(script)
+        self._given_amount = amount or self._intent.holds
+        self._start = _State(Victim(self._program, min(self._given_amount or AMOUNT, _MOST_HELD)))
+        self._guards = cache(Guards)
+        self._contract_of = cache(self._recognised)
+        self._paths: list[Path] = []
+        self._numbers: dict[Hashable, tuple[int, ...]] = {}  # of each route's paths
+        self._taken: set[Branch | None] = set()
+        self._gaps: list[str] = []
+
+    def report(self, parties: Mapping[str, bytes]) -> Audit:
+        program = self._program
+        found = list(self._list_paths(program))
+        present = len(self._paths)
+        found += self._thefts_from(self._start)
+        for state in self._later_states(self._start.victim.amount // 10):
+            found += self._list_paths(state.victim.program)
+            if not any(each.theft for each in found):
+                found += self._thefts_from(state)
+        found += self._doubts(found)
+        found += self._of_whole_script()
+        if not program.walk.complete:
+            self._gaps.append("the script has too many paths, and the rest were not examined")
+        elif not self._search.complete:
+            self._gaps.append("the search reached its limit of work before it had an answer")
+        return Audit(
+            tuple(self._paths[:present]),
+            tuple(_merged(found)),
+            self._bounds(),
+            tuple(self._gaps),
+            program.walk.complete,
+            tuple(self._paths[present:]),
+            self._intent.notes,
+            tuple(self._takes(parties)),
+        )
+
+    def _recognised(self, script: bytes) -> Contract | None:
+        if self._contract is None or script == self._contract.script:
+            return self._contract
+        found = catalog_of([self._contract]).identify(script)
+        return None if found is None or isinstance(found.source, Standard) else found
+
+    def _branches(self, ending: Ending, script: bytes | None = None) -> list[Branch]:
+        """A path whose state is left open is named as in the audited script."""
+        contract = self._contract_of(script or ending.script)
+        if contract is None and len(ending.script) == len(self._program.script):
+            contract = self._contract
+        return [branch for branch, _ in branches_taking(ending, contract)]
+
+    def _name(self, ending: Ending, script: bytes | None = None) -> str:
+        if branches := self._branches(ending, script):
+            return branches[0].name
+        numbers = self._numbers.get(route_of(ending))
+        return f"path {numbers[0]}" if numbers else "a path of its own"
+
+    def _list_paths(self, program: Program) -> Iterator[Finding]:
+        """Take in the paths that no earlier state had, and lint them."""
+        contract, earlier = self._contract_of(program.script), set(self._numbers)
+        for ending in (each for each in program.endings if route_of(each) not in earlier):
+            for branch, path in described(ending, contract):
+                faults = list(lints(self._guards(ending), wording(ending, contract, branch)))
+                if excess := path.least.excess:
+                    message = f"the spend is too heavy to relay or mine: it needs {excess}"
+                    fix = "do less in one spend, or shorten the script"
+                    faults.append(Finding("non-standard", message, fix, 0))
+                if contract and branch is None:
+                    faults.append(finding("undeclared-path", max(path.turns, default=0), path))
+                number, route = (len(self._paths),), route_of(ending)
+                yield from (_placed(each._replace(paths=number), contract) for each in faults)
+                self._numbers[route] = self._numbers.get(route, ()) + number
+                self._paths.append(path)
+                self._taken.add(branch)
+
+    def _later_states(self, typical: int) -> Iterator[_State]:
+        """Those one step away, and any further on that open other paths."""
+        states, scripts = [self._start], {self._program.script}
+        opened = {frozenset(map(route_of, self._program.endings))}
+        for state in states:
+            for path, victim in self._search.honest_steps(state.victim, typical):
+                routes = frozenset(map(route_of, victim.program.endings))
+                if victim.program.script in scripts or (state.history and routes in opened):
+                    continue
+                if len(states) > MAX_STATES and routes in opened:
+                    continue
+                if len(states) > 2 * MAX_STATES:
+                    self._gaps.append("the script has too many states, and the rest were left out")
+                    return
+                scripts.add(victim.program.script)
+                opened.add(routes)
+                states.append(_State(victim, (*state.history, path)))
+                yield states[-1]
+
+    def _victims(self, state: _State) -> Iterator[Victim]:
+        """Where no amount was given, a path that needs another one is tried with that."""
+        yield state.victim
+        for ending in () if self._given_amount or state.history else self._program.endings:
+            for read in (e for e in ending.named("OpTxInputAmount") if ending.is_own(e.args[0])):
+                low, high = ending.facts.range(read)
+                nearest = min(max(low, AMOUNT), high)
+                if nearest != AMOUNT and self._search.allowance < nearest <= _MOST_HELD:
+                    yield Victim(self._program, nearest, ending)
+
+    def _is_intended(self, scenario: Scenario) -> Expr:
+        last = scenario.drafts[-1].spends
+        return any_of(
+            takes(each, partial(self._is_noted, ("pays",) if each in last else ("pays", "admits")))
+            for each in scenario.spends
+        )
+
+    def _is_noted(self, verbs: tuple[str, ...], ending: Ending) -> bool:
+        noted = self._intent.verbs
+        return bool(noted) and any(noted.get(each.name) in verbs for each in self._branches(ending))
+
+    def _proposals(self, state: _State) -> list[Proposal]:
+        search = self._search
+        found = [each for v in self._victims(state) for each in search.thefts(v, self._is_intended)]
+        endings = state.victim.program.endings
+        if not found and any(
+            self._is_replayable(e) and not self._guards(e).admits_strangers for e in endings
+        ):
+            found += search.replays(
+                state.victim, self._is_replayable, self._is_pinned, self._is_intended
+            )
+        return found
+
+    def _is_replayable(self, ending: Ending) -> bool:
+        """Whether no signature covers the outputs, and no message or secret sets the amounts."""
+        guards = self._guards(ending)
+        if ending.state.merged or guards.outputs_signed or guards.is_delegated:
+            return False
+        amounts = ending.named("OpTxOutputAmount")
+        limits = (within([each]) for each in ending.facts.claims if each.items)
+        return bool(guards.payments) and not any(
+            each.items and each in guards.fixed
+            for terms in limits
+            if any(read in terms for read in amounts)
+            for each in terms
+        )
+
+    def _is_pinned(self, ending: Ending, read: Term) -> bool:
+        return any(
+            each.output == ending.index(read.args[0]) for each in self._guards(ending).payments
+        )
+
+    def _thefts_from(self, state: _State) -> Iterator[Finding]:
+        found = self._proposals(state)
+        if found and state.history:
+            # Insiders chose the numbers in this state. A fault remains whichever they choose.
+            others = self._later_states(2 * self._start.victim.amount)
+            other = next((each for each in others if each.routes == state.routes), state)
+            if other.victim != state.victim and not self._proposals(other):
+                return
+        told: set[Hashable] = set()
+        for each in sorted(found, key=lambda each: not each.transactions):
+            if (route := route_of(each.first.path)) not in told:
+                told.add(route)
+                yield self._finding(each, state)
+
+    def _finding(self, found: Proposal, state: _State) -> Finding:
+        steps = [step for each in found.steps for step in each]
+        rule, ending, offset = self._cause(found, steps)
+        made = finding(rule, offset, "a witness item")
+        made = made._replace(paths=self._numbers.get(route_of(ending), ()))
+        after = tuple(map(self._name, state.history))
+        if found.transactions:
+
+            def name_of(tx: Transaction, step: Step) -> str:
+                return self._name(step.path, tx.witness(step.place)[-1])
+
+            told = tuple(steps_of(found, name_of))
+            made = made._replace(
+                theft=Theft(
+                    tuple(found.transactions), found.gain, told, after, found.kind == "burn"
+                )
+            )
+        else:
+            doubt = found.refusal or "it needs a secret or a signature that has been public"
+            loss = f"{format_kas(found.gain)} may be lost, which is not proven, as {doubt}"
+            made = made._replace(message=f"{made.message}. {loss}")
+        return _placed(made, self._contract_of(state.victim.program.script))
+
+    def _cause(self, found: Proposal, steps: list[Step]) -> tuple[str, Ending, int]:
+        """The rule that a theft proves, and the path and the offset to blame."""
+        ending = found.first.path
+        early = any(tx.lock_time and not any(waits(tx)) for tx in found.transactions)
+        injected = any(each.is_injected for each in steps)
+        for step in steps:
+            for lint in lints(self._guards(step.path), wording(step.path, None, None)):
+                proves = injected if lint.rule == "unchecked-splice" else early
+                if proves and lint.rule in ("unchecked-splice", "unenforced-lock-time"):
+                    return lint.rule, step.path, lint.offset or 0
+        payments = self._guards(ending).payments
+        offset = ending.offset(payments[0].read) if payments else max(ending.state.turns, default=0)
+        if sum(each.source == "victim" for each in steps) > 1:
+            rule = "double-satisfaction"
+        elif found.kind != "gain":
+            rule = "fee-burn" if found.kind == "burn" else "slow-drip"
+        elif not payments and self._guards(ending).admits_strangers:
+            rule = "anyone-can-spend"
+        else:
+            rule = "takeover" if len(found.steps) > 1 else "unpinned-amount"
+        return rule, ending, offset
+
+    def _doubts(self, found: list[Finding]) -> Iterator[Finding]:
+        """Where the search may have failed only because its guesses at the witness were wrong."""
+        program = self._program
+        flagged = {number for each in found for number in each.paths}
+        unsigned = [
+            (ending, any(shape.is_guess for shape in shapes))
+            for ending, shapes in zip(program.endings, program.shapes, strict=True)
+            if flagged.isdisjoint(self._numbers[route_of(ending)])
+            and not self._guards(ending).outputs_signed
+            and not self._is_noted(("pays",), ending)
+        ]
+        missed = self._search.unreached(program, [ending for ending, _ in unsigned])
+        for ending, is_guess in unsigned:
+            guards = self._guards(ending)
+            is_open = guards.admits_strangers and not (guards.payments or ending.state.merged)
+            is_gap = ending in missed and (is_guess or len(missed) == len(program.endings))
+            if is_gap:
+                self._gaps.append(f"the search found no way to take {self._name(ending)}")
+            if is_open and (
+                is_gap if ending in missed else self._search.is_closed(self._start.victim, ending)
+            ):
+                doubt = finding("anyone-can-spend", max(ending.state.turns, default=0))
+                yield _placed(doubt._replace(paths=self._numbers[route_of(ending)]), self._contract)
+
+    def _of_whole_script(self) -> Iterator[Finding]:
+        program, contract = self._program, self._contract
+        if (count := count_sig_ops(program.script)) > MAX_STANDARD_SIG_OPS:
+            yield Finding(
+                "non-standard",
+                f"nodes would relay no spend: the script has {count} signature checks, counting "
+                f"branches not taken, and the limit is {MAX_STANDARD_SIG_OPS}",
+                "share one check between branches, and push a multisig's key count just before it",
+                0,
+            )
+        if not program.walk.complete:
+            return
+        if not program.endings:
+            offset, reason = program.walk.dead_end
+            yield _placed(finding("unspendable", max(0, offset), reason), contract)
+        elif all(each.least.excess for each in self._paths):
+            yield finding("unspendable", 0, "every spend is too heavy for a block")
+        elif contract:
+            for branch in _dead(contract, [e for e in contract.branches if e not in self._taken]):
+                place = str(branch.place) if branch.place.line else None
+                yield finding("dead-branch", None, branch)._replace(place=place)
+
+    def _takes(self, parties: Mapping[str, bytes]) -> Iterator[Take]:
+        """Each party's key is replaced by one that the search can sign with."""
+        script = self._program.script
+        scripts = {
+            name: with_stand_in(script, key, STRANGER.keys[0]) for name, key in parties.items()
+        }
+        if script in scripts.values():
+            raise InputError("the script holds neither that party's public key nor a hash of it")
+        for name, own in (
+            ({"a stranger": script} if parties and self._intent.verbs else {}) | scripts
+        ).items():
+            search = Search(self._search.allowance)
+            best = search.best_take(
+                STRANGER, Victim(search.program(own), self._start.victim.amount)
+            )
+            if best is None:
+                yield Take(name, 0, waits=() if search.complete else ("not decided",))
+                continue
+            spent = zip(best.transactions, best.steps, strict=True)
+            branches = tuple(self._name(e[0].path, tx.witness(e[0].place)[-1]) for tx, e in spent)
+            yield Take(
+                name, best.gain, branches, tuple(w for tx in best.transactions for w in waits(tx))
+            )
+
+    def _bounds(self) -> str:
+        inputs, outputs = slots([self._program])
+        return (
+            f"a stranger's gain of over {format_kas(self._search.allowance)} a spend, from UTXOs "
+            f"of {format_kas(self._start.victim.amount)}, in up to {MAX_TRANSACTIONS} transactions "
+            f"of up to {inputs} inputs and {outputs} outputs"
+        )
+
+
+def _dead(contract: Contract, untaken: list[Branch]) -> list[Branch]:
+    """Those that have no path whatever the state is."""
+    state = [contract.pushes.get(each.name) for each in contract.fields if each.role == "state"]
+    if not (untaken and state):
+        return untaken
+    offsets = []
+    for each in instructions(contract.script):
+        if (push := contract.script[each.offset : each.end]) in state:
+            state.remove(push)
+            offsets.append(each.offset)
+    walk = Walk(contract.script, open_pushes=offsets)
+    live = [branch for each in endings(walk) for branch, _ in branches_taking(each, contract)]
+    return [each for each in untaken if walk.complete and each not in live]
+
+
+def _placed(found: Finding, contract: Contract | None) -> Finding:
+    """Generated code, and the end of the script, take the last line that came before."""
+    if contract is None or found.offset is None:
+        return found
+    places = (site.place for at, site in sorted(contract.source_map.items()) if at <= found.offset)
+    place = [None, *filter(None, places)][-1]
+    return found._replace(place=str(place) if place else None)
+
+
+def _merged(found: Iterable[Finding]) -> list[Finding]:
+    """One finding for each cause, the proven first."""
+    causes: dict[Hashable, Finding] = {}
+    for each in sorted(found, key=lambda each: each.theft is None):
+        cause = each.rule, each.message if each.offset is None or not each.paths else each.offset
+        if each.rule == "non-standard":
+            cause = each.rule, each.fix
+        first = causes.setdefault(cause, each)
+        causes[cause] = first._replace(paths=tuple(dict.fromkeys(first.paths + each.paths)))
+    return list(causes.values())

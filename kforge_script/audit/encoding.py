@@ -10,7 +10,6 @@ from kforge_script.audit.formulas import (
     Expr,
     all_of,
     any_of,
-    bitwise,
     choose,
     first_of,
     integer,
@@ -18,13 +17,15 @@ from kforge_script.audit.formulas import (
     unknown,
     unknown_condition,
 )
+from kforge_script.audit.guards import GUESSABLE_SIZE
 from kforge_script.audit.scenario import Draft, Hashes, Luck, Signing, Spend, invented
 from kforge_script.audit.values import (
     Chunk,
     Number,
-    Text,
     Value,
+    bits_of,
     encoded,
+    of_bits,
     of_bytes,
     of_text,
     of_unsigned,
@@ -32,7 +33,6 @@ from kforge_script.audit.values import (
     size_of,
     sliced,
     unknown_text,
-    unsigned,
 )
 from kforge_script.paths.ending import Ending, subject_of
 from kforge_script.paths.facts import Event, Merge, Trail, signed_parts
@@ -55,7 +55,6 @@ from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
 from kforge_script.tx.sighash import HASH_TYPES
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD, NATIVE_LANE
 
-GUESSABLE_SIZE = 8  # a preimage with no more unknown bytes than this is no secret
 _LUCKY_SIZE = 4  # so few bytes of a digest can be had by trying
 
 # A result, and the condition under which its opcode succeeds.
@@ -91,15 +90,21 @@ _ARITHMETIC: dict[str, Callable[..., Expr]] = {
     "OpMax": lambda a, b: choose(a < b, b, a),
     "OpWithin": lambda a, low, high: (a >= low) & (a < high),
 }
-_BITWISE = {"OpAnd": "bvand", "OpOr": "bvor", "OpXor": "bvxor"}
+_BITWISE: dict[str, Callable[[Expr, Expr], Expr]] = {
+    "OpAnd": operator.and_,
+    "OpOr": operator.or_,
+    "OpXor": lambda a, b: choose(a, ~b, b),
+}
 
 
-def _bytewise(op: str, first: Text, second: Text) -> Text:
-    def byte(text: Text, at: int) -> Expr:
-        return unsigned(sliced(text, at, at + 1))
-
-    places = range(size_of(first))
-    return tuple(Chunk(bitwise(op, byte(first, at), byte(second, at)), 1) for at in places)
+def _bitwise(op: str, first: Value, second: Value) -> Outcome:
+    cases, ties = [], []
+    for (a, ours), (b, theirs) in product(first.cases, second.cases):
+        if size_of(ours) == size_of(theirs):
+            (left, tie), (right, other_tie) = bits_of(ours), bits_of(theirs)
+            cases.append((a & b, of_bits(list(map(_BITWISE[op], left, right)))))
+            ties.append((a & b).implies(tie & other_tie))
+    return Value(cases), all_of(ties)
 
 
 def _nth(members: Sequence[Expr], nth: Expr) -> Outcome:
@@ -159,7 +164,9 @@ class Encoder:
             key = (each, *args, each.op == "item count" and len(self._ending.items))
             if key not in self._outcomes:
                 value, succeeds = self._outcome(each, args)
-                numbers = (v for t, v in zip(each.args, args, strict=True) if reads_as_number(each, t))
+                numbers = (
+                    v for t, v in zip(each.args, args, strict=True) if reads_as_number(each, t)
+                )
                 numeric = all_of(number.is_numeric for number in numbers)
                 self._outcomes[key] = value, numeric & succeeds & value.exists
             self._values[each] = self._outcomes[key]
@@ -172,6 +179,8 @@ class Encoder:
         if op in _ARITHMETIC:
             divides = ~args[1].number.equals(0) if op in ("OpDiv", "OpMod") else ALWAYS
             return Number(_ARITHMETIC[op](*(each.number for each in args))), divides
+        if op in _BITWISE:
+            return _bitwise(op, *args)
         if op in HASHES:
             return self._hash(made, args), ALWAYS
         if op in SIGNATURE_CHECKS:
@@ -182,8 +191,8 @@ class Encoder:
             read = self._input if side == "input" else self._output
             value, succeeds = read(op, index, more)
             return value, succeeds & index.between(0, count - 1)
-        if (value := self._computed(made, args)) is not None:
-            return value, ALWAYS
+        if (computed := self._computed(made, args)) is not None:
+            return computed, ALWAYS
         return self._of_transaction(op, args)
 
     def _computed(self, made: Term, args: list[Value]) -> Value | None:
@@ -209,12 +218,6 @@ class Encoder:
                     (when, tuple(Chunk(-value + (256**size - 1), size) for value, size in text))
                     for when, text in args[0].cases
                 )
-            case "OpAnd" | "OpOr" | "OpXor":
-                return Value(
-                    (a & b, _bytewise(_BITWISE[made.op], first, second))
-                    for (a, first), (b, second) in product(args[0].cases, args[1].cases)
-                    if size_of(first) == size_of(second)
-                )
             case "OpNum2Bin":
                 forms = (encoded(args[0].number, size) for size in range(MAX_NUMBER_SIZE + 1))
                 return Value((args[1].number.equals(size_of(t)) & fits, t) for fits, t in forms)
@@ -234,7 +237,9 @@ class Encoder:
         insider = ALWAYS if self._party.insider else NEVER
         match op:
             case "OpTxSubnetId":
-                return of_text(unknown_text(20)) if self._party.insider else of_bytes(NATIVE_LANE), ALWAYS
+                return of_text(unknown_text(20)) if self._party.insider else of_bytes(
+                    NATIVE_LANE
+                ), ALWAYS
             case "OpTxPayloadSubstr":
                 start, end = (each.number for each in args)
                 return draft.payload.slice(start, end), end <= draft.payload_size
@@ -250,7 +255,9 @@ class Encoder:
                 covenant = args[0].unsigned
                 is_id = args[0].size.equals(32)
                 members = self._members(covenant, inputs=op in ("OpCovInputCount", "OpCovInputIdx"))
-                value, found = _nth(members, args[1].number) if args[1:] else (_count(members), ALWAYS)
+                value, found = (
+                    _nth(members, args[1].number) if args[1:] else (_count(members), ALWAYS)
+                )
                 return value, is_id & found
             case "OpZkPrecompile":
                 return Number(1), insider
@@ -261,7 +268,11 @@ class Encoder:
     def _members(self, covenant: Expr, *, inputs: bool) -> list[Expr]:
         draft = self._draft
         count = draft.input_count if inputs else draft.output_count
-        ids = map(draft.input_covenant, draft.inputs) if inputs else map(draft.covenant_of, draft.outputs)
+        ids = (
+            map(draft.input_covenant, draft.inputs)
+            if inputs
+            else map(draft.covenant_of, draft.outputs)
+        )
         return [(count > at) & e.equals(covenant) & ~e.equals(0) for at, e in enumerate(ids)]
 
     def _input(self, op: str, index: Expr, more: list[Expr]) -> Outcome:
@@ -377,7 +388,9 @@ class Encoder:
         # Each signature takes a later key than the one before it.
         matched = [ALWAYS] * (len(keys) + 1)
         for signature in signatures:
-            steps = (before & matches(signature, key) for before, key in zip(matched, keys, strict=False))
+            steps = (
+                before & matches(signature, key) for before, key in zip(matched, keys, strict=False)
+            )
             matched = list(accumulate(steps, operator.or_, initial=NEVER))
         if check.op in MULTISIGS:
             return Number(matched[-1]), matched[-1] | all_empty
@@ -391,7 +404,9 @@ class Encoder:
             if each.signer.public == signer.public and each.message is message:
                 return each
         place = self._draft.nth, self._draft.spends.index(spend), len(spend.signings)
-        spend.signings.append(Signing(invented(f"signature {place}", SIGNATURE_SIZE), signer, message))
+        spend.signings.append(
+            Signing(invented(f"signature {place}", SIGNATURE_SIZE), signer, message)
+        )
         return spend.signings[-1]
 
 

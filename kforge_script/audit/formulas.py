@@ -131,9 +131,6 @@ _MEANINGS: dict[str, Callable[..., int]] = {
     "and": lambda *args: all(args),
     "or": lambda *args: any(args),
     "ite": lambda condition, a, b: a if condition else b,
-    "bvand": operator.and_,
-    "bvor": operator.or_,
-    "bvxor": operator.xor,
 }
 _EXISTING: WeakValueDictionary[object, Expr] = WeakValueDictionary()
 NEVER, ALWAYS = Expr("false", (), 0, 0, True), Expr("true", (), 1, 1, True)
@@ -221,13 +218,6 @@ def total(values: Iterable[Expr]) -> Expr:
     return sum(values, ZERO)
 
 
-def bitwise(op: str, a: Expr, b: Expr) -> Expr:
-    """`bvand`, `bvor` or `bvxor` of two single bytes."""
-    if a.known is not None and b.known is not None:
-        return integer(_MEANINGS[op](a.low, b.low))
-    return _made(op, (a, b), 0, 255)
-
-
 def subformulas(root: Expr, done: Container[Expr]) -> Iterator[Expr]:
     """Operands before their results. The caller adds each to `done`."""
     work = [root]
@@ -238,6 +228,16 @@ def subformulas(root: Expr, done: Container[Expr]) -> Iterator[Expr]:
             work += waiting
         else:
             yield work.pop()
+
+
+def is_linear(formula: Expr) -> bool:
+    seen: set[Expr] = set()
+    for each in subformulas(formula, seen):
+        seen.add(each)
+        factors = each.args if each.op == "*" else each.args[1:] * (each.op in ("div", "mod"))
+        if factors and all(factor.known is None for factor in factors):
+            return False
+    return True
 
 
 class Solution:
@@ -275,14 +275,14 @@ class Budget:
         if self.left < 0:
             raise OutOfWorkError
 
-    def count(self, solver: Any) -> None:
+    def count(self, solver: Any, price: int) -> None:
         so_far = solver.statistics().get_key_value("rlimit count")
-        self.left -= so_far - self._counted
+        self.left -= (so_far - self._counted) * price
         self._counted = so_far
 
 
-_UNITS_PER_FORMULA = 40
-_UNITS_PER_QUESTION, _UNITS_PER_REFINEMENT = 6_000_000, 300_000
+_UNITS_PER_FORMULA, _NONLINEAR_PRICE = 200, 8  # so that every unit takes about as long
+_UNITS_PER_QUESTION, _UNITS_PER_REFINEMENT = 30_000_000, 1_000_000
 _BACKSTOP_MILLISECONDS = 60_000  # for work that z3 does not count
 _MAX_BISECTIONS = 45
 
@@ -295,8 +295,10 @@ class Solver:
 
         self._budget, self._z3 = budget, z3.SimpleSolver(ctx=budget.context)
         self._z3.set(timeout=_BACKSTOP_MILLISECONDS)
-        import os,json
-        for k,v in json.loads(os.environ.get("ZO","{}")).items(): self._z3.set(k,v)
+        # The older arithmetic solver is several times quicker, but gives up on products.
+        self._is_linear = is_linear(all_of(required))
+        self._z3.set("arith.solver", 2 if self._is_linear else 6)
+        self._z3.set(relevancy=0)
         self._names: dict[Expr, str] = {}
         self._unknowns: dict[Expr, Any] = {}
         self._switches: dict[Expr, Any] = {}
@@ -313,9 +315,10 @@ class Solver:
 
         switches = list(map(self._switch, conditions))
         self._budget.spend(1)
-        self._z3.set(rlimit=min(units, self._budget.left + 1))
+        price = 1 if self._is_linear else _NONLINEAR_PRICE
+        self._z3.set(rlimit=min(units, self._budget.left) // price + 1)
         answer = self._z3.check(*switches)
-        self._budget.count(self._z3)
+        self._budget.count(self._z3, price)
         if answer == z3.unknown:
             raise OutOfWorkError
         if answer == z3.sat:
@@ -384,9 +387,6 @@ class Solver:
                 lines.append(f"(declare-const {name} {sort})")
                 if not each.is_condition:
                     lines.append(f"(assert (<= {_numeral(each.low)} {name} {_numeral(each.high)}))")
-            elif each.op.startswith("bv"):
-                vectors = " ".join(f"((_ int2bv 8) {arg})" for arg in args)
-                lines.append(f"(define-fun {name} () Int (bv2nat ({each.op} {vectors})))")
             else:
                 lines.append(f"(define-fun {name} () {sort} ({each.op} {' '.join(args)}))")
                 if each.op == "ite" and not each.is_condition and each.low >= 0:

@@ -1,17 +1,20 @@
-"""What keeps a path out of a stranger's hands: signatures, secrets, other coins and payments."""
+"""What a path's terms show to keep it from strangers: signatures, secrets, inputs and payees."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
-from kforge_script.audit.choices import settle
-from kforge_script.audit.payments import fixed_payments
-from kforge_script.paths.ending import Ending, Index
+from kforge_script.engine.ops.oracle import GROTH16
+from kforge_script.paths.ending import BINDING_SIZE, Ending, Index, subject_of
 from kforge_script.paths.facts import signed_parts
 from kforge_script.paths.terms import (
     COMPUTED,
     HASHES,
-    INPUT_COUNT,
+    LARGEST,
+    MESSAGE_CHECKS,
     OWN_INDEX,
     SIGNATURE_CHECKS,
+    SLICES,
     Term,
     exact,
     number,
@@ -20,27 +23,50 @@ from kforge_script.paths.terms import (
     within,
 )
 from kforge_script.tx import HashType, ScriptPublicKey
+from kforge_script.tx.parts import STANDARD_FORMS
 
-_GUESSABLE_SIZE = 8
+GUESSABLE_SIZE = 8  # a preimage with no more unknown bytes than this is no secret
+
+# The first term is settled once all the others are.
+Rule = tuple[Term, tuple[Term, ...]]
+
+_SPENDERS_OWN = (
+    *("OpTxInputScriptSigSubstr", "OpTxInputScriptSigLen"),
+    *("OpTxInputSeq", "OpAuthOutputCount"),
+)
+_REVERSIBLE = ("OpCat", "OpNum2Bin", "OpBin2Num", "OpInvert", "OpNegate")
 _NO_OUTPUTS = (HashType.NONE, HashType.NONE_ANYONECANPAY)
+_KEY_LOCKS = [[head, None, tail] for head, _, tail in STANDARD_FORMS.values()]
+
+
+class Payment(NamedTuple):
+    """An output whose script, seen through `read`, must be `payee` if that is known."""
+
+    output: Index
+    read: Term
+    payee: Term | None
+
+    @property
+    def place(self) -> Term:
+        return (self.read.args[0] if self.read.op == "OpSubstr" else self.read).args[0]
 
 
 class Guards:
     def __init__(self, ending: Ending) -> None:
         self.ending, self.facts = ending, ending.facts
-        self.fixed, self._public, self._attested = settle(ending)
+        self.fixed, self._public, self.attested = settle(ending)
         self.payments = fixed_payments(ending, self.fixed)
 
     @property
     def admits_strangers(self) -> bool:
-        return not (self._signatures or self._attested or self._has_secret or self._is_delegated)
+        return not (self.signatures or self.attested or self._has_secret or self.is_delegated)
 
     @cached_property
-    def _signatures(self) -> list[Term]:
+    def signatures(self) -> list[Term]:
         """The checks of the transaction that a stranger's own keys cannot pass."""
         found = []
         for each in self.ending.held:
-            if each.op in SIGNATURE_CHECKS and "FromStack" not in each.op:
+            if each.op in SIGNATURE_CHECKS and each.op not in MESSAGE_CHECKS:
                 signatures, keys = signed_parts(each)
                 if sum(key not in self.fixed for key in keys) < len(signatures):
                     found.append(each)
@@ -49,10 +75,10 @@ class Guards:
     @cached_property
     def outputs_signed(self) -> bool:
         """Whether someone whom the script names approves the outputs."""
-        signatures = (one for each in self._signatures for one in signed_parts(each)[0])
+        signatures = (one for each in self.signatures for one in signed_parts(each)[0])
         if any(self._hash_type(each) not in _NO_OUTPUTS for each in signatures):
             return True
-        covered = {each.op for each in within(self._attested)}
+        covered = {each.op for each in within(self.attested)}
         if {"OpOutpointTxId", "OpTxOutputSpk", "OpTxOutputAmount"} <= covered:
             return True
         return any(self._is_key_script(each) for each in self.companions.values())
@@ -80,7 +106,7 @@ class Guards:
                 operands = each.args if each.op in COMPUTED or each.op in HASHES else ()
                 size = min(size, sum(unknown[arg] for arg in operands))
             unknown[each] = size
-        return any(unknown[each] > _GUESSABLE_SIZE for each in hidden)
+        return any(unknown[each] > GUESSABLE_SIZE for each in hidden)
 
     @cached_property
     def companions(self) -> dict[Index, Term]:
@@ -99,7 +125,7 @@ class Guards:
         return found
 
     @cached_property
-    def _is_delegated(self) -> bool:
+    def is_delegated(self) -> bool:
         """Whether another input, which a stranger cannot supply, answers for this spend."""
         ending = self.ending
         for each in ending.named("OpCovInputCount", "OpCovInputIdx"):
@@ -120,16 +146,166 @@ class Guards:
             for one, other in (claim.args, claim.args[::-1])
         )
 
-    @cached_property
-    def counts_every_input(self) -> bool:
-        """Whether the number of inputs is limited, and one condition adds up all their amounts."""
-        most = self.facts.range(INPUT_COUNT)[1]
-        if most > len(self.ending.named("OpTxInputAmount")):
-            return False
-        everyone = {(None, index) for index in range(most)}
-        for claim in self.facts.claims:
-            terms = within([claim]) if claim.weighty else []
-            read = {self.ending.index(t.args[0]) for t in terms if t.op == "OpTxInputAmount"}
-            if everyone <= read and any(t.op == "OpTxOutputAmount" for t in terms):
-                return True
+
+class Settled(NamedTuple):
+    """`fixed` terms are not the spender's to choose, and anyone can work out the `public` ones.
+
+    The `attested` ones are signed by a known key, or proved by a known circuit.
+    """
+
+    fixed: set[Term]
+    public: set[Term]
+    attested: list[Term]
+
+
+def settle(ending: Ending) -> Settled:
+    given = [each for each in ending.terms if _is_given(ending, each)]
+    rules = list(_rules(ending))
+    openings = [(arg, (each,)) for each in ending.named(*HASHES) for arg in each.args]
+    shown = _shown_hashes(ending)
+    public = _conclusions(given, rules + [rule for rule in openings if rule[1][0] in shown])
+    fixed = _conclusions(given, rules + openings)
+    if attested := list(_attested(ending, fixed)):
+        fixed = _conclusions([*fixed, *attested], rules + openings)
+        attested = list(_attested(ending, fixed))
+    return Settled(fixed, public, attested)
+
+
+def _is_given(ending: Ending, of: Term) -> bool:
+    if of.value is not None or of is OWN_INDEX or of.op == "OpChainblockSeqCommit":
+        return True
+    known = of.op not in SIGNATURE_CHECKS and exact(ending.facts.range(of)) is not None
+    return known or ending.is_own_code(of)
+
+
+def _shown_hashes(ending: Ending) -> set[Term]:
+    """Hashes that hide nothing: of an input's script, or equal to one that the script works out."""
+    locks = within(b for a, b in ending.same if ending.script_index(a, "Input"))
+    worked_out = (a for a, b in ending.same if b.value is not None and b in ending.state.made)
+    return {*locks, *worked_out}
+
+
+def _rules(ending: Ending) -> Iterator[Rule]:
+    yield from ((one, (other,)) for one, other in ending.same)
+    for each in ending.terms:
+        if each.op in COMPUTED or each.op in HASHES:
+            yield each, each.args
+            yield from _partial_rules(ending, each)
+        elif subject_of(each) == "input":
+            yield from _coin_rules(ending, each)
+
+
+def _partial_rules(ending: Ending, result: Term) -> Iterator[Rule]:
+    """What a result says of its operands, and what follows from only some of them."""
+    op, args = result.op, result.args
+    if op in _REVERSIBLE:
+        yield from ((arg, (result,)) for arg in args)
+    elif op in ("OpAdd", "OpSub", "OpXor"):
+        yield from ((args[0], (result, args[1])), (args[1], (result, args[0])))
+    elif op == "OpSubstr" and ending.sizes[result][0] >= BINDING_SIZE:
+        # To pick a key from a fixed list is not to choose one.
+        yield result, args[:1]
+        if args[0].op in HASHES:
+            yield args[0], (result,)
+
+
+def _coin_rules(ending: Ending, read: Term) -> Iterator[Rule]:
+    """This coin is what it is, and so is one that a fixed covenant id vouches for."""
+    index, *bounds = read.args
+    base, _ = ending.index(index)
+    if base and base.op == "OpCovInputIdx":
+        yield read, (base.args[0], *bounds)
+    elif read.op not in _SPENDERS_OWN and ending.is_own(index):
+        yield read, tuple(bounds)
+
+
+def _attested(ending: Ending, fixed: set[Term]) -> Iterator[Term]:
+    for each in ending.held:
+        if each.op in MESSAGE_CHECKS and each.args[2] in fixed:
+            yield from (each, each.args[1])
+        elif each.op == "OpZkPrecompile":
+            groth16 = each.args[-1].value == GROTH16
+            if each.args[-2 if groth16 else -4] in fixed:  # the verifying key, or the image
+                yield from (each, *(each.args[:-3] if groth16 else each.args[4:5]))
+
+
+def _conclusions(given: Iterable[Term], rules: Iterable[Rule]) -> set[Term]:
+    """All that the rules settle. One with no premises holds outright."""
+    known = set(given)
+    watching: dict[Term, list[Rule]] = {}
+    for rule in rules:
+        if not rule[1]:
+            known.add(rule[0])
+        for premise in rule[1]:
+            watching.setdefault(premise, []).append(rule)
+    news = list(known)
+    while news:
+        for conclusion, premises in watching.get(news.pop(), ()):
+            if conclusion not in known and known.issuperset(premises):
+                known.add(conclusion)
+                news.append(conclusion)
+    return known
+
+
+def output_scripts(ending: Ending) -> list[Payment]:
+    """Every output script that must equal something, whoever chooses that."""
+    found = ((ending.script_index(a, "Output"), a, b) for a, b in ending.same)
+    return [Payment(index, read, payee) for index, read, payee in found if index]
+
+
+def successors(ending: Ending, payment: Payment) -> list[Term]:
+    """The redeem scripts whose hashes are part of an output's script."""
+    parts = pieces(payment.payee) if payment.payee else []
+    hashes = (ending.aliases.get(each, each) for each in parts)
+    return [each.args[0] for each in hashes if each.op == "OpBlake2b"]
+
+
+def fixed_payments(ending: Ending, fixed: set[Term]) -> list[Payment]:
+    """The outputs that go to a fixed script, or to a successor with fixed code."""
+    found: dict[Index, Payment] = {}
+    for each in output_scripts(ending):
+        scripts = successors(ending, each)
+        if each.read in fixed or any(_has_fixed_code(ending, fixed, one) for one in scripts):
+            found.setdefault(each.output, each)
+    for read in ending.named("OpTxOutputSpk", "OpTxOutputSpkSubstr", "OpSubstr"):
+        if read in fixed and (index := ending.script_index(read, "Output")):
+            found.setdefault(index, Payment(index, read, None))
+    return list(found.values())
+
+
+def _has_fixed_code(ending: Ending, fixed: set[Term], script: Term) -> bool:
+    parts = pieces(script)
+    if fixed.isdisjoint(parts) or [each.value for each in parts] in _KEY_LOCKS:
         return False
+    # Witness bytes at the very start are opcodes, and can push the rest of the code as data.
+    first = parts[0]
+    if first.op != "item" or first in fixed or (exact(ending.sizes[first]) or 0) < 2:
+        return True
+    return any(each.args[0] is first and each in fixed for each in ending.named("OpSubstr"))
+
+
+def is_whole(ending: Ending, fixed: set[Term], payment: Payment) -> bool:
+    """Whether every byte of the script is checked. With one left open, anyone might spend it."""
+    if payment.read.op not in SLICES:
+        parts = pieces(payment.payee) if payment.payee and payment.read not in fixed else []
+        return all(p in fixed or ending.aliases.get(p, p).op == "OpBlake2b" for p in parts)
+    checked, size = [], LARGEST
+    for each in ending.named("OpTxOutputSpk", "OpTxOutputSpkLen", "OpSize", *SLICES):
+        whole = each.args[0] if each.op in ("OpSubstr", "OpSize") else each
+        if (
+            not whole.op.startswith("OpTxOutputSpk")
+            or ending.index(whole.args[0]) != payment.output
+        ):
+            continue
+        if each.op in SLICES and (each in fixed or each is payment.read):
+            start, end = map(ending.index, each.args[1:])
+            if start[0] or end[0]:  # counted from the end, so only the start can be told
+                size = 1
+            checked.append((LARGEST if start[0] else start[1], LARGEST if end[0] else end[1]))
+        elif each.is_number and each in fixed:
+            size = min(size, exact(ending.facts.range(each)) or 1)
+    reached = 0
+    for low, high in sorted(checked):
+        if low <= reached:
+            reached = max(reached, high)
+    return reached >= size

@@ -1,8 +1,10 @@
 """The scripts that a search may meet: the audited one, and its successors with their state open."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
+from typing import NamedTuple
 
 from kforge_script.audit.formulas import Solution
 from kforge_script.audit.values import Text, known_text, text_under, unknown_spans, unknown_text
@@ -15,17 +17,29 @@ from kforge_script.paths.report import Cost
 from kforge_script.paths.terms import HASHES, Term, opcode_of
 from kforge_script.paths.walk import Walk
 from kforge_script.script import CODES, Instruction, ScriptError, assemble, instructions
+from kforge_script.script.instructions import push_data
+from kforge_script.tx import PrivateKey
 
 # What an unset commitment or a lazy one is the hash of.
 _GUESSABLE = (b"", b"\x00", b"\x01", assemble("OpTrue"), bytes(32))
 _PLAIN_HASHES = ("OpBlake2b", "OpBlake3", "OpSHA256")
-_TELLING_PREFIX = 16
+_MAX_DROPS = 8
+SHORTENED_DIGESTS = (32, 20, 16)
 
 Preimage = tuple[str, tuple[bytes, ...]]
 
 
 def digest_of(op: str, operands: Iterable[bytes]) -> bytes:
     return fold(CODES[op], operands)[0][0]
+
+
+def with_stand_in(script: bytes, public: bytes, key: PrivateKey) -> bytes:
+    """The script with another key in the place of a public key, and of its hashes."""
+    other = key.public if len(public) == len(key.public) else key.ecdsa.public
+    for op in _PLAIN_HASHES:
+        for size in SHORTENED_DIGESTS:
+            script = script.replace(digest_of(op, [public])[:size], digest_of(op, [other])[:size])
+    return script.replace(public, other)
 
 
 def route_of(ending: Ending) -> Hashable:
@@ -36,9 +50,10 @@ def route_of(ending: Ending) -> Hashable:
 class Program:
     """A walked script. `open_pushes` gives, by each one's offset, where its unknown data lies."""
 
-    def __init__(self, script: bytes, open_pushes: Mapping[int, range] | None = None) -> None:
-        self.script, self.open_pushes = script, open_pushes or {}
-        self.walk = Walk(script, open_pushes=self.open_pushes)
+    def __init__(self, outline: "Outline") -> None:
+        self.script, self.open_pushes = outline.script, dict(outline.open_pushes)
+        self.is_injected = outline.is_injected
+        self.walk = Walk(self.script, open_pushes=self.open_pushes)
         self.endings = list(endings(self.walk))
 
     def named(self, *ops: str) -> list[Term]:
@@ -77,7 +92,7 @@ class Program:
             found += [
                 (op, (each,))
                 for each in (shown if self.named(op) else _GUESSABLE)
-                if digest_of(op, [each])[:_TELLING_PREFIX] in self.script
+                if digest_of(op, [each])[: SHORTENED_DIGESTS[-1]] in self.script
             ]
         return list(dict.fromkeys(found))
 
@@ -127,34 +142,54 @@ def _parsed(script: bytes) -> list[Instruction]:
     return []
 
 
-def outlines(texts: Iterable[Text], parent: Text) -> Iterator[tuple[bytes, dict[int, range]]]:
-    """Each script among these, with the pushes open that are unknown or differ between them.
+class Outline(NamedTuple):
+    """A script with its unknown data as zeros. With `is_injected`, a spender wrote some opcodes."""
 
-    A text whose opcodes are unknown is left out.
-    """
-    groups: dict[Hashable, list[tuple[bytes, list[range]]]] = {}
-    layouts: dict[Hashable, dict[int, range]] = {}
+    script: bytes
+    open_pushes: tuple[tuple[int, range], ...] = ()
+    is_injected: bool = False
+
+
+def outlines(texts: Iterable[Text], parent: Text) -> Iterator[Outline]:
+    """One for the texts that have the same opcodes, with the pushes open in which they differ."""
+    groups: dict[tuple[tuple[int, int], ...], list[_Draft]] = {}
     for text in (*dict.fromkeys(texts), None):
-        script, unknown = text_under(Solution({}), text or parent), unknown_spans(text or parent)
-        code = _parsed(script)
-        data = {
-            each.offset: range(each.end - len(each.item), each.end)
-            for each in code
-            if each.item and each.end > each.offset + 1
-        }
-        key = tuple((each.offset, each.opcode.code) for each in code)
-        inside = (any(d.start <= s.start and s.stop <= d.stop for d in data.values()) for s in unknown)
-        if code and all(inside) and (text or key in groups):
-            groups.setdefault(key, []).append((script, unknown))
-            layouts[key] = data
-    for key, group in groups.items():
-        blanked = bytearray(group[0][0])
-        opened = {
-            offset: span
-            for offset, span in layouts[key].items()
-            if any(each.start in span for _, unknown in group for each in unknown)
-            or len({script[span.start : span.stop] for script, _ in group}) > 1
-        }
-        for span in opened.values():
-            blanked[span.start : span.stop] = bytes(len(span))
-        yield bytes(blanked), opened
+        draft = _drafted(text or parent)
+        opcodes = tuple((each.offset, each.opcode.code) for each in _parsed(draft.script))
+        if opcodes and (text or opcodes in groups):
+            groups.setdefault(opcodes, []).append(draft)
+    for group in groups.values():
+        script, opened = bytearray(group[0].script), []
+        for each in _parsed(group[0].script):
+            data = range(each.end - len(each.item or b""), each.end)
+            forms = {draft.script[each.offset : each.end] for draft in group}
+            if len(forms) > 1 or any(not draft.unknown.isdisjoint(data) for draft in group):
+                if data.start > each.offset:
+                    opened.append((each.offset, data))
+                    script[data.start : data.stop] = bytes(len(data))
+        yield Outline(bytes(script), tuple(opened), all(each.is_injected for each in group))
+
+
+class _Draft(NamedTuple):
+    script: bytes
+    unknown: set[int]
+    is_injected: bool = False
+
+
+def _drafted(text: Text) -> _Draft:
+    """Where the spender chooses opcodes, they drop the stack and push the rest of the script."""
+    script, unknown = text_under(Solution({}), text), set[int]().union(*unknown_spans(text))
+    start = None
+    with suppress(ScriptError):
+        start = next((each.offset for each in instructions(script) if each.offset in unknown), None)
+    if start is None:
+        return _Draft(script, unknown)
+    end = next(at for at in count(start) if at not in unknown)
+    rest = script[end:]
+    last = push_data(rest)[: -len(rest)] if rest else assemble("OpTrue")
+    room = end - start - len(last)
+    drops = (assemble("Op2Drop") * min(room, _MAX_DROPS * bool(start))).rjust(
+        room, assemble("OpNop")
+    )
+    script = script[:start] + drops + last + rest if room >= 0 else b""
+    return _Draft(script, unknown - set(range(start, end)), True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kforge_script.audit.payments import output_scripts
+from kforge_script.audit.guards import output_scripts
 from kforge_script.paths.costs import LEAST, cost_in
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.terms import INPUT_COUNT, Term, pieces, term

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from kforge_script.audit.formulas import Expr, Solution, integer, subformulas
-from kforge_script.audit.programs import digest_of
+from kforge_script.audit.programs import SHORTENED_DIGESTS, digest_of
 from kforge_script.audit.scenario import FIRST_SCORE, Draft, Hashing, Luck, Signing, Spend
 from kforge_script.audit.values import text_under
 from kforge_script.chain import Ledger
@@ -29,10 +29,11 @@ from kforge_script.tx import (
 from kforge_script.tx.sighash import HASH_TYPES
 
 _NONCES, _PINS, _FULL_CHECKS = 4_096, 10_000, 200
-_SHORTENED_DIGESTS = (32, 20, 16)
 
 
-def replay(drafts: Sequence[Draft], hashes: Sequence[Hashing], solution: Solution) -> list[Transaction]:
+def replay(
+    drafts: Sequence[Draft], hashes: Sequence[Hashing], solution: Solution
+) -> list[Transaction]:
     """The transactions, once a new ledger has mined them. Raises where it refuses one."""
     ledger, real = Ledger(daa_score=FIRST_SCORE), _RealBytes(solution)
     mined: list[Transaction] = []
@@ -71,7 +72,7 @@ class _RealBytes:
             for op, operands, stand_in, is_real in hashes:
                 if not is_real:
                     digest = _digest(op, [self(each.under(self.solution)) for each in operands])
-                    self.known |= {stand_in[:size]: digest[:size] for size in _SHORTENED_DIGESTS}
+                    self.known |= {stand_in[:size]: digest[:size] for size in SHORTENED_DIGESTS}
             if self.known == before:
                 break
         for stand_in, signer, message in signings:
@@ -124,7 +125,9 @@ def _input(draft: Draft, at: int, spend: Spend | None, real: _RealBytes) -> Inpu
     )
     items = []
     if spend:
-        items = [each.value.under(solution) for each in spend.witnesses[solution(spend.path)].values()]
+        items = [
+            each.value.under(solution) for each in spend.witnesses[solution(spend.path)].values()
+        ]
         items.append(text_under(solution, spend.text))
     sequence = solution(draft.input_sequence(integer(at)).value.unsigned)
     return Input(outpoint, b"".join(push_data(real(each)) for each in items), sequence, coin=coin)

@@ -28,6 +28,7 @@ from kforge_script.audit.formulas import (
 from kforge_script.audit.programs import Program, digest_of
 from kforge_script.audit.values import (
     Chunk,
+    Number,
     Text,
     Value,
     known_text,
@@ -100,7 +101,12 @@ class Lock(NamedTuple):
     def value(self) -> Value:
         def text(kind: int, head: bytes, tail: bytes) -> Text:
             parity = (Chunk(self.parity, 1),) * (kind == P2PK_ECDSA)
-            return (*known_text(bytes(2) + head), *parity, Chunk(self.payload, 32), *known_text(tail))
+            return (
+                *known_text(bytes(2) + head),
+                *parity,
+                Chunk(self.payload, 32),
+                *known_text(tail),
+            )
 
         forms = enumerate(STANDARD_FORMS.values())
         return Value((self.kind.equals(at), text(at, head, tail)) for at, (head, _, tail) in forms)
@@ -165,7 +171,7 @@ class Hashes:
 
 @dataclass(eq=False)
 class Spend:
-    """The spend of a script's UTXO, which is a `victim`, the party's `own`, or an `output`'s."""
+    """The spend of a script's UTXO, which comes from the kind of `source` that `Source` names."""
 
     program: Program
     text: Text
@@ -269,12 +275,16 @@ class Draft:
         programs = [each.program for each in spends]
         inputs, outputs = slots(programs)
         self.input_count, self.output_count = unknown(1, inputs), unknown(1, outputs)
-        for spend in spends:
-            spend.index = unknown(0, inputs - 1)
+        # A crowd of victims stands first and in order, or z3 would try every way to seat it.
+        is_crowd = sum(each.source == "victim" for each in spends) > 2
+        for at, spend in enumerate(spends):
+            spend.index = integer(at) if is_crowd else unknown(0, inputs - 1)
         self.others = [(self._other_utxo(at), _sequence()) for at in range(inputs)]
         last_author = inputs - 1 if any(each.uses_covenant_ids for each in programs) else -1
         self.outputs = [
-            Payment(unknown(_LEAST_OUTPUT, 8 * _MOST_BROUGHT), Lock.unknown(), unknown(-1, last_author))
+            Payment(
+                unknown(_LEAST_OUTPUT, 8 * _MOST_BROUGHT), Lock.unknown(), unknown(-1, last_author)
+            )
             for _ in range(outputs)
         ]
         self.now = unknown(FIRST_SCORE, LOCK_TIME_THRESHOLD - 1)
@@ -332,7 +342,7 @@ class Draft:
         return choose(output.author < 0, 0, self.input_covenant(output.author))
 
     def any_output(self, *, read: bool) -> Utxo:
-        """What some output becomes in the next block. With `read`, it is one that a script reads."""
+        """What some output becomes in the next block. With `read`, a script reads that output."""
         places = self._read if read else [unknown(0, len(self.outputs) - 1)]
         which = unknown(0, len(places) - 1)
         made = [self.output(each) for each in places]
@@ -380,7 +390,7 @@ class Draft:
     def brought(self) -> Expr:
         """What the party puts in."""
         wallet = (choose(self.is_wallet(at), self.others[at][0].amount, 0) for at in self.inputs)
-        return total(wallet) + self._spent("own")
+        return total(wallet) + self._spent("own", "carried")
 
     @cached_property
     def fee(self) -> Expr:
@@ -421,10 +431,12 @@ class Draft:
     def rules(self) -> Iterator[Expr]:
         """What the node requires, apart from the scripts."""
         for spend in self.spends:
-            yield spend.present.implies((spend.index < self.input_count) & (spend.utxo.born <= self.now))
+            yield spend.present.implies(
+                (spend.index < self.input_count) & (spend.utxo.born <= self.now)
+            )
         for one, other in combinations(self.spends, 2):
             yield ~(one.present & other.stands_at(one.index))
-            if one.source == other.source == "output":
+            if one.utxo.transaction_id is other.utxo.transaction_id:
                 yield ~(one.present & other.present & one.utxo.output.equals(other.utxo.output))
         for each in self.outputs:
             bound = ~self.covenant_of(each).equals(0) & (each.author < self.input_count)
@@ -448,6 +460,10 @@ class Draft:
             yield self.fee * 10 >= self.least_fee * tenths
         yield self.fee >= self.least_fee + extra + self.payload_size * 2 * MINIMUM_FEE_RATE
         yield self.fee >= self.least_fee + extra * 2 + self.payload_size * 2 * MINIMUM_FEE_RATE
+        checks = sum(
+            max((len(e.state.checks) for e in s.program.endings), default=0) for s in self.spends
+        )
+        yield self.fee >= self.least_fee + extra * 3 + checks * _SIG_OP_MASS * MINIMUM_FEE_RATE
         for least in (SOMPI_PER_KAS // 10, SOMPI_PER_KAS):
             yield from (each.amount >= least for each in self.outputs)
         for spend in self.spends:
@@ -464,9 +480,13 @@ class Draft:
         for each in self.outputs:
             yield each.lock.value.equals(of_bytes(_key_script(self.party.keys[0].public)))
             yield each.author < 0
+        # Left to itself, z3 might fill an item with the invented digest of that very item.
+        items = (
+            item for spend in self.spends for each in spend.witnesses for item in each.values()
+        )
+        for item in (each.value for each in items if not isinstance(each.value, Number)):
+            yield from (each.unsigned.equals(0) for _, text in item.cases for each in text)
 
 
 def _key_script(key: bytes) -> bytes:
     return ScriptPublicKey.pay_to_key(key).prefixed
-
-

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 from kforge_script.audit.encoding import Encoder
@@ -24,7 +23,7 @@ from kforge_script.audit.formulas import (
     unknown,
     unknown_condition,
 )
-from kforge_script.audit.programs import Program, outlines, route_of
+from kforge_script.audit.programs import Outline, Program, outlines, route_of
 from kforge_script.audit.replay import replay, with_luck
 from kforge_script.audit.scenario import (
     FIRST_SCORE,
@@ -44,13 +43,13 @@ from kforge_script.audit.scenario import (
 from kforge_script.audit.values import Number, Value, of_bytes, of_text, size_of
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.paths.ending import Ending
-from kforge_script.rules import RejectedError
+from kforge_script.paths.terms import Term
 from kforge_script.script.instructions import push_data
 from kforge_script.tx import SOMPI_PER_KAS, ScriptPublicKey, Transaction
 from kforge_script.tx.amounts import MAX_SOMPI
 
 MAX_TRANSACTIONS, MAX_VICTIMS = 3, 4
-MAX_WORK = 40_000_000  # in z3's resource units
+MAX_WORK = 120_000_000  # in z3's resource units
 DRIP = SOMPI_PER_KAS // 100
 
 _WORK_PER_TERM = 150
@@ -71,8 +70,8 @@ class Victim(NamedTuple):
 class Source(NamedTuple):
     """A script's UTXO for a transaction to spend.
 
-    It is a `victim`, the party's `own`, or an `output` of the transaction before. An output is one
-    that a script forced, unless it is `optional`.
+    It is a `victim`, the party's `own`, an `output` that a script forced in the transaction before,
+    or one that the party `carried` from there by choice.
     """
 
     kind: str
@@ -89,6 +88,7 @@ class Scenario:
     drafts: tuple[Draft, ...] = ()
     hashes: Sequence[Hashing] = ()
     required: Expr = ALWAYS
+    latest: Expr = ALWAYS  # the part of that which is about the last transaction
 
     @property
     def spends(self) -> list[Spend]:
@@ -105,7 +105,7 @@ class Scenario:
 
     def then(self, sources: Iterable[Source], amount: Expr | None = None) -> "Scenario":
         """With one more transaction. `amount` replaces what the victim holds."""
-        hashes, rules, spends = Hashes(self.hashes), [self.required], list[Spend]()
+        hashes, rules, spends = Hashes(self.hashes), list[Expr](), list[Spend]()
         for source in sources:
             for op, operands in source.program.preimages:
                 hashes.digest(op, *map(of_bytes, operands))
@@ -113,11 +113,13 @@ class Scenario:
             earlier = len(hashes.made)
             lock = Lock(integer(P2SH), hashes.digest("OpBlake2b", of_text(text)))
             present = unknown_condition() if source.optional else ALWAYS
-            if source.kind == "output":
+            if source.kind in ("output", "carried"):
                 last = self.drafts[-1]
-                made = last.any_output(read=not source.optional)
+                made = last.any_output(read=source.kind == "output")
                 utxo = made._replace(lock=lock)
-                exists = made.output.between(0, last.output_count - 1) & made.lock.is_hash(lock.payload)
+                exists = made.output.between(0, last.output_count - 1) & made.lock.is_hash(
+                    lock.payload
+                )
                 new = [each.stand_in for each in hashes.made[earlier:] if not source.optional]
                 forced = all_of(~lock.payload.equals(as_integer(each)) for each in new)
                 rules.append(present.implies(exists & forced))
@@ -133,10 +135,11 @@ class Scenario:
             rules.append(draft.now > self.drafts[-1].now)
         elif self.victim.only:
             rules.append(takes(spends[0], lambda each: each is self.victim.only))
-        # Victims after the first are alike, so one order of them is enough.
-        alike = [each.index for each in spends if each.source == "victim"][1:]
-        rules += [*(a < b for a, b in pairwise(alike)), *draft.rules()]
-        return Scenario(self.party, self.victim, (*self.drafts, draft), hashes.made, all_of(rules))
+        rules += draft.rules()
+        latest, drafts = all_of(rules), (*self.drafts, draft)
+        return Scenario(
+            self.party, self.victim, drafts, hashes.made, self.required & latest, latest
+        )
 
     def _funded(self, kind: str, lock: Lock, nth: int) -> Utxo:
         """A further victim may be smaller than the first, and share its funding or its covenant."""
@@ -167,8 +170,8 @@ class Step(NamedTuple):
 
     source: str
     path: Ending
-    index: int
-    injects: bool
+    place: int
+    is_injected: bool
 
 
 class Proposal(NamedTuple):
@@ -196,10 +199,10 @@ class Search:
         self._budget = Budget(MAX_WORK)
         self._programs: dict[Hashable, Program] = {}
 
-    def program(self, script: bytes, open_pushes: dict[int, range] | None = None) -> Program:
-        key = script, tuple(open_pushes or ())
+    def program(self, script: bytes | Outline) -> Program:
+        key = Outline(script) if isinstance(script, bytes) else script
         if key not in self._programs:
-            program = self._programs[key] = Program(script, open_pushes)
+            program = self._programs[key] = Program(key)
             self.complete &= program.walk.complete
             self._budget.left -= 10 * program.walk.work
         return self._programs[key]
@@ -221,7 +224,7 @@ class Search:
                     texts.append(spend.text)
         found = list(outlines(filter(None, texts), spends[0].text))
         self.complete &= len(found) <= 8 * _MAX_SUCCESSORS
-        programs = (self.program(*each) for each in found[: 8 * _MAX_SUCCESSORS])
+        programs = (self.program(each) for each in found[: 8 * _MAX_SUCCESSORS])
         return [each for each in programs if each.endings]
 
     def _props(self, victim: Victim, *, carried: bool) -> list[Source]:
@@ -230,8 +233,8 @@ class Search:
             return []
         size = min(max([1, *(-each for each in victim.program.tail_cuts)]), 20_000)
         script = push_data(bytes(size))
-        prop = self.program(script, {0: range(len(script) - size, len(script))})
-        kinds = ["own", "output"] if carried and victim.program.uses_covenant_ids else ["own"]
+        prop = self.program(Outline(script, ((0, range(len(script) - size, len(script))),)))
+        kinds = ["own", "carried"] if carried and victim.program.uses_covenant_ids else ["own"]
         return [Source(kind, prop, optional=True) for kind in kinds]
 
     def scenarios(self, party: Party, victim: Victim, *, alone: bool) -> Iterator[Scenario]:
@@ -296,10 +299,15 @@ class Search:
             at_once = scenario.drafts[-1].now < FIRST_SCORE + MAX_TRANSACTIONS
             goals["drip"] = all_of(each.gain > DRIP for each in scenario.drafts) & at_once
         refused: set[Hashable] = set()
+        # Shorter scenarios come first, so anything new is in the last transaction.
+        last = scenario.drafts[-1]
+        is_new = last.leak - last.least_fee > min(DRIP, self.allowance)
+        if len(scenario.drafts) > 1 and self._is_impossible(scenario.latest & is_new):
+            return
         while len(robbed) + len(refused) < _MAX_SUCCESSORS:
             fresh = [~takes(each, lambda path: route_of(path) in robbed) for each in spends]
             fresh.append(~takes(spends[0], lambda path: route_of(path) in refused))
-            required = all_of([scenario.required, allowed, *fresh])
+            required = all_of([scenario.required, allowed, is_new, *fresh])
             if required is NEVER:
                 return
             try:
@@ -307,7 +315,9 @@ class Search:
                 if not solver.allows():
                     return
                 kind = next(
-                    name for name, goal in goals.items() if solver.solution(goal) or solver.allows(goal)
+                    name
+                    for name, goal in goals.items()
+                    if solver.solution(goal) or solver.allows(goal)
                 )
             except OutOfWorkError:
                 self.complete = False
@@ -317,6 +327,12 @@ class Search:
             found = self._proposal(scenario, solver, kind, required & goals[kind])
             refused.add(route_of(found.first.path))
             yield found
+
+    def _is_impossible(self, condition: Expr) -> bool:
+        try:
+            return condition is NEVER or not Solver(self._budget, condition).allows()
+        except OutOfWorkError:
+            return False
 
     def _proposal(self, scenario: Scenario, solver: Solver, kind: str, required: Expr) -> Proposal:
         """Make the solution the largest, soonest and plainest of its kind, and try it."""
@@ -333,8 +349,11 @@ class Search:
         solver.prefer(nicety for each in drafts for nicety in each.niceties())
         solver.minimize(-goal, -most - 21 * _PRECISION, _PRECISION)
         solution = solver.solution
-        steps = [[_step(e, solution) for e in each.spends if solution(e.present)] for each in drafts]
-        found = Proposal(kind, steps, solution(goal), [])
+        steps = [
+            [_step(e, solution) for e in each.spends if solution(e.present)] for each in drafts
+        ]
+        carried = [e for e in scenario.spends if e.source == "carried" and solution(e.present)]
+        found = Proposal(kind, steps, solution(goal + total(e.utxo.amount for e in carried)), [])
         if scenario.party.insider:
             return found
         for spend in (each for each in scenario.spends if solution(each.present)):
@@ -345,7 +364,7 @@ class Search:
                 solution = lucky
         try:
             return found._replace(transactions=replay(drafts, scenario.hashes, solution))
-        except (RejectedError, RefusedError, UndecidedError) as error:
+        except (RefusedError, UndecidedError) as error:
             return found._replace(refusal=f"the ledger refused the attempt: {error}")
 
     def best_take(self, party: Party, victim: Victim) -> Proposal | None:
@@ -365,15 +384,21 @@ class Search:
             self.complete = False
         return best
 
-    def replays(self, victim: Victim, unsigned: PathTest, pinned: "Pinned") -> Iterator[Proposal]:
+    def replays(
+        self,
+        victim: Victim,
+        unsigned: PathTest,
+        pinned: Callable[[Ending, Term], bool],
+        forbidden: Callable[[Scenario], Expr],
+    ) -> Iterator[Proposal]:
         """What a stranger can do with a secret or a signed message once it has been public."""
         informed, one = STRANGER._replace(insider=True), Source("victim", victim.program)
         robbed: set[Hashable] = set()
         try:
-            for count in (1, 2) if any(map(unsigned, victim.program.endings)) else ():
+            for count in (1, 2):
                 scenario = self._then(Scenario(informed, victim), *[one] * count)
                 (draft,) = scenario.drafts
-                allowed = [takes(each, unsigned) for each in draft.spends]
+                allowed = [~forbidden(scenario), *(takes(e, unsigned) for e in draft.spends)]
                 allowed += (
                     ~(takes(spend, path.__eq__) & draft.is_kept(draft.output(index).lock))
                     for spend in draft.spends
@@ -400,6 +425,23 @@ class Search:
             self.complete = False
         return missed
 
+    def is_closed(self, victim: Victim, path: Ending) -> bool:
+        """Whether the search has no way for a stranger to take this path, with any gain or none."""
+        one, props = Source("victim", victim.program), self._props(victim, carried=False)
+        try:
+            for count in (1, 2):
+                scenario = self._then(
+                    Scenario(STRANGER, victim._replace(only=path)),
+                    *[one] * count,
+                    *props,
+                    amount=unknown(1, MAX_SOMPI),
+                )
+                if Solver(self._budget, scenario.required).allows():
+                    return False
+        except OutOfWorkError:
+            self.complete = False
+        return True
+
     def honest_steps(self, victim: Victim, typical: int) -> Iterator[tuple[Ending, Victim]]:
         """The UTXO that each path makes of this one, where insiders choose its values.
 
@@ -412,8 +454,12 @@ class Search:
             scenario = self._then(Scenario(OWNER, victim), Source("victim", victim.program))
             (draft,), (spend,) = scenario.drafts, scenario.spends
             made, hashes = draft.any_output(read=True), Hashes(scenario.hashes)
-            scripts = [(made.lock.is_hash(hashes.digest("OpBlake2b", e)), e) for e in spend.successors]
-            pays = made.output.between(0, draft.output_count - 1) & any_of(when for when, _ in scripts)
+            scripts = [
+                (made.lock.is_hash(hashes.digest("OpBlake2b", e)), e) for e in spend.successors
+            ]
+            pays = made.output.between(0, draft.output_count - 1) & any_of(
+                when for when, _ in scripts
+            )
             for path in paths:
                 solver = Solver(self._budget, scenario.required, pays, takes(spend, path.__eq__))
                 if not solver.allows():
@@ -421,7 +467,7 @@ class Search:
                 items = spend.witnesses[victim.program.endings.index(path)].values()
                 solver.prefer(
                     [
-                        *(wish for each in items for wish in (~each.injects, each.case.equals(0))),
+                        *(each.case.equals(0) for each in items),
                         *(wish for each in items for wish in _ordinary(each.value, typical)),
                         *draft.niceties(),
                     ]
@@ -432,9 +478,6 @@ class Search:
                 yield path, Victim(self.program(script), solution(made.amount))
         except OutOfWorkError:
             self.complete = False
-
-
-Pinned = Callable[[Ending, object], bool]
 
 
 def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
@@ -449,6 +492,5 @@ def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
 
 
 def _step(spend: Spend, solution: Solution) -> Step:
-    nth = solution(spend.path)
-    injects = any(solution(each.injects) for each in spend.witnesses[nth].values())
-    return Step(spend.source, spend.program.endings[nth], solution(spend.index), injects)
+    path = spend.program.endings[solution(spend.path)]
+    return Step(spend.source, path, solution(spend.index), spend.program.is_injected)

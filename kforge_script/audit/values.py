@@ -20,7 +20,9 @@ from kforge_script.audit.formulas import (
     first_of,
     integer,
     total,
+    truth,
     unknown,
+    unknown_condition,
 )
 from kforge_script.script import encode_number
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
@@ -97,6 +99,26 @@ def same_text(first: Text, second: Text) -> Expr:
     )
 
 
+def bits_of(text: Text) -> tuple[list[Expr], Expr]:
+    """Its bits, lowest first, and the condition that ties the unknown ones to it."""
+    bits, ties = [], []
+    for value, size in text:
+        own = [
+            unknown_condition() if value.known is None else truth(bool(value.low >> at & 1))
+            for at in range(8 * size)
+        ]
+        bits += own
+        ties.append(value.equals(unsigned(of_bits(own))))
+    return bits, all_of(ties)
+
+
+def of_bits(bits: Sequence[Expr]) -> Text:
+    return tuple(
+        Chunk(total(choose(bit, 1 << at, 0) for at, bit in enumerate(bits[start : start + 8])), 1)
+        for start in range(0, len(bits), 8)
+    )
+
+
 def _sign_bit(size: int) -> int:
     return 1 << 8 * size - 1 if size else 1
 
@@ -155,7 +177,9 @@ class Value:
         return text_under(Solution({}), self.cases[0][1])
 
     def under(self, solution: Solution) -> bytes:
-        return next((text_under(solution, text) for when, text in self.cases if solution(when)), b"")
+        return next(
+            (text_under(solution, text) for when, text in self.cases if solution(when)), b""
+        )
 
     def equals(self, other: "Value") -> Expr:
         if isinstance(self, Number) and isinstance(other, Number):
@@ -173,7 +197,9 @@ class Value:
             (when & start.equals(low) & end.equals(high), sliced(text, low, high))
             for when, text in self.cases
             for low in _possible(start, 0, size_of(text))
-            for high in _possible(end if width is None else integer(low + width), low, size_of(text))
+            for high in _possible(
+                end if width is None else integer(low + width), low, size_of(text)
+            )
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from kforge_script.audit.formulas import NEVER, Expr, unknown
+from kforge_script.audit.formulas import Expr, unknown
 from kforge_script.audit.values import Number, Text, Value, known_text, unknown_text
 from kforge_script.engine import fold
 from kforge_script.paths.ending import Ending
@@ -22,25 +22,22 @@ from kforge_script.paths.terms import (
     within,
 )
 from kforge_script.paths.wording import reads_as_number
-from kforge_script.script import CODES, ScriptError, assemble, encode_number, instructions, is_true
+from kforge_script.script import CODES, ScriptError, encode_number, instructions, is_true
 from kforge_script.script.instructions import MAX_DIRECT_PUSH
 from kforge_script.tx.curve import SIGNATURE_SIZE
 
 # A key or a hash, the two sizes of an output's script, and numbers.
 _USUAL_SIZES = (32, 36, 37, 8, 1, 0)
-_LONGEST_TRIED, _ARRAY_SIZES, _MAX_DROPS = 1_200, 5, 8
+_LONGEST_TRIED, _ARRAY_SIZES = 1_200, 5
+INJECTION_SIZE = 11  # eight Op2Drop, and the head of a push
 
 
 class Shape(NamedTuple):
-    """What an item may be: a number if it has no `sizes`.
-
-    An `injection` is some free bytes and then code, which makes a successor anyone's to spend.
-    """
+    """What an item may be. With no `sizes` and no `known` bytes, it is any number."""
 
     sizes: tuple[int, ...] = ()
     cuts: tuple[int, ...] = ()
     known: bytes | None = None
-    injection: tuple[int, bytes] | None = None
     is_guess: bool = False
 
 
@@ -49,20 +46,16 @@ class WitnessItem(NamedTuple):
 
     value: Value
     case: Expr
-    injects: Expr = NEVER
 
 
 def item_of(shape: Shape) -> WitnessItem:
     texts: list[Text] = [unknown_text(size, shape.cuts) for size in shape.sizes]
     if shape.known is not None:
         texts = [known_text(shape.known)]
-    if shape.injection:
-        texts.append(unknown_text(shape.injection[0]) + known_text(shape.injection[1]))
-    case = unknown(0, len(texts) - 1) if texts else unknown(0, 0)
+    case = unknown(0, max(0, len(texts) - 1))
     if not texts:
         return WitnessItem(Number(unknown(-LARGEST, LARGEST)), case)
-    value = Value((case.equals(nth), text) for nth, text in enumerate(texts))
-    return WitnessItem(value, case, case.equals(len(texts) - 1) if shape.injection else NEVER)
+    return WitnessItem(Value((case.equals(nth), text) for nth, text in enumerate(texts)), case)
 
 
 def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Shape:
@@ -78,6 +71,7 @@ def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Sha
     wanted = list(_checked_sizes(as_bytes, item))
     is_guess = low < high and not wanted
     if len(wanted) < 2 * len(as_bytes) or not wanted:
+        wanted += _spliced_sizes(ending, item)
         compared = (exact(ending.sizes[arg]) for use in as_bytes for arg in use.args)
         wanted += [size for size in compared if size is not None and size <= MAX_DIRECT_PUSH]
         wanted += [*_USUAL_SIZES, *preimage_sizes, low, min(high, low + _LONGEST_TRIED)]
@@ -88,7 +82,7 @@ def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Sha
     sizes = [size for size in dict.fromkeys(wanted) if low <= size <= high and admits(size)]
     slices = (use for use in uses if use.op == "OpSubstr" and use.args[0] is item)
     cuts = {bound.shift for each in slices for bound in each.args[1:] if bound.value is not None}
-    return Shape((*sizes,) or (low,), (*sorted(cuts),), None, _injection(ending, item), is_guess)
+    return Shape((*sizes,) or (low,), (*sorted(cuts),), is_guess=is_guess)
 
 
 def _takes_number(use: Term, item: Term) -> bool:
@@ -132,22 +126,14 @@ class _SizeClaims:
         return all(is_true(values[each]) == holds for each, holds in self._claims.items())
 
 
-def _injection(ending: Ending, item: Term) -> tuple[int, bytes] | None:
-    """Fill the push that the item is meant for, drop the stack, and push the rest as data."""
-    low, high = ending.sizes[item]
+def _spliced_sizes(ending: Ending, item: Term) -> Iterator[int]:
+    """The size that fills the item's push in a successor, and one that leaves room for code."""
     for parts in (pieces(each.args[0]) for each in ending.script_hashes):
-        if item not in parts:
-            continue
-        at = parts.index(item)
-        filling = missing_bytes(parts[at - 1].value or b"") if at else 0
-        rest = sum(ending.sizes[each][0] for each in parts[at + 1 :])
-        swallow = bytes([CODES["OpPushData2"], rest % 256, rest // 256 % 256])
-        last = swallow if rest else assemble("OpTrue")
-        room = high - filling - len(last)
-        if room >= 0:
-            drops = assemble("Op2Drop") * min(_MAX_DROPS * bool(at), room)
-            return filling, (drops + last).rjust(low - filling, assemble("OpNop"))
-    return None
+        if item in parts:
+            at = parts.index(item)
+            filling = missing_bytes(parts[at - 1].value or b"") if at else 0
+            yield from [filling] * bool(filling)
+            yield min(filling + INJECTION_SIZE, ending.sizes[item][1])
 
 
 def missing_bytes(code: bytes) -> int:

@@ -1,29 +1,42 @@
-"""`kforge audit`: every way to spend a script, and what could go wrong."""
+"""`kforge audit`: a search for thefts, and every way to spend a script."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from kforge_script import audit as auditing
-from kforge_script.audit import Audit
+from kforge_script.audit import Audit, Finding
 from kforge_script.cli.audit_text import show_audit
 from kforge_script.cli.options import Artifacts, File, Json, Templates
-from kforge_script.cli.output import emit, say
+from kforge_script.cli.output import emit, say, warn
 from kforge_script.cli.subject import read_subject
 from kforge_script.cli.template_values import Values, compile_typed, show_amounts
+from kforge_script.cli.theft_test import theft_test
 from kforge_script.contract import Contract
 from kforge_script.contract.catalog import Standard
 from kforge_script.errors import InputError, UndecidedError
+from kforge_script.files import write_file
 from kforge_script.frontends import catalog_of, source_of, sources_of
 from kforge_script.paths import spend_paths
-from kforge_script.paths.layouts import Subject
 from kforge_script.script import pushed_items
 from kforge_script.spans import count
-from kforge_script.tx import Input, ScriptPublicKey
+from kforge_script.tx import Address, Input, ScriptPublicKey
+from kforge_script.tx.amounts import typed_kas
 from kforge_script.tx.signatures import looks_signed
 
 InputIndex = Annotated[int | None, Parameter(name="--input", help="Audit only this input.")]
+Parties = Annotated[
+    list[str] | None,
+    Parameter(name="--as", help="Say what this party can take alone: a field, key or address."),
+]
+Amount = Annotated[str | None, Parameter(help="The KAS that a UTXO holds; else 1,000.")]
+Allowance = Annotated[str, Parameter(help="The KAS that a spend may lose without being a theft.")]
+WriteTest = Annotated[Path | None, Parameter(help="Write the thefts to this new pytest file.")]
+
+Subject = bytes | Contract
 
 
 def audit(
@@ -33,9 +46,13 @@ def audit(
     index: InputIndex = None,
     template: Templates = None,
     artifact: Artifacts = None,
+    parties: Parties = None,
+    amount: Amount = None,
+    allowance: Allowance = "0.1",
+    write_test: WriteTest = None,
     json: Json = False,
 ) -> int:
-    """List every way to spend a script, and what could go wrong.
+    """Search a script for thefts, and list every way to spend it.
 
     Give a script in hex or assembly, a template, a SilverScript artifact or a transaction.
     """
@@ -45,10 +62,20 @@ def audit(
             raise InputError("give a script in hex, a template, an artifact or a transaction")
         values = (file_or_hex, *values) if file_or_hex else values
         file_or_hex, template, artifact = named[0], None, None
-    statuses: list[int] = []
+    if write_test and write_test.exists():
+        raise InputError(f"{write_test} exists already")
+    if write_test and file_or_hex == "-":
+        raise InputError("a test must read the contract again, so give it as a file")
+    held, allowed = typed_kas(amount) if amount else None, typed_kas(allowance)
+    statuses, findings = list[int](), list[Finding]()
+    results: dict[Subject, Audit] = {}
     for place, found in list(_subjects(file_or_hex, values, index)):
         subject = _recognised(found, template, artifact) if isinstance(found, bytes) else found
-        result = auditing.audit(subject)
+        if subject not in results:
+            keys = _parties(subject, parties)
+            results[subject] = auditing.audit(subject, amount=held, allowance=allowed, parties=keys)
+            findings += results[subject].findings
+        result = results[subject]
         if json:
             emit(place | {"template": _name(subject)} | result.to_dict())
         else:
@@ -58,11 +85,53 @@ def audit(
             if isinstance(subject, Contract):
                 show_amounts(subject)
         statuses.append(status_of(result))
-    return max(statuses)
+    if write_test and any(each.theft for each in findings):
+        options: dict[str, Sequence[object]] = {
+            "input": [index],
+            "amount": [amount],
+            "allowance": [allowance],
+        }
+        options |= {"template": [*(template or ())], "artifact": [*(artifact or ())]}
+        _write_test(write_test, [file_or_hex, *values], options, findings)
+    elif write_test:
+        warn(f"no theft was proven, so {write_test} was not written")
+    return 1 if any(each.theft for each in findings) else max(statuses)
 
 
 def status_of(result: Audit) -> int:
+    """A proven theft is an answer, whatever else was left undecided."""
+    if any(each.theft for each in result.findings):
+        return 1
     return 3 if not result.complete else 1 if result.findings else 0
+
+
+def _write_test(
+    file: Path, words: list[str], options: Mapping[str, Sequence[object]], findings: list[Finding]
+) -> None:
+    def from_test(word: object) -> str:
+        is_file = os.path.isfile(str(word))  # noqa: PTH113 - unlike Path's, it takes long hex
+        return os.path.relpath(str(word), file.parent) if is_file else str(word)
+
+    arguments = [from_test(words[0]), *words[1:]]
+    for name, given in options.items():
+        arguments += (f"--{name}={from_test(each)}" for each in given if each is not None)
+    write_file(file, theft_test(arguments, findings))
+
+
+def _parties(subject: Subject, names: list[str] | None) -> dict[str, bytes]:
+    """Those named, or else all that a contract has."""
+    known = auditing.parties_of(subject) if isinstance(subject, Contract) else {}
+    return {name: known.get(name) or _key(name, known) for name in names} if names else known
+
+
+def _key(text: str, known: Mapping[str, bytes]) -> bytes:
+    if ":" in text:
+        return Address.parse(text).script.payload
+    try:
+        return bytes.fromhex(text.removeprefix("0x"))
+    except ValueError:
+        fields = f", or one of {', '.join(known)}" if known else ""
+        raise InputError(f"--as takes a public key in hex or an address{fields}") from None
 
 
 def _subjects(

@@ -41,7 +41,7 @@ def compile_template(
     result = audit(covenant.contract)
     refuse_heavy(result.paths)
     # A path that was never reached may be cheaper or dearer than any that was.
-    costs = costs_from(covenant.contract, result.paths) if result.complete else []
+    costs = costs_from(covenant.contract, result.paths) if result.has_all_paths else []
     if json:
         emit(_record(covenant, costs, result))
     else:

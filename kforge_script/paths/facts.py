@@ -120,6 +120,11 @@ class Facts:
             self.narrow(OWN_INDEX, 0, high - shift - 1)
         elif base is OWN_INDEX:
             self.narrow(INPUT_COUNT, low - shift + 1, LARGEST)
+        elif base.op == "OpDiv" and base.args[0].op == "OpSize" and base.args[1].range[0] > 0:
+            # The length of an array, whose size may be known to be a whole number of elements.
+            size, (width, widest) = base.args[0], base.args[1].range
+            spare = 0 if self.range(term("OpMod", *base.args)) == (0, 0) else widest - 1
+            self.narrow(size, (low - shift) * width, (high - shift) * widest + spare)
 
     def limit_size(self, of: Term, low: int, high: int, reason: str = _CONTRADICTION) -> None:
         if not low <= of.size[0] <= of.size[1] <= high:

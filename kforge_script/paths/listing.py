@@ -1,35 +1,36 @@
-"""Listing the paths of a script, each under the names that its source gives."""
+"""Listing the paths of a script, each under the branch and the names that its source gives."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
 
+from kforge_script.contract import Branch, Contract, Field
+from kforge_script.engine import Machine, Oracle, run_input
+from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.engine.meter import MAX_UNITS
+from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.paths.costs import cost_range
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import ImpossibleError
-from kforge_script.paths.layouts import Declarations, Layout, Subject, declarations_of
-from kforge_script.paths.report import Path, Paths
+from kforge_script.paths.report import Item, Path, Paths
+from kforge_script.paths.terms import ANY_SIZE, NUMBER_SIZE, Range, constant, term
 from kforge_script.paths.walk import DeadEnd, Walk
 from kforge_script.paths.wording import Wording
+from kforge_script.script import CODES, is_true, pushed_items
+from kforge_script.tx import Coin, ScriptPublicKey, Transaction
 
 # What it takes to judge and describe a path, in the walk's measure.
 _WORK_PER_PATH, _WORK_PER_TERM, _PAIRS_PER_WORK = 60, 6, 60
 
-
-class Described(NamedTuple):
-    """A path, and the declared branch that takes it, if one does."""
-
-    layout: Layout | None
-    path: Path
+_NUMBERS = ("number", "sompi", "daa", "daa_score", "time", "int", "temporal")
+_SIZES = dict.fromkeys(_NUMBERS, NUMBER_SIZE) | {"bool": (0, 1), "address": (36, 37)}
+_ENTERS_ON = {CODES["OpIf"]: True, CODES["OpNotIf"]: False}
 
 
-def spend_paths(script: Subject) -> Paths:
-    declared = declarations_of(script)
-    walk = Walk(declared.script)
-    return Paths(tuple(paths_of(walk, declared)), walk.complete)
-
-
-def paths_of(walk: Walk, declared: Declarations) -> Iterator[Path]:
-    return (path for each in endings(walk) for _, path in described(walk, declared, each))
+def spend_paths(script: bytes | Contract) -> Paths:
+    contract = script if isinstance(script, Contract) else None
+    walk = Walk(script.script if isinstance(script, Contract) else script)
+    paths = tuple(path for each in endings(walk) for _, path in described(each, contract))
+    return Paths(paths, walk.complete)
 
 
 def endings(walk: Walk) -> Iterator[Ending]:
@@ -43,25 +44,118 @@ def endings(walk: Walk) -> Iterator[Ending]:
             walk.work += _WORK_PER_TERM * len(state.made)
             walk.dead_end = DeadEnd(len(walk.script), str(error))
         else:
+            walk.work += _WORK_PER_PATH + _WORK_PER_TERM * len(ending.terms)
             yield ending
 
 
-def described(walk: Walk, declared: Declarations, ending: Ending) -> Iterator[Described]:
-    """The path once for each layout that can take it, or else once with names of our own."""
-    matches: list[tuple[Layout | None, Ending]] = list(declared.matches(ending))
-    for layout, narrowed in matches or [(None, ending)]:
-        walk.work += _WORK_PER_PATH + _WORK_PER_TERM * len(ending.terms)
-        words = Wording(
-            narrowed, declared.names, [e.name for e in layout.items] if layout else None
-        )
-        state = ending.state
+def described(ending: Ending, contract: Contract | None) -> Iterator[tuple[Branch | None, Path]]:
+    """The path once for each branch that can take it, or else once with names of our own."""
+    matches: list[tuple[Branch | None, Ending]] = list(branches_taking(ending, contract))
+    for branch, narrowed in matches or [(None, ending)]:
+        words = wording(narrowed, contract, branch)
         path = Path(
-            layout.name if layout else None,
+            branch.name if branch else None,
             tuple(words.witness()),
             tuple(words.locks()),
             tuple(dict.fromkeys(words.demands())),
             *cost_range(narrowed),
-            state.turns,
-            state.merged,
+            ending.state.turns,
+            ending.state.merged,
         )
-        yield Described(layout, path)
+        yield branch, path
+
+
+def wording(ending: Ending, contract: Contract | None, branch: Branch | None) -> Wording:
+    """A value is left unnamed if it is small or shared, as its name might then be wrong."""
+    names: dict[bytes, list[str]] = {}
+    for name, item in contract.items.items() if contract else ():
+        names.setdefault(item, []).append(name)
+    known = {item: each[0] for item, each in names.items() if len(each) == 1 and len(item) > 1}
+    return Wording(ending, known, [each.name for each in branch.witness] if branch else None)
+
+
+def branches_taking(ending: Ending, contract: Contract | None) -> Iterator[tuple[Branch, Ending]]:
+    """Each with the path as its fields narrow it."""
+    if contract is None:
+        return
+    for branch in contract.branches:
+        if len(branch.witness) != len(ending.items):
+            continue
+        known = (ending.facts.resolved(each).value for each in ending.items)
+        pairs = zip(known, (each.constant for each in branch.witness), strict=True)
+        if any(None not in pair and pair[0] != pair[1] for pair in pairs):
+            continue
+        if all(contract.allows(branch.name, *turn) for turn in ending.state.turns.items()):
+            with suppress(ImpossibleError):
+                yield branch, _narrowed(ending, branch)
+
+
+def _narrowed(ending: Ending, branch: Branch) -> Ending:
+    state = ending.state.copy()
+    for item, field in zip(ending.items, branch.witness, strict=True):
+        low, high = _size_of(field)
+        # A signature that the path does without is given as the empty item.
+        unsigned = low > 1 and any(
+            item in check.args and not state.facts.truth(check) for check in state.checks
+        )
+        state.facts.limit_size(item, 0 if unsigned else low, high)
+        if field.constant is not None:
+            state.facts.assume(term("OpEqual", item, constant(field.constant)), True)
+    return Ending(ending.script, state)
+
+
+def _size_of(field: Field) -> Range:
+    if field.constant is not None:
+        return ANY_SIZE
+    size = field.type.size
+    return (size, size) if size else _SIZES.get(field.type.name, ANY_SIZE)
+
+
+def turns_taken(
+    tx: Transaction, index: int, stage: str = REDEEM_SCRIPT, oracle: Oracle = NO_ANSWERS
+) -> dict[int, bool]:
+    """Whether the engine enters each OpIf that it reaches, by offset, up to any failure."""
+    turns = {}
+
+    def watch(machine: Machine, offset: int) -> None:
+        enters_on = _ENTERS_ON.get(machine.script[offset])
+        if (
+            enters_on is not None
+            and machine.stage == stage
+            and machine.stack
+            and not machine.skipping
+        ):
+            turns[offset] = is_true(machine.stack[-1]) == enters_on
+
+    run_input(tx, index, hook=watch, oracle=oracle, limit=MAX_UNITS)
+    return turns
+
+
+def path_taken(tx: Transaction, index: int) -> Path | None:
+    """The path of an input that spends a script hash: its `witness` names the items in order.
+
+    The coin need not be known, and the spend need not pass: past a failure, the path is the one
+    that suits and uses the most items. None if no path has that many.
+    """
+    spend = tx.inputs[index]
+    pushed = pushed_items(spend.signature_script)
+    if not pushed:
+        return None
+    *items, script = pushed
+    if spend.coin is None:
+        coin = Coin(spend.outpoint, 1, ScriptPublicKey.pay_to_script(script))
+        tx = tx.with_input(index, coin=coin)
+    walk = Walk(script, turns_taken(tx, index))
+    best, best_fit = None, (-1, -1)
+    for path in (path for each in endings(walk) for _, path in described(each, None)):
+        if len(path.witness) == len(items) and (fit := _fit(path, items)) > best_fit:
+            best, best_fit = path, fit
+        if best_fit == (len(items), len(items)):
+            break
+    return best
+
+
+def _fit(path: Path, items: list[bytes]) -> tuple[int, int]:
+    """How many of the items suit the path, and for how many it has a use."""
+    used = sum(each.kind != "unused" for each in path.witness)
+    return sum(map(Item.admits, path.witness, items)), used

@@ -115,10 +115,13 @@ def item(depth: int) -> Term:
     return found
 
 
-def stored(offset: int, size: int) -> Term:
-    """The unknown data of the push at this offset, in a script whose state is left open."""
-    found = term("state", number(offset), number(size))
-    found.size, found.weighty = (size, size), False
+def stored(offset: int, size: int | None) -> Term:
+    """The unknown data of the push at this offset, in a script whose state is left open.
+
+    With no size, it is any number.
+    """
+    found = term("state", number(offset), number(size or 0))
+    found.size, found.weighty = (size, size) if size else NUMBER_SIZE, False
     return found
 
 

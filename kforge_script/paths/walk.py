@@ -147,11 +147,12 @@ class Walk:
         return children
 
     def _step(self, state: State) -> None:
-        state.offset, _, opcode, data = self._code[state.position]
+        state.offset, end, opcode, data = self._code[state.position]
         name, folded = opcode.name, state.folded
         if data is not None:
+            size = len(data) if end > state.offset + 1 else None
             is_open = state.offset in self.open_pushes
-            state.stack.append(stored(state.offset, len(data)) if is_open else constant(data))
+            state.stack.append(stored(state.offset, size) if is_open else constant(data))
         elif name in ("OpIf", "OpNotIf"):
             self._turn(state, name == "OpIf")
         elif name == "OpElse":

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 
 from kforge_script.engine.ops.locks import lock_value
 from kforge_script.paths.costs import is_bounded
@@ -220,7 +221,14 @@ class Wording(Phrases):
             return "true" if self.facts.claims[item] else "false, such as the empty item"
         if kind in ("number", "selector") and self.ending.sizes[item][1] <= 8:
             return f"a number{_range_in_words(self.facts.range(item), item.range)}"
-        return f"a public key of {size}" if kind == "key" else size
+        if kind == "key":
+            digest = next((each for each in self._openings if each.items & item.items), None)
+            pinned = (b for a, b in self.ending.same if digest in (a, *a.args[:1]))
+            fixed = "".join(
+                f", whose hash is fixed by {self.phrase(each)}" for each in islice(pinned, 1)
+            )
+            return f"a public key of {size}{fixed if digest else ''}"
+        return size
 
     def _signature(self, check: Term) -> str:
         signatures, keys = signed_parts(check)
@@ -239,12 +247,7 @@ class Wording(Phrases):
             if operand.value is None:
                 amount = self.phrase(operand)
             elif not relative:
-                time = lock_value(operand.value)
-                amount = (
-                    f"DAA score {time:,}"
-                    if time < LOCK_TIME_THRESHOLD
-                    else f"Unix time {time:,} ms"
-                )
+                amount = lock_time_in_words(lock_value(operand.value))
             elif lock_value(operand.value) & SEQUENCE_DISABLED:
                 continue
             else:
@@ -291,6 +294,10 @@ class Wording(Phrases):
             left, right, sign = right, left, {"≥": "≤", "<": ">"}.get(sign, sign)
         numeric = claim.op != "OpEqual" or left.is_number
         return f"{self.phrase(left, numeric)} {sign} {self.phrase(right, numeric)}"
+
+
+def lock_time_in_words(time: int) -> str:
+    return f"DAA score {time:,}" if time < LOCK_TIME_THRESHOLD else f"Unix time {time:,} ms"
 
 
 def _only_matches(use: Term, item: Term) -> bool:

@@ -6,7 +6,7 @@ import json
 from kforge_script import read_transaction, run_input
 from kforge_script.audit import audit
 from kforge_script.engine.meter import MAX_UNITS
-from kforge_script.paths.labels import turns_taken
+from kforge_script.paths.listing import turns_taken
 from kforge_script.script import pushed_items
 from tools.fuzz.cases import KNOWN_CHAIN, case_and_input
 

@@ -1,0 +1,227 @@
+"""Model-written pairs of SilverScript contracts, one robbable and one mended.
+
+`<<a|b>>` is `a` in the robbable contract and `b` in its twin. Each is meant to hold 1,000 KAS.
+"""
+
+import re
+
+from kaspa.experimental import silverscript
+
+from tests.audit.words import ALICE, BOB
+
+_WORDS = {
+    "ME": "this.activeInputIndex",
+    "HELD": "tx.inputs[this.activeInputIndex].value",
+    "PAID": "tx.outputs[this.activeInputIndex].value",
+    "ID": "OpInputCovenantId(this.activeInputIndex)",
+    "FEE": "1000000",
+}
+_PAYS = re.compile(r"PAYS\((.+?), (\w+)\)")
+
+PAIRS = {
+    "auction that refunds the new bidder": """
+        pubkey bidder = b; int price = 100000000000;
+        entry bid(pubkey next, int offer) {
+            require(ME == 0); require(offer >= price + 100000000);
+            validateOutputState(0, State{bidder: next, price: offer});
+            require(tx.outputs[0].value >= offer);
+            PAYS(1, <<next|bidder>>); require(tx.outputs[1].value >= HELD);
+        }
+        entry close() { require(tx.daa >= 9000000); require(tx.inputs.length == 1); PAYS(0, a); require(PAID >= HELD - FEE); }""",
+    "pool that ignores the new balance": """
+        int tokens = 5000; pubkey trader = b; int credit = 0;
+        entry buy(pubkey who, int n) {
+            require(n > 0 && n < tokens);
+            require(<<HELD * tokens >= HELD * (tokens - n)|PAID >= HELD + n * 20000000>>);
+            require(PAID >= HELD);
+            validateOutputState(ME, State{tokens: tokens - n, trader: who, credit: n});
+        }
+        entry sell(sig s) {
+            require(checkSig(s, trader));
+            require(PAID >= HELD - credit * 20000000);
+            validateOutputState(ME, State{tokens: tokens + credit, trader: trader, credit: 0});
+        }""",
+    "constant product": """
+        int tokens = 5000; pubkey trader = b; int credit = 0;
+        entry buy(pubkey who, int n) {
+            require(n > 0 && n < tokens); require(PAID * (tokens - n) >= HELD * tokens);
+            validateOutputState(ME, State{tokens: tokens - n, trader: who, credit: n});
+        }
+        entry sell(sig s) {
+            require(checkSig(s, trader));
+            require(PAID * (tokens + <<2 * credit|credit>>) >= HELD * tokens);
+            validateOutputState(ME, State{tokens: tokens + credit, trader: trader, credit: 0});
+        }""",
+    "negative deposit": """
+        int total = 0;
+        entry deposit(int n) {
+            require(n <<!=|>>> 0); require(PAID == HELD + n);
+            validateOutputState(ME, State{total: total + n});
+        }
+        entry spend(sig s) { require(checkSig(s, a)); }""",
+    "batch that sums a short list": """
+        entry pay(int[] shares) {
+            require(tx.inputs.length == 1); require(shares.length <= 3);
+            int sum = 0;
+            for (i, 0, shares.length, 3) {
+                PAYS(i, a); require(tx.outputs[i].value <<<=|>=>> shares[i]); sum = sum + shares[i];
+            }
+            require(sum >= HELD - FEE);
+        }""",
+    "threshold from the witness": """
+        entry spend(sig x, sig y, int needed) {
+            int votes = 0;
+            if (checkSig(x, a)) { votes = votes + 1; }
+            if (checkSig(y, b)) { votes = votes + 1; }
+            require(needed <<<= 2|>= 1>>); require(votes >= needed);
+        }""",
+    "guardian who becomes owner at once": """
+        pubkey owner = a; pubkey pending = a;
+        entry propose(pubkey next<<|, sig s>>) {
+            <<|require(checkSig(s, b));>>
+            validateOutputState(ME, State{owner: owner, pending: next}); require(PAID >= HELD - FEE);
+        }
+        entry accept(sig s) {
+            require(checkSig(s, pending)); require(this.ageDaa >= 864000);
+            validateOutputState(ME, State{owner: pending, pending: pending}); require(PAID >= HELD - FEE);
+        }
+        entry spend(sig s) { require(checkSig(s, owner)); }""",
+    "sibling read without its covenant": """
+        int approved = 0;
+        entry release(int other) {
+            require(other != ME);
+            <<|require(OpInputCovenantId(other) == ID);>>
+            State s = readInputState(other); require(s.approved == 1);
+        }
+        entry approve(sig s) {
+            require(checkSig(s, a)); require(OpAuthOutputCount(ME) == 0);
+        }""",
+    "covenant id that leaks": """
+        entry top() {
+            require(OpCovInputCount(ID) == 1); require(OpAuthOutputCount(ME) <<>=|==>> 1);
+            int next = OpAuthOutputIdx(ME, 0);
+            require(tx.outputs[next].scriptPubKey == this.activeScriptPubKey);
+            require(tx.outputs[next].value >= HELD);
+        }
+        entry lead(sig s) { require(checkSig(s, a)); }
+        entry follow() { require(OpCovInputIdx(ID, 0) != ME); }""",
+    "merge that counts two of three": """
+        entry merge() {
+            require(OpCovInputIdx(ID, 0) == ME); require(OpCovInputCount(ID) <<>=|==>> 2);
+            require(OpCovOutputCount(ID) == 1); int next = OpCovOutputIdx(ID, 0);
+            require(tx.outputs[next].scriptPubKey == this.activeScriptPubKey);
+            require(tx.outputs[next].value >= HELD + tx.inputs[OpCovInputIdx(ID, 1)].value - FEE);
+        }
+        entry follow() { require(OpCovInputIdx(ID, 0) != ME); }""",
+    "flags that a stranger may set": """
+        byte[1] flags = 0x01;
+        entry mark(byte[1] more) {
+            require((more & <<0x80|0x82>>) == 0x00); require(PAID >= HELD);
+            validateOutputState(ME, State{flags: flags | more});
+        }
+        entry take(sig s) { require((flags & 0x02) == 0x02 || checkSig(s, a)); }""",
+    "commitment that anyone may replace": """
+        byte[32] commit = byte[32](b);
+        entry renew(byte[32] next, sig s) {
+            require(checkSig(s, a)<< || this.ageDaa >= 1000|>>);
+            validateOutputState(ME, State{commit: next}); require(PAID >= HELD - FEE);
+        }
+        entry open(byte[32] secret) { require(sha256(byte[](secret)) == commit); }""".replace(
+        "<< || this.ageDaa >= 1000|>>", "<< == (HELD < 0)|>>"
+    ),
+    "price that falls below nothing": """
+        entry buy(int now) {
+            require(tx.daa >= now); <<|require(now <= 2000000);>>
+            PAYS(ME, a); require(PAID >= 300000000000 - now * 100000);
+        }""",
+    "loan repaid with its own collateral": """
+        pubkey borrower = b; int debt = 0;
+        entry borrow(pubkey who, int n) {
+            require(debt == 0 && n > 0 && n <= 10000000000); require(PAID >= HELD + n);
+            validateOutputState(ME, State{borrower: who, debt: n});
+        }
+        entry repay(sig s, int n) {
+            require(checkSig(s, borrower)); require(debt > 0 && n > 0 && n <= <<2 * debt|debt>>);
+            require(PAID >= HELD - n); validateOutputState(ME, State{borrower: borrower, debt: 0});
+        }""",
+    "split whose halves may be one output": """
+        entry split(int other) {
+            require(tx.inputs.length == 1); <<|require(other != 0);>>
+            require(tx.outputs[0].scriptPubKey == this.activeScriptPubKey);
+            require(tx.outputs[other].scriptPubKey == this.activeScriptPubKey);
+            require(tx.outputs[0].value + tx.outputs[other].value >= HELD - FEE);
+        }""",
+    "key from a list that the spender gives": """
+        entry spend(pubkey[] keys, int i, sig s) {
+            require(keys.length == 2); require(keys[0] == a); require(keys[1] == b);
+            require(checkSig(s, keys[i]));
+        }""".replace("keys.length == 2", "keys.length <<>=|==>> 2"),
+    "payee cut from a longer item": """
+        entry send(byte[] memo) {
+            require(byte[32](memo.slice(0, 32)) == byte[32](a)); require(memo.length <= 64);
+            pubkey to = pubkey(memo.slice(<<memo.length - 32, memo.length|0, 32>>));
+            PAYS(ME, to); require(PAID >= HELD - FEE);
+        }""",
+    "lottery on a nonce": """
+        entry win(byte[8] nonce, sig s) {
+            byte[32] roll = blake2b(byte[](nonce) + byte[](a));
+            require(byte[1](roll.slice(0, 1)) == 0x07); <<|require(checkSig(s, b));>>
+        }""",
+    "interest on a stranger's own input": """
+        entry claim(int which) {
+            <<|require(which == ME);>>
+            PAYS(ME, a); require(PAID >= tx.inputs[which].value - FEE);
+        }""",
+    "percentage from the state": """
+        int cut = 0;
+        entry tune(int next) {
+            require(next >= 0 && next <= <<10000|0>>); require(PAID >= HELD);
+            validateOutputState(ME, State{cut: next});
+        }
+        entry pay() { PAYS(ME, a); require(PAID >= HELD - HELD * cut / 10000 - FEE); }""",
+    "shares minted at the old price": """
+        int shares = 1000; pubkey holder = b; int own = 0;
+        entry join(pubkey who, int n) {
+            require(n >= 100000000); require(PAID == HELD + n);
+            int minted = <<(n * shares + HELD - 1) / HELD|n * shares / HELD>>;
+            validateOutputState(ME, State{shares: shares + minted, holder: who, own: minted});
+        }
+        entry leave(sig s) {
+            require(checkSig(s, holder)); require(PAID >= HELD - HELD * own / shares);
+            validateOutputState(ME, State{shares: shares - own, holder: holder, own: 0});
+        }""",
+    "vault that is open to all once announced": """
+        int phase = 0;
+        entry announce(sig s) {
+            require(checkSig(s, a)); validateOutputState(ME, State{phase: 1}); require(PAID >= HELD - FEE);
+        }
+        entry finish(sig s) { require(phase == 1); require(this.ageDaa >= 600); <<|require(checkSig(s, a));>> }""",
+    "listing at the owner's price": """
+        int price = 0;
+        entry list(sig s, int asked) {
+            require(checkSig(s, a)); require(asked > 0);
+            validateOutputState(ME, State{price: asked}); require(PAID >= HELD - FEE);
+        }
+        entry buy() { require(price > 0); PAYS(ME, a); require(PAID <<<=|>=>> price); }""",
+    "ledger of three balances": """
+        int[3] balances = int[3]{0, 0, 0}; pubkey last = b;
+        entry put(pubkey who, int n) {
+            require(n > 0); require(PAID >= HELD + n);
+            validateOutputState(ME, State{balances: int[3]{n, <<n|0>>, 0}, last: who});
+        }
+        entry get(sig s) {
+            require(checkSig(s, last)); require(PAID >= HELD - balances[0] - balances[1] - balances[2]);
+            validateOutputState(ME, State{balances: int[3]{0, 0, 0}, last: last});
+        }""",
+}
+
+
+def source_of(name, robbable):
+    body = re.sub(r"<<(.*?)\|(.*?)>>(?!>)", r"\1" if robbable else r"\2", PAIRS[name])
+    pays = r"require(tx.outputs[\1].scriptPubKey == byte[](new ScriptPubKeyP2PK(\2)))"
+    body = re.sub(r"\w+", lambda word: _WORDS.get(word[0], word[0]), _PAYS.sub(pays, body))
+    return f"contract Pair(pubkey a, pubkey b) {{ {body} }}"
+
+
+def script_of(name, robbable):
+    return silverscript.compile(source_of(name, robbable), [ALICE.public, BOB.public]).bytecode
