@@ -48,7 +48,7 @@ def audit(
     script: bytes | str | Contract | Compiled,
     *,
     amount: int | None = None,
-    allowance: int = ALLOWANCE,
+    allowance: int | None = None,
     parties: Mapping[str, bytes] | None = None,
 ) -> Audit:
     """Search a redeem script for thefts, and list every way to spend it.
@@ -113,9 +113,10 @@ class _State(NamedTuple):
 
 class _Auditor:
     def __init__(
-        self, script: bytes, contract: Contract | None, amount: int | None, allowance: int
+        self, script: bytes, contract: Contract | None, amount: int | None, allowance: int | None
     ) -> None:
         self._contract, self._intent = contract, intent_of(contract)
+        allowance = self._intent.allowance or ALLOWANCE if allowance is None else allowance
         self._search = Search(allowance)
         self._program = self._search.program(script)
         self._given_amount = amount or self._intent.holds
@@ -124,7 +125,7 @@ class _Auditor:
         self._contract_of = cache(self._recognised)
         self._paths: list[Path] = []
         self._numbers: dict[Hashable, tuple[int, ...]] = {}  # of each route's paths
-        self._taken: set[Branch | None] = set()
+        self._taken: list[Branch | None] = []
         self._gaps: list[str] = []
 
     def report(self, parties: Mapping[str, bytes]) -> Audit:
@@ -188,7 +189,7 @@ class _Auditor:
                 yield from (_placed(each._replace(paths=number), contract) for each in faults)
                 self._numbers[route] = self._numbers.get(route, ()) + number
                 self._paths.append(path)
-                self._taken.add(branch)
+                self._taken.append(branch)
 
     def _later_states(self, typical: int) -> Iterator[_State]:
         """Those one step away, and any further on that open other paths."""
@@ -335,6 +336,9 @@ class _Auditor:
         for ending, is_guess in unsigned:
             guards = self._guards(ending)
             is_open = guards.admits_strangers and not (guards.payments or ending.state.merged)
+            # A key that is cut from other bytes, or another input, may be a guard all the same.
+            keys = (key for e in ending.named(*SIGNATURE_CHECKS) for key in signed_parts(e)[1])
+            is_open &= not program.foreign_reads and all(key.op != "OpSubstr" for key in keys)
             is_gap = ending in missed and (is_guess or len(missed) == len(program.endings))
             if is_gap:
                 self._gaps.append(f"the search found no way to take {self._name(ending)}")

@@ -7,6 +7,7 @@ from itertools import accumulate, product
 from kforge_script.audit.formulas import (
     ALWAYS,
     NEVER,
+    Budget,
     Expr,
     all_of,
     any_of,
@@ -55,6 +56,7 @@ from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
 from kforge_script.tx.sighash import HASH_TYPES
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD, NATIVE_LANE
 
+_WORK_PER_TERM, _WORK_PER_CHUNK = 1_500, 100
 _LUCKY_SIZE = 4  # so few bytes of a digest can be had by trying
 
 # A result, and the condition under which its opcode succeeds.
@@ -119,9 +121,9 @@ def _count(members: Sequence[Expr]) -> Value:
 
 
 class Encoder:
-    def __init__(self, draft: Draft, spend: Spend, hashes: Hashes) -> None:
+    def __init__(self, draft: Draft, spend: Spend, hashes: Hashes, budget: Budget) -> None:
         self._draft, self._spend, self._hashes = draft, spend, hashes
-        self._party = draft.party
+        self._party, self._budget = draft.party, budget
         self._outcomes: dict[object, Outcome] = {}
         self._choices: dict[Term, Expr] = {}
         self._ending: Ending
@@ -163,7 +165,10 @@ class Encoder:
             # The same term means the same on another path, unless it counts the witness.
             key = (each, *args, each.op == "item count" and len(self._ending.items))
             if key not in self._outcomes:
+                self._budget.spend(_WORK_PER_TERM)
                 value, succeeds = self._outcome(each, args)
+                if not isinstance(value, Number):
+                    self._budget.spend(_WORK_PER_CHUNK * sum(len(text) for _, text in value.cases))
                 numbers = (
                     v for t, v in zip(each.args, args, strict=True) if reads_as_number(each, t)
                 )
@@ -346,6 +351,7 @@ class Encoder:
             return of_text(unknown_text(32))
         if hides and _is_weak(ending, made):
             return self._luck(made, args, 0, 32)
+        self._budget.spend(_WORK_PER_TERM * len(self._hashes.made) * len(args[0].cases))
         return of_unsigned(self._hashes.digest(made.op, *args), 32)
 
     def _lucky_slice(self, cut: Term) -> Value | None:

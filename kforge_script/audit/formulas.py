@@ -5,6 +5,7 @@ z3 as SMT-LIB text, which is many times quicker than building them through its P
 """
 
 import operator
+import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import product
@@ -230,14 +231,13 @@ def subformulas(root: Expr, done: Container[Expr]) -> Iterator[Expr]:
             yield work.pop()
 
 
-def is_linear(formula: Expr) -> bool:
+def _factors(formula: Expr) -> Iterator[tuple[Expr, ...]]:
+    """For each product its two factors, and for each division its divisor."""
     seen: set[Expr] = set()
     for each in subformulas(formula, seen):
         seen.add(each)
-        factors = each.args if each.op == "*" else each.args[1:] * (each.op in ("div", "mod"))
-        if factors and all(factor.known is None for factor in factors):
-            return False
-    return True
+        if each.op in ("*", "div", "mod"):
+            yield each.args[each.op != "*" :]
 
 
 class Solution:
@@ -260,8 +260,18 @@ class OutOfWorkError(Exception):
     """The solver reached its limit with no answer."""
 
 
+_UNITS_PER_QUESTION, _UNITS_PER_REFINEMENT, _UNITS_PER_FORMULA = 30_000_000, 2_000_000, 400
+# z3 counts an operation on products or on long numbers as one unit, though it takes far longer.
+_NONLINEAR_PRICE, _LONG_NUMBER_PRICE = 8, 8
+_MAX_BISECTIONS, _MAX_FAILURES = 45, 3
+_BACKSTOP_SECONDS = 25
+
+
 class Budget:
-    """Work in z3's resource units and not in seconds, so that a loaded machine agrees."""
+    """Work in z3's resource units and not in seconds, so that a loaded machine agrees.
+
+    The clocks are a backstop, for work that z3 does not count.
+    """
 
     def __init__(self, units: int) -> None:
         import z3
@@ -269,22 +279,21 @@ class Budget:
         self.left = units
         self.context = z3.Context()  # of its own, or answers would depend on earlier questions
         self._counted = 0
+        self._deadline = time.process_time() + _BACKSTOP_SECONDS
 
     def spend(self, units: int) -> None:
         self.left -= units
-        if self.left < 0:
+        if self.left < 0 or time.process_time() > self._deadline:
             raise OutOfWorkError
 
-    def count(self, solver: Any, price: int) -> None:
+    def check(self, solver: Any, assumed: list[Any], units: int, price: int) -> bool | None:
+        self.spend(1)
+        solver.set(rlimit=min(units, self.left) // price + 1, timeout=2_000 * _BACKSTOP_SECONDS)
+        answer = str(solver.check(*assumed))
         so_far = solver.statistics().get_key_value("rlimit count")
         self.left -= (so_far - self._counted) * price
         self._counted = so_far
-
-
-_UNITS_PER_FORMULA, _NONLINEAR_PRICE = 200, 8  # so that every unit takes about as long
-_UNITS_PER_QUESTION, _UNITS_PER_REFINEMENT = 30_000_000, 1_000_000
-_BACKSTOP_MILLISECONDS = 60_000  # for work that z3 does not count
-_MAX_BISECTIONS = 45
+        return {"sat": True, "unsat": False}.get(answer)
 
 
 class Solver:
@@ -294,11 +303,13 @@ class Solver:
         import z3
 
         self._budget, self._z3 = budget, z3.SimpleSolver(ctx=budget.context)
-        self._z3.set(timeout=_BACKSTOP_MILLISECONDS)
+        factors = list(_factors(all_of(required)))
+        self.is_linear = all(any(e.known is not None for e in each) for each in factors)
+        is_long = any((e.known or 0) >> 64 for each in factors for e in each)
+        self._price = max(1, _NONLINEAR_PRICE * (not self.is_linear), _LONG_NUMBER_PRICE * is_long)
         # The older arithmetic solver is several times quicker, but gives up on products.
-        self._is_linear = is_linear(all_of(required))
-        self._z3.set("arith.solver", 2 if self._is_linear else 6)
-        self._z3.set(relevancy=0)
+        self._z3.set("arith.solver", 2 if self.is_linear else 6)
+        self._z3.set(relevancy=0 if self.is_linear else 2)
         self._names: dict[Expr, str] = {}
         self._unknowns: dict[Expr, Any] = {}
         self._switches: dict[Expr, Any] = {}
@@ -314,20 +325,25 @@ class Solver:
         import z3
 
         switches = list(map(self._switch, conditions))
-        self._budget.spend(1)
-        price = 1 if self._is_linear else _NONLINEAR_PRICE
-        self._z3.set(rlimit=min(units, self._budget.left) // price + 1)
-        answer = self._z3.check(*switches)
-        self._budget.count(self._z3, price)
-        if answer == z3.unknown:
+        solver, answer = self._z3, None
+        if not (self.is_linear or conditions):
+            # Products are far easier once equations are solved, which forbids assumptions.
+            steps = ("simplify", "propagate-values", "solve-eqs", "smt")
+            solver = z3.Then(*steps, ctx=self._budget.context).solver()
+            solver.add(self._z3.assertions())
+            answer = self._budget.check(solver, [], units, self._price)
+        if answer is None:
+            solver = self._z3
+            answer = self._budget.check(solver, switches, units, self._price)
+        if answer is None:
             raise OutOfWorkError
-        if answer == z3.sat:
-            model = self._z3.model()
+        if answer:
+            model = solver.model()
             values = ((each, model.eval(name, True)) for each, name in self._unknowns.items())
             self.solution = Solution(
                 {e: z3.is_true(value) if e.is_condition else value.as_long() for e, value in values}
             )
-        return bool(answer == z3.sat)
+        return answer
 
     def prefer(self, wishes: Iterable[Expr]) -> None:
         """Require as many of these as can hold, giving up later ones first."""
@@ -342,15 +358,17 @@ class Solver:
 
     def minimize(self, goal: Expr, floor: int = 0, tolerance: int = 0) -> int:
         """Improve the solution, and give the least that was reached."""
+        failures = 0
         for attempt in range(_MAX_BISECTIONS):
             best = self.solution(goal)
             if best - tolerance <= floor:
                 break
             # The floor and the value in hand are the likeliest answers, so they are tried first.
             near = floor + tolerance if attempt == 0 else best - tolerance - 1
-            target = near if attempt % 3 < 2 else (floor + best) // 2
+            target = near if attempt % 3 < 2 and not failures else (floor + best) // 2
             verdict = self._refines(goal <= target)
-            if verdict is None:
+            failures += verdict is None
+            if failures > _MAX_FAILURES:
                 break
             floor = floor if verdict else target + 1
         return self.solution(goal)

@@ -163,10 +163,10 @@ def outlines(texts: Iterable[Text], parent: Text) -> Iterator[Outline]:
         for each in _parsed(group[0].script):
             data = range(each.end - len(each.item or b""), each.end)
             forms = {draft.script[each.offset : each.end] for draft in group}
-            if len(forms) > 1 or any(not draft.unknown.isdisjoint(data) for draft in group):
-                if data.start > each.offset:
-                    opened.append((each.offset, data))
-                    script[data.start : data.stop] = bytes(len(data))
+            varies = len(forms) > 1 or any(not draft.unknown.isdisjoint(data) for draft in group)
+            if varies and data.start > each.offset:
+                opened.append((each.offset, data))
+                script[data.start : data.stop] = bytes(len(data))
         yield Outline(bytes(script), tuple(opened), all(each.is_injected for each in group))
 
 

@@ -24,6 +24,7 @@ from kforge_script.audit.formulas import (
     pick,
     total,
     unknown,
+    unknown_condition,
 )
 from kforge_script.audit.programs import Program, digest_of
 from kforge_script.audit.values import (
@@ -67,6 +68,12 @@ def invented(label: str, size: int = 32) -> bytes:
 
 def as_integer(data: bytes) -> Expr:
     return integer(int.from_bytes(data, "little"))
+
+
+def own_covenant(label: str) -> Expr:
+    """No covenant id, or one that the party started and whose first bytes it found by trying."""
+    started = as_integer(bytes(2) + invented(f"covenant of {label}", 30)) + unknown(0, 0xFFFF)
+    return choose(unknown_condition(), started, 0)
 
 
 class Party(NamedTuple):
@@ -270,17 +277,16 @@ def slots(programs: Sequence[Program]) -> tuple[int, int]:
 class Draft:
     """One transaction, sent at the DAA score `now`."""
 
-    def __init__(self, party: Party, spends: Sequence[Spend], nth: int) -> None:
+    def __init__(self, party: Party, spends: Sequence[Spend], nth: int, *, in_order: bool) -> None:
         self.party, self.spends, self.nth = party, spends, nth
         programs = [each.program for each in spends]
         inputs, outputs = slots(programs)
+        self._uses_ids = any(each.uses_covenant_ids for each in programs)
         self.input_count, self.output_count = unknown(1, inputs), unknown(1, outputs)
-        # A crowd of victims stands first and in order, or z3 would try every way to seat it.
-        is_crowd = sum(each.source == "victim" for each in spends) > 2
         for at, spend in enumerate(spends):
-            spend.index = integer(at) if is_crowd else unknown(0, inputs - 1)
+            spend.index = integer(at) if in_order else unknown(0, inputs - 1)
         self.others = [(self._other_utxo(at), _sequence()) for at in range(inputs)]
-        last_author = inputs - 1 if any(each.uses_covenant_ids for each in programs) else -1
+        last_author = inputs - 1 if self._uses_ids else -1
         self.outputs = [
             Payment(
                 unknown(_LEAST_OUTPUT, 8 * _MOST_BROUGHT), Lock.unknown(), unknown(-1, last_author)
@@ -301,10 +307,10 @@ class Draft:
         own = Lock(integer(P2PK), as_integer(self.party.keys[0].public))
         source = as_integer(invented(f"wallet {self.nth} {at}"))
         amount = unknown(_LEAST_OUTPUT, _MOST_BROUGHT)
-        lock, covenant = (
-            (Lock.unknown(), unknown(0, 256**32 - 1)) if self.party.insider else (own, ZERO)
-        )
-        return Utxo(amount, lock, covenant, source, ZERO, integer(FIRST_SCORE))
+        lock, covenant = own, own_covenant(f"wallet {self.nth} {at}") if self._uses_ids else ZERO
+        if self.party.insider:
+            lock, covenant = Lock.unknown(), unknown(0, 256**32 - 1)
+        return Utxo(amount, lock, covenant, source, ZERO, unknown(1, LOCK_TIME_THRESHOLD))
 
     def of_input(self, index: Expr | int, read: Callable[[Utxo, InputSequence], Expr]) -> Expr:
         at = integer(index)
@@ -431,9 +437,7 @@ class Draft:
     def rules(self) -> Iterator[Expr]:
         """What the node requires, apart from the scripts."""
         for spend in self.spends:
-            yield spend.present.implies(
-                (spend.index < self.input_count) & (spend.utxo.born <= self.now)
-            )
+            yield spend.present.implies(spend.index < self.input_count)
         for one, other in combinations(self.spends, 2):
             yield ~(one.present & other.stands_at(one.index))
             if one.utxo.transaction_id is other.utxo.transaction_id:
@@ -444,6 +448,7 @@ class Draft:
         sequences = [(each.present, each.utxo, each.sequence) for each in self.spends]
         sequences += [(self.is_wallet(at), *each) for at, each in enumerate(self.others)]
         for present, utxo, sequence in sequences:
+            yield present.implies(utxo.born <= self.now)
             yield (present & sequence.is_lock).implies(utxo.born + sequence.age <= self.now)
         time = (self.now - FIRST_SCORE) * _MILLISECONDS_PER_SCORE + _FIRST_TIME
         passed = self.lock_time < choose(self.lock_time < LOCK_TIME_THRESHOLD, self.now, time)
@@ -477,6 +482,7 @@ class Draft:
         for utxo, _ in self.others:
             yield utxo.lock.value.equals(of_bytes(_key_script(self.party.keys[0].public)))
             yield from (utxo.covenant_id.equals(0), utxo.amount.equals(10 * SOMPI_PER_KAS))
+            yield utxo.born.equals(FIRST_SCORE)
         for each in self.outputs:
             yield each.lock.value.equals(of_bytes(_key_script(self.party.keys[0].public)))
             yield each.author < 0

@@ -1,8 +1,10 @@
 """The search: can a party end with more than it began, within three transactions?"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import is_
 from typing import NamedTuple
 
 from kforge_script.audit.encoding import Encoder
@@ -39,6 +41,7 @@ from kforge_script.audit.scenario import (
     Utxo,
     as_integer,
     invented,
+    own_covenant,
 )
 from kforge_script.audit.values import Number, Value, of_bytes, of_text, size_of
 from kforge_script.errors import RefusedError, UndecidedError
@@ -49,11 +52,13 @@ from kforge_script.tx import SOMPI_PER_KAS, ScriptPublicKey, Transaction
 from kforge_script.tx.amounts import MAX_SOMPI
 
 MAX_TRANSACTIONS, MAX_VICTIMS = 3, 4
-MAX_WORK = 120_000_000  # in z3's resource units
+MAX_WORK = 300_000_000  # in z3's resource units
 DRIP = SOMPI_PER_KAS // 100
 
 _WORK_PER_TERM = 150
-_MAX_SUCCESSORS = 6
+_GLANCE = 10_000_000
+_MAX_SUCCESSORS, _MAX_PROPOSALS = 48, 4
+_SAMPLES = (SOMPI_PER_KAS + 1, 100 * SOMPI_PER_KAS + 1, 1_000, 1)
 _PRECISION = SOMPI_PER_KAS // 200
 
 PathTest = Callable[[Ending], bool]
@@ -103,8 +108,10 @@ class Scenario:
         """What the party and the miners get, beyond the fees that must be paid."""
         return total(each.leak - each.least_fee for each in self.drafts)
 
-    def then(self, sources: Iterable[Source], amount: Expr | None = None) -> "Scenario":
+    def then(self, sources: Sequence[Source], budget: Budget, amount: Expr | None) -> "Scenario":
         """With one more transaction. `amount` replaces what the victim holds."""
+        # A crowd of victims is all alike and stands first, or z3 would try every way to seat it.
+        is_crowd = sum(each.kind == "victim" for each in sources) > 2
         hashes, rules, spends = Hashes(self.hashes), list[Expr](), list[Spend]()
         for source in sources:
             for op, operands in source.program.preimages:
@@ -125,23 +132,23 @@ class Scenario:
                 rules.append(present.implies(exists & forced))
             else:
                 nth = len(self.spends) + len(spends)
-                utxo = self._funded(source.kind, lock, nth)
+                utxo = self._funded(source.kind, lock, nth, varies=not is_crowd)
                 utxo = utxo if amount is None or nth else utxo._replace(amount=amount)
             spends.append(Spend(source.program, text, utxo, source.kind, present))
-        draft = Draft(self.party, spends, len(self.drafts))
+        draft = Draft(self.party, spends, len(self.drafts), in_order=is_crowd)
         for spend in spends:
-            rules.append(spend.present.implies(Encoder(draft, spend, hashes).passes()))
+            rules.append(spend.present.implies(Encoder(draft, spend, hashes, budget).passes()))
         if self.drafts:
             rules.append(draft.now > self.drafts[-1].now)
         elif self.victim.only:
-            rules.append(takes(spends[0], lambda each: each is self.victim.only))
+            rules.append(takes(spends[0], partial(is_, self.victim.only)))
         rules += draft.rules()
         latest, drafts = all_of(rules), (*self.drafts, draft)
         return Scenario(
             self.party, self.victim, drafts, hashes.made, self.required & latest, latest
         )
 
-    def _funded(self, kind: str, lock: Lock, nth: int) -> Utxo:
+    def _funded(self, kind: str, lock: Lock, nth: int, *, varies: bool) -> Utxo:
         """A further victim may be smaller than the first, and share its funding or its covenant."""
         program, held = self.victim.program, self.victim.amount
         covenant = as_integer(program.own_covenant_id or invented("covenant 0"))
@@ -150,8 +157,8 @@ class Scenario:
         other_funding = as_integer(invented(f"funding {nth}"))
         if kind == "own":
             amount, funding = unknown(SOMPI_PER_KAS, 1_000 * held + SOMPI_PER_KAS), other_funding
-            covenant = choose(unknown_condition(), other_covenant, 0)
-        elif nth:
+            covenant = own_covenant(f"script {nth}")
+        elif nth and varies:
             amount = choose(unknown_condition(), held, held // 10 or held)
             covenant = choose(unknown_condition(), covenant, other_covenant)
             funding = choose(unknown_condition(), funding, other_funding)
@@ -210,7 +217,7 @@ class Search:
     def _then(self, before: Scenario, *sources: Source, amount: Expr | None = None) -> Scenario:
         terms = sum(len(each.terms) for source in sources for each in source.program.endings)
         self._budget.spend(terms * _WORK_PER_TERM)
-        return before.then(sources, amount)
+        return before.then(sources, self._budget, amount)
 
     def _successors(self, scenario: Scenario) -> list[Program]:
         """The scripts that the last transaction's spends may pay to."""
@@ -223,9 +230,9 @@ class Search:
                 if spend.program.named("OpTxInputSpk", "OpTxInputSpkSubstr"):
                     texts.append(spend.text)
         found = list(outlines(filter(None, texts), spends[0].text))
-        self.complete &= len(found) <= 8 * _MAX_SUCCESSORS
-        programs = (self.program(each) for each in found[: 8 * _MAX_SUCCESSORS])
-        return [each for each in programs if each.endings]
+        self.complete &= len(found) <= _MAX_SUCCESSORS
+        programs = (self.program(each) for each in found[:_MAX_SUCCESSORS])
+        return sorted((e for e in programs if e.endings), key=lambda each: not each.is_injected)
 
     def _props(self, victim: Victim, *, carried: bool) -> list[Source]:
         """A P2SH input of the party's, which ends in any bytes, for scripts that read others."""
@@ -248,8 +255,10 @@ class Search:
         pair = None if alone else self._then(empty, one, one, *props)
         yield from [pair] if pair else []
         successors = self._successors(first)
-        seconds = [self._then(first, Source("output", each), *later) for each in successors]
-        yield from seconds
+        seconds = []
+        for each in successors:
+            seconds.append(self._then(first, Source("output", each), *later))
+            yield seconds[-1]
         for second in seconds:
             for each in self._successors(second) if second.required is not NEVER else ():
                 yield self._then(second, Source("output", each), *later)
@@ -285,7 +294,7 @@ class Search:
                     yield found
                     if found.transactions:
                         robbed.add(route_of(found.first.path))
-                        proven_in = len(scenario.drafts)
+                        proven_in = 1
         except OutOfWorkError:
             self.complete = False
 
@@ -304,33 +313,47 @@ class Search:
         is_new = last.leak - last.least_fee > min(DRIP, self.allowance)
         if len(scenario.drafts) > 1 and self._is_impossible(scenario.latest & is_new):
             return
-        while len(robbed) + len(refused) < _MAX_SUCCESSORS:
+        while len(robbed | refused) < _MAX_PROPOSALS:
             fresh = [~takes(each, lambda path: route_of(path) in robbed) for each in spends]
             fresh.append(~takes(spends[0], lambda path: route_of(path) in refused))
             required = all_of([scenario.required, allowed, is_new, *fresh])
             if required is NEVER:
                 return
-            try:
-                solver = Solver(self._budget, required, goals["burn"] | goals.get("drip", NEVER))
-                if not solver.allows():
-                    return
-                kind = next(
-                    name
-                    for name, goal in goals.items()
-                    if solver.solution(goal) or solver.allows(goal)
-                )
-            except OutOfWorkError:
-                self.complete = False
-                self._budget.spend(0)
+            solver = self._solved(scenario, required, goals["burn"] | goals.get("drip", NEVER))
+            if solver is None:
                 return
+            kind = next(
+                k for k, goal in goals.items() if solver.solution(goal) or solver.allows(goal)
+            )
             solver.require(goals[kind])
             found = self._proposal(scenario, solver, kind, required & goals[kind])
             refused.add(route_of(found.first.path))
             yield found
 
+    def _solved(self, scenario: Scenario, required: Expr, goal: Expr) -> Solver | None:
+        """Where products defeat z3, it may still find a theft once the first numbers are fixed."""
+        solver = Solver(self._budget, required, goal)
+        with suppress(OutOfWorkError):
+            return solver if solver.allows() else None
+        items = (item for each in scenario.spends[0].witnesses for item in each.values())
+        numbers = list(dict.fromkeys(e.value.number for e in items if isinstance(e.value, Number)))
+        for sample in _SAMPLES if numbers and not solver.is_linear else ():
+            with suppress(OutOfWorkError):
+                sampler = Solver(self._budget, required)
+                if not sampler.allows(units=_GLANCE):
+                    return None
+                sampler.prefer(each.equals(sample) for each in numbers)
+                fixed = (each.equals(sampler.solution(each)) for each in numbers)
+                solver = Solver(self._budget, required, goal, *fixed)
+                if solver.allows(units=_GLANCE):
+                    return solver
+        self.complete = False
+        self._budget.spend(0)
+        return None
+
     def _is_impossible(self, condition: Expr) -> bool:
         try:
-            return condition is NEVER or not Solver(self._budget, condition).allows()
+            return condition is NEVER or not Solver(self._budget, condition).allows(units=_GLANCE)
         except OutOfWorkError:
             return False
 
@@ -400,7 +423,7 @@ class Search:
                 (draft,) = scenario.drafts
                 allowed = [~forbidden(scenario), *(takes(e, unsigned) for e in draft.spends)]
                 allowed += (
-                    ~(takes(spend, path.__eq__) & draft.is_kept(draft.output(index).lock))
+                    ~(takes(spend, partial(is_, path)) & draft.is_kept(draft.output(index).lock))
                     for spend in draft.spends
                     for (path, read), index in spend.outputs_read.items()
                     if pinned(path, read)
@@ -419,7 +442,7 @@ class Search:
             scenario = self._then(empty, Source("victim", program), amount=unknown(1, MAX_SOMPI))
             solver = Solver(self._budget, scenario.required)
             for path in paths:
-                if not solver.allows(takes(scenario.spends[0], path.__eq__)):
+                if not solver.allows(takes(scenario.spends[0], partial(is_, path))):
                     missed.append(path)
         except OutOfWorkError:
             self.complete = False
@@ -461,7 +484,9 @@ class Search:
                 when for when, _ in scripts
             )
             for path in paths:
-                solver = Solver(self._budget, scenario.required, pays, takes(spend, path.__eq__))
+                solver = Solver(
+                    self._budget, scenario.required, pays, takes(spend, partial(is_, path))
+                )
                 if not solver.allows():
                     continue
                 items = spend.witnesses[victim.program.endings.index(path)].values()

@@ -27,7 +27,7 @@ from kforge_script.audit.formulas import (
 from kforge_script.script import encode_number
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
 
-MAX_CASES = 64
+MAX_CASES, _MAX_CHUNKS = 64, 600
 _WIDEST_UNKNOWN = 72
 
 
@@ -189,7 +189,8 @@ class Value:
 
     def __add__(self, other: "Value") -> "Value":
         pairs = product(self.cases, other.cases)
-        return Value((a & b, ours + theirs) for (a, ours), (b, theirs) in pairs)
+        short = ((x, y) for x, y in pairs if len(x[1]) + len(y[1]) <= _MAX_CHUNKS)
+        return Value((a & b, ours + theirs) for (a, ours), (b, theirs) in short)
 
     def slice(self, start: Expr, end: Expr) -> "Value":
         width = (end - start).known

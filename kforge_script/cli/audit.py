@@ -33,7 +33,7 @@ Parties = Annotated[
     Parameter(name="--as", help="Say what this party can take alone: a field, key or address."),
 ]
 Amount = Annotated[str | None, Parameter(help="The KAS that a UTXO holds; else 1,000.")]
-Allowance = Annotated[str, Parameter(help="The KAS that a spend may lose without being a theft.")]
+Allowance = Annotated[str | None, Parameter(help="The KAS that a spend may lose; else 0.1.")]
 WriteTest = Annotated[Path | None, Parameter(help="Write the thefts to this new pytest file.")]
 
 Subject = bytes | Contract
@@ -48,7 +48,7 @@ def audit(
     artifact: Artifacts = None,
     parties: Parties = None,
     amount: Amount = None,
-    allowance: Allowance = "0.1",
+    allowance: Allowance = None,
     write_test: WriteTest = None,
     json: Json = False,
 ) -> int:
@@ -66,11 +66,11 @@ def audit(
         raise InputError(f"{write_test} exists already")
     if write_test and file_or_hex == "-":
         raise InputError("a test must read the contract again, so give it as a file")
-    held, allowed = typed_kas(amount) if amount else None, typed_kas(allowance)
+    held, allowed = (None if each is None else typed_kas(each) for each in (amount, allowance))
     statuses, findings = list[int](), list[Finding]()
     results: dict[Subject, Audit] = {}
-    for place, found in list(_subjects(file_or_hex, values, index)):
-        subject = _recognised(found, template, artifact) if isinstance(found, bytes) else found
+    for place, found in list(subjects(file_or_hex, values, index)):
+        subject = recognised(found, template, artifact) if isinstance(found, bytes) else found
         if subject not in results:
             keys = _parties(subject, parties)
             results[subject] = auditing.audit(subject, amount=held, allowance=allowed, parties=keys)
@@ -81,7 +81,7 @@ def audit(
         else:
             if statuses:
                 say()
-            show_audit(result, _title(place, subject))
+            show_audit(result, title(place, subject))
             if isinstance(subject, Contract):
                 show_amounts(subject)
         statuses.append(status_of(result))
@@ -134,7 +134,7 @@ def _key(text: str, known: Mapping[str, bytes]) -> bytes:
         raise InputError(f"--as takes a public key in hex or an address{fields}") from None
 
 
-def _subjects(
+def subjects(
     argument: str, values: Sequence[str], index: int | None
 ) -> Iterator[tuple[dict[str, Any], Subject]]:
     """Each script to audit, with the fields that say where it was found."""
@@ -217,7 +217,7 @@ def _script_of(spend: Input, requested: bytes | None, *, chosen: bool) -> bytes 
     return lock.script if not lock.version and (chosen or not lock.kind) else None
 
 
-def _recognised(script: bytes, templates: list[str] | None, artifacts: list[str] | None) -> Subject:
+def recognised(script: bytes, templates: list[str] | None, artifacts: list[str] | None) -> Subject:
     contract = catalog_of(templates or (), artifacts or ()).identify(script)
     return contract if contract and not isinstance(contract.source, Standard) else script
 
@@ -226,7 +226,7 @@ def _name(subject: Subject) -> str | None:
     return None if isinstance(subject, bytes) else subject.name
 
 
-def _title(place: dict[str, Any], subject: Subject) -> str:
+def title(place: dict[str, Any], subject: Subject) -> str:
     size = len(subject if isinstance(subject, bytes) else subject.script)
     where = "".join(f"{name} {number}, " for name, number in place.items())
     return f"{where}{_name(subject) or 'script'}, {count(size, 'byte')}"

@@ -23,7 +23,7 @@ def show_audit(result: Audit, title: str) -> None:
     faulty = {number for each in result.findings for number in each.paths}
     by_interest = sorted(range(len(paths)), key=lambda number: number not in faulty)
     for number in sorted(by_interest[:MAX_PATHS]):
-        _show_path(number, paths[number], is_later=number >= len(result.paths))
+        show_path(number, paths[number], is_later=number >= len(result.paths))
     if len(paths) > MAX_PATHS:
         say(f"\n{count(len(paths) - MAX_PATHS, 'more path')}; --json lists them all")
 
@@ -69,7 +69,7 @@ def _take_row(take: Take) -> list[str]:
     return [one_line(take.party), amount, one_line(", ".join(take.branches)), when]
 
 
-def _show_path(number: int, path: Path, *, is_later: bool) -> None:
+def show_path(number: int, path: Path, *, is_later: bool) -> None:
     notes = " (in a later state)" * is_later + " (stands for several paths)" * path.merged
     say("\n", (cut(f"path {number}  {path}", MAX_LINE), "bold"), notes)
     sections = {

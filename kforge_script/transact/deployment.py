@@ -41,19 +41,19 @@ def deploy(
     output = covenant.genesis(amount) if with_id or reads_id else covenant.output(amount)
     built = prepare(outputs=[output], payer=payer, coins=utxos, **options)
     if not allow_findings:
-        _require_clean_audit(covenant)
+        _require_clean_audit(covenant, amount)
     tx = built.transaction
     instance = Instance(covenant, Outpoint(tx.id, 0), tx.outputs[0].covenant_id, since)
     Instance.from_dict(instance.to_dict())  # raises if the file would not give this script back
     return Deployment(instance, built)
 
 
-def _require_clean_audit(covenant: Covenant) -> None:
+def _require_clean_audit(covenant: Covenant, amount: int) -> None:
     from kforge_script.audit import audit
 
-    result = audit(covenant)
+    result = audit(covenant, amount=amount)
     if result.findings:
         found = dict.fromkeys(f"\n  {each.rule}: {each.message}" for each in result.findings)
         raise RefusedError(f"the audit has findings; {_OVERRIDE}{''.join(found)}")
     if not result.complete:
-        raise UndecidedError(f"the audit could not examine every path; {_OVERRIDE}")
+        raise UndecidedError(f"the audit is incomplete, as {result.gaps[0]}; {_OVERRIDE}")

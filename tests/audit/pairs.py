@@ -27,7 +27,7 @@ PAIRS = {
             require(tx.outputs[0].value >= offer);
             PAYS(1, <<next|bidder>>); require(tx.outputs[1].value >= HELD);
         }
-        entry close() { require(tx.daa >= 9000000); require(tx.inputs.length == 1); PAYS(0, a); require(PAID >= HELD - FEE); }""",
+        entry withdraw(sig s) { require(checkSig(s, bidder)); }""",
     "pool that ignores the new balance": """
         int tokens = 5000; pubkey trader = b; int credit = 0;
         entry buy(pubkey who, int n) {
@@ -79,11 +79,13 @@ PAIRS = {
         pubkey owner = a; pubkey pending = a;
         entry propose(pubkey next<<|, sig s>>) {
             <<|require(checkSig(s, b));>>
-            validateOutputState(ME, State{owner: owner, pending: next}); require(PAID >= HELD - FEE);
+            validateOutputState(ME, State{owner: owner, pending: next});
+            require(PAID >= HELD - FEE);
         }
         entry accept(sig s) {
             require(checkSig(s, pending)); require(this.ageDaa >= 864000);
-            validateOutputState(ME, State{owner: pending, pending: pending}); require(PAID >= HELD - FEE);
+            validateOutputState(ME, State{owner: pending, pending: pending});
+            require(PAID >= HELD - FEE);
         }
         entry spend(sig s) { require(checkSig(s, owner)); }""",
     "sibling read without its covenant": """
@@ -114,21 +116,20 @@ PAIRS = {
         }
         entry follow() { require(OpCovInputIdx(ID, 0) != ME); }""",
     "flags that a stranger may set": """
-        byte[1] flags = 0x01;
+        byte[1] flags = byte[1](0x01);
         entry mark(byte[1] more) {
-            require((more & <<0x80|0x82>>) == 0x00); require(PAID >= HELD);
+            require((more & byte[1](<<0x80|0x82>>)) == byte[1](0x00)); require(PAID >= HELD);
             validateOutputState(ME, State{flags: flags | more});
         }
-        entry take(sig s) { require((flags & 0x02) == 0x02 || checkSig(s, a)); }""",
+        entry take(sig s) { require((flags & byte[1](0x02)) == byte[1](0x02) || checkSig(s, a));
+            }""",
     "commitment that anyone may replace": """
         byte[32] commit = byte[32](b);
         entry renew(byte[32] next, sig s) {
-            require(checkSig(s, a)<< || this.ageDaa >= 1000|>>);
+            require(checkSig(s, a)<< == (HELD < 0)|>>);
             validateOutputState(ME, State{commit: next}); require(PAID >= HELD - FEE);
         }
-        entry open(byte[32] secret) { require(sha256(byte[](secret)) == commit); }""".replace(
-        "<< || this.ageDaa >= 1000|>>", "<< == (HELD < 0)|>>"
-    ),
+        entry open(byte[32] secret) { require(sha256(byte[](secret)) == commit); }""",
     "price that falls below nothing": """
         entry buy(int now) {
             require(tx.daa >= now); <<|require(now <= 2000000);>>
@@ -153,9 +154,9 @@ PAIRS = {
         }""",
     "key from a list that the spender gives": """
         entry spend(pubkey[] keys, int i, sig s) {
-            require(keys.length == 2); require(keys[0] == a); require(keys[1] == b);
+            require(keys.length <<>=|==>> 2); require(keys[0] == a); require(keys[1] == b);
             require(checkSig(s, keys[i]));
-        }""".replace("keys.length == 2", "keys.length <<>=|==>> 2"),
+        }""",
     "payee cut from a longer item": """
         entry send(byte[] memo) {
             require(byte[32](memo.slice(0, 32)) == byte[32](a)); require(memo.length <= 64);
@@ -165,7 +166,7 @@ PAIRS = {
     "lottery on a nonce": """
         entry win(byte[8] nonce, sig s) {
             byte[32] roll = blake2b(byte[](nonce) + byte[](a));
-            require(byte[1](roll.slice(0, 1)) == 0x07); <<|require(checkSig(s, b));>>
+            require(byte[1](roll.slice(0, 1)) == byte[1](0x07)); <<|require(checkSig(s, b));>>
         }""",
     "interest on a stranger's own input": """
         entry claim(int which) {
@@ -193,9 +194,11 @@ PAIRS = {
     "vault that is open to all once announced": """
         int phase = 0;
         entry announce(sig s) {
-            require(checkSig(s, a)); validateOutputState(ME, State{phase: 1}); require(PAID >= HELD - FEE);
+            require(checkSig(s, a)); validateOutputState(ME, State{phase: 1});
+            require(PAID >= HELD - FEE);
         }
-        entry finish(sig s) { require(phase == 1); require(this.ageDaa >= 600); <<|require(checkSig(s, a));>> }""",
+        entry finish(sig s) { require(phase == 1);
+            require(this.ageDaa >= 600); <<|require(checkSig(s, a));>> }""",
     "listing at the owner's price": """
         int price = 0;
         entry list(sig s, int asked) {
@@ -210,7 +213,8 @@ PAIRS = {
             validateOutputState(ME, State{balances: int[3]{n, <<n|0>>, 0}, last: who});
         }
         entry get(sig s) {
-            require(checkSig(s, last)); require(PAID >= HELD - balances[0] - balances[1] - balances[2]);
+            require(checkSig(s, last));
+            require(PAID >= HELD - balances[0] - balances[1] - balances[2]);
             validateOutputState(ME, State{balances: int[3]{0, 0, 0}, last: last});
         }""",
 }

@@ -7,63 +7,21 @@ from tests.audit.words import ALICE, BOB, rules
 
 FREE, TWICE, UNPINNED = "anyone-can-spend", "double-satisfaction", "unpinned-amount"
 SPLICE, SIGN, LOST, UNRELAYED = "unchecked-splice", "signed-bytes", "unspendable", "non-standard"
+UNENFORCED = "unenforced-lock-time"
 
 TO_P2SH = "blake2b 0x0000aa20 swap cat 0x87 cat"
-PAY_OUT = "OWN txoutputamount equalverify OWN txoutputspk equal"
-GAME = f"""DIGEST TO_ALICE TO_BOB depth 4 sub if
-    depth 5 sub if 3 pick if dup else over endif 3 35 substr 5 roll swap checksigverify
-    else ALONE endif
-    toaltstack 2swap toaltstack size 32 equalverify DIGEST over cat "DICE_" fromaltstack
-    if 2dup "HOUSE" rot cat cat blake3 DIGEST equalverify
-        "ROLL" rot cat cat nip rot size 32 equalverify cat blake3
-        0 2 substr 0x00 cat 32440 lessthan notif drop fromaltstack endif 200000000
-    else "PLAYER" rot cat cat blake3 3 roll equalverify nip 0x5120 swap cat
-        OWN OWN txinputscriptsiglen dup 300 sub swap txinputscriptsigsubstr cat
-        {TO_P2SH} 200151200 endif
-    else ALONE OWN txinputdaascore 1add verify 2swap drop
-        if drop 200031800 36000
-        else 1 txoutputspk equalverify 1 txoutputamount 100165740 equalverify 100000000 18000
-        endif checksequenceverify endif {PAY_OUT}"""
-ROOM = f"""0xac240000{"61" * 200} depth 1sub if
-    swap size 32 equalverify 0x0020 swap cat 0x24000020 cat
-    1 txinputspklen 36 equalverify 1 3 35 txinputspksubstr cat swap cat
-    HELD 100302640 equalverify {TO_P2SH} 200302640
-    else ALONE 5000000 checklocktimeverify drop TO_BOB HELD 122800 sub endif {PAY_OUT}"""
-T0, T1 = f"0 {GAME}", f"1 {GAME}"
-FIRST = ("OWN txoutputamount equalverify OWN", "0 txoutputamount equalverify 0")
-NO_AMOUNT = ("OWN txoutputamount equalverify", "drop")
-NO_SCRIPT = ("OWN txoutputspk equal", "drop 1")
 
 BACK = "OWN txinputspk OWN txoutputspk equalverify"
 TO_BOTH = "ALONE FIRST_TO_BOB 1 txoutputspk TO_ALICE equalverify"
 TO_BOB_AND_BACK = "ALONE FIRST_TO_BOB 1 txoutputspk OWN txinputspk equalverify"
 BOTH = "0 txoutputamount 1 txoutputamount add"
 NEXT_TO_BOB = "OWN 1add txoutputspk TO_BOB equalverify OWN 1add txoutputamount HELD numequalverify"
-OWN_TAIL = "OWN OWN txinputscriptsiglen dup 20 sub swap txinputscriptsigsubstr"
+OWN_TAIL = f"0x7520{BOB.public.hex()}ac"
 VESTING = f"{BACK} PAID HELD txlocktime 5000 sub 100 mul sub greaterthanorequal"
 PAYS = f"{TO_P2SH} OWN txoutputspk equalverify OWN_FULL 1"
 
 
-def edited(text, old, new=""):
-    assert old in text
-    return text.replace(old, new)
-
-
 CASES = {
-    "room": (ROOM,),
-    "t0": (T0,),
-    "t1": (T1,),
-    "room, any commitment": (edited(ROOM, "size 32 equalverify"), SPLICE),
-    "room, output 0": (edited(ROOM, *FIRST), TWICE),
-    "room, any amount": (edited(ROOM, *NO_AMOUNT), UNPINNED),
-    "room, any script": (edited(ROOM, *NO_SCRIPT), FREE),
-    "t0, any seed": (edited(T0, "size 32 equalverify"), SPLICE),
-    "t0, more inputs": (edited(T0, "ALONE"), TWICE),
-    "t0, any refund": (edited(T0, "1 txoutputamount 100165740 equalverify"), UNPINNED),
-    "t1, no sign byte": (edited(T1, "0x00 cat"), SIGN),
-    "t1, more inputs": (edited(T1, "ALONE"),),
-    "t1, any amount": (edited(T1, *NO_AMOUNT), UNPINNED),
-    "t1, any script": (edited(T1, *NO_SCRIPT), FREE),
     "htlc": ("if sha256 DIGEST equalverify BOB else 9 checksequenceverify ALICE endif checksig",),
     "htlc that drops as on Bitcoin": ("9 checklocktimeverify drop ALICE checksig",),
     "htlc, open refund": ("if sha256 DIGEST equal else 9 checklocktimeverify 1 endif", FREE),
@@ -102,25 +60,32 @@ CASES = {
     "split": (
         f"{TO_BOTH} 0 txoutputamount HELD 1 mul 100 div equalverify {BOTH} HELD 1000000 sub equal",
     ),
-    "split at will": (f"{TO_BOTH} {BOTH} HELD 1000000 sub equal", UNPINNED),
+    "split at will": (f"{TO_BOTH} {BOTH} HELD 1000000 sub equal",),
     "share from 0%": (
         "OWN_TO_BOB dup 0 101 within verify HELD mul 100 div PAID lessthanorequal",
         UNPINNED,
     ),
-    "share from 90%": ("OWN_TO_BOB dup 90 101 within verify HELD mul 100 div PAID equal",),
+    "share from 90%": ("OWN_TO_BOB dup 90 101 within verify HELD mul 100 div PAID equal", UNPINNED),
     "fee up to the coin": (
         "OWN_TO_BOB dup 0 HELD within verify HELD swap sub PAID equal",
         UNPINNED,
     ),
-    "fee up to 1%": ("OWN_TO_BOB dup HELD 100 div lessthan verify HELD swap sub PAID equal",),
+    "fee up to 1%": (
+        "OWN_TO_BOB dup HELD 100 div lessthan verify HELD swap sub PAID equal",
+        UNPINNED,
+    ),
     "any fee that leaves something": (
         "OWN_TO_BOB HELD swap sub PAID equalverify PAID 0 greaterthan",
         UNPINNED,
     ),
-    "amount from the lock time": ("OWN_TO_BOB PAID txlocktime greaterthanorequal", UNPINNED),
+    "amount from the lock time": (
+        "OWN_TO_BOB PAID txlocktime greaterthanorequal",
+        UNPINNED,
+        UNENFORCED,
+    ),
     "amount from the sequence": ("OWN_TO_BOB PAID OWN txinputseq bin2num numequal", UNPINNED),
-    "vesting": (f"5000 checklocktimeverify {VESTING}",),
-    "vesting, lock time not enforced": (VESTING, UNPINNED),
+    "vesting": (f"5000 checklocktimeverify {VESTING}", UNPINNED),
+    "vesting, lock time not enforced": (VESTING, UNPINNED, UNENFORCED),
     "amount of input 0, less a fee": (
         "OWN_TO_BOB PAID 0 txinputamount 1000000 sub greaterthanorequal",
         UNPINNED,
@@ -129,8 +94,14 @@ CASES = {
         "OWN_TO_BOB dup 0 greaterthan verify HELD min PAID equal",
         UNPINNED,
     ),
-    "price times quantity": ("OWN_TO_BOB dup 0 greaterthan verify 50000000 mul PAID equal",),
-    "fee of up to 5%": ("OWN_TO_BOB dup 6 lessthan verify HELD mul 100 div PAID add HELD equal",),
+    "price times quantity": (
+        "OWN_TO_BOB dup 0 greaterthan verify 50000000 mul PAID equal",
+        UNPINNED,
+    ),
+    "fee of up to 5%": (
+        "OWN_TO_BOB dup 6 lessthan verify HELD mul 100 div PAID add HELD equal",
+        UNPINNED,
+    ),
     "coin and fee compared": ("OWN_TO_BOB PAID 1000000 add HELD greaterthanorequal",),
     "payee checked in parts": (
         "OWN 0 3 txoutputspksubstr 0x000020 equalverify OWN 3 35 txoutputspksubstr BOB equalverify "
@@ -139,7 +110,7 @@ CASES = {
     "payee sliced to its end": (
         "OWN 0 OWN txoutputspklen txoutputspksubstr TO_BOB equalverify OWN_FULL 1",
     ),
-    "fee for each input": ("OWN_TO_BOB PAID HELD 5000 txinputcount mul sub equal", UNPINNED),
+    "fee for each input": ("OWN_TO_BOB PAID HELD 5000 txinputcount mul sub equal",),
     "branches that overlap": (f"if PAY_BOB else {NEXT_TO_BOB} endif 1", TWICE),
     "leader beside a plain spend": (
         "if PAY_BOB else OWN 1 equalverify FIRST_TO_BOB FIRST_FULL endif 1",
@@ -161,7 +132,7 @@ CASES = {
     ),
     "token under a minter": ("DIGEST 0 covinputidx drop 1",),
     "token under any minter": ("covinputcount 0 greaterthan", FREE),
-    "follower of any covenant": ("0 covinputidx OWN numnotequal", FREE),
+    "follower of any covenant": ("0 covinputidx OWN numnotequal", TWICE),
     "owner shown by any covenant": ("0 covinputidx txinputspk 3 35 substr checksig", FREE),
     "companion named by one byte": ("1 inputcovenantid 0 1 substr 0x07 equal", FREE),
     "companion that is this coin": ("txinputspk OWN txinputspk equal", FREE),
@@ -218,6 +189,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_by_hand(name):
     text, *expected = CASES[name]

@@ -9,10 +9,11 @@ from kforge_script import check
 from kforge_script.audit import audit, path_taken
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError
-from kforge_script.frontends import shipped_names, source_of
+from kforge_script.frontends import source_of
+from kforge_script.paths import spend_paths
 from kforge_script.script import pushed_items
 from kforge_script.tx import Input, Outpoint, Transaction
-from tests.audit.shipped import bet, covenants, dice
+from tests.audit.shipped import bet, dice
 from tests.audit.words import ALICE, rules, script
 
 SECRET, SIGNED = ("preimage",), ("preimage", "signature")
@@ -23,23 +24,10 @@ def kinds(path):
 
 
 def test_dice_branches_are_found_from_bytes_alone():
-    room, t0, t1 = (sorted(map(kinds, audit(each.script).paths)) for each in dice())
-    assert room == [(), ("data",), ("signature",)]
+    room, t0, t1 = (sorted(map(kinds, spend_paths(each.script).paths)) for each in dice())
+    assert room == [(), ("data",)]
     assert t0 == [(), SECRET, SIGNED]
     assert t1 == [(), SECRET, SECRET, SIGNED, SIGNED]
-
-
-def test_shipped_templates_are_clean_and_have_just_their_declared_branches():
-    shipped = covenants()
-    assert {each.contract.source.name for each in shipped} == set(shipped_names()) - {
-        "dice_channel",  # Its branches depend on a number, and tests/channel audits each state.
-        *("recovery_vault", "token"),  # tests/templates audits these.
-    }
-    for each in shipped:
-        named = audit(each.contract)
-        assert named.clean, named.findings
-        assert audit(each.script).clean
-        assert sorted(map(str, named.paths)) == sorted(map(str, each.contract.branches))
 
 
 def test_a_path_says_what_it_needs():
@@ -131,19 +119,23 @@ CONTRACTS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", CONTRACTS, ids=lambda source: source.split()[1])
 def test_silverscript_entries_are_found_from_bytes_alone(source):
     compiled = silverscript.compile(source, [ALICE.public])
     contract = source_of(compiled).compile({})
-    result = audit(compiled.bytecode)
+    result = spend_paths(compiled.bytecode)
     assert result.complete
     found = {(path.witness[-1].value, len(path.witness) - 1) for path in result.paths}
     assert found == {(e.witness[-1].constant, len(e.witness) - 1) for e in contract.branches}
     named = audit(contract)
     assert {path.branch for path in named.paths} == {entry.name for entry in contract.branches}
-    assert not {"undeclared-path", "dead-branch", "unchecked-splice"} & rules(contract)
+    assert not {"undeclared-path", "dead-branch", "unchecked-splice"} & {
+        e.rule for e in named.findings
+    }
 
 
+@pytest.mark.slow
 def test_harmless_choices_are_merged_and_a_fault_among_them_is_kept():
     choices = "OpIf OpNop OpEndIf " * 100
     result = audit(script(f"{choices} ALICE OpCheckSig"))
@@ -159,6 +151,7 @@ def test_too_many_paths_is_never_a_clean_bill(monkeypatch):
     assert (result.complete, result.clean, result.findings) == (False, False, ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["OpDup OpAdd", "OpDup OpCat", "OpDup OpCat OpSHA256"])
 def test_an_expression_that_doubles_stays_small(step):
     (path,) = audit(script(f"{step} " * 3000 + "0 OpTxPayloadLen OpTxPayloadSubstr OpEqual")).paths

@@ -24,12 +24,13 @@ CASES = {
         "OpSHA256 DIGEST OpEqual",
         "OpSHA256 OpBlake3 0 20 OpSubstr DIGEST 0 20 OpSubstr OpEqual",
         "OpCat OpSHA256 DIGEST OpEqual",
-        "DIGEST ALICE OpCheckSigFromStack",
         "1 OpTxInputSpk TO_ALICE OpEqual",
         "1 OpInputCovenantId DIGEST OpEqual",
         "DIGEST OpCovInputCount 0 OpGreaterThan",
         "OWN_ID 0 OpCovInputIdx OWN OpNumNotEqual",
-        # Two coins.
+        "OpTxLockTime OpDup OpCheckLockTimeVerify 9 OpGreaterThan OpVerify ALICE OpCheckSig",
+        "DIGEST ALICE OpCheckSigFromStack OpVerify PAY_BOB 1",
+        # Two UTXOs.
         "PAY_BOB 1",
         "ALONE FIRST_TO_BOB FIRST_FULL 1",
         "OpTxInputCount 2 OpLessThan OpVerify FIRST_TO_BOB FIRST_FULL 1",
@@ -48,7 +49,8 @@ CASES = {
         "OpTxInputCount 2 OpEqualVerify 1 OpTxInputSpk OWN OpTxInputSpk OpEqual OpNot OpVerify "
         "FIRST_TO_BOB FIRST_FULL 1",
         "OpTxInputCount 2 OpEqualVerify FIRST_TO_BOB "
-        "0 OpTxOutputAmount 0 OpTxInputAmount 1 OpTxInputAmount OpAdd OpGreaterThanOrEqual",
+        "0 OpTxOutputAmount 1000000 OpAdd "
+        "0 OpTxInputAmount 1 OpTxInputAmount OpAdd OpGreaterThanOrEqual",
         "0 40 OpTxPayloadSubstr OWN OpOutpointTxId OWN OpOutpointIndex 8 OpNum2Bin OpCat "
         "OpEqualVerify FIRST_TO_BOB FIRST_FULL 1",
         "ALONE 0 OpTxInputSpk 0 OpTxOutputSpk OpEqualVerify "
@@ -60,23 +62,20 @@ CASES = {
         f"OpIf OWN 0 OpElse OWN 1 OpEndIf OpAuthOutputIdx {SPLIT}",
         f"OpIf OWN 0 OpEqualVerify 0 OpElse OWN OpEndIf {SPLIT}",
         # Amounts.
-        "OWN_TO_BOB PAID HELD 100 OpDiv OpGreaterThanOrEqual",
         "ALONE FIRST_TO_BOB 0 OpTxOutputAmount HELD 500001000000 OpSub OpGreaterThanOrEqual "
         "1 OpTxOutputSpk TO_ALICE OpEqualVerify 1 OpTxOutputAmount 500000000000 OpEqualVerify",
-        "OWN_TO_BOB PAID 500000000 OpEqual",
-        "OWN_TO_BOB PAID 8 OpNum2Bin 0x0065cd1d00000000 OpEqual",
         "OWN_TO_BOB HELD PAID OpSub 1000000 OpLessThanOrEqual",
         "OWN_TO_BOB PAID HELD OpSub 0 OpGreaterThanOrEqual",
         "OWN_TO_BOB PAID HELD OpSub OpNot",
         "OWN_TO_BOB PAID HELD OpSub OpAbs 1000000 OpLessThan",
-        "OWN_TO_BOB PAID 100 OpMul HELD 99 OpMul OpGreaterThan",
         "OWN_TO_BOB PAID HELD OpLessThan OpIf OpReturn OpEndIf 1",
-        "OWN_TO_BOB PAID 500000000 600000000 OpWithin",
         "OWN_TO_BOB OpDup 0 1000000 OpWithin OpVerify HELD OpSwap OpSub PAID OpEqual",
         "OWN_TO_BOB 1000000 OpMin HELD OpSwap OpSub PAID OpEqual",
         "OWN_TO_BOB OpDup 0 OpGreaterThan OpVerify HELD OpAdd PAID OpEqual",
         "OWN OpTxOutputSpk OpSHA256 DIGEST OpEqualVerify OWN_FULL 1",
         "OWN OpTxOutputSpk OWN OpTxInputSpk OpEqualVerify OWN_FULL 1",
+        f"PAY_BOB OWN 1 OpAdd {SPLIT}",
+        "PAY_BOB 5 OpTxOutputSpk TO_ALICE OpEqualVerify 5 OpTxOutputAmount 100000000 OpEqual",
         # Widths.
         "OpSize 32 OpEqualVerify 0x20 OpSwap OpCat BECOME 1",
         "0x20 OpOver OpCat BECOME OpSize OpNip 32 OpNumEqual",
@@ -101,8 +100,6 @@ CASES = {
         f"{ROLL} 0 2 OpSubstr 0x0000 OpEqual",
         f"{ROLL} 0 2 OpSubstr OpDup 0 OpLessThan OpIf OpNegate OpEndIf 1000 OpLessThan",
         # Relay.
-        "OWN_TO_BOB PAID 2000000 OpEqual",
-        "OWN_TO_BOB HELD 1000 OpEqualVerify PAID 1000 OpEqual",
         "SIGNED " * 15 + "1",
         "FIRST_TO_BOB OWN 0 OpEqualVerify 0 OpTxOutputAmount HELD OpEqual",
     ],
@@ -152,8 +149,6 @@ CASES = {
         f"OpTxOutputCount 1 OpSub {SPLIT}",
         f"0 0 OpAuthOutputIdx {SPLIT}",
         f"OWN_ID 0 OpCovOutputIdx {SPLIT}",
-        f"PAY_BOB OWN 1 OpAdd {SPLIT}",
-        "PAY_BOB 5 OpTxOutputSpk TO_ALICE OpEqualVerify 5 OpTxOutputAmount 100000000 OpEqual",
         "OWN 2 OpLessThan OpVerify FIRST_TO_BOB FIRST_FULL 1",
         "OpIf OWN 0 OpElse OWN 1 OpEndIf OpEqualVerify FIRST_TO_BOB FIRST_FULL 1",
         f"OpIf OWN OpElse OWN 1 OpAdd OpEndIf {SPLIT}",
@@ -163,9 +158,13 @@ CASES = {
         f"OpIf OWN 2 OpMul OpElse OWN 2 OpMul 2 OpAdd OpEndIf {SPLIT}",
     ],
     "unpinned-amount": [
+        "OWN_TO_BOB PAID 500000000 600000000 OpWithin",
+        "OWN_TO_BOB PAID 100 OpMul HELD 99 OpMul OpGreaterThan",
+        "OWN_TO_BOB PAID 8 OpNum2Bin 0x0065cd1d00000000 OpEqual",
+        "OWN_TO_BOB PAID 500000000 OpEqual",
+        "OWN_TO_BOB PAID HELD 100 OpDiv OpGreaterThanOrEqual",
         "OWN_TO_BOB 1",
         "OpSHA256 DIGEST OpEqualVerify OWN_TO_BOB 1",
-        "ALONE OpTxOutputCount 1 OpEqualVerify FIRST_TO_BOB 1",
         "OWN_TO_BOB PAID 0 OpGreaterThan",
         "OWN_TO_BOB PAID HELD OpLessThanOrEqual",
         "OWN_TO_BOB PAID HELD OpGreaterThanOrEqual OpDrop 1",
@@ -203,6 +202,22 @@ CASES = {
         f"{ROLL} 0 4 OpSubstr 100 OpMod 49 OpLessThan",
         f"{ROLL} 0 4 OpSubstr 2 OpMod 1 OpNumEqual",
         f"{ROLL} 0x00 OpCat 0 4 OpSubstr 1000 OpLessThan",
+    ],
+    "unbound-message": [
+        "ALICE OpCheckSigFromStack",
+        "OpSHA256 ALICE OpCheckSigFromStack OpVerify PAY_BOB 1",
+        "DIGEST ALICE OpCheckSigFromStack",
+    ],
+    "fee-burn": [
+        "ALONE OpTxOutputCount 1 OpEqualVerify FIRST_TO_BOB 1",
+    ],
+    "slow-drip": [
+        "OWN OpTxOutputSpk OWN OpTxInputSpk OpEqualVerify PAID HELD 5000000 OpSub OpGreaterThan",
+    ],
+    "unenforced-lock-time": [
+        "OpTxLockTime 900000000 OpGreaterThanOrEqual OpVerify ALICE OpCheckSig",
+        "OpTxLockTime 900000000 OpLessThan OpVerify ALICE OpCheckSig",
+        "OpTxLockTime 900000000 1000000000 OpWithin",
     ],
     "unspendable": [
         "0",
@@ -248,7 +263,13 @@ CASES = {
 
 @pytest.mark.parametrize(
     ("text", "rule"),
-    [pytest.param(t, rule, id=f"{rule}: {t[:90]}") for rule, texts in CASES.items() for t in texts],
+    [
+        pytest.param(
+            text, rule, id=f"{rule}: {text[:90]}", marks=[pytest.mark.slow] * (nth % 8 > 0)
+        )
+        for rule, texts in CASES.items()
+        for nth, text in enumerate(texts)
+    ],
 )
 def test_a_script_raises_its_rule_and_no_other(text, rule):
     assert rules(text) == ({rule} if rule else set())

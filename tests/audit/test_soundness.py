@@ -4,8 +4,8 @@ import gzip
 import json
 
 from kforge_script import read_transaction, run_input
-from kforge_script.audit import audit
 from kforge_script.engine.meter import MAX_UNITS
+from kforge_script.paths import spend_paths
 from kforge_script.paths.listing import turns_taken
 from kforge_script.script import pushed_items
 from tools.fuzz.cases import KNOWN_CHAIN, case_and_input
@@ -21,7 +21,7 @@ def is_listed(tx, index):
     hashed = spend.coin.script.kind == "script-hash"
     items = items[:-1] if hashed else items
     turns = turns_taken(tx, index, run.stage, KNOWN_CHAIN)
-    result = audit(run.script)
+    result = spend_paths(run.script)
     paths = [each for each in result.paths if admits(each, items, turns)]
     assert paths, run.script.hex()
     assert not hashed or any(covers(each, run.script_units) for each in paths), run.script.hex()

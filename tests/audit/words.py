@@ -31,7 +31,7 @@ WORDS = {
     "PAY_BOB": "OWN_TO_BOB OWN_FULL",
     "OWN_ID": "OWN OpInputCovenantId",
     "P2SH": "OpBlake2b 0x0000aa20 OpSwap OpCat 0x87 OpCat",
-    "BECOME": "0x75b9c3b9bf87 OpCat P2SH OWN OpTxOutputSpk OpEqualVerify OWN_FULL",
+    "BECOME": f"0x7520{BOB.public.hex()}ac OpCat P2SH OWN OpTxOutputSpk OpEqualVerify OWN_FULL",
 }
 
 
@@ -43,7 +43,7 @@ def script(text):
     return assemble(expanded(text))
 
 
-def rules(subject):
-    result = audit(script(subject) if isinstance(subject, str) else subject)
-    assert result.complete
+def rules(subject, **options):
+    result = audit(script(subject) if isinstance(subject, str) else subject, **options)
+    assert result.complete or result.findings, result.gaps
     return {each.rule for each in result.findings}

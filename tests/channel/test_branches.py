@@ -160,5 +160,4 @@ def test_both_sides_take_just_the_bets_that_the_script_does(opened, stake, payou
 @pytest.mark.parametrize("floor", [0, 4, -4])
 def test_the_audit_finds_no_theft_in_any_state(opened, floor):
     report = audit(opened.terms.covenant(floor))
-    assert report.complete
-    assert [each for each in report.findings if each.rule != "dead-branch"] == []
+    assert report.clean, report.findings
