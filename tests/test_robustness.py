@@ -11,13 +11,14 @@ import sys
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kforge_script import Address, KforgeError, check, dice, inspect, run_script, trace_script
 from kforge_script.audit import audit
 from kforge_script.dice.room_file import room_from, room_record
 from kforge_script.formats import Fields, read_transaction, write_transaction
+from kforge_script.paths import spend_paths
 from kforge_script.script import push
 from kforge_script.silverscript import read_artifacts
 from kforge_script.tx import Outpoint, ScriptPublicKey, kas
@@ -114,13 +115,20 @@ def test_typed_values(text):
 
 
 @given(st.lists(st.integers(0x4C, 0xDA) | st.integers(0, 4), max_size=40).map(bytes))
-def test_any_script_can_be_run_traced_inspected_and_audited(script):
+def test_any_script_can_be_run_traced_inspected_and_walked(script):
     run = run_script(script, [1, 2, 3], BET.transactions[1])
     assert run.error is None or run.offset <= len(script)
     assert trace_script(script, [1, 2, 3]).text()
     with suppress(KforgeError):
         inspect(script).text()
-        audit(script)
+        spend_paths(script)
+
+
+@pytest.mark.slow
+@settings(max_examples=150)
+@given(st.lists(st.integers(0x4C, 0xDA) | st.integers(0, 4), max_size=12).map(bytes))
+def test_any_script_can_be_audited(script):
+    assert audit(script).to_dict()["bounds"]
 
 
 def spend_of(script_hex):

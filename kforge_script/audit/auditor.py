@@ -220,7 +220,7 @@ class _Auditor:
                 if nearest != AMOUNT and self._search.allowance < nearest <= _MOST_HELD:
                     yield Victim(self._program, nearest, ending)
 
-    def _is_intended(self, scenario: Scenario) -> Expr:
+    def is_intended(self, scenario: Scenario) -> Expr:
         last = scenario.drafts[-1].spends
         return any_of(
             takes(each, partial(self._is_noted, ("pays",) if each in last else ("pays", "admits")))
@@ -233,17 +233,15 @@ class _Auditor:
 
     def _proposals(self, state: _State) -> list[Proposal]:
         search = self._search
-        found = [each for v in self._victims(state) for each in search.thefts(v, self._is_intended)]
+        found = [each for v in self._victims(state) for each in search.thefts(v, self)]
         endings = state.victim.program.endings
         if not found and any(
-            self._is_replayable(e) and not self._guards(e).admits_strangers for e in endings
+            self.is_replayable(e) and not self._guards(e).admits_strangers for e in endings
         ):
-            found += search.replays(
-                state.victim, self._is_replayable, self._is_pinned, self._is_intended
-            )
+            found += search.replays(state.victim, self)
         return found
 
-    def _is_replayable(self, ending: Ending) -> bool:
+    def is_replayable(self, ending: Ending) -> bool:
         """Whether no signature covers the outputs, and no message or secret sets the amounts."""
         guards = self._guards(ending)
         if ending.state.merged or guards.outputs_signed or guards.is_delegated:
@@ -257,7 +255,7 @@ class _Auditor:
             for each in terms
         )
 
-    def _is_pinned(self, ending: Ending, read: Term) -> bool:
+    def is_pinned(self, ending: Ending, read: Term) -> bool:
         return any(
             each.output == ending.index(read.args[0]) for each in self._guards(ending).payments
         )
@@ -270,10 +268,11 @@ class _Auditor:
             other = next((each for each in others if each.routes == state.routes), state)
             if other.victim != state.victim and not self._proposals(other):
                 return
-        told: set[Hashable] = set()
-        for each in sorted(found, key=lambda each: not each.transactions):
-            if (route := route_of(each.first.path)) not in told:
-                told.add(route)
+        proven = {route_of(each.first.path) for each in found if each.transactions}
+        for each in found:
+            route = route_of(each.first.path)
+            if each.transactions or route not in proven:
+                proven.add(route)
                 yield self._finding(each, state)
 
     def _finding(self, found: Proposal, state: _State) -> Finding:
@@ -428,9 +427,9 @@ def _placed(found: Finding, contract: Contract | None) -> Finding:
 
 
 def _merged(found: Iterable[Finding]) -> list[Finding]:
-    """One finding for each cause, the proven first."""
+    """One finding for each cause, the proven first and by their gain."""
     causes: dict[Hashable, Finding] = {}
-    for each in sorted(found, key=lambda each: each.theft is None):
+    for each in sorted(found, key=lambda each: -each.theft.gain if each.theft else 0):
         cause = each.rule, each.message if each.offset is None or not each.paths else each.offset
         if each.rule == "non-standard":
             cause = each.rule, each.fix

@@ -4,8 +4,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import product
 from operator import is_
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from kforge_script.audit.encoding import Encoder
 from kforge_script.audit.formulas import (
@@ -172,6 +173,28 @@ def takes(spend: Spend, test: PathTest) -> Expr:
     return spend.present & any_of(map(spend.path.equals, chosen))
 
 
+class Reading(Protocol):
+    """What the search is told of a script, from its source and its terms."""
+
+    def is_intended(self, scenario: Scenario) -> Expr:
+        """The condition under which a stranger is meant to gain."""
+
+    def is_pinned(self, path: Ending, read: Term) -> bool:
+        """Whether the script fixes the payee of the output that this term reads."""
+
+    def is_replayable(self, path: Ending) -> bool:
+        """Whether a stranger who has seen the path's witness could use it again."""
+
+
+def _payments(spend: Spend, reading: Reading) -> list[tuple[Expr, Expr]]:
+    """For each output with a fixed payee, the condition that its path is taken, and its index."""
+    return [
+        (takes(spend, partial(is_, path)), at)
+        for (path, read), at in spend.outputs_read.items()
+        if reading.is_pinned(path, read)
+    ]
+
+
 class Step(NamedTuple):
     """A script's UTXO in a transaction, and the path by which it is spent."""
 
@@ -277,20 +300,15 @@ class Search:
                 yield forged
                 yield self._then(forged, Source("output", each))
 
-    def thefts(
-        self,
-        victim: Victim,
-        forbidden: Callable[[Scenario], Expr],
-        party: Party = STRANGER,
-    ) -> Iterator[Proposal]:
+    def thefts(self, victim: Victim, reading: Reading) -> Iterator[Proposal]:
         """One for each path that starts one. After a proof, no longer scenario is tried."""
         robbed: set[Hashable] = set()
         proven_in = MAX_TRANSACTIONS
         try:
-            for scenario in self.scenarios(party, victim, alone=False):
+            for scenario in self.scenarios(STRANGER, victim, alone=False):
                 if len(scenario.drafts) > proven_in:
                     return
-                for found in self._proposals(scenario, ~forbidden(scenario), robbed):
+                for found in self._proposals(scenario, reading, robbed):
                     yield found
                     if found.transactions:
                         robbed.add(route_of(found.first.path))
@@ -299,24 +317,29 @@ class Search:
             self.complete = False
 
     def _proposals(
-        self, scenario: Scenario, allowed: Expr, robbed: set[Hashable]
+        self, scenario: Scenario, reading: Reading, robbed: set[Hashable], allowed: Expr = ALWAYS
     ) -> Iterator[Proposal]:
         spends = scenario.spends
+        allowed &= ~reading.is_intended(scenario)
         allowance = self.allowance * sum(each.present is ALWAYS for each in spends)
         goals = {"gain": scenario.gain > allowance, "burn": scenario.leak > allowance}
         if len(scenario.drafts) == MAX_TRANSACTIONS:
             at_once = scenario.drafts[-1].now < FIRST_SCORE + MAX_TRANSACTIONS
             goals["drip"] = all_of(each.gain > DRIP for each in scenario.drafts) & at_once
-        refused: set[Hashable] = set()
+        tried: set[Hashable] = set()
+        # A shared output is a fault of its own, even on a path that is robbed more simply.
+        payments = [_payments(each, reading) for each in spends if each.source == "victim"]
+        pairs = product(*payments) if len(payments) == 2 and len(scenario.drafts) == 1 else ()
+        shared = any_of(a & b & at.equals(also) for (a, at), (b, also) in pairs)
         # Shorter scenarios come first, so anything new is in the last transaction.
         last = scenario.drafts[-1]
         is_new = last.leak - last.least_fee > min(DRIP, self.allowance)
         if len(scenario.drafts) > 1 and self._is_impossible(scenario.latest & is_new):
             return
-        while len(robbed | refused) < _MAX_PROPOSALS:
-            fresh = [~takes(each, lambda path: route_of(path) in robbed) for each in spends]
-            fresh.append(~takes(spends[0], lambda path: route_of(path) in refused))
-            required = all_of([scenario.required, allowed, is_new, *fresh])
+        while len(robbed | tried) < _MAX_PROPOSALS:
+            fresh = all_of(~takes(each, lambda path: route_of(path) in robbed) for each in spends)
+            untried = ~takes(spends[0], lambda path: route_of(path) in tried)
+            required = all_of([scenario.required, allowed, is_new, fresh | shared, untried])
             if required is NEVER:
                 return
             solver = self._solved(scenario, required, goals["burn"] | goals.get("drip", NEVER))
@@ -327,7 +350,7 @@ class Search:
             )
             solver.require(goals[kind])
             found = self._proposal(scenario, solver, kind, required & goals[kind])
-            refused.add(route_of(found.first.path))
+            tried.add(route_of(found.first.path))
             yield found
 
     def _solved(self, scenario: Scenario, required: Expr, goal: Expr) -> Solver | None:
@@ -407,13 +430,7 @@ class Search:
             self.complete = False
         return best
 
-    def replays(
-        self,
-        victim: Victim,
-        unsigned: PathTest,
-        pinned: Callable[[Ending, Term], bool],
-        forbidden: Callable[[Scenario], Expr],
-    ) -> Iterator[Proposal]:
+    def replays(self, victim: Victim, reading: Reading) -> Iterator[Proposal]:
         """What a stranger can do with a secret or a signed message once it has been public."""
         informed, one = STRANGER._replace(insider=True), Source("victim", victim.program)
         robbed: set[Hashable] = set()
@@ -421,14 +438,13 @@ class Search:
             for count in (1, 2):
                 scenario = self._then(Scenario(informed, victim), *[one] * count)
                 (draft,) = scenario.drafts
-                allowed = [~forbidden(scenario), *(takes(e, unsigned) for e in draft.spends)]
+                allowed = [takes(each, reading.is_replayable) for each in draft.spends]
                 allowed += (
-                    ~(takes(spend, partial(is_, path)) & draft.is_kept(draft.output(index).lock))
+                    ~(taken & draft.is_kept(draft.output(at).lock))
                     for spend in draft.spends
-                    for (path, read), index in spend.outputs_read.items()
-                    if pinned(path, read)
+                    for taken, at in _payments(spend, reading)
                 )
-                for found in self._proposals(scenario, all_of(allowed), robbed):
+                for found in self._proposals(scenario, reading, robbed, all_of(allowed)):
                     yield found
                     robbed.add(route_of(found.first.path))
         except OutOfWorkError:

@@ -25,7 +25,7 @@ def kinds(path):
 
 def test_dice_branches_are_found_from_bytes_alone():
     room, t0, t1 = (sorted(map(kinds, spend_paths(each.script).paths)) for each in dice())
-    assert room == [(), ("data",)]
+    assert room == [(), ("data",), ("signature",)]
     assert t0 == [(), SECRET, SIGNED]
     assert t1 == [(), SECRET, SECRET, SIGNED, SIGNED]
 

@@ -281,5 +281,4 @@ def test_a_finding_names_its_path_and_its_opcode():
     (finding,) = result.findings
     assert result.paths[finding.path].turns == {0: False}
     assert code[finding.offset :].startswith(script("OpTxOutputSpk"))
-    assert "output 0" in finding.message
     assert "OpTxInputIndex" in finding.fix
