@@ -9,12 +9,12 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from textwrap import wrap
 from typing import Any
 
 import kforge_templates
 
 from kforge_script.cli import audit, check, inspect
+from kforge_script.cli.audit_text import MAX_PATHS, show_path
 from kforge_script.cli.compile import show_costs
 from kforge_script.cli.output import captured, say
 from kforge_script.cli.subject import read_subject
@@ -28,6 +28,7 @@ from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.formats import write_transaction
 from kforge_script.frontends import SILVERSCRIPT, catalog_of, source_of, sources_of
+from kforge_script.paths import spend_paths
 from kforge_script.spans import count, harmless, plain
 from kforge_script.tx import PrivateKey, Transaction, kas
 from kforge_script.web.trace_data import trace_data
@@ -122,7 +123,7 @@ def _run(
     if view == "check":
         check.check(file, utxos=listing, **options)
     elif view == "paths":
-        audit.audit(file, *pairs, **options)
+        _show_paths(file, pairs, known)
     elif kind in known:
         known[kind].append(file)
         for script in _scripts_in(kind, file, pairs):
@@ -136,11 +137,23 @@ def _show_compiled(covenant: Covenant, sampled: bool) -> None:
     """A sample key is anyone's, so a script that holds one must not have an address to pay."""
     contract = minable(covenant.contract)
     say((count(len(contract.script), "byte"), "bold"))
-    for line in wrap(contract.script.hex(), 80):
-        say(line)
+    say(contract.script.hex("\n", -40))
     say("\n", ("give every value to see the address", "dim") if sampled else str(covenant.address))
     show_amounts(contract)
     show_costs(branch_costs(contract))
+
+
+def _show_paths(file: str, pairs: list[str], known: Mapping[str, list[str]]) -> None:
+    """The part of an audit that needs no solver."""
+    for place, found in audit.subjects(file, pairs, None):
+        subject = audit.recognised(found, *known.values()) if isinstance(found, bytes) else found
+        paths, complete = spend_paths(subject)
+        more = "" if complete else ", and more that were not followed"
+        say((audit.title(place, subject), "bold"), f": {count(len(paths), 'path')}{more}")
+        for number, path in enumerate(paths[:MAX_PATHS]):
+            show_path(number, path, is_later=False)
+        say(f"\n{count(len(paths) - MAX_PATHS, 'more path')}\n" if paths[MAX_PATHS:] else "")
+    say(("No search for thefts was made. That needs `kforge audit`, installed.", "yellow"))
 
 
 def _scripts_in(kind: str, file: str, pairs: list[str]) -> Iterator[bytes]:
