@@ -29,7 +29,6 @@ VAULT = (
     f"guardians={BUYER.public.hex()},{SELLER.public.hex()}",
     "delay=5",
     "maxFee=1000000",
-    "--allow-findings",
 )
 PAYER = ("--key", "owner/key")
 
