@@ -11,6 +11,7 @@ from kforge_script.dice import formulas
 from kforge_script.dice.channel import (
     Application,
     Channel,
+    History,
     House,
     Limits,
     Result,
@@ -22,7 +23,7 @@ from kforge_script.dice.channel import (
 )
 from kforge_script.dice.channel.bets import bet_data, voucher_data
 from kforge_script.dice.channel.client import SilenceError, Waits
-from kforge_script.dice.channel.journal import JOURNAL_PATTERN
+from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_latest
 from kforge_script.dice.channel.keeper import ChannelPolicy
 from kforge_script.dice.channel.messages import message, read_reply
 from kforge_script.dice.channel.session import Session, Wager, finish
@@ -134,7 +135,13 @@ class ChannelPlayer(Party):
 
     @property
     def is_done(self):
-        return not self.running and self._finished >= {path.stem for path in self.files}
+        """A file whose input a reorg has taken for good cannot be finished, and locks nothing."""
+        truth, left = self.world.truth, (p for p in self.files if p.stem not in self._finished)
+        every = (History.begin(Fields(read_latest(path)[0])).terms for path in left)
+        return all(
+            not traced(truth, terms).steps and not all(truth.utxo(c.outpoint) for c in terms.inputs)
+            for terms in every
+        )
 
     def _wagers(self):
         chance = self.world.chance
@@ -157,7 +164,7 @@ class ChannelPlayer(Party):
     def _politely(self, events):
         try:
             for event in events:
-                if event.name == "finished":
+                if event.name in ("finished", "abandoned"):
                     # A deep reorg can void a funding, and the bets with it.
                     excused = self.was_too_late or event.data["ending"] == "NEVER_FUNDED"
                     assert event.data["valid"] is not False or excused, event.message
@@ -307,7 +314,7 @@ class Swindler(Schemer):
                 seat.seeds[SignedBet(witness[3], b"").round] = witness[1]
         if channel.phase == "claimed" and truth.daa_score() > channel.deadline:
             self._try(builders.build_forfeit, channel, seat.key)
-        elif channel.phase == "noticed":
+        elif channel.phase == "noticed" and max(seat.vouchers) > -channel.floor:
             self._try(builders.build_punish, channel, seat.newest)
         if channel.phase in ("open", "noticed") and self.world.ending and self._house.amnesiac:
             self._claim(seat, seat.newest)

@@ -114,7 +114,7 @@ def _show(events: Iterable[Event], log: EventLog, claim_options: list[str] | Non
         for event in events:
             if event.name == "opening":
                 files[event.data["channelId"]] = event.data["file"]
-            elif event.name == "finished":
+            elif event.name in ("finished", "abandoned"):
                 files.pop(event.data["channelId"], None)
                 verdicts.append(event.data["valid"])
             yield event

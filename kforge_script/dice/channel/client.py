@@ -17,6 +17,7 @@ from kforge_script.dice.channel.on_chain import (
     catch_up,
     congestion_rate,
     found_by_address,
+    is_unspent,
     last_seen,
 )
 from kforge_script.dice.channel.player import Application, Limits, Player, Reply, Save
@@ -137,6 +138,19 @@ class Client:
     @property
     def done(self) -> bool:
         return self.channel.phase == "ended" and self._is_deep
+
+    def is_stranded(self) -> bool:
+        """Whether a reorg has taken the player's own input, so that nothing can end the channel.
+
+        No money is locked then. It could be again only if that input came back.
+        """
+        stalled = self.now - self._since > self.waits.opening + self.waits.patience
+        if not (stalled and self.channel.phase == "unfunded" and self.player.history.claiming):
+            return False
+        if is_unspent(self._chain, self._follower.trails[_OWN_INPUT]):
+            return False
+        list(self._follow())  # It may have been spent just now.
+        return self.channel.phase == "unfunded"
 
     @property
     def _is_deep(self) -> bool:

@@ -1,6 +1,7 @@
 """What the player, the house and a watcher all do on the chain: follow channels, and send."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import zip_longest
@@ -49,12 +50,23 @@ def last_seen(chain: Chain, history: History, seen: Fields | None) -> tuple[Chan
     return channel, seen.hex("cursor", 32) if seen else history.since
 
 
+def _is_borne_out(chain: Chain, channel: Channel) -> bool:
+    """A node on another chain has a DAA score too, by which any old step would look deep."""
+    if channel.phase != "ended":
+        return is_unspent(chain, channel)
+    last = channel.steps[-1]
+    with suppress(HistoryUnavailableError):
+        return not chain.changes(last.block).removed
+    held = chain.coins([output.script for output in last.transaction.outputs])
+    return any(coin.outpoint.transaction_id == last.transaction.id for coin in held)
+
+
 def found_by_address(chain: Chain, history: History, channel: Channel) -> Channel:
     """For a node that has pruned the steps that we missed.
 
     A copy of the channel may be found instead. It holds as much, so it pays the player as well.
     """
-    if channel.phase == "ended" or is_unspent(chain, channel):
+    if _is_borne_out(chain, channel):
         return channel
     terms, round = history.terms, history.voucher.round
     for floor in (0, round, -round, -round - 1):

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -83,14 +83,15 @@ class Session:
             *lost, (client, journal) = tries
             yield from self._until(client, lambda: client.ready or client.leaving or client.done)
             for other, its_journal in lost:
-                yield from self._until_done(other)
-                if (last_word := conclude(other, its_journal)).data["ending"] != "NEVER_FUNDED":
-                    yield last_word
+                # Its file stays, and the channel in play matters more.
+                with suppress(UndecidedError):
+                    yield from _until_done(other, self.wait)
+                    yield replace(conclude(other, its_journal), name="abandoned")
             if client.ready:
                 yield about(client.terms, "ready", "The channel is open.")
                 yield from self._bets(client, wagers, stop_loss, persistent)
             client.leave()
-            yield from self._until_done(client)
+            yield from _until_done(client, self.wait)
             last_word = conclude(client, journal)
             yield last_word
             if last_word.data["ending"] == "NEVER_FUNDED" and not self.stopping:
@@ -127,9 +128,6 @@ class Session:
 
         return persevere(tick, done, self.wait)
 
-    def _until_done(self, client: Client) -> Iterator[Event]:
-        return persevere(client.tick, lambda: client.done, self.wait)
-
     def _bets(
         self,
         client: Client,
@@ -164,6 +162,20 @@ class Session:
                 return
 
 
+def _until_done(
+    client: Client, wait: Wait, can_go: Callable[[], bool] = lambda: False
+) -> Iterator[Event]:
+    def tick() -> Iterator[Event]:
+        yield from client.tick()
+        if client.is_stranded():
+            raise UndecidedError(
+                "the funding's input is not on the chain, so nothing is locked; keep the file, and "
+                "claim again if that UTXO comes back"
+            )
+
+    return persevere(tick, lambda: client.done or can_go(), wait)
+
+
 def conclude(client: Client, journal: Journal) -> Event:
     """Check the whole file once more, and write the receipt. The file stays, in case of a reorg."""
     receipt, proof = client.conclude(read_entries(journal.path))
@@ -196,9 +208,9 @@ def finish(
         def can_go() -> bool:
             channel = client.channel
             since = max(began, channel.moved_at) if channel.phase != "unfunded" else began
-            return client.done or (not stay and client.now - since > waits.depth + waits.patience)
+            return not stay and client.now - since > waits.depth + waits.patience
 
-        yield from persevere(client.tick, can_go, wait)
+        yield from _until_done(client, wait, can_go)
         if not client.done:
             raise UndecidedError(f"{_outlook(client, wallet)}; claim again later, or pass --wait")
         yield conclude(client, journal)
