@@ -127,7 +127,7 @@ class ChannelPlayer(Party):
     def __init__(self, world, name, houses):
         super().__init__(world, name, *world.chance.choice(([kas(30)], [kas(3)] * 5)))
         self._houses, self._plays_left, self._finished = houses, world.chance.randint(1, 2), set()
-        self.held = self.was_too_late = False
+        self.held = self.was_too_late = self._looked_again = False
 
     @property
     def files(self):
@@ -138,7 +138,7 @@ class ChannelPlayer(Party):
         """A file whose input a reorg has taken for good cannot be finished, and locks nothing."""
         truth, left = self.world.truth, (p for p in self.files if p.stem not in self._finished)
         every = (History.begin(Fields(read_latest(path)[0])).terms for path in left)
-        return all(
+        return self._looked_again and all(
             not traced(truth, terms).steps and not all(truth.utxo(c.outpoint) for c in terms.inputs)
             for terms in every
         )
@@ -179,6 +179,9 @@ class ChannelPlayer(Party):
 
     def step(self):
         chance = self.world.chance
+        if self.world.ending and not self._looked_again and not self.running:
+            self._looked_again = True  # What a node on a fork of its own showed may be false.
+            self.forget_endings()
         if self.running:
             super().step()
         elif self.held:

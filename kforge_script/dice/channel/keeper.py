@@ -104,7 +104,7 @@ class Keeper:
         self._waiting: deque[tuple[Message, Sequence[Coin], Future[Message]]] = deque()
         self._duties: dict[bytes, Duty] = {}
         self._troubles: dict[bytes, str] = {}
-        self._reviewed_at = self._cursor_saved_at = -FINALITY_DEPTH
+        self._reviewed_at = self._cursor_saved_at = self._checked_at = -FINALITY_DEPTH
         self._doubt_reported = self._raced = False
         self._unchecked = True
         self._counted_at: int | None = None
@@ -157,7 +157,7 @@ class Keeper:
         if not house.accounts:
             follower.cursor = self._chain.tip()
         # The UTXOs first: a spend that comes after them is then among the blocks.
-        unspent = self._unspent() if self._unchecked else None
+        unspent = self._unspent() if self._unchecked or self._is_stuck() else None
         now, self._unchecked = catch_up(follower)
         with self._lock:
             # A node on another chain has a score of its own, which proves no depth.
@@ -179,12 +179,13 @@ class Keeper:
 
     def _take_in_steps(self) -> bool:
         follower, moved = self._follower, bool(self._follower.moved)
-        while follower.moved:
-            account = self.house.accounts[name := follower.moved.pop()]
+        for name in sorted(follower.moved):
+            account = self.house.accounts[name]
             account.lost = False
             self._news += progress_of(account.channel, follower.trails[name])
             self.house.observe(account, follower.trails[name])
             self._store.save(account)
+        follower.moved.clear()
         self._store.cursor = follower.cursor
         return moved
 
@@ -225,6 +226,17 @@ class Keeper:
         self._troubles.pop(name, None)
         self._duties.pop(name, None)
 
+    def _is_stuck(self) -> bool:
+        """Whether a funding cannot be called off, as when a reorg has taken its anchor."""
+        house = self.house
+        if abs(house.now - self._checked_at) < _CURSOR_EVERY:
+            return False
+        calling_off = (
+            house.accounts[n] for n, d in self._duties.items() if d.branch == "NEVER_FUNDED"
+        )
+        overdue = house.now - 2 * house.table.patience
+        return any(each.active_at < overdue and not each.lost for each in calling_off)
+
     def _unspent(self) -> dict[Outpoint, Coin]:
         live = [channel for channel in self._follower.trails.values() if channel.coin]
         scripts = {coin.script for channel in live if (coin := channel.coin)}
@@ -233,8 +245,8 @@ class Keeper:
 
     def _check_against(self, unspent: dict[Outpoint, Coin]) -> None:
         """At the start, and after blocks that the node no longer has, look for steps unseen."""
-        follower = self._follower
-        for name in follower.trails.keys() - follower.moved:
+        follower, self._checked_at = self._follower, self.house.now
+        for name in [name for name in follower.trails if name not in follower.moved]:
             account, channel = self.house.accounts[name], follower.trails[name]
             if channel.phase == "unfunded":
                 funding = signed_funding(account.terms, account.signatures)

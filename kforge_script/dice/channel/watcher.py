@@ -54,14 +54,14 @@ class Watcher:
         self._in_touch = False
         now, _ = catch_up(follower)
         self._in_touch = True
-        while follower.moved:
-            name = follower.moved.pop()
+        for name in sorted(follower.moved):
+            follower.moved.remove(name)
             before, channel = self._shown[name], follower.trails[name]
             self._shown[name] = channel
             self._courier.rest(name)
             (self._noticed.add if channel.phase == "noticed" else self._noticed.discard)(name)
             yield from progress_of(before, channel)
-        for name in self._noticed:
+        for name in sorted(self._noticed):
             if duty := self._histories[name].punishment(follower.trails[name]):
                 clock = Clock(now, self._chain.lag())
                 yield from self._courier.push(follower.trails[name], duty, clock)
