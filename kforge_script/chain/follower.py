@@ -153,10 +153,10 @@ class Follower(Generic[T]):
 
     def with_spent_utxos(self, tx: Transaction, block: Block) -> Transaction:
         """The transaction with as many of the UTXOs that it spends as can be found."""
-        if tx.coins is None:
-            with suppress(NodeError):
-                tx = self.chain.with_spent_utxos(block.hash, tx)
-        return replace_coins(tx, [i.coin or self._utxo_at(i.outpoint) for i in tx.inputs])
+        tx = replace_coins(tx, [i.coin or self._utxo_at(i.outpoint) for i in tx.inputs])
+        with suppress(NodeError):
+            return tx if tx.coins else self.chain.with_spent_utxos(block.hash, tx)
+        return tx
 
     def _utxo_at(self, outpoint: Outpoint) -> Coin | None:
         followed = (self.trails[name].coin for name in self._awaited.get(outpoint, ()))

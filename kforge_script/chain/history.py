@@ -5,9 +5,10 @@ for a whole page if any script in it has no address (rpc/service/src/converter/c
 any miner can cause. Such a stretch is read from the blocks themselves.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 from kforge_script.chain.interface import Block, Changes, HistoryUnavailableError
@@ -20,33 +21,41 @@ from kforge_script.tx.transaction import COINBASE_LANE
 STRETCH_TRANSACTIONS = 4_000
 _BLOCKS_AT_ONCE = 32
 
+# The node loads each block that it trims from a page, so far behind a busy tip, bodies cost less.
+_MOST_TRIMMED = 250
+
+# For each chain block, the ids that it accepted, joined. No reorg changes them.
+_Page = dict[str, bytes]
+
 CallEach = Callable[[str, list[Request]], list[Any]]
 
 
 class History:
     def __init__(self, call_each: CallEach) -> None:
         self._call_each = call_each
-        # For each block of the page in hand, the ids that it accepted. No reorg changes them.
-        self._accepted: dict[str, bytes] = {}
+        # The pages being read, last used last. Two, so that one reader can search old blocks while
+        # another follows the tip.
+        self._pages: deque[_Page] = deque(maxlen=2)
 
     def _call(self, method: str, request: Request) -> Any:
         return self._call_each(method, [request])[0]
 
     def changes(self, since: bytes) -> Changes:
         try:
-            removed, page = self._page(since.hex())
+            removed, added, page = self._page(since.hex())
         except RemoteError as error:
             if "cannot find" in str(error) or "retention" in str(error):
                 raise HistoryUnavailableError(since) from None
             raise
-        if not page:
-            return Changes(removed, [])
-        totals = accumulate(len(self._accepted[block]) // 32 for block in page)
-        stretch = page[: max(1, sum(total <= STRETCH_TRANSACTIONS for total in totals))]
-        try:
-            return self._with_utxos(since.hex(), stretch[-1])
-        except RemoteError:
-            return Changes(removed, list(self._from_bodies(stretch)))
+        known = list(takewhile(page.__contains__, added))
+        totals = accumulate(len(page[block]) // 32 for block in known)
+        stretch = known[: max(1, sum(total <= STRETCH_TRANSACTIONS for total in totals))]
+        if stretch and len(added) - len(stretch) <= _MOST_TRIMMED:
+            with suppress(RemoteError):
+                # A reorg between our calls can leave this with nothing added.
+                if (changes := self._with_utxos(since.hex(), stretch[-1])).added:
+                    return changes
+        return Changes(removed, list(self._from_bodies(stretch, page)))
 
     def with_spent_utxos(self, block: bytes, tx: Transaction) -> Transaction:
         """Ask for this block alone, as the script with no address may be in another."""
@@ -61,22 +70,26 @@ class History:
         bodies = zip(tips, self._blocks(tips, bodies=True), strict=True)
         return [_read_block(tip, body["header"], body["transactions"]) for tip, body in bodies]
 
-    def _page(self, start: str) -> tuple[list[bytes], list[str]]:
-        """The blocks removed, and as many of those added as we know the accepted ids of."""
+    def _page(self, start: str) -> tuple[list[bytes], list[str], _Page]:
+        """The blocks removed, those added, and the ids that the first of those accepted."""
+        page = next((each for each in self._pages if start in each), {})
+        if page:
+            self._pages.remove(page)
         # In the middle of a page, asking for its ids again would cost as much as reading it.
-        in_hand = start in self._accepted and start != next(reversed(self._accepted))
+        in_hand = bool(page) and start != next(reversed(page))
         request = {"startHash": start, "includeAcceptedTransactionIds": not in_hand}
         reply = self._call("get_virtual_chain_from_block", request)
+        added = reply["addedChainBlockHashes"]
         if not in_hand:
-            self._accepted = {
+            page = {
                 each["acceptingBlockHash"]: bytes.fromhex("".join(each["acceptedTransactionIds"]))
                 for each in reply["acceptedTransactionIds"]
             }
-        added = reply["addedChainBlockHashes"]
-        if added and added[0] not in self._accepted:  # A reorg has left that page behind.
-            self._accepted = {}
+        elif added and added[0] not in page:  # A reorg has left that page behind.
             return self._page(start)
-        return _removed(reply), [block for block in added if block in self._accepted]
+        if page:
+            self._pages.append(page)
+        return _removed(reply), added, page
 
     def _block(self, block: str) -> Any:
         return self._call("get_block", {"hash": block, "includeTransactions": False})["block"]
@@ -100,9 +113,9 @@ class History:
         ]
         return Changes(_removed(reply), blocks)
 
-    def _from_bodies(self, stretch: list[str]) -> Iterator[Block]:
+    def _from_bodies(self, stretch: list[str], page: _Page) -> Iterator[Block]:
         for block, chain_block in zip(stretch, self._blocks(stretch, bodies=False), strict=True):
-            ids, facts = self._accepted[block], chain_block["verboseData"]
+            ids, facts = page[block], chain_block["verboseData"]
             forms: dict[str, dict[str, Any]] = {
                 ids[at : at + 32].hex(): {} for at in range(0, len(ids), 32)
             }

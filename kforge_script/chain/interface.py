@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 from kforge_script.chain.holders import Holder
+from kforge_script.chain.refusals import ALREADY_KNOWN
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.rules import RejectedError
 from kforge_script.rules.locks import COINBASE_MATURITY
@@ -15,8 +16,8 @@ from kforge_script.tx import Coin, Outpoint, Transaction
 class Block(NamedTuple):
     """A block of the selected chain, and what it accepted, in order and without mining rewards.
 
-    Near a script that has no address, a node cannot give the spent UTXOs. There, too, a transaction
-    that was mined with several witnesses comes in each of its forms.
+    The spent UTXOs are left out near a script that has no address, and far behind a busy tip.
+    There, too, a transaction that was mined with several witnesses comes in each of its forms.
     """
 
     hash: bytes
@@ -120,7 +121,7 @@ def broadcast(chain: Chain, tx: Transaction) -> bool:
         chain.submit(tx)
     except RejectedError as error:
         rule = error.problems[0].rule
-        if rule in ("RejectDuplicate", "RejectAlreadyAccepted"):
+        if rule in ALREADY_KNOWN:
             return False
         if rule != "RejectDoubleSpendInMempool":
             raise

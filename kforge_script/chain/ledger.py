@@ -100,10 +100,10 @@ class Ledger:
         self._admit(tx, replacing=True)
 
     def fund(self, target: Holder, amount: int) -> Coin:
-        """Make a confirmed coin out of nothing, for a covenant, a key, an address or a script."""
+        """Make a confirmed UTXO out of nothing, for a covenant, a key, an address or a script."""
         output = pay(script_held(target), amount)
         if not 0 < amount <= MAX_SOMPI:
-            raise InputError(f"a coin holds from 1 to {MAX_SOMPI:,} sompi")
+            raise InputError(f"a UTXO holds from 1 to {MAX_SOMPI:,} sompi")
         coin = Coin(Outpoint(os.urandom(32), 0), amount, output.script, self.daa_score())
         self.add(coin)
         return coin
@@ -120,7 +120,7 @@ class Ledger:
         self.mine(scores)
 
     def confirm(self, tx: Transaction) -> list[Coin]:
-        """Submit, mine until it is in, and give the coins that it makes."""
+        """Submit, mine until it is in, and give the UTXOs that it makes."""
         self.submit(tx)
         while self.pending(tx.id):
             self.mine()
@@ -170,7 +170,7 @@ class Ledger:
         self._mempool.add(report)
 
     def _with_coins(self, tx: Transaction) -> Transaction:
-        """The transaction with the ledger's own coins, whatever it says of them."""
+        """The transaction with the ledger's own UTXOs, whatever it says of them."""
         coins = [self._unspent.get(i.outpoint) or self._mempool.coin(i.outpoint) for i in tx.inputs]
         return replace_coins(tx, coins)
 
@@ -179,7 +179,7 @@ class Ledger:
             if each.coin is None:
                 has_parent = each.outpoint.transaction_id in self._mempool.reports
                 rule: Rule = "RejectImpossibleOutpoint" if has_parent else "RejectDisallowedOrphan"
-                message = f"the coin of input {index}, {each.outpoint}, is spent or never existed"
+                message = f"the UTXO of input {index}, {each.outpoint}, is spent or never existed"
                 yield Problem(rule, message, "relay")
 
     def _check(self, tx: Transaction) -> Report:
@@ -187,7 +187,7 @@ class Ledger:
         return check(tx, daa_score=score, median_time=moment, oracle=self.oracle)
 
     def _current(self, pending: Transaction) -> Transaction | None:
-        """A relative lock passes on a pending coin, so it is judged again once that is mined."""
+        """A relative lock passes on a pending UTXO, so it is judged again once that is mined."""
         tx = self._with_coins(pending)
         return tx if tx is pending or self._check(tx).verdict == "accept" else None
 

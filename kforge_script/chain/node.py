@@ -11,7 +11,7 @@ from kforge_script.chain.history import History
 from kforge_script.chain.holders import Holder, scripts_held
 from kforge_script.chain.interface import Block, Changes, replace_coins
 from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
-from kforge_script.chain.refusals import MEMPOOL_RULES, in_node_order, rule_in
+from kforge_script.chain.refusals import ALREADY_KNOWN, MEMPOOL_RULES, in_node_order, rule_in
 from kforge_script.chain.rpc import (
     NodeAwayError,
     NodeError,
@@ -33,7 +33,6 @@ __all__ = ["Node", "NodeError", "find_coins", "held_coins", "with_held_coins"]
 
 _MEMPOOL_ONLY = {"includeOrphanPool": False, "filterTransactionPool": False}
 _REFUSAL = re.compile(r"Rejected transaction \w+: (.*?)`?$", re.DOTALL)
-_ALREADY_KNOWN = ("RejectDuplicate", "RejectAlreadyAccepted")
 
 # A node that lags by this many DAA scores gives way to the next, at most once in so many seconds.
 TOLERABLE_LAG, _SWITCH_SECONDS = 300, 10
@@ -201,6 +200,8 @@ class Node:
         return list({tx.id: tx for tx in found}.values())
 
     def changes(self, since: bytes | None) -> Changes:
+        if len(self._urls) > 1:
+            self.lag()  # A node that has stalled must give way, even if it lacks this block.
         start = since or bytes.fromhex(self._call("get_block_dag_info")["pruningPointHash"])
         return self._history.changes(start)
 
@@ -243,7 +244,7 @@ class Node:
                 try:
                     send_again()
                 except RemoteError as error:
-                    if rule_in(str(error)) not in _ALREADY_KNOWN and not self._holds_output_of(tx):
+                    if rule_in(str(error)) not in ALREADY_KNOWN and not self._holds_output_of(tx):
                         raise
                 return
             except NodeError as error:

@@ -56,6 +56,8 @@ _WORDS: dict[Rule, str | None] = {
 }
 _RANKS = {rule: rank for rank, rule in enumerate(_WORDS)}
 
+ALREADY_KNOWN = ("RejectDuplicate", "RejectAlreadyAccepted")
+
 # These depend on what else the node holds, so that checking the transaction adds nothing to them.
 MEMPOOL_RULES = {
     *("RejectAlreadyAccepted", "RejectDuplicate", "RejectDoubleSpendInMempool", "FeerateTooLow"),

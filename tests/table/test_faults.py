@@ -238,6 +238,70 @@ def test_rooms_that_the_database_lacks_are_found_and_settled(table, kforge, left
     assert table.balance(table.house_key) == kas(100) + table.status().profit
 
 
+def test_a_game_that_the_search_finds_does_not_wait_for_its_end(table, monkeypatch):
+    revealed = in_play(table)
+    table.stop_house()
+    for _ in range(300):
+        table.chain.mine()
+    shutil.rmtree(table.house_folder)
+    changes = table.chain.changes
+    monkeypatch.setattr(table.chain, "changes", lambda since: Changes([], changes(since).added[:2]))
+    table.restart_house()
+    table.run(10)
+    assert (table.holds(revealed), table.status().unknown) == (False, True)
+
+
+def test_rooms_older_than_the_nodes_history_come_back_from_a_lobby(table):
+    kept, bet = shutil.copy(table.lobby, table.folder / "kept.json"), table.open_rooms()[0]
+    table.stop_house()
+    table.chain.prune()
+    shutil.rmtree(table.house_folder)
+    table.restart_house()
+    (table.house_folder / "drain").touch()
+    *_, drained = table.house.run(table.chain.mine)
+    assert "could not read the chain before" in drained.message
+    table.restart_house()
+    table.house.adopt(kept)
+    list(table.house.run(table.chain.mine))
+    assert not table.holds(bet)
+
+
+def test_a_house_that_lost_its_database_counts_its_rooms_before_it_refuses(stage):
+    stage.open_house(kas(220), terms=replace(TERMS, stake=kas(10)), rooms=5)
+    bet = stage.open_rooms(5)[0]
+    stage.stop_house()
+    shutil.rmtree(stage.house_folder)
+    stage.restart_house()
+    tricks.settled(stage, tricks.play_out(stage, bet, stage.new_key(kas(20))))
+
+
+def test_a_node_that_only_lags_is_waited_for_and_nothing_is_read_again(table):
+    real, table.chain = table.chain, FaultyLedger()
+    real.mine(250)
+    list(table.house.tick())
+    table.chain.behind = 250
+    table.restart_house()
+    for _ in range(24):
+        table.chain.mine(10)
+        with pytest.raises(NodeError, match="it is behind"):
+            list(table.house.tick())
+
+
+def test_a_seed_that_never_left_is_not_first_sent_late(table, monkeypatch):
+    playing = table.play(table.new_key())
+    ticket = upto(playing, "joining").data["ticket"]
+    table.stop_house()
+
+    def unreachable(tx):
+        monkeypatch.undo()
+        table.chain.mine(TERMS.player_window // 2)
+        raise NodeError("cannot reach the node")
+
+    monkeypatch.setattr(table.chain, "submit", unreachable)
+    assert "revealed" not in names(playing)
+    assert load_ticket(ticket).reveal is None
+
+
 def test_a_note_copied_from_a_funding_makes_no_room(table):
     key, room = table.new_key(), table.open_rooms()[0].room
     copy = {"outputs": [room.output], "payload": room.funding.payload}

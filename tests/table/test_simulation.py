@@ -6,9 +6,11 @@ from collections import Counter
 
 import pytest
 
-from kforge_script.chain import Follower
-from kforge_script.dice.table import decisions
+from kforge_script.chain import Clock, Follower
+from kforge_script.dice.table import Limits, decisions
 from kforge_script.dice.table.house import derivation, house
+from kforge_script.dice.table.lobby import Offers
+from kforge_script.tx import kas
 from tools.simulation.schedule import run_schedule
 
 
@@ -30,21 +32,20 @@ def hasty(bet, now, depth, **options):
     return decisions.house_move(bet, now, 0, **options)
 
 
+FLAWS = {
+    "settling early": (house, "house_move", hasty),
+    "recovering nothing": (derivation.RoomKeys, "note_in", lambda keys, tx: None),
+    "ignoring reorgs": (Follower, "_rewind", lambda follower, stands: None),
+    "ignoring lag": (Clock, "latest", property(lambda clock: clock.now)),
+    "believing a stale lobby": (Offers, "staleness", lambda offers, now: None),
+    "no limit on a player's fees": (Limits, "fee_limit", lambda limits, terms: kas(100)),
+    "no limit on the house's": (house, "most_added_fee", lambda payout: kas(100)),
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("target", "name", "flaw"),
-    [
-        (house, "house_move", hasty),
-        (
-            derivation.RoomKeys,
-            "room_funded_by",
-            lambda keys, tx, note: keys.room(tx.coin(0).outpoint, note),
-        ),
-        (Follower, "_rewind", lambda follower, stands: None),
-    ],
-    ids=["settling early", "recovering nothing", "ignoring reorgs"],
-)
-def test_the_simulation_finds_a_flaw(monkeypatch, target, name, flaw):
-    monkeypatch.setattr(target, name, flaw)
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_the_simulation_finds_a_flaw(monkeypatch, flaw):
+    monkeypatch.setattr(*FLAWS[flaw])
     with pytest.raises(AssertionError):
-        list(map(run_schedule, range(100)))
+        list(map(run_schedule, range(600)))

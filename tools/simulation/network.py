@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import suppress
+from fractions import Fraction
 
 from kforge_script.chain import Changes, Ledger
 from kforge_script.chain.interface import replace_coins
@@ -29,9 +30,9 @@ def without_utxos(changes, blocks=None):
 
 
 class Network(Ledger):
-    """Its miners can censor everyone, or pay their rewards to a script with no address."""
+    """Its miners can censor, pay rewards to a script with no address, or quote absurd fees."""
 
-    censoring = poisoning = False
+    censoring = poisoning = spiking = False
 
     def __init__(self):
         self.poisoned = set()
@@ -42,6 +43,9 @@ class Network(Ledger):
             self._add_block(self.daa_score() + blocks, [])
         else:
             super().mine(blocks)
+
+    def fee_rate(self):
+        return Fraction(50_000) if self.spiking else super().fee_rate()
 
     def _add_block(self, score, transactions):
         super()._add_block(score, transactions)
@@ -69,14 +73,17 @@ class Network(Ledger):
 
 
 class View:
-    """A `Chain` whose `fault` is one of `FAULTS`, or None. `fuse` counts calls down to a crash."""
+    """A `Chain` whose `fault` is one of `FAULTS`, or None. `fuse` counts calls down to a crash.
+
+    `stretch` limits the blocks that `changes` gives at a time.
+    """
 
     FAULTS = ("down", "lagging", "forked", "foreign", "rewound", "answers lost", "requests lost")
 
     def __init__(self, truth, on_send):
         self.truth = self.ledger = truth
         self.network, self._on_send = truth.network, on_send
-        self.fault = self.fuse = None
+        self.fault = self.fuse = self.stretch = None
 
     def suffer(self, fault):
         self.fault, self.ledger = fault, self.truth
@@ -115,6 +122,7 @@ class View:
             heights, blocks = self.ledger._heights, self.ledger._blocks
             older = blocks[1 : heights[since] + 1][:-4:-1] if since in heights else []
             return Changes([*changes.removed, *(block.hash for block in older)], [])
+        changes = changes._replace(added=changes.added[: self.stretch])
         return without_utxos(changes, self.truth.poisoned)
 
     def submit(self, tx):

@@ -93,7 +93,13 @@ class Player(Party):
     def _play(self, lobby):
         limits = Limits(DEPTH, patience=3)
         offers = partial(read_offers, str(lobby))
-        yield from play(self.view, offers, self.key, self.folder, limits, wait=self.sleep)
+
+        def approve(room):
+            age = self.view.ledger.daa_score() - (offers().daa_score or float("inf"))
+            assert age <= 300, "a player took a room from a stale lobby"
+            return True
+
+        yield from play(self.view, offers, self.key, self.folder, limits, approve, self.sleep)
 
     def _claim(self, ticket):
         yield from claim(self.view, ticket, key=self.key, depth=DEPTH, wait=self.sleep)
@@ -107,6 +113,8 @@ class Player(Party):
                     self._finished.add(str(ticket))
                 yield event
         except (RefusedError, UndecidedError, NodeError) as error:
+            if "does not verify" in str(error):
+                raise
             self.world.say(f"{self.name:8} gives up: {error}")
 
     def forget_endings(self):

@@ -109,6 +109,8 @@ class RoomSchedule(Schedule):
         lobbies = [house.lobby, house.lobby, self.rogue.lobby]
         players = [Player(world, f"player {n}", lobbies) for n in range(world.chance.randint(1, 3))]
         super().__init__(world, house, players, [self.stranger, self.rogue])
+        house.view.stretch = self.chance.choice((None, 3, 10))
+        self._has_lagged = False
 
     def faults(self):
         house, stranger = self.house, self.stranger
@@ -119,7 +121,38 @@ class RoomSchedule(Schedule):
             "join and reveal": lambda: stranger.join(revealing=True),
             "join and never reveal": lambda: stranger.join(revealing=False),
             "rogue house": self.rogue.open_rooms,
+            "fee spike": self._fee_spike,
+            "house dead, lobby kept": self._house_dead,
+            "player's node far behind": self._far_behind,
         }
+
+    def _fee_spike(self):
+        self._switch_on(self.truth, "censoring")
+        self._switch_on(self.truth, "spiking")
+        for _ in range(3):
+            self.world.step(31)
+
+    def _house_dead(self):
+        if not self._healing:
+            self.house.kill()
+            self._switch_on(self.house, "held")
+            self.world.step(310)
+
+    def _far_behind(self):
+        """For over half a window, from just when a join has become deep. The house is well."""
+        if self._healing or self._has_lagged or self.house.held:
+            return
+        self._has_lagged, player = True, self.players[0]
+        player.view.suffer("down")
+        for _ in range(3):
+            self.world.step(DEPTH)
+        player.view.suffer("lagging")
+        player.view.fault = "down"
+        for _ in range(3):
+            self._calm(4)
+            self.world.step(WINDOW // 5)
+        player.view.fault = "lagging"
+        self._healing.append(lambda: player.view.suffer(None))
 
     def _second_house(self):
         self.twin = self.twin or Operator(self.world, "twin", twin_of=self.house)

@@ -55,7 +55,7 @@ def house(
         life: How long a room stays open, in DAA score (ten a second).
         bankroll: The most KAS to have in rooms and games at once. By default, ten times the rooms.
         max_risk: The percentage of the house's money that one roll may lose.
-        adopt: The folder of a room compiled by hand, to take over. May be repeated.
+        adopt: A room's folder, or a lobby or ticket of this house, to take over. May be repeated.
         lobby: Where to write the lobby, if not in the folder.
     """
     with _stating_the_risk(dir), EventLog(json, _LOG_PATIENCE_SECONDS, of_house=True) as log:

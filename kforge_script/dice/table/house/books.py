@@ -78,7 +78,9 @@ class Books:
         self._vanished: dict[bytes, tuple[Outpoint | None, int]] = {}
         self._lost_since: int | None = None
         self._recounted_at = 0
+        self.read_from = self._saved.read_from
         self._follower = self._new_follower(self._saved.cursor)
+        self._follower.landmarks = list(self._saved.landmarks)
         for entry in entries:
             self._follow(entry)
         self._damaged = {row.commitment: row for row in damaged}
@@ -140,9 +142,12 @@ class Books:
 
     def _write(self, unsaved: Unsaved) -> None:
         self._tried_at, self._tried_on = self.now, time.monotonic()
+        at = Position(
+            self.cursor, self.now, self._follower.landmarks, self.searching, self.read_from
+        )
         # Until a gap is dealt with, a restart must find it again.
-        place = self._saved[:2] if self._vanished else (self.cursor, self.now)
-        self._store.save(at := Position(*place, self.searching), unsaved)
+        at = self._saved if self._vanished else at
+        self._store.save(at, unsaved)
         self._saved, self._unsaved = at, Unsaved()
 
     def add(self, bets: Iterable[Bet], seed: HouseSeed | None = None) -> None:
@@ -155,12 +160,21 @@ class Books:
     def knows(self, room: Room) -> bool:
         return self._store.knows(room.house_commit) and room.house_commit not in self._damaged
 
-    def lacks_seed(self, room: Room) -> bool:
-        return not self._entries[room.house_commit].sealed_seed
+    def has_seed_of(self, room: Room) -> bool:
+        entry = self._entries.get(room.house_commit)
+        return bool(entry.sealed_seed) if entry else self.knows(room)
 
     def is_spoilt(self, name: bytes) -> bool:
         """Whether its seed is lost, or may be public although a reorg has emptied the room."""
         return self._entries[name].played or not self._entries[name].sealed_seed
+
+    def learn_player(self, bet: Bet) -> Bet:
+        """Ask again whose UTXO a join spent, as the node may have failed only for a moment."""
+        *earlier, join = bet.steps
+        tx = self._chain.with_spent_utxos(join.block or b"", join.transaction)
+        bet = Bet.replayed(bet.room, [*earlier, join._replace(transaction=tx)])
+        self._follower.move(bet.room.house_commit, bet)
+        return bet
 
     def history_of(self, room: Room) -> Bet:
         """Another room's bet, as of the very block that the books are at."""
@@ -284,7 +298,8 @@ class Books:
     def _reopen(self, name: bytes, entry: Entry) -> None:
         if entry.outcome:
             self._news.append(about(entry.bet, "reopened", "The chain has taken back its end."))
-        self._entries[name] = self._unsaved.entries[name] = Entry(*entry[:3])
+        live = entry._replace(outcome=None, profit=None, closed_at=None)
+        self._entries[name] = self._unsaved.entries[name] = live
         self.bets[name] = entry.bet
 
     def _enter_found(self, name: bytes, bet: Bet) -> None:
@@ -298,7 +313,7 @@ class Books:
         self._news.append(about(bet, "recovered", message, phase=bet.phase))
 
     def _search_on(self) -> None:
-        """The search stops at the books' own block, so that its rooms can join theirs."""
+        """The search ends at the books' own block, so that all its rooms can join theirs."""
         if (search := self._search) is None:
             return
         try:
@@ -307,23 +322,32 @@ class Books:
             self.search_history()
             return
         hashes = [block.hash for block in added]
+        if added and search.cursor is None and self._saved.searching:
+            self.read_from = added[0].daa_score
         if self.cursor in hashes:
             added = added[: hashes.index(self.cursor) + 1]
-        if search.cursor != self.cursor and (
-            added := [b for b in added if b.daa_score <= self.now]
-        ):
-            search.apply(Changes(removed, added))
+        due = [block for block in added if block.daa_score <= self.now]
+        if due and search.cursor != self.cursor:
+            search.apply(Changes(removed, due))
         if search.cursor == self.cursor or not (hashes or search.cursor):
-            self._search = None
-            for name, bet in search.trails.items():
-                if bet.steps and name not in self._follower.trails:
-                    self._follower.move(name, bet)
+            self._search, found = None, search.trails
+        else:
+            # A room whose UTXO is still unspent is up to date, and its game must not wait.
+            moved = {name: search.trails[name] for name in search.moved if search.trails[name].coin}
+            unspent = unspent_coins(self._chain, moved.values()) if moved else {}
+            found = {name: bet for name, bet in moved.items() if bet.outpoint in unspent}
+            search.moved.clear()
+        for name, bet in found.items():
+            held = self._follower.trails.get(name)
+            if len(bet.steps) > len(held.steps if held else ()):
+                self._follower.move(name, bet)
 
     def _cross_gap(self, error: HistoryUnavailableError) -> None:
         """Our last block is pruned or lost, and with it perhaps the steps of some rooms."""
         now = self._chain.daa_score()
         self._lost_since = min(now, self._lost_since or now)
-        if now < min(self.now, self._lost_since) + _SETTLING_TIME:
+        only_lags = now + self._chain.lag() + _SETTLING_TIME >= self.now
+        if now < (self.now if only_lags else self._lost_since) + _SETTLING_TIME:
             raise NodeError(
                 f"the node is at DAA score {now} and lacks the house's last block, from "
                 f"{self.now}: it is behind, or on another chain"
@@ -340,6 +364,8 @@ class Books:
         scanned_at = rescan(follower)
         unspent = unspent_coins(self._chain, follower.trails.values())
         self._follower, self._recounted_at = follower, 0
+        if landmark.block is None:
+            self.read_from = landmark.daa_score if landmark.daa_score > self.now else self.read_from
         self._vanished = {
             name: (bet.outpoint, scanned_at)
             for name, bet in follower.trails.items()

@@ -18,7 +18,9 @@ from kforge_script.dice.channel.store import STORE_FILE
 from kforge_script.dice.events import Event, LagAlarm, about, pause, persevere
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.records import read_json
-from kforge_script.dice.room_file import load_room
+from kforge_script.dice.room import Room
+from kforge_script.dice.room_file import load_room, room_from
+from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import HouseMove, house_move
 from kforge_script.dice.table.house.books import Books
@@ -26,7 +28,7 @@ from kforge_script.dice.table.house.policy import Policy
 from kforge_script.dice.table.house.room_pool import RoomPool
 from kforge_script.dice.table.house.status import DRAIN_FILE, STALLED_SECONDS
 from kforge_script.dice.table.house.store import DATABASE_FILE
-from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby
+from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby, read_offers
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.dice.verification import verify
 from kforge_script.errors import InputError, KforgeError, RefusedError
@@ -40,7 +42,7 @@ STOP_SECONDS, _STOP_SECONDS_WITHOUT_NODE = 40, 5
 
 
 def most_added_fee(payout: int) -> int:
-    """The most that the house ever takes from a fee coin."""
+    """The most that the house ever takes from a fee UTXO."""
     return max(payout // 10, min(SOMPI_PER_KAS // 5, payout // 2))
 
 
@@ -63,23 +65,28 @@ class House:
         with ExitStack() as stack:
             self._books = stack.enter_context(closing(Books(chain, key, folder)))
             self._pool = RoomPool(chain, key, self._books, policy)
-            self._news = self._pool.weigh_risks()
             risk = Fraction(policy.max_risk) / 100
             self.channels = keeper_for(chain, key, folder, channels, policy.depth, risk)
             if self.channels:
                 stack.enter_context(closing(self.channels))
-            # With games to settle, or with no money yet, it runs, and holds such terms back.
-            if self._news and self._news[0].data["money"] and not self._has_duties:
-                raise RefusedError(self._news[0].message.removeprefix("Not on offer: ")[:-1])
+            self._refuse_excess_risk()
             self._resources = stack.pop_all()
         with suppress(OSError):  # Publishing will report it.
             self._lobby.path.parent.mkdir(parents=True, exist_ok=True)
-        self._lag = LagAlarm()
+        self._lag, self._news = LagAlarm(), self._pool.weigh_risks()
         self._pending: dict[bytes, spends.PendingSpend] = {}
         self._stuck: set[Outpoint | None] = set()
         self._stopped_at: float | None = None
         self._in_touch = self._drained = False
         self._ticked_at = time.monotonic()
+
+    def _refuse_excess_risk(self) -> None:
+        """With games to settle, or with no money yet, the house runs and holds such terms back."""
+        money, excess = self._pool.excess_risks()
+        while money and excess and self._books.searching and not self._has_duties:
+            self._books.catch_up()
+        if money and excess and not self._has_duties:
+            raise RefusedError(next(iter(excess.values())))
 
     def __enter__(self) -> Self:
         return self
@@ -123,19 +130,29 @@ class House:
         disks = self._books.disk.ringing or (self.channels and self.channels.disk.ringing)
         return recent and not (self._lag.ringing or disks)
 
-    def adopt(self, folder: Path) -> None:
-        """Take over a room made with `kforge dice room`. Adopting it again changes nothing."""
-        known = load_room(folder / ROOM_FILE)
-        spoilt = known.house_commit in self._books.bets and self._books.lacks_seed(known)
-        if self._books.knows(known) and not spoilt:
-            return
-        room, seed = load_with_seed(folder)
+    def adopt(self, source: Path) -> None:
+        """Take over a room made with `kforge dice room`. Adopting it again changes nothing.
+
+        Given a lobby, a ticket or a receipt, take back the rooms in it that this key made.
+        """
+        if source.is_file():
+            records = [each.optional("room") or each for each in read_offers(str(source)).rooms]
+            ours = [r for r in map(room_from, records) if self._books.keys.note_in(r.funding)]
+            if not ours:
+                raise RefusedError(f"{source} holds no room that this key's table made")
+            for room in ours:
+                if not self._books.knows(room):
+                    self._take_over(room, None, source)
+        elif not self._books.has_seed_of(load_room(source / ROOM_FILE)):
+            self._take_over(*load_with_seed(source), source)
+
+    def _take_over(self, room: Room, seed: HouseSeed | None, source: Path) -> None:
         if (room.network, room.house) != (self._chain.network, self._key.address):
-            raise RefusedError(f"the room in {folder} is for {room.house} on {room.network}")
+            raise RefusedError(f"the room in {source} is for {room.house} on {room.network}")
         if room.funding is None:
-            raise RefusedError(f"the room in {folder} has no funding; run `kforge dice fund` first")
+            raise RefusedError(f"the room in {source} has no funding; run `kforge dice fund` first")
         if not (proof := verify(room)).valid:
-            raise RefusedError(f"the room in {folder} is not sound: {proof.reason}")
+            raise RefusedError(f"the room in {source} is not sound: {proof.reason}")
         self._books.add([self._books.history_of(room)], seed)
 
     def banner(self) -> Event:
@@ -162,6 +179,11 @@ class House:
         yield from persevere(self.tick, lambda: self._drained or self._has_stopped(), wait)
         if self._drained:
             message = "Every room has ended, and nothing is at risk."
+            if since := self._books.read_from:
+                message = (
+                    f"Every room made since DAA score {since} has ended. The house could not read "
+                    "the chain before that, so --adopt any older room of which it has no record."
+                )
             if count := self._books.undecided:
                 message = (
                     f"Every room has ended, but for {count:,} that this node cannot account for."
@@ -251,8 +273,10 @@ class House:
         return events
 
     def _start(self, kind: spends.Kind, bet: Bet) -> spends.PendingSpend:
-        if kind != "reveal":
-            return spends.cancel(bet, self._key) if kind == "cancel" else spends.timeout(bet)
+        if kind == "cancel":
+            return spends.cancel(bet, self._key)
+        if kind == "time-out":
+            return spends.timeout(bet if bet.covenant else self._books.learn_player(bet))
         name, payout = bet.room.house_commit, bet.room.terms.payout
         prepare = partial(prepare_house_reveal, bet, self._books.seed(name))
         size = spends.fee_coin_size(payout)

@@ -162,15 +162,18 @@ class RoomPool:
         self.wallet.reserve_for(needs, modest=False)
         return events + (opened or self._tidy(now))
 
-    def weigh_risks(self) -> list[Event]:
-        """Stop offering terms that the house's money no longer bears, and say so once."""
-        if all(self._policy.excess_risk(terms, 0) is None for terms in self._policy.offers):
-            return []
+    def excess_risks(self) -> tuple[int, dict[Terms, str]]:
+        """The house's money, if it matters, and the offers that are too risky for it, with why."""
+        policy = self._policy
+        if not any(policy.excess_risk(terms, 0) for terms in policy.offers):
+            return 0, {}
         in_rooms = sum(bet.room.amount for bet in self._books.bets.values() if bet.coin)
         money = in_rooms + sum(coin.amount for coin in self._chain.coins(self._key))
-        excess = {
-            t: why for t in self._policy.offers if (why := self._policy.excess_risk(t, money))
-        }
+        return money, {t: why for t in policy.offers if (why := policy.excess_risk(t, money))}
+
+    def weigh_risks(self) -> list[Event]:
+        """Stop offering terms that the house's money no longer bears, and say so once."""
+        money, excess = self.excess_risks()
         new = [why for terms, why in excess.items() if terms not in self._too_risky]
         self._too_risky = set(excess)
         return [Event("too-risky", f"Not on offer: {why}.", {"money": money}) for why in new]

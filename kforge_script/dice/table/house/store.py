@@ -4,12 +4,13 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kforge_script.chain.follower import Landmark
 from kforge_script.dice.bet import Bet, Step
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_from, room_record
@@ -36,7 +37,9 @@ _MIGRATIONS = (
     CREATE TABLE upkeep (block BLOB PRIMARY KEY, fees INTEGER NOT NULL);
     """,
     """
+    ALTER TABLE house ADD landmarks TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE house ADD searching INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE house ADD read_from INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE house ADD seen_at REAL NOT NULL DEFAULT 0;
     ALTER TABLE rooms ADD closed_at REAL;
     ALTER TABLE rooms ADD last_block TEXT;
@@ -53,6 +56,8 @@ _MIGRATIONS = (
     """,
 )
 DATABASE_FORMAT = len(_MIGRATIONS)
+
+_POSITION = "cursor, daa_score, landmarks, searching, read_from, seen_at"
 
 # As blobs, since damaged text would fail the whole query.
 _ROOMS = """
@@ -93,13 +98,30 @@ class Damaged(NamedTuple):
 class Position(NamedTuple):
     """The block up to which the entries are right, and a DAA score and the time from about then.
 
-    `searching` means that older blocks may hold rooms which the database lacks.
+    `searching` means that older blocks may hold rooms which the database lacks. Blocks before the
+    score `read_from` were pruned before the house could read them.
     """
 
     cursor: bytes | None
     daa_score: int
+    landmarks: Sequence[Landmark] = ()
     searching: bool = False
+    read_from: int = 0
     seen_at: float = 0
+
+    def to_row(self) -> tuple[object, ...]:
+        marks = json.dumps([(block.hex(), score) for block, score in self.landmarks if block])
+        return (self.cursor, self.daa_score, marks, self.searching, self.read_from, time.time())
+
+    @classmethod
+    def from_row(cls, row: tuple[Any, ...]) -> "Position":
+        cursor, daa_score, marks, *rest = row
+        landmarks = []
+        with suppress(ValueError, TypeError):  # They only shorten a search.
+            landmarks = [
+                Landmark(bytes.fromhex(block), score) for block, score in json.loads(marks)
+            ]
+        return cls(cursor, daa_score, landmarks, *rest)
 
 
 class OwnSpend(NamedTuple):
@@ -251,8 +273,8 @@ class Store:
         with _using(self._path), self._db:
             row = self._db.execute("SELECT network, address FROM house").fetchone()
             if row is None:
-                values = (network, address, *start)
-                self._db.execute("INSERT INTO house VALUES (?, ?, ?, ?, ?, ?)", values)
+                values = (network, address, *start.to_row())
+                self._db.execute("INSERT INTO house VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
             elif row != (network, address):
                 raise RefusedError(f"the folder belongs to the house {row[1]} on {row[0]}")
 
@@ -282,10 +304,7 @@ class Store:
     def save(self, at: Position, unsaved: Unsaved) -> None:
         execute, each = self._db.execute, self._db.executemany
         with _using(self._path), self._db:
-            execute(
-                "UPDATE house SET (cursor, daa_score, searching, seen_at) = (?, ?, ?, ?)",
-                at._replace(seen_at=time.time()),
-            )
+            execute(f"UPDATE house SET ({_POSITION}) = (?, ?, ?, ?, ?, ?)", at.to_row())
             each(_SAVE_ROOM, map(_row, unsaved.entries.values()))
             each("DELETE FROM own_spends WHERE block = ?", zip(unsaved.removed))
             if unsaved.undone_after is not None:
@@ -300,7 +319,7 @@ class Store:
     def snapshot(self) -> Snapshot:
         """Everything at one instant, though a house may be writing."""
         queries = (
-            "SELECT cursor, daa_score, searching, seen_at FROM house",
+            f"SELECT {_POSITION} FROM house",
             f"{_ROOMS} WHERE last_block ISNULL ORDER BY rowid",
             "SELECT outcome, count(*), coalesce(sum(profit), 0) FROM rooms "
             "WHERE outcome NOTNULL GROUP BY 1",
@@ -311,7 +330,7 @@ class Store:
             at, rows, closed, fees = [self._db.execute(query).fetchall() for query in queries]
         read = list(map(_entry, rows))
         return Snapshot(
-            Position(*at[0]) if at else Position(None, 0),
+            Position.from_row(at[0]) if at else Position(None, 0),
             [each for each in read if isinstance(each, Entry)],
             [each for each in read if isinstance(each, Damaged)],
             {outcome: count for outcome, count, _ in closed},

@@ -49,7 +49,13 @@ def claim(
     try:
         yield from persevere(game.tick, lambda: game.done, wait) if wait else game.tick()
     except HistoryUnavailableError:
-        yield from _claim_by_address(chain, ticket, wait)
+        sent: list[Event] = []
+
+        def by_address() -> list[Event]:
+            sent.extend(_claim_by_address(chain, ticket, wait))
+            return sent
+
+        yield from persevere(by_address, lambda: bool(sent), wait) if wait else by_address()
         return
     if game.pending and game.pending.kind == "time-out" and game.pending.sender.taken:
         yield from _lingering(game, linger)

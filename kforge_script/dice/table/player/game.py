@@ -6,7 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kforge_script.chain import Chain, Clock, Follower, HistoryUnavailableError, spendable_coins
+from kforge_script.chain import (
+    Chain,
+    Clock,
+    Follower,
+    HistoryUnavailableError,
+    NodeError,
+    spendable_coins,
+)
+from kforge_script.chain.node import UnknownOutcomeError
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import prepare_player_reveal
 from kforge_script.dice.events import Event, LagAlarm, about, progress_of
@@ -41,7 +49,7 @@ class Game:
         self.lost = False
         self.pending: spends.PendingSpend | None = None
         self._chain, self._depth, self._max_fee = chain, depth, max_fee
-        self._seed, self._key = seed, key
+        self._seed, self._key, self._seed_left = seed, key, False
         self._utxos = {coin.outpoint: coin for coin in ticket.join.coins or ()}
         self._follower, self._lag = self._follow_from(ticket.since), LagAlarm()
         self._join = PendingJoin(
@@ -100,8 +108,9 @@ class Game:
         seed = self._seed or self.ticket.reveal
         can_reveal = bool(seed and (self._key or bet.room.terms.reveals == "either"))
         # A seed in the ticket is public. Holding it back would let the house play only its wins.
-        public = self.ticket.reveal is not None and not is_due(bet, clock.now)
-        revealing = public or (self.pending is not None and self.pending.kind == "reveal")
+        revealing = self._seed_left or (
+            self.ticket.reveal is not None and not is_due(bet, clock.latest)
+        )
         move = player_move(bet, clock, self._depth, has_seed=can_reveal, revealing=revealing)
         if move == "wait":
             yield from self._waiting(bet, clock.now)
@@ -109,7 +118,24 @@ class Game:
         if self.pending is None or not self.pending.is_for(move, bet):
             starting = move == "reveal" and seed
             self.pending = self._start_reveal(bet, starting) if starting else spends.timeout(bet)
-        yield from self.pending.push(self._chain, clock)
+        yield from self._push(self.pending, clock)
+
+    def _push(self, pending: spends.PendingSpend, clock: Clock) -> list[Event]:
+        try:
+            events = pending.push(self._chain, clock)
+        except NodeError as error:
+            self._note_attempt(pending, may_have_left=isinstance(error, UnknownOutcomeError))
+            raise
+        self._note_attempt(pending, may_have_left=pending.sender.sent_at is not None)
+        return events
+
+    def _note_attempt(self, pending: spends.PendingSpend, *, may_have_left: bool) -> None:
+        """A seed that has surely not left this process is taken out of the ticket again."""
+        if pending.kind == "reveal":
+            self._seed_left |= may_have_left
+            if self._seed and not self._seed_left:
+                self.pending = None
+                self._keep(replace(self.ticket, reveal=None))
 
     def _start_reveal(self, bet: Bet, seed: PlayerSeed | bytes) -> spends.PendingSpend:
         """T1's script holds the seed, so the ticket needs it before anyone else has it."""
