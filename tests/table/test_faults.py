@@ -302,6 +302,14 @@ def test_a_seed_that_never_left_is_not_first_sent_late(table, monkeypatch):
     assert load_ticket(ticket).reveal is None
 
 
+def test_recover_sets_a_ruined_database_aside(table):
+    table.stop_house()
+    database = table.house_folder / "house.db"
+    database.write_bytes(database.read_bytes()[:5_000])
+    list(recover(table.chain, table.house_key, table.house_folder))
+    assert (table.status().open_rooms, len([*table.house_folder.glob("*.damaged-*")])) == (1, 1)
+
+
 def test_a_note_copied_from_a_funding_makes_no_room(table):
     key, room = table.new_key(), table.open_rooms()[0].room
     copy = {"outputs": [room.output], "payload": room.funding.payload}

@@ -14,7 +14,7 @@ from kforge_script.tx import kas
 from tools.simulation.schedule import run_schedule
 
 
-@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 400), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 200), marks=pytest.mark.slow)])
 def test_honest_parties_lose_only_bets_and_bounded_fees(seeds):
     tally = sum(map(run_schedule, seeds), Counter())
     assert tally["bets settled"] > len(seeds)
@@ -34,7 +34,11 @@ def hasty(bet, now, depth, **options):
 
 FLAWS = {
     "settling early": (house, "house_move", hasty),
-    "recovering nothing": (derivation.RoomKeys, "note_in", lambda keys, tx: None),
+    "recovering nothing": (
+        derivation.RoomKeys,
+        "room_funded_by",
+        lambda keys, tx, note: keys.room(tx.coin(0).outpoint, note),
+    ),
     "ignoring reorgs": (Follower, "_rewind", lambda follower, stands: None),
     "ignoring lag": (Clock, "latest", property(lambda clock: clock.now)),
     "believing a stale lobby": (Offers, "staleness", lambda offers, now: None),

@@ -127,6 +127,10 @@ class RoomSchedule(Schedule):
         }
 
     def _fee_spike(self):
+        """It begins as the house is about to settle."""
+        self.stranger.join(revealing=True)
+        for _ in range(3):
+            self.world.step()
         self._switch_on(self.truth, "censoring")
         self._switch_on(self.truth, "spiking")
         for _ in range(3):

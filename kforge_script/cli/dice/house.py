@@ -1,6 +1,7 @@
 """`kforge dice house`, and `recover`, which rebuilds one."""
 
 import os
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
@@ -22,6 +23,7 @@ from kforge_script.dice.table import Event, House, Policy, read_status
 from kforge_script.dice.table.house.policy import USUAL_LIFE
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import KforgeError
+from kforge_script.spans import count
 from kforge_script.tx import PrivateKey
 from kforge_script.tx.amounts import typed_kas
 
@@ -54,7 +56,7 @@ def house(
         rooms: How many rooms to keep open, for each stake and multiplier.
         life: How long a room stays open, in DAA score (ten a second).
         bankroll: The most KAS to have in rooms and games at once. By default, ten times the rooms.
-        max_risk: The percentage of the house's money that one roll may lose.
+        max_risk: The most that one roll may lose, in percent of the house's money, such as 5.
         adopt: A room's folder, or a lobby or ticket of this house, to take over. May be repeated.
         lobby: Where to write the lobby, if not in the folder.
     """
@@ -135,10 +137,11 @@ def recover(
         events = table.recover(chain, signer.on(chain.network), dir, ChannelPolicy(None, mirror))
         show_events((event for event in events if event.name != "recovered"), json, of_house=True)
     standing = read_status(dir)
+    nodes = (part for url in node for part in ("--node", url))
+    found = f"{count(len(standing.bets), 'room')} and {count(standing.channels.open, 'channel')}"
     message = (
-        f"Read the node's history, and found {len(standing.bets):,} rooms to look after. "
-        f"Channels open: {standing.channels.open:,}. The chain cannot show a channel's bets, so "
-        "channels come only from the house's folder or its mirror. "
-        f"{describe_risk(standing, current=True)} Next: kforge dice house --dir {dir}"
+        f"Found {found} to look after. The chain cannot give back channels, rooms made by hand or "
+        "with program 1, or rooms older than the node's history, so keep any old folder or mirror. "
+        f"Next: kforge dice house {shlex.join([*nodes, '--key', key, '--dir', str(dir)])}"
     )
     show_events([Event("rebuilt", message, status_record(standing))], json, of_house=True)

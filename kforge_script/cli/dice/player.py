@@ -116,8 +116,9 @@ def _choose(yes: bool, rooms: Sequence[Room]) -> Room:
     numbered = {str(number): room for number, room in enumerate(rooms, 1)}
     for number, room in numbered.items():
         warn(f"{number:>3}. {describe_terms(room.terms)}")
-    if (answer := _ask(f"Which? [1-{len(rooms)}]")) not in numbered:
-        raise RefusedError("no bet was made, as that is none of the numbers")
+    while (answer := _ask(f"Which? [1-{len(rooms)}, or Enter for none]")) not in numbered:
+        if not answer:
+            raise RefusedError("no bet was made")
     return numbered[answer]
 
 

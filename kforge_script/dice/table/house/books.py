@@ -200,7 +200,9 @@ class Books:
     def close_room(self, bet: Bet, outcome: str) -> None:
         """A room whose end no block shows stays followed, in case it has not ended."""
         name, made = bet.room.house_commit, profit(bet) - locked(bet)
-        entry = self._entries[name]._replace(outcome=outcome, profit=made, closed_at=time.time())
+        # By the DAA score, as a room that is recovered may have ended long ago.
+        ended_at = time.time() - max(0, bet.depth(self.now)) / 10
+        entry = self._entries[name]._replace(outcome=outcome, profit=made, closed_at=ended_at)
         self._entries[name] = self._unsaved.entries[name] = entry
         del self.bets[name]
         if bet.phase == "ended":

@@ -27,7 +27,7 @@ from kforge_script.dice.table.house.books import Books
 from kforge_script.dice.table.house.policy import Policy
 from kforge_script.dice.table.house.room_pool import RoomPool
 from kforge_script.dice.table.house.status import DRAIN_FILE, STALLED_SECONDS
-from kforge_script.dice.table.house.store import DATABASE_FILE
+from kforge_script.dice.table.house.store import DATABASE_FILE, set_aside_if_ruined
 from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby, read_offers
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.dice.verification import verify
@@ -96,7 +96,10 @@ class House:
 
     def stop(self) -> None:
         """Have `run` withdraw the open rooms, settle what is under way, and end."""
-        self._stopped_at = self._stopped_at or time.monotonic()
+        if self._stopped_at is None:
+            self._stopped_at = time.monotonic()
+            message = f"Stopping within {STOP_SECONDS} seconds, or at once on a second Ctrl-C."
+            self._news.append(Event("stopping", message))
 
     def close(self) -> None:
         """Empty the lobby. If `run` has not withdrawn the open rooms, send their cancels now."""
@@ -166,6 +169,8 @@ class House:
         offer = f": {described}" if offers else ", with no rooms of its own"
         state = "draining" if self.draining else "open"
         message = f"The house {self._key.address} is {state} on {self._chain.network}{offer}."
+        if self.draining:
+            message += " `kforge dice drain --cancel` opens it again."
         for terms in dict.fromkeys(older):
             message += f" It also holds rooms on other terms: {describe_terms(terms)}."
         if windows := [t.house_window for t in offers + [bet.room.terms for bet in self.bets]]:
@@ -196,7 +201,8 @@ class House:
         waited = time.monotonic() - self._stopped_at
         if not self._in_touch:
             return waited >= _STOP_SECONDS_WITHOUT_NODE
-        busy = self._books.searching or any(map(self._ends_soon, self.bets))
+        own = (bet for name, bet in self._books.bets.items() if name not in self._pool.twins)
+        busy = self._books.searching or any(map(self._ends_soon, own))
         busy |= bool(self.channels and self.channels.is_busy)
         return waited >= STOP_SECONDS or (self._pool.closing and not busy)
 
@@ -220,8 +226,9 @@ class House:
         books, pool, draining = self._books, self._pool, self.draining
         clock, lag_news = self._lag.measure(self._chain, books.catch_up())
         pool.set_closing(draining or self._stopped_at is not None, clock.now)
-        news, self._news = [*self._news, *books.save(), *lag_news, *pool.notice_twins()], []
-        yield from news
+        while self._news:
+            yield self._news.pop(0)
+        yield from [*books.save(), *lag_news, *pool.notice_twins()]
         due: dict[HouseMove, list[Bet]] = defaultdict(list)
         for bet in self.bets:
             if bet.outpoint not in self._stuck or bet.phase == "ended":
@@ -291,6 +298,8 @@ def recover(
 
     Bets in a channel never reach the chain, so channels can come only from their mirror.
     """
+    if aside := set_aside_if_ruined(folder):
+        yield Event("damaged", f"The database cannot be read, and is kept as {aside}.")
     with closing(Books(chain, key, folder)) as books:
         if keeper := keeper_for(chain, key, folder, channels, CONFIRMATION_DEPTH, Fraction(1)):
             keeper.close()

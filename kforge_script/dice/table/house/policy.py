@@ -6,7 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 
-from kforge_script.dice.guards import require_depth
+from kforge_script.dice.guards import quote, require_depth
 from kforge_script.dice.nearest_terms import quote_or_advise
 from kforge_script.dice.pricing import Quote
 from kforge_script.dice.table.lobby import MAX_ROOMS
@@ -42,6 +42,7 @@ class Policy:
         if not 1 <= len(self._terms) <= _MOST_OFFERS:
             raise InputError(f"a house offers 1 to {_MOST_OFFERS} sets of terms")
         for terms in self._terms:
+            quote_or_advise(terms)
             require_depth(terms, self.depth)
         if not 0 <= self.rooms * len(self._terms) <= MAX_ROOMS:
             raise InputError(f"a house keeps 0 to {MAX_ROOMS:,} rooms open")
@@ -61,9 +62,8 @@ class Policy:
 
     @cached_property
     def offers(self) -> dict[Terms, Quote]:
-        """The terms on which rooms are opened. Pricing also puts them through the guards."""
-        priced = {terms: quote_or_advise(terms) for terms in self._terms}
-        return priced if self.rooms else {}
+        """The terms on which rooms are opened."""
+        return {terms: quote(terms) for terms in self._terms if self.rooms}
 
     @property
     def largest_room(self) -> int:

@@ -174,7 +174,7 @@ class RoomPool:
     def weigh_risks(self) -> list[Event]:
         """Stop offering terms that the house's money no longer bears, and say so once."""
         money, excess = self.excess_risks()
-        new = [why for terms, why in excess.items() if terms not in self._too_risky]
+        new = [why for terms, why in excess.items() if money and terms not in self._too_risky]
         self._too_risky = set(excess)
         return [Event("too-risky", f"Not on offer: {why}.", {"money": money}) for why in new]
 

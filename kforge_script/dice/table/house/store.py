@@ -76,6 +76,10 @@ class StoreError(InputError):
     """The database cannot be read or written just now."""
 
 
+class RuinedError(StoreError):
+    """The file is no longer a database."""
+
+
 class Entry(NamedTuple):
     """`played` stays true from the player's reveal on. The rest is set while the room is closed."""
 
@@ -168,9 +172,9 @@ def _using(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        ruined = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        remedy = "; move it away, and the house rebuilds it from its key" if ruined else ""
-        raise StoreError(f"cannot use {path}: {error}{remedy}") from None
+        if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            raise RuinedError(f"cannot use {path}: {error}; run kforge dice recover") from None
+        raise StoreError(f"cannot use {path}: {error}") from None
 
 
 def lock_folder(folder: Path) -> sqlite3.Connection:
@@ -336,3 +340,16 @@ class Store:
             {outcome: count for outcome, count, _ in closed},
             int(sum(profit for *_, profit in closed)) - fees[0][0],
         )
+
+
+def set_aside_if_ruined(folder: Path) -> Path | None:
+    """Make way for a new database, and give the old one's new name."""
+    if not (path := folder / DATABASE_FILE).is_file():
+        return None
+    with closing(lock_folder(folder)):
+        try:
+            with closing(Store(folder)) as store:
+                store.snapshot()
+        except RuinedError:
+            return path.rename(folder / f"{DATABASE_FILE}.damaged-{int(time.time())}")
+    return None

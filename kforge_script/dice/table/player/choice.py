@@ -160,8 +160,8 @@ def _none_will_do(refusals: list[Exception], limits: Limits) -> RefusedError:
         return RoomTakenError("the lobby has no free room" + "".join(f": {e}" for e in taken[:1]))
     others = {each.terms: each for each in refusals if isinstance(each, OtherTermsError)}
     nearest = sorted(others, key=limits.distance_to)[:_MOST_SHOWN]
-    if not nearest:
-        return UnsafeRoomError(f"no room in the lobby will do: {refusals[0]}")
+    if flaw := next((each for each in refusals if not isinstance(each, OtherTermsError)), None):
+        return UnsafeRoomError(f"no room in the lobby will do: {flaw}")
     listed = "; ".join(
         f"{format_kas(each.stake)} at {each.multiplier}× and {each.edge_bps} bps"
         for each in nearest
