@@ -1,6 +1,6 @@
 """What has passed between the two sides, as the player keeps it. It holds no secret."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -67,6 +67,20 @@ class History:
             case "seen":  # a client's note of how far it has followed the chain
                 return self
         raise InputError("an entry's type must be bet, result, close, claim or seen")
+
+    @classmethod
+    def replay(cls, entries: Iterable[Entry]) -> Iterator[Self]:
+        """The history after each entry. An error names its entry."""
+        history: Self | None = None
+        for number, entry in enumerate(map(Fields, entries), 1):
+            try:
+                history = history.after(entry) if history else cls.begin(entry)
+            except (InputError, RefusedError) as error:
+                kind = InputError if isinstance(error, InputError) else RefusedError
+                raise kind(f"entry {number:,} of the channel's file: {error}") from None
+            yield history
+        if history is None:
+            raise InputError("the channel's file is empty")
 
     def after_bet(self, bet: SignedBet) -> Self:
         if self.unanswered:

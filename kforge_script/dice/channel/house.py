@@ -30,6 +30,7 @@ from kforge_script.dice.channel.terms import (
     ChannelTerms,
     as_input,
     read_inputs,
+    read_script,
     returns_at,
 )
 from kforge_script.errors import InputError, KforgeError, RefusedError
@@ -251,7 +252,7 @@ class House:
             read_inputs(request, self.network),
             request.integer("fee"),
             request.hex("player", 32),
-            Address.parse(request.text("payee"), self.network).script,
+            read_script(request, "payee", self.network),
             deposit,
             backing,
             min(table.most, backing),

@@ -7,6 +7,7 @@ import io
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -40,16 +41,19 @@ class JournalError(UndecidedError):
 
 
 def _head(path: StrPath) -> str:
-    """How a file starts, without white space. A pipe is left unread."""
+    """More than a channel's first entry takes. A pipe is left unread."""
     if not Path(path).is_file():
         return ""
     with open_bytes(path) as stream:
-        start = stream.read(256)
-    return "".join(start.decode(encoding_of(start), "ignore").split())
+        start = stream.read(16_384)
+    return start.decode(encoding_of(start), "ignore")
 
 
 def is_journal(path: StrPath) -> bool:
-    return '"type":"channel"' in (head := _head(path)) and '"channelId"' not in head
+    first = _head(path).lstrip().splitlines()[:1]
+    with suppress(InputError):
+        return Fields(parse_json("".join(first), "")).text("type") == "channel"
+    return False
 
 
 def read_document(path: StrPath) -> Receipt | Fields:

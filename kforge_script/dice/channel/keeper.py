@@ -72,6 +72,10 @@ def keeper_for(
         if wanted:
             raise
         return None
+    except StoreError as error:
+        if str(mirror.path) in str(error) and not policy.mirror:
+            raise StoreError(f"{error}; name another place with --mirror") from None
+        raise
     keeper = Keeper(chain, key, table, store, risk)
     if policy.trusted:
         keeper.trust()

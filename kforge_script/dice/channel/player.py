@@ -5,10 +5,11 @@ outlast a crash has gone to `save` before a request is returned.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial, reduce
+from functools import partial
 from math import ceil
 from typing import Self
 
@@ -181,12 +182,10 @@ class Player:
         self.asked_to_close = False
 
     @classmethod
-    def restore(cls, entries: Iterable[Entry], save: Save) -> Self:
+    def restore(cls, entries: Sequence[Entry], save: Save) -> Self:
         """The player as it stood when it saved the last of these."""
-        remaining = map(Fields, entries)
-        opening = next(remaining, Fields({}))
-        history = reduce(History.after, remaining, History.begin(opening))
-        return cls(history, PrivateKey(opening.hex("key", 32)), save)
+        (history,) = deque(History.replay(entries), maxlen=1)
+        return cls(history, PrivateKey(Fields(entries[0]).hex("key", 32)), save)
 
     def _record(self, entry: Entry) -> None:
         history = self.history.after(Fields(entry))

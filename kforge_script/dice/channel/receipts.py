@@ -29,12 +29,11 @@ class Receipt:
     @classmethod
     def of(cls, entries: Iterable[Entry], transactions: Sequence[Transaction] = ()) -> Self:
         """From all that a player has saved."""
-        remaining = map(Fields, entries)
-        history = History.begin(next(remaining, Fields({})))
-        opening, bets = history.opening(), []
-        for entry in remaining:
-            history = history.after(entry)
-            if entry.text("type") == "result":
+        histories = History.replay(entries)
+        history = next(histories)
+        opening, bets = history.opening(), list[dict[str, Any]]()
+        for history in histories:
+            if history.voucher.round - 1 > len(bets):
                 bets.append(_last_bet(history))
         return cls(history, opening, bets, transactions)
 

@@ -227,7 +227,7 @@ class ChannelTerms:
             read_inputs(fields, network),
             fields.integer("fee"),
             fields.hex("player", 32),
-            Address.parse(fields.text("payee"), network).script,
+            read_script(fields, "payee", network),
             *map(fields.integer, ("deposit", "backing", "most", "edgeBps", "grace", "window")),
         )
 
@@ -237,8 +237,16 @@ def input_record(coin: Coin, network: str) -> dict[str, Any]:
     return {"outpoint": str(coin.outpoint), "amount": coin.amount, "address": address}
 
 
+def read_script(fields: Fields, name: str, network: str) -> ScriptPublicKey:
+    text = fields.text(name)
+    try:
+        return Address.parse(text, network).script
+    except InputError as error:
+        raise fields.error(name, f"is wrong: {error}") from None
+
+
 def read_input(fields: Fields, network: str) -> Coin:
-    script = Address.parse(fields.text("address"), network).script
+    script = read_script(fields, "address", network)
     return Coin(Outpoint.parse(fields.text("outpoint")), fields.integer("amount", 62), script)
 
 
