@@ -86,11 +86,11 @@ class ChannelOperator(Operator):
                 self.kill()
                 raise SilenceError("the house died before its write")
             assert keeper.commit()
+        self.on_reply(request, reply)
         if fate > 0.97 and not self.world.ending:
             if fate > 0.99:
                 self.kill()
             raise SilenceError("the reply was lost")
-        self.on_reply(request, reply)
         return reply
 
     def back_up(self):

@@ -3,7 +3,7 @@
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import repeat
@@ -13,7 +13,7 @@ from threading import Thread
 
 from kforge_script.chain import Node
 from kforge_script.cli.dice.options import Depth, Nodes
-from kforge_script.cli.dice.showing import EventLog
+from kforge_script.cli.dice.showing import EventLog, show_events
 from kforge_script.cli.options import ArmMainnet, File, Json
 from kforge_script.cli.output import warn
 from kforge_script.cli.stopping import interrupt_on
@@ -78,6 +78,8 @@ def channel(
         raise InputError("--bets takes a number from 0 up, and needs --stake")
     if depth < 0:
         raise InputError("the depth cannot be negative")
+    if not sompi or (first and not first.stake):
+        raise InputError("the deposit and the stake must be more than 0")
     odds(returns_at(0), *(first or (sompi, chance)))
     link = Link(url)
     with closing(link), Node(node) as chain, EventLog(json) as log:
@@ -94,7 +96,8 @@ def channel(
         events = session.play(sompi, wagers, loss, persistent=bets is None)
         options = [part for each in node for part in ("--node", each)] + ["--key", key]
         options += ["--depth", str(depth), "--wait", *["--arm-mainnet"] * arm_mainnet]
-        return _show(events, log, options)
+        last = _show(events, log, options)
+    return _conclude(last, json)
 
 
 def _folder(path: Path) -> Path:
@@ -105,27 +108,27 @@ def _folder(path: Path) -> Path:
     return path
 
 
-def _show(events: Iterable[Event], log: EventLog, claim_options: list[str] | None = None) -> int:
-    """Gives the exit status. If it is cut short, it says how to finish each channel."""
+def _show(events: Iterable[Event], log: EventLog, claim_options: Sequence[str] = ()) -> Event:
+    """Gives the last event unshown. If it is cut short, it says how to finish each channel."""
     files: dict[str, str] = {}
-    verdicts: list[bool | None] = [None]
-
-    def noted() -> Iterator[Event]:
+    try:
         for event in events:
             if event.name == "opening":
                 files[event.data["channelId"]] = event.data["file"]
             elif event.name in ("finished", "abandoned"):
                 files.pop(event.data["channelId"], None)
-                verdicts.append(event.data["valid"])
-            yield event
-
-    try:
-        log.show(noted())
+            log.show([event] * (event.name != "finished"))
     finally:
-        for file in filter(lambda file: Path(file).exists(), files.values()):
-            command = shlex.join([file, *(claim_options or ())])
+        for file in files.values():
+            command = shlex.join([file, *claim_options])
             log.put(partial(warn, f"To finish: kforge dice claim {command}"))
-    return {True: 0, False: RefusedError.status, None: UndecidedError.status}[verdicts[-1]]
+    return event
+
+
+def _conclude(last: Event, json: bool) -> int:
+    """After the log, which drops lines when bets come faster than its reader takes them."""
+    show_events([last], json)
+    return {True: 0, False: RefusedError.status, None: UndecidedError.status}[last.data["valid"]]
 
 
 class _Keyboard:
@@ -214,7 +217,8 @@ def claim_channel(
     with EventLog(json) as log, log.waiting_for(node) if wait else Node(node) as chain:
         require_armed(chain.network, armed)
         wallet = PrivateKey.load(key, chain.network) if key else None
-        return _show(finish(chain, path, Waits(depth), wallet, stay=wait), log)
+        last = _show(finish(chain, path, Waits(depth), wallet, stay=wait), log)
+    return _conclude(last, json)
 
 
 def watch(

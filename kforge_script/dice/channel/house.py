@@ -89,7 +89,7 @@ class Table:
 
     def within(self, money: int, risk: Fraction) -> Self:
         """The table of a house with so much money, of which one bet may lose the share `risk`."""
-        most = max(kas(1), int(money * risk))
+        most = max(1, money * risk // kas(1)) * kas(1)
         return replace(
             self,
             most=min(self.most, most),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kforge_script.chain import Chain, spendable_coins
-from kforge_script.dice.channel.client import Ask, Client, Waits
+from kforge_script.dice.channel.client import Ask, Client, SilenceError, Waits
 from kforge_script.dice.channel.journal import Journal, read_entries
 from kforge_script.dice.channel.messages import ChannelError
 from kforge_script.dice.channel.narration import about, describe_proof
@@ -70,10 +70,12 @@ class Session:
             while len(tries) < _ATTEMPTS and (not tries or self._may_retry(tries[-1][0])):
                 try:
                     application, offer = self._offer(deposit)
-                except (RefusedError, UndecidedError):
-                    if not tries:
-                        raise
-                    break
+                except (RefusedError, SilenceError) as error:
+                    if tries:
+                        break
+                    raise (
+                        InputError(str(error)) if isinstance(error, SilenceError) else error
+                    ) from None
                 journal = held.enter_context(closing(Journal(self.folder)))
                 opening = (self.limits, journal.append, self.ask, self.waits)
                 client = Client.open(self.chain, application, offer, *opening)
@@ -95,7 +97,8 @@ class Session:
             last_word = conclude(client, journal)
             yield last_word
             if last_word.data["ending"] == "NEVER_FUNDED" and not self.stopping:
-                raise RefusedError(str(client.refusal or "the funding was never mined"))
+                cause = client.refusal or "the funding was never mined"
+                raise RefusedError(f"no channel was opened, and nothing was deposited: {cause}")
 
     def _may_retry(self, client: Client) -> bool:
         refusal = client.refusal
