@@ -382,3 +382,15 @@ def test_channels_of_a_chain_that_is_gone_hold_up_nothing(s):
         0,
         0,
     )
+
+
+def test_notices_take_turns_and_a_claim_is_settled_ahead_of_them(s, monkeypatch):
+    monkeypatch.setattr("kforge_script.dice.channel.keeper._SENDS_A_TICK", 1)
+    *_, client = [s.open(bets=0) for _ in range(3)]
+    client.player.claim()
+    s.step()
+    s.chain.mine(2 * TABLE.idle)
+    for wanted in (["SETTLE", "NOTICE"], ["NOTICE"]):
+        s.events.clear()
+        s.run_house()
+        assert [event.data["branch"] for event in s.events if event.name == "sent"] == wanted

@@ -317,3 +317,9 @@ def test_the_payout_is_rounded_and_never_the_edge():
     for chance in ("0", "99", "-5", "nan", "inf", "1e999999999", "half", "49,5"):
         with pytest.raises(InputError, match="the chance must be"):
             odds(64_880, kas(1), chance)
+
+
+def test_a_player_who_bets_on_cannot_keep_a_house_from_draining(s):
+    s.house.closing = s.house.draining = True
+    s.wait(TABLE.patience).play(1)
+    assert s.house.duty(s.account).branch == "NOTICE"

@@ -30,7 +30,7 @@ from kforge_script.dice.channel.session import Session, Wager, finish
 from kforge_script.dice.channel.store import STORE_FILE, usual_mirror
 from kforge_script.dice.channel.watcher import Files, Watcher
 from kforge_script.dice.events import persevere
-from kforge_script.errors import KforgeError, RefusedError, UndecidedError
+from kforge_script.errors import InputError, KforgeError, RefusedError, UndecidedError
 from kforge_script.formats import Fields
 from kforge_script.tx import PrivateKey, kas
 from tools.simulation.rooms import DEPTH, WINDOW, Operator
@@ -173,6 +173,9 @@ class ChannelPlayer(Party):
                 yield event
         except (RefusedError, UndecidedError, NodeError) as error:
             self.world.say(f"{self.name:8} gives up: {error}")
+        except InputError as error:
+            if not isinstance(error.__context__, SilenceError):
+                raise
 
     def forget_endings(self):
         self._finished.clear()

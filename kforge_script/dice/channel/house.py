@@ -102,11 +102,12 @@ class Table:
 class Account:
     """What the house keeps of one channel.
 
-    `signatures` are the funding's. `bet` is the newest that it holds.
-    It has answered that bet, unless it took it from a claim.
-    Once `ending`, it takes no other. An account that is `doubted` may be an old copy: its seeds
-    may be public and its notice would be punished, so it only closes and settles. One is
-    `lost` if the node has neither its UTXO nor a block that spent it.
+    `signatures` are the funding's. `bet` is the newest that it holds, and has been answered unless
+    it came from a claim. Once `ending`, the house takes no other.
+
+    An account that is `doubted` may be an old copy: its seeds may be public and its notice would be
+    punished, so it only closes and settles. One is `lost` if the node has neither its UTXO nor a
+    block that spent it.
     """
 
     terms: ChannelTerms
@@ -196,9 +197,8 @@ class House:
         return voucher_data(round, balance, commitment)
 
     def _voucher(self, terms: ChannelTerms, round: int, balance: int) -> dict[str, str]:
-        return Voucher.sign(
-            terms.id, self._voucher_data(terms, round, balance), self._key
-        ).to_dict()
+        data = self._voucher_data(terms, round, balance)
+        return Voucher.sign(terms.id, data, self._key).to_dict()
 
     def last_result(self, account: Account) -> Result:
         terms, bet = account.terms, account.bet
@@ -354,7 +354,8 @@ class House:
             if not self._takes_bets(account):
                 raise ChannelError("busy", "the funding is not deep yet")
             check_bet(terms, self._voucher_data(terms, last.bet.round + 1, last.balance), bet)
-            account.bet, account.active_at = bet, self.now
+            # A player who bets on must not keep a house from draining.
+            account.bet, account.active_at = bet, account.active_at if self.draining else self.now
             account.wagered += bet.stake
             self._save(account)
             last = self.last_result(account)
@@ -429,12 +430,10 @@ class House:
                 return None
             if not account.ending:
                 self._end(account)
-            return Duty(
-                "NOTICE", partial(builders.build_notice, channel, self.last_result(account), key)
-            )
-        if channel.phase == "claimed" and channel.is_deep(
-            self.now, min(table.depth, terms.window // 4)
-        ):
+            last = self.last_result(account)
+            return Duty("NOTICE", partial(builders.build_notice, channel, last, key))
+        depth = min(table.depth, terms.window // 4)  # The table may have changed since.
+        if channel.phase == "claimed" and channel.is_deep(self.now, depth):
             self._take_claimed_bet(account)
             deadline = channel.deadline
         elif channel.phase == "noticed" and self.now > (channel.deadline or 0):

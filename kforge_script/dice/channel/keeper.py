@@ -36,7 +36,7 @@ FINALITY_DEPTH = 432_000
 
 # In DAA score.
 _REVIEW_EVERY, _STILL_THERE, _COUNT_EVERY, _CURSOR_EVERY = 10, 50, 100, 600
-_FUNDINGS_A_TICK, _MOST_WAITING, _ANCHORS = 4, 64, 8
+_FUNDINGS_A_TICK, _SENDS_A_TICK, _MOST_WAITING, _ANCHORS = 4, 20, 64, 8
 _BUSY = ChannelError("busy", "the house cannot answer just now").to_message()
 
 
@@ -110,7 +110,7 @@ class Keeper:
         self._troubles: dict[bytes, str] = {}
         self._reviewed_at = self._cursor_saved_at = self._checked_at = -FINALITY_DEPTH
         self._doubt_reported = self._raced = False
-        self._unchecked = True
+        self._unchecked, self._turn = True, 0
         self._counted_at: int | None = None
         self.disk = Alarm("channel-store", "Channels take no bets", "Channels take bets again.")
         self._news = [Event("damaged", f"Cannot serve {each}", {}) for each in store.damaged]
@@ -176,10 +176,17 @@ class Keeper:
         while self._news:
             yield self._news.pop(0)
         clock = Clock(now, self._chain.lag() if self._duties else 0)
-        for name, duty in self._duties.items():
+        for name, duty in self._due_now():
             # A claim must be settled even with a full disk. All else can wait.
-            if saved or duty.branch == "SETTLE":
+            if saved or duty.deadline:
                 yield from self._send(house.accounts[name], duty, clock)
+
+    def _due_now(self) -> list[tuple[bytes, Duty]]:
+        """Every claim. The rest take turns, or a crowd of idle players could slow each round."""
+        urgent = [each for each in self._duties.items() if each[1].deadline]
+        others = [each for each in self._duties.items() if not each[1].deadline]
+        self._turn = self._turn + _SENDS_A_TICK if self._turn + _SENDS_A_TICK < len(others) else 0
+        return urgent + others[self._turn : self._turn + _SENDS_A_TICK]
 
     def _take_in_steps(self) -> bool:
         follower, moved = self._follower, bool(self._follower.moved)
@@ -209,9 +216,7 @@ class Keeper:
                 self._forget(account)
         for name in self._duties.keys() - duties.keys():
             self._courier.rest(name)
-        # What has a deadline goes first.
-        self._duties = dict(sorted(duties.items(), key=lambda item: item[1].deadline is None))
-        self._reviewed_at = house.now
+        self._duties, self._reviewed_at = duties, house.now
         if not self._doubt_reported and any(
             a.doubted and a.channel.coin for a in house.accounts.values()
         ):

@@ -70,12 +70,10 @@ class Session:
             while len(tries) < _ATTEMPTS and (not tries or self._may_retry(tries[-1][0])):
                 try:
                     application, offer = self._offer(deposit)
-                except (RefusedError, SilenceError) as error:
+                except (RefusedError, InputError):
                     if tries:
                         break
-                    raise (
-                        InputError(str(error)) if isinstance(error, SilenceError) else error
-                    ) from None
+                    raise
                 journal = held.enter_context(closing(Journal(self.folder)))
                 opening = (self.limits, journal.append, self.ask, self.waits)
                 client = Client.open(self.chain, application, offer, *opening)
@@ -111,9 +109,12 @@ class Session:
             coins = spendable_coins(chain, self.wallet)
             rate = congestion_rate(chain)
             application = Application(chain.network, self.wallet, coins, deposit, fee_rate=rate)
-            offer, asked = self.ask(application.request()), time.monotonic()
+            asked = time.monotonic()
             try:
+                offer = self.ask(application.request())
                 terms = application.terms_in(offer, self.limits)
+            except SilenceError as error:  # Nothing is signed yet, so nothing is undecided.
+                raise InputError(str(error)) from None
             except ChannelError as error:
                 if error.code != "busy" or asked - began > _BUSY_SECONDS or self.stopping:
                     raise
@@ -121,6 +122,8 @@ class Session:
                     self.wait()
             else:
                 self.approve(terms)
+                if self.stopping:
+                    raise RefusedError("no channel was opened")
                 return application, offer
 
     def _until(self, client: Client, done: Callable[[], bool]) -> Iterator[Event]:
