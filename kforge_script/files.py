@@ -110,7 +110,7 @@ def parse_json(data: bytes | str, name: str) -> Any:
 def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
     """Put the whole text on disk, or none of it.
 
-    A secret is readable by its owner alone, and never replaces an existing file.
+    A secret never replaces an existing file, and has mode 600 where files have modes.
     """
     if str(path) == "-" or key_in(str(path)) or Path(path).is_dir():
         raise InputError(f"{path} is not a name that a file can be written to")
@@ -124,8 +124,9 @@ def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
             if not secret:
                 _inherit_permissions(target, draft)
             sync(stream.fileno())
-        # Unlike a rename, a link fails when the name is taken.
-        (os.link if secret else os.replace)(draft, target)
+        if secret:
+            target.touch(mode, exist_ok=False)  # This fails when the name is taken.
+        draft.replace(target)
         _sync_folder(target.parent)
     except FileExistsError:
         raise InputError(f"{target} exists already, and a secret is never overwritten") from None

@@ -20,7 +20,7 @@ def _show(key: PrivateKey, json: bool) -> None:
 
 @app.command
 def new(file: Path, /, *, network: Network = "testnet-10", json: Json = False) -> None:
-    """Write a new key, readable by you alone, and print its address."""
+    """Write a new key, and print its address. On Linux and macOS the file has mode 600."""
     key = PrivateKey.generate(network)
     key.save(file)
     _show(key, json)

@@ -110,7 +110,9 @@ def _report(error: KforgeError) -> int:
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        # Windows would write a file or a pipe in its ANSI code page.
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *where, **rest: warn(f"kforge: {message}")
     # Collecting garbage among the imports, and again at exit, is a seventh of a short command.
     gc.set_threshold(100_000)

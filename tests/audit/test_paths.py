@@ -15,6 +15,7 @@ from kforge_script.script import pushed_items
 from kforge_script.tx import Input, Outpoint, Transaction
 from tests.audit.shipped import bet, dice
 from tests.audit.words import ALICE, rules, script
+from tests.conftest import public_file
 
 SECRET, SIGNED = ("preimage",), ("preimage", "signature")
 
@@ -67,8 +68,8 @@ def test_a_witness_is_labelled_without_its_coin():
     assert path_taken(settlement.with_input(0, signature_script=b"\x76"), 0) is None
 
 
-def test_real_arguments_are_not_called_unused_for_want_of_their_transaction(shared):
-    coins = json.loads((shared / "data/testnet-token-witnesses.json").read_bytes())["utxos"]
+def test_real_arguments_are_not_called_unused_for_want_of_their_transaction():
+    coins = json.loads(public_file("testnet-token-witnesses.json").read_bytes())["utxos"]
     witnesses = (bytes.fromhex(each["spent_sig"] or "") for each in coins)
     signed = next(each for each in witnesses if 130 in map(len, pushed_items(each)))
     path = path_taken(Transaction((Input(Outpoint(bytes(32), 0), signed),), ()), 0)

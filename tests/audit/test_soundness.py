@@ -8,6 +8,7 @@ from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.paths import spend_paths
 from kforge_script.paths.listing import turns_taken
 from kforge_script.script import pushed_items
+from tests.conftest import RECORDINGS
 from tools.fuzz.cases import KNOWN_CHAIN, case_and_input
 
 
@@ -39,8 +40,8 @@ def covers(path, units):
     return path.least.script_units <= units <= (path.most.script_units if path.most else units)
 
 
-def test_recorded_inputs(shared):
-    with gzip.open(shared / "cases/engine.jsonl.gz") as lines:
+def test_recorded_inputs():
+    with gzip.open(RECORDINGS / "engine.jsonl.gz") as lines:
         cases = [json.loads(line) for line in lines]
     checked = 0
     for case in cases:

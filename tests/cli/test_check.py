@@ -10,7 +10,7 @@ from kforge_script.build import build, pay
 from kforge_script.cli import progress
 from kforge_script.formats import write_coin, write_transaction
 from kforge_script.rules import RejectedError
-from tests.formats.spellings import as_rest
+from tests.formats.samples import as_rest
 from tests.rules.spends import payment, script_spend
 
 GOOD, BAD, LOCKED = payment(), payment(budget=0), payment(lock_time=500)

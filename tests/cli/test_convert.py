@@ -4,7 +4,7 @@ import pytest
 
 from kforge_script import read_transaction
 from kforge_script.tx import Binding
-from tests.formats.spellings import as_rest
+from tests.formats.samples import as_rest
 from tests.rules.spends import payment
 
 BOUND = payment().with_output(0, covenant=Binding(0, b"\x07" * 32))

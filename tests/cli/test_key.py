@@ -1,4 +1,7 @@
+import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -41,3 +44,17 @@ def test_a_key_typed_by_mistake_is_not_shown(kforge, key_file, command):
     done = kforge(*command.split(), secret)
     assert done.status == 2
     assert secret[:12] not in done.out + done.err
+
+
+def test_a_key_is_saved_on_a_volume_with_no_hard_links(kforge, tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "link")
+    assert kforge("key", "new", tmp_path / "a.key").status == 0
+    saved = (tmp_path / "a.key").read_text()
+    assert kforge("key", "new", tmp_path / "a.key").status == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == [saved]
+
+
+def test_redirected_output_is_utf_8_whatever_the_code_page():
+    command = [sys.executable, "-m", "kforge_script", "dice", "demo"]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "(2×)" in shown.decode()

@@ -14,7 +14,7 @@ from kforge_script.dice.verification import verify_on_chain
 from kforge_script.formats import write_transaction
 from kforge_script.tx import Coin, Outpoint, PrivateKey, kas
 from tests.explain.bets import bet as played
-from tests.formats.spellings import as_grpc, as_rest
+from tests.formats.samples import as_grpc, as_rest
 
 ENDINGS = ("win", "lose", "room-timeout", "player-timeout", "house-timeout")
 SPELLINGS = {

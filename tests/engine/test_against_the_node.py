@@ -13,7 +13,7 @@ from kforge_script.engine.machine import EXCEEDED, HANDLERS
 from kforge_script.formats import read_transaction
 from kforge_script.script import CODES
 from kforge_script.tx import HashType
-from tests.conftest import installed
+from tests.conftest import RECORDINGS, installed
 from tools.fuzz.cases import case
 from tools.fuzz.compare import disagreements, fuzz, whole_pairs
 from tools.fuzz.coverage import PASSED, features, gaps
@@ -64,8 +64,8 @@ def test_a_seed_always_gives_the_same_case(recorded):
     assert [case(seed).hash for seed in range(300)] == [tx.hash for tx, _ in recorded[:300]]
 
 
-def test_the_public_cases_agree(shared):
-    cases = records(shared / "cases/engine.jsonl.gz")
+def test_three_thousand_more_recorded_cases_agree():
+    cases = records(RECORDINGS / "engine.jsonl.gz")
     assert len(cases) == 3000
     for tx, expected in cases:
         assert [pair for pair in whole_pairs(tx, expected) if pair[1] != pair[2]] == []

@@ -10,6 +10,7 @@ from kforge_script.script.assembly import opcode_named
 from kforge_script.script.numbers import encode_fixed
 from kforge_script.tx import Input, Outpoint, Output, ScriptPublicKey, Transaction
 from kforge_script.tx.parts import FINAL_SEQUENCE
+from tests.conftest import public_file
 
 # The suite names its results as Bitcoin does. Each stands for these errors of the node.
 ERRORS = {
@@ -75,8 +76,8 @@ def outcome(witness, lock):
     return run.error
 
 
-def test_every_case_ends_as_the_suite_says(shared):
-    rows = json.loads((shared / "data/script_tests.json").read_bytes())
+def test_every_case_ends_as_the_suite_says():
+    rows = json.loads(public_file("script_tests.json").read_bytes())
     cases = [row for row in rows if len(row) > 1]
     assert len(cases) == 955
     assert [row for row in cases if outcome(*row[:2]) not in ERRORS[row[3]]] == []

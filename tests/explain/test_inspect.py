@@ -13,6 +13,7 @@ from kforge_script.formats import read_entry
 from kforge_script.frontends import shipped_names
 from kforge_script.script import assemble, push
 from kforge_script.tx import HashType, PrivateKey, kas
+from tests.conftest import public_file
 from tests.explain.bets import BRANCHES, bet, spend
 from tests.explain.spending import spending
 from tests.explain.till import add_arguments, till
@@ -131,16 +132,16 @@ def test_an_unknown_scripts_items_are_named_by_their_use():
     assert [part.type for part in view.witness] == ["signature", "preimage", "script"]
 
 
-def test_real_witnesses_of_an_unknown_contract(shared):
-    coins = json.loads((shared / "data/testnet-token-witnesses.json").read_bytes())["utxos"]
+def test_real_witnesses_of_an_unknown_contract():
+    coins = json.loads(public_file("testnet-token-witnesses.json").read_bytes())["utxos"]
     coin = next(each for each in coins if each["spent_sig"])
     view = only(coin["spent_sig"])
     assert (view.template, view.witness[-1].name) == (None, "redeem_script")
     assert view.anatomy.lock.script.hex() == coin["spk_script"]
 
 
-def test_a_pskt_shows_the_hash_type_that_it_asks_for(shared):
-    (pskt,) = json.loads((shared / "data/pskb-sample.json").read_bytes())
+def test_a_pskt_shows_the_hash_type_that_it_asks_for():
+    (pskt,) = json.loads(public_file("pskb-sample.json").read_bytes())
     pskt["inputs"][1]["sighashType"] = 0x82
     found = inspect(read_entry(pskt))
     assert [each["requestedHashType"] for each in found["inputs"]] == ["ALL", "NONE_ANYONECANPAY"]

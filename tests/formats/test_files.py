@@ -16,7 +16,8 @@ from kforge_script.formats import (
     write_coin,
     write_transaction,
 )
-from tests.formats.spellings import as_rest
+from tests.conftest import RECORDINGS
+from tests.formats.samples import as_rest
 from tests.rules.spends import WALLET, payment, script_spend
 
 TX = payment()
@@ -56,8 +57,8 @@ VARIANTS = {
 
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("name", ["sdk", "rpc", "wasm", "rest"])
-def test_a_file_as_people_save_it_reads_like_the_clean_one(shared, saved, name, variant):
-    clean = (shared / "cases" / "spellings" / f"{name}.json").read_text()
+def test_a_file_as_people_save_it_reads_like_the_clean_one(saved, name, variant):
+    clean = (RECORDINGS / "formats" / f"{name}.json").read_text()
     assert list(read_transactions(saved(VARIANTS[variant](clean)))) == [read_transaction(clean)]
 
 

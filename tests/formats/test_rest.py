@@ -8,7 +8,7 @@ from kforge_script import check, inspect, read_transaction, trace
 from kforge_script.formats import read_coin, with_coins, write_coin, write_transaction
 from kforge_script.tx import Address, Binding, mass_of
 from kforge_script.tx.transaction import genesis_id
-from tests.formats.spellings import as_rest
+from tests.formats.samples import as_rest
 from tests.rules.spends import payment, script_spend
 
 ID = b"\x07" * 32

@@ -10,7 +10,7 @@ import pytest
 
 from kforge_script.errors import InputError
 from kforge_script.ketapola import Round, verify
-from tests.conftest import installed
+from tests.conftest import installed, public_file
 from tools.ketapola_vectors import PLAIN, at_edge, exact_side, generate, record
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -56,8 +56,8 @@ def random_round(rng):
     return at_edge(round_, rng.choice([-1, 0, 0, 0.5, 1]), rng.choice([1, 0.1, 3**30, 1e-9]))
 
 
-def test_the_twelve_published_vectors(shared, kforge):
-    path = shared / "data/ketapola-vectors.json"
+def test_the_twelve_published_vectors(kforge):
+    path = public_file("ketapola-vectors.json")
     status, out, _ = kforge("ketapola", "verify", path)
     assert (status, out.splitlines()[0]) == (0, "12 of 12 rounds verified.")
     assert page_accepts(path.read_text(encoding="utf-8"))

@@ -9,6 +9,7 @@ from kforge_script.script import push
 from kforge_script.tx import Binding, Output, ScriptPublicKey, mass_of
 from kforge_script.tx.mass import size_of
 from kforge_script.tx.transaction import genesis_id
+from tests.conftest import RECORDINGS
 from tests.rules.spends import WALLET, payment, script_spend, signature, signed
 
 
@@ -22,8 +23,8 @@ def only_problem(tx, rule):
     return problem.message
 
 
-def test_every_verdict_recorded_from_a_node(shared):
-    with gzip.open(shared / "cases" / "verdicts.jsonl.gz") as lines:
+def test_every_verdict_recorded_from_a_node():
+    with gzip.open(RECORDINGS / "verdicts.jsonl.gz") as lines:
         cases = [json.loads(line) for line in lines]
     assert cases
     for case in cases:

@@ -22,15 +22,16 @@ from kforge_script.tx import (
     mass_of,
     signature_hash,
 )
+from tests.conftest import RECORDINGS, public_file
 from tests.explain.bets import spend
-from tests.formats.spellings import as_grpc, as_rest
+from tests.formats.samples import as_grpc, as_rest
 from tests.rules.spends import payment, script_spend
 
 WRITTEN = ["sdk", "rpc", "wasm"]
 
 
-def sample(shared, name):
-    return json.loads((shared / "cases" / "spellings" / f"{name}.json").read_text())
+def sample(name):
+    return json.loads((RECORDINGS / "formats" / f"{name}.json").read_text())
 
 
 def without(value, *names):
@@ -46,9 +47,9 @@ def rules(tx):
 
 
 @pytest.mark.parametrize("name", [*WRITTEN, "rest"])
-def test_each_spelling_gives_what_the_node_stated(shared, name):
-    stated = sample(shared, "rpc")
-    report = check(read_transaction(sample(shared, name))).to_dict()
+def test_each_format_gives_what_the_node_stated(name):
+    stated = sample("rpc")
+    report = check(read_transaction(sample(name))).to_dict()
     assert report["verdict"] == "accept"
     assert report["id"] == stated["verboseData"]["transactionId"]
     assert report["hash"] == stated["verboseData"]["hash"]
@@ -58,22 +59,22 @@ def test_each_spelling_gives_what_the_node_stated(shared, name):
 
 @pytest.mark.parametrize("source", WRITTEN)
 @pytest.mark.parametrize("target", WRITTEN)
-def test_we_write_what_each_tool_writes(shared, source, target):
-    written = write_transaction(read_transaction(sample(shared, source)), target)
+def test_we_write_what_each_tool_writes(source, target):
+    written = write_transaction(read_transaction(sample(source)), target)
     extras = ("address", "verboseData")
-    assert without(written, *extras) == without(sample(shared, target), *extras)
+    assert without(written, *extras) == without(sample(target), *extras)
 
 
-def test_mainnet_transactions_match_in_id_hash_and_compute_mass(shared):
-    path = shared / "data" / "mainnet-v0-transactions.json"
+def test_mainnet_transactions_match_in_id_hash_and_compute_mass():
+    path = public_file("mainnet-v0-transactions.json")
     stated = [each["verboseData"] for each in json.loads(path.read_text())]
     found = [(tx.id.hex(), tx.hash.hex(), mass_of(tx).compute) for tx in read_transactions(path)]
     assert len(found) == 10
     assert found == [(each["transactionId"], each["hash"], int(each["mass"])) for each in stated]
 
 
-def test_the_genesis_vector_matches(shared):
-    vector = json.loads((shared / "data" / "v1-genesis-vector.json").read_text())
+def test_the_genesis_vector_matches():
+    vector = json.loads(public_file("v1-genesis-vector.json").read_text())
     tx = read_transaction(vector)
     report = check(tx)
     assert (report["id"], report["hash"]) == (vector["transactionId"], vector["transactionHash"])
@@ -84,8 +85,8 @@ def test_the_genesis_vector_matches(shared):
     assert report.verdict == "accept"
 
 
-def test_the_pskb_sample_reproduces_its_id_and_is_rejected(shared):
-    bare = (shared / "data" / "pskb-sample.json").read_bytes()
+def test_the_pskb_sample_reproduces_its_id_and_is_rejected():
+    bare = public_file("pskb-sample.json").read_bytes()
     [pskt] = json.loads(bare)
     single = f"PSKT{json.dumps(pskt).encode().hex().upper()}\r\n"
     for text in (bare, f"PSKB{bare.hex()}", single, json.dumps({"pskb": f"PSKB{bare.hex()}"})):
