@@ -24,7 +24,7 @@ def twin_of(node, coins):
     """A ledger at the node's score that holds these very coins."""
     ledger = Ledger(daa_score=node.daa_score())
     for coin in coins:
-        ledger._create(coin)
+        ledger.add(coin)
     return ledger
 
 
