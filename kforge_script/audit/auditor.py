@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from typing import NamedTuple
 
-from kforge_script.audit.formulas import Expr, any_of
+from kforge_script.audit.formulas import Budget, Expr, any_of
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
@@ -41,6 +41,9 @@ AMOUNT = 1_000 * SOMPI_PER_KAS
 ALLOWANCE = SOMPI_PER_KAS // 10
 MAX_STATES, MAX_PARTIES = 6, 8
 
+MAX_WORK = 400_000_000  # in z3's resource units
+
+_SHORT_PATH = 120  # terms
 _MOST_HELD = 10_000_000 * SOMPI_PER_KAS
 
 
@@ -117,7 +120,8 @@ class _Auditor:
     ) -> None:
         self._contract, self._intent = contract, intent_of(contract)
         allowance = self._intent.allowance or ALLOWANCE if allowance is None else allowance
-        self._search = Search(allowance)
+        self._budget = Budget(MAX_WORK)
+        self._search = Search(allowance, self._budget)
         self._program = self._search.program(script)
         self._given_amount = amount or self._intent.holds
         self._start = _State(Victim(self._program, min(self._given_amount or AMOUNT, _MOST_HELD)))
@@ -232,7 +236,15 @@ class _Auditor:
         return bool(noted) and any(noted.get(each.name) in verbs for each in self._branches(ending))
 
     def _proposals(self, state: _State) -> list[Proposal]:
-        search = self._search
+        search, program = self._search, state.victim.program
+        if len({len(each.terms) > _SHORT_PATH for each in program.endings}) > 1:
+            # A path that is too much for the solver must not hide a plain theft on another.
+            quick = Search(search.allowance, self._budget, _SHORT_PATH)
+            found = list(
+                quick.thefts(Victim(quick.program(program.script), state.victim.amount), self)
+            )
+            if any(each.transactions for each in found):
+                return found
         found = [each for v in self._victims(state) for each in search.thefts(v, self)]
         endings = state.victim.program.endings
         if not found and any(
@@ -332,6 +344,7 @@ class _Auditor:
             and not self._is_noted(("pays",), ending)
         ]
         missed = self._search.unreached(program, [ending for ending, _ in unsigned])
+        gaps: list[str] = []
         for ending, is_guess in unsigned:
             guards = self._guards(ending)
             is_open = guards.admits_strangers and not (guards.payments or ending.state.merged)
@@ -339,13 +352,15 @@ class _Auditor:
             keys = (key for e in ending.named(*SIGNATURE_CHECKS) for key in signed_parts(e)[1])
             is_open &= not program.foreign_reads and all(key.op != "OpSubstr" for key in keys)
             is_gap = ending in missed and (is_guess or len(missed) == len(program.endings))
-            if is_gap:
-                self._gaps.append(f"the search found no way to take {self._name(ending)}")
+            gaps += [self._name(ending)] * is_gap
             if is_open and (
                 is_gap if ending in missed else self._search.is_closed(self._start.victim, ending)
             ):
                 doubt = finding("anyone-can-spend", max(ending.state.turns, default=0))
                 yield _placed(doubt._replace(paths=self._numbers[route_of(ending)]), self._contract)
+        if gaps:
+            names = ", ".join(dict.fromkeys(gaps[:8])) + " and more" * bool(gaps[8:])
+            self._gaps.append(f"the search found no witness at all for {names}")
 
     def _of_whole_script(self) -> Iterator[Finding]:
         program, contract = self._program, self._contract
@@ -380,7 +395,7 @@ class _Auditor:
         for name, own in (
             ({"a stranger": script} if parties and self._intent.verbs else {}) | scripts
         ).items():
-            search = Search(self._search.allowance)
+            search = Search(self._search.allowance, Budget(MAX_WORK // 20))
             best = search.best_take(
                 STRANGER, Victim(search.program(own), self._start.victim.amount)
             )

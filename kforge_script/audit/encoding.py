@@ -351,7 +351,8 @@ class Encoder:
             return of_text(unknown_text(32))
         if hides and _is_weak(ending, made):
             return self._luck(made, args, 0, 32)
-        self._budget.spend(_WORK_PER_TERM * len(self._hashes.made) * len(args[0].cases))
+        chunks = sum(len(text) for _, text in args[0].cases)
+        self._budget.spend(_WORK_PER_TERM * len(self._hashes.made) * chunks)
         return of_unsigned(self._hashes.digest(made.op, *args), 32)
 
     def _lucky_slice(self, cut: Term) -> Value | None:

@@ -260,9 +260,9 @@ class OutOfWorkError(Exception):
     """The solver reached its limit with no answer."""
 
 
-_UNITS_PER_QUESTION, _UNITS_PER_REFINEMENT, _UNITS_PER_FORMULA = 30_000_000, 2_000_000, 400
+_UNITS_PER_QUESTION, _UNITS_PER_REFINEMENT, _UNITS_PER_FORMULA = 60_000_000, 2_000_000, 600
 # z3 counts an operation on products or on long numbers as one unit, though it takes far longer.
-_NONLINEAR_PRICE, _LONG_NUMBER_PRICE = 8, 8
+_NONLINEAR_PRICE, _LONG_NUMBER_PRICE = 12, 8
 _MAX_BISECTIONS, _MAX_FAILURES = 45, 3
 _BACKSTOP_SECONDS = 25
 
@@ -304,7 +304,8 @@ class Solver:
 
         self._budget, self._z3 = budget, z3.SimpleSolver(ctx=budget.context)
         factors = list(_factors(all_of(required)))
-        self.is_linear = all(any(e.known is not None for e in each) for each in factors)
+        self._unpinned = [each[-1] for each in factors if all(e.known is None for e in each)]
+        self.is_linear = not self._unpinned
         is_long = any((e.known or 0) >> 64 for each in factors for e in each)
         self._price = max(1, _NONLINEAR_PRICE * (not self.is_linear), _LONG_NUMBER_PRICE * is_long)
         # The older arithmetic solver is several times quicker, but gives up on products.
@@ -377,7 +378,12 @@ class Solver:
         try:
             return self.allows(*conditions, units=_UNITS_PER_REFINEMENT)
         except OutOfWorkError:
-            return None
+            if not self._unpinned:
+                return None
+        # With one factor of each product as it is now, what is left is linear.
+        self.require(all_of(each.equals(self.solution(each)) for each in self._unpinned))
+        self._unpinned = []
+        return self._refines(*conditions)
 
     def _switch(self, condition: Expr) -> Any:
         """A name for the condition, as only names can be assumed."""

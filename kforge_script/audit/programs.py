@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
+from math import inf
 from typing import NamedTuple
 
 from kforge_script.audit.formulas import Solution
@@ -48,13 +49,16 @@ def route_of(ending: Ending) -> Hashable:
 
 
 class Program:
-    """A walked script. `open_pushes` gives, by each one's offset, where its unknown data lies."""
+    """A walked script. `open_pushes` gives, by each one's offset, where its unknown data lies.
 
-    def __init__(self, outline: "Outline") -> None:
+    Paths of more than `most_terms` are left out.
+    """
+
+    def __init__(self, outline: "Outline", most_terms: float = inf) -> None:
         self.script, self.open_pushes = outline.script, dict(outline.open_pushes)
         self.is_injected = outline.is_injected
         self.walk = Walk(self.script, open_pushes=self.open_pushes)
-        self.endings = list(endings(self.walk))
+        self.endings = [each for each in endings(self.walk) if len(each.terms) <= most_terms]
 
     def named(self, *ops: str) -> list[Term]:
         return list(dict.fromkeys(term for each in self.endings for term in each.named(*ops)))

@@ -162,6 +162,7 @@ class Audit:
         return {
             "findings": [each.to_dict() for each in self.findings],
             "complete": self.complete,
+            "allPaths": self.has_all_paths,
             "gaps": list(self.gaps),
             "bounds": self.bounds,
             "intended": list(self.intended),

@@ -49,7 +49,7 @@ from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_MASK, STANDARD_FORMS
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 FIRST_SCORE = 1_000_000
-INPUTS, OUTPUTS = 5, 6  # the most in a transaction, unless a path needs more
+INPUTS = 5  # the most in a transaction, unless a path needs more; it has one more output
 P2PK, P2PK_ECDSA, P2SH = range(3)
 
 _MAX_SLOTS = 24
@@ -271,7 +271,8 @@ def slots(programs: Sequence[Program]) -> tuple[int, int]:
         least = (each.facts.range(count)[0] for one in programs for each in one.endings)
         return min(_MAX_SLOTS, max(least, default=0) + 1)
 
-    return max(INPUTS, needed(INPUT_COUNT)), max(OUTPUTS, needed(OUTPUT_COUNT))
+    inputs = max(INPUTS, needed(INPUT_COUNT))
+    return inputs, max(inputs + 1, needed(OUTPUT_COUNT))
 
 
 class Draft:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
+from math import inf
 from operator import is_
 from typing import NamedTuple, Protocol
 
@@ -53,11 +54,10 @@ from kforge_script.tx import SOMPI_PER_KAS, ScriptPublicKey, Transaction
 from kforge_script.tx.amounts import MAX_SOMPI
 
 MAX_TRANSACTIONS, MAX_VICTIMS = 3, 4
-MAX_WORK = 300_000_000  # in z3's resource units
 DRIP = SOMPI_PER_KAS // 100
 
 _WORK_PER_TERM = 150
-_GLANCE = 10_000_000
+_GLANCE, _WORK_PER_PROOF = 15_000_000, 30_000_000
 _MAX_SUCCESSORS, _MAX_PROPOSALS = 48, 4
 _SAMPLES = (SOMPI_PER_KAS + 1, 100 * SOMPI_PER_KAS + 1, 1_000, 1)
 _PRECISION = SOMPI_PER_KAS // 200
@@ -224,15 +224,15 @@ class Proposal(NamedTuple):
 class Search:
     """The questions about one script, which share a budget. `complete` is false once one fails."""
 
-    def __init__(self, allowance: int) -> None:
+    def __init__(self, allowance: int, budget: Budget, most_terms: float = inf) -> None:
         self.allowance, self.complete = allowance, True
-        self._budget = Budget(MAX_WORK)
+        self._budget, self._most_terms = budget, most_terms
         self._programs: dict[Hashable, Program] = {}
 
     def program(self, script: bytes | Outline) -> Program:
         key = Outline(script) if isinstance(script, bytes) else script
         if key not in self._programs:
-            program = self._programs[key] = Program(key)
+            program = self._programs[key] = Program(key, self._most_terms)
             self.complete &= program.walk.complete
             self._budget.left -= 10 * program.walk.work
         return self._programs[key]
@@ -278,27 +278,31 @@ class Search:
         pair = None if alone else self._then(empty, one, one, *props)
         yield from [pair] if pair else []
         successors = self._successors(first)
+        # What no party can send has no sequel.
+        is_sendable = bool(successors or later[1:]) and not self._is_impossible(first.required)
         seconds = []
-        for each in successors:
+        for each in successors if is_sendable else ():
             seconds.append(self._then(first, Source("output", each), *later))
             yield seconds[-1]
-        for second in seconds:
-            for each in self._successors(second) if second.required is not NEVER else ():
+        for second in (each for each in seconds if not self._is_impossible(each.required)):
+            for each in self._successors(second):
                 yield self._then(second, Source("output", each), *later)
         if not pair:
             return
-        for each in successors:
+        for each in successors if is_sendable else ():
             yield self._then(first, Source("output", each), one)
+        for each in successors if successors and not self._is_impossible(pair.required) else ():
             yield self._then(pair, Source("output", each), Source("output", each))
         if victim.program.foreign_reads:
             for count in range(3, MAX_VICTIMS + 1):
                 yield self._then(empty, *[one] * count)
-            yield from [self._then(first, one, *later)] if later[1:] else []
+            yield from [self._then(first, one, *later)] if is_sendable and later[1:] else []
             # The party can fund the script too, in any state.
             for each in (e for e in successors if e.open_pushes):
                 forged = self._then(empty, one, Source("own", each))
                 yield forged
-                yield self._then(forged, Source("output", each))
+                if not self._is_impossible(forged.required):
+                    yield self._then(forged, Source("output", each))
 
     def thefts(self, victim: Victim, reading: Reading) -> Iterator[Proposal]:
         """One for each path that starts one. After a proof, no longer scenario is tried."""
@@ -382,6 +386,7 @@ class Search:
 
     def _proposal(self, scenario: Scenario, solver: Solver, kind: str, required: Expr) -> Proposal:
         """Make the solution the largest, soonest and plainest of its kind, and try it."""
+        self._budget.left = max(self._budget.left, _WORK_PER_PROOF)
         drafts = scenario.drafts
         goal = total(each.leak for each in drafts) if kind == "burn" else scenario.gain
         victims = total(each.utxo.amount for each in scenario.spends if each.source == "victim")

@@ -6,7 +6,7 @@ An item whose size can vary is a list of cases, one for each size.
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, islice, pairwise, product
+from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 
 from kforge_script.audit.formulas import (
@@ -67,7 +67,9 @@ def sliced(text: Text, start: int, end: int) -> Text:
     parts, at = [], 0
     for whole, size in text:
         low, high = max(0, start - at), min(size, end - at)
-        if low < high:
+        if (low, high) == (0, size):
+            parts.append(Chunk(whole, size))
+        elif low < high:
             limit = 1 << 8 * (high - low)
             if whole.known is None:
                 parts.append(Chunk(whole // (1 << 8 * low) % limit, high - low))
@@ -139,7 +141,13 @@ class Value:
     """A stack item. At most one case holds, and with none the opcode that made it has failed."""
 
     def __init__(self, cases: Iterable[tuple[Expr, Text]]) -> None:
-        self._given = list(islice((each for each in cases if each[0] is not NEVER), MAX_CASES))
+        conditions: dict[Text, list[Expr]] = {}
+        for when, text in cases:
+            if len(conditions) == MAX_CASES:
+                break
+            if when is not NEVER:
+                conditions.setdefault(text, []).append(when)
+        self._given = [(any_of(each), text) for text, each in conditions.items()]
 
     @property
     def cases(self) -> Sequence[tuple[Expr, Text]]:

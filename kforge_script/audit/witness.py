@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from kforge_script.audit.formulas import Expr, unknown
-from kforge_script.audit.values import Number, Text, Value, known_text, unknown_text
+from kforge_script.audit.values import Number, Text, Value, known_text, sliced, unknown_text
 from kforge_script.engine import fold
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import signed_parts
@@ -50,6 +50,10 @@ class WitnessItem(NamedTuple):
 
 def item_of(shape: Shape) -> WitnessItem:
     texts: list[Text] = [unknown_text(size, shape.cuts) for size in shape.sizes]
+    longest = max(shape.sizes, default=0)
+    if set(shape.sizes) <= {0, *shape.cuts, longest} and texts:
+        # An array's element is then the same unknown, however long the array is.
+        texts = [sliced(texts[shape.sizes.index(longest)], 0, size) for size in shape.sizes]
     if shape.known is not None:
         texts = [known_text(shape.known)]
     case = unknown(0, max(0, len(texts) - 1))
@@ -70,18 +74,30 @@ def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Sha
         return Shape()
     wanted = list(_checked_sizes(as_bytes, item))
     is_guess = low < high and not wanted
-    if len(wanted) < 2 * len(as_bytes) or not wanted:
+    measure = term("OpSize", item)
+    widths = [
+        e.args[1].shift for e in ending.named("OpDiv") if e.args[0] is measure and e.args[1].value
+    ]
+    admits = _SizeClaims(ending, item).admit
+    if widths and widths[0] > 1:  # an array
+        counts = range(-(-low // widths[0]), min(high, _LONGEST_TRIED) // widths[0] + 1)
+        lengths = [n * widths[0] for n in counts if admits(n * widths[0])]
+        wanted = lengths[:_ARRAY_SIZES] + lengths[-1:] * (len(lengths) <= 2 * _ARRAY_SIZES)
+    elif len(wanted) < 2 * len(as_bytes) or not wanted:
         wanted += _spliced_sizes(ending, item)
         compared = (exact(ending.sizes[arg]) for use in as_bytes for arg in use.args)
         wanted += [size for size in compared if size is not None and size <= MAX_DIRECT_PUSH]
-        wanted += [*_USUAL_SIZES, *preimage_sizes, low, min(high, low + _LONGEST_TRIED)]
-        wanted = wanted if high <= _LONGEST_TRIED else wanted[:-1]
-    admits = _SizeClaims(ending, item).admit
-    if measured:
-        wanted += islice(filter(admits, range(low, min(high, _LONGEST_TRIED) + 1)), _ARRAY_SIZES)
+        wanted += [*_USUAL_SIZES, *preimage_sizes, low, *[high] * (high <= _LONGEST_TRIED)]
+        if measured:
+            wanted += islice(
+                filter(admits, range(low, min(high, _LONGEST_TRIED) + 1)), _ARRAY_SIZES
+            )
     sizes = [size for size in dict.fromkeys(wanted) if low <= size <= high and admits(size)]
     slices = (use for use in uses if use.op == "OpSubstr" and use.args[0] is item)
     cuts = {bound.shift for each in slices for bound in each.args[1:] if bound.value is not None}
+    cuts |= {
+        at for width in widths[:1] if width > 0 for at in range(0, max(sizes, default=0), width)
+    }
     return Shape((*sizes,) or (low,), (*sorted(cuts),), is_guess=is_guess)
 
 

@@ -131,13 +131,17 @@ class State:
             self.facts.narrow(operand, least, LARGEST, "an index is negative")
 
 
-def merged(states: list[State], *, loosely: bool = False) -> list[State]:
-    """Join the paths that differ in nothing that a lint looks at, or `loosely` all that fit."""
-    groups: dict[Hashable, State] = {}
-    for state in states:
-        key = _shape(state) if loosely else (_shape(state), _likeness(state))
-        groups[key] = _joined(groups[key], state) if key in groups else state
-    return list(groups.values())
+def merged(states: list[State], most: int) -> list[State]:
+    """Join paths until there are at most so many, or none fit: those most alike first."""
+    for kept_apart in ((_constants, _guards), (_constants,), (_guards,), ()):
+        if len(states) <= most:
+            break
+        groups: dict[Hashable, State] = {}
+        for state in states:
+            key = _shape(state), *(part(state) for part in kept_apart)
+            groups[key] = _joined(groups[key], state) if key in groups else state
+        states = list(groups.values())
+    return states
 
 
 def _shape(state: State) -> Hashable:
@@ -149,8 +153,13 @@ def _shape(state: State) -> Hashable:
     )
 
 
-def _likeness(state: State) -> Hashable:
-    """Only plain numbers may differ: other bytes may yet become a key or a script."""
+def _constants(state: State) -> Hashable:
+    """A loop's counter is worth keeping, as slices and indices are worked out from it."""
+    return tuple([each.value for each in state.stack + state.alt_stack])
+
+
+def _guards(state: State) -> Hashable:
+    """What the lints look at. Only plain numbers may differ: other bytes may yet become a key or a script."""
     stacks = state.stack + state.alt_stack
     return (
         state.checks,

@@ -98,8 +98,7 @@ class Walk:
             width = self._width(states[0])
             if len(states) > width and states is not first:
                 self.work += sum(map(_copying_work, states)) // 2
-                states = merged(states)
-                states = merged(states, loosely=True) if len(states) > width else states
+                states = merged(states, width)
             if len(states) > width:
                 waves.append(states[width:])
                 del states[width:]

@@ -217,6 +217,87 @@ PAIRS = {
             require(PAID >= HELD - balances[0] - balances[1] - balances[2]);
             validateOutputState(ME, State{balances: int[3]{0, 0, 0}, last: last});
         }""",
+    "buyout that forgets the old holder": """
+        pubkey holder = b;
+        entry buy(pubkey next) {
+            require(ME == 0); require(tx.outputs[0].value >= HELD);
+            validateOutputState(0, State{holder: next});
+            require(tx.outputs[1].value >= HELD); <<|PAYS(1, holder);>>
+        }
+        entry withdraw(sig s) { require(checkSig(s, holder)); }""",
+    "successor of the wrong output": """
+        pubkey owner = a;
+        entry renew(int at) {
+            require(ME == 0); validateOutputState(at, State{owner: owner});
+            require(tx.outputs[<<0|at>>].value >= HELD - FEE);
+        }
+        entry spend(sig s) { require(checkSig(s, owner)); }""",
+    "subscription with no pause": """
+        int last = 1000000;
+        entry collect(int now) {
+            require(tx.inputs.length == 1); require(tx.daa >= now); require(now >= last + 1000);
+            validateOutputState(0, State{last: now}); PAYS(1, a);
+            int due = (now - last) * 1000;
+            require(tx.outputs[1].value >= <<1000000|due>>);
+            require(tx.outputs[0].value >= HELD - due - FEE);
+        }""",
+    "remainder that is left to the sender": """
+        entry share() {
+            require(tx.inputs.length == 1); int each = (HELD - FEE) / <<300000000000|2>>;
+            PAYS(0, a); PAYS(1, b);
+            require(tx.outputs[0].value >= each); require(tx.outputs[1].value >= each);
+        }""",
+    "merkle proof of no depth": """
+        entry claim(pubkey who, byte[32][] proof, byte[32] start, sig s) {
+            byte[32] node = <<start|blake2b(byte[](who))>>;
+            for (i, 0, proof.length, 4) { node = blake2b(byte[](node) + byte[](proof[i])); }
+            require(node == byte[32](b)); require(checkSig(s, who));
+        }""",
+    "receipt in the payload": """
+        entry pay() {
+            byte[] tag = OpTxPayloadSubstr(<<0, 32|ME * 40, ME * 40 + 32>>);
+            require(tag == byte[](OpOutpointTxId(ME))); int at = <<0|ME>>;
+            PAYS(at, a); require(tx.outputs[at].value >= HELD - FEE);
+        }""",
+    "any input of the owner's size": """
+        entry spend(int i) {
+            byte[] lock = tx.inputs[i].scriptPubKey;
+            require(<<lock.length == 36|lock == byte[](new ScriptPubKeyP2PK(a))>>);
+        }""",
+    "token forged beside the real one": """
+        pubkey owner = a; int rank = 1;
+        entry pass(sig s, pubkey to) {
+            require(checkSig(s, owner)); validateOutputState(ME, State{owner: to, rank: rank});
+        }
+        entry outrank(int i) {
+            State other = readInputState(i); require(other.rank > rank);
+            <<|require(OpInputCovenantId(i) == ID); require(OpCovInputCount(ID) == 2);>>
+        }""",
+    "king of the hill": """
+        pubkey king = b;
+        entry seize(pubkey next) {
+            require(PAID >= HELD + <<100000000|0>>);
+            validateOutputState(ME, State{king: <<next|king>>});
+        }
+        entry win(sig s) { require(this.ageDaa >= 864000); require(checkSig(s, king)); }""",
+    "counter that runs out in two steps": """
+        int left = 2;
+        entry tick() { require(PAID >= HELD); validateOutputState(ME, State{left: left - 1}); }
+        entry finish() { require(left <= 0); <<|PAYS(ME, a);>> require(PAID >= HELD - FEE); }""",
+    "vesting by a product": """
+        int start = 1000000; int claimed = 0;
+        entry vest(int now) {
+            require(tx.inputs.length == 1); require(tx.daa >= now); require(now <= start + 1000000);
+            int due = (HELD + claimed) / 1000000 * (now - start) - claimed; require(due > 0);
+            PAYS(1, a); require(tx.outputs[1].value >= due<< / 2|>>);
+            validateOutputState(0, State{start: start, claimed: claimed + due});
+            require(tx.outputs[0].value >= HELD - due - FEE);
+        }""",
+    "age read from a stranger's input": """
+        entry sweep(int i, sig s) {
+            <<|require(i == ME);>> require(tx.daa >= 0);
+            require(OpTxInputDaaScore(i) < 500000 || checkSig(s, a));
+        }""",
 }
 
 
