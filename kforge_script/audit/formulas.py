@@ -90,9 +90,11 @@ class Expr:
         that = integer(other)
         if self.parts[0] is that.parts[0]:
             return truth(self.parts[1] == that.parts[1])
-        if self.op == "ite" and None not in (that.known, self.args[1].known, self.args[2].known):
+        if self.op == "ite" and that.known is not None:
+            # A flag, a key or a hash is one of a few constants, and often none is this one.
             condition, first, second = self.args
-            return (condition & first.equals(that)) | (~condition & second.equals(that))
+            if that.low >> 64 or None not in (first.known, second.known):
+                return (condition & first.equals(that)) | (~condition & second.equals(that))
         return _made("=", (self, that), 0, self.low <= that.high and that.low <= self.high, True)
 
     def between(self, low: "Expr | int", high: "Expr | int") -> "Expr":

@@ -240,7 +240,10 @@ class Search:
     def _then(self, before: Scenario, *sources: Source, amount: Expr | None = None) -> Scenario:
         terms = sum(len(each.terms) for source in sources for each in source.program.endings)
         self._budget.spend(terms * _WORK_PER_TERM)
-        return before.then(sources, self._budget, amount)
+        try:
+            return before.then(sources, self._budget, amount)
+        except RecursionError:  # hundreds of merges or hashes, one within another
+            raise OutOfWorkError from None
 
     def _successors(self, scenario: Scenario) -> list[Program]:
         """The scripts that the last transaction's spends may pay to."""

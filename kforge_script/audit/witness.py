@@ -85,6 +85,10 @@ def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Sha
         wanted = lengths[:_ARRAY_SIZES] + lengths[-1:] * (len(lengths) <= 2 * _ARRAY_SIZES)
     elif len(wanted) < 2 * len(as_bytes) or not wanted:
         wanted += _spliced_sizes(ending, item)
+        parts = [e for e in as_bytes if e.op == "OpSubstr" and e.args[1].value is None]
+        checks = ending.named(*sorted(SIGNATURE_CHECKS))
+        cut = [exact(e.size) or next(_checked_sizes(checks, e), 0) for e in parts]
+        wanted += [width * count for width in cut if width for count in (1, 2)]
         compared = (exact(ending.sizes[arg]) for use in as_bytes for arg in use.args)
         wanted += [size for size in compared if size is not None and size <= MAX_DIRECT_PUSH]
         wanted += [*_USUAL_SIZES, *preimage_sizes, low, *[high] * (high <= _LONGEST_TRIED)]

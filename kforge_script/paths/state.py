@@ -159,7 +159,7 @@ def _constants(state: State) -> Hashable:
 
 
 def _guards(state: State) -> Hashable:
-    """What the lints look at. Only plain numbers may differ: other bytes may yet become a key or a script."""
+    """What the lints look at. Plain numbers may differ, but bytes may yet become a key."""
     stacks = state.stack + state.alt_stack
     return (
         state.checks,
