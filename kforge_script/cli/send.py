@@ -1,18 +1,17 @@
-"""`kforge send`: check each transaction against a node's coins and clock, then broadcast it."""
+"""`kforge send`: check each transaction against a node's UTXOs and clock, then broadcast it."""
 
 from kforge_script.chain import Node, broadcast
 from kforge_script.chain.node import held_coins, with_held_coins
-from kforge_script.cli.options import ArmMainnet, File, Json
+from kforge_script.cli.options import ArmMainnet, Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import Source, Utxos
-from kforge_script.contract import rejection
+from kforge_script.contract import Catalog, rejection
 from kforge_script.dice.by_hand import require_deep_reveal
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.frontends import catalog_of, source_of
 from kforge_script.rules import check
 from kforge_script.script import pushed_items
-from kforge_script.template import recognise
 from kforge_script.tx import Coin, Input, Transaction, format_kas, kas, require_armed
 from kforge_script.tx.amounts import typed_kas
 
@@ -26,6 +25,8 @@ def send(
     *,
     node: list[str],
     utxos: Utxos = None,
+    template: Templates = None,
+    artifact: Artifacts = None,
     max_fee: str | None = None,
     depth: int = CONFIRMATION_DEPTH,
     arm_mainnet: ArmMainnet = False,
@@ -39,6 +40,7 @@ def send(
         max_fee: The highest fee to allow, in KAS. By default 1, or twice the minimum if more.
         depth: How far a player's reveal must be confirmed before a dice settlement is sent.
     """
+    catalog = catalog_of(template or (), artifact or ())
     with Source(file, utxos) as source:
         entries = source.all()
     with Node(node) as chain:
@@ -47,7 +49,7 @@ def send(
             held = held_coins(chain, entry.transaction)
             tx = with_held_coins(entry.transaction, held)
             settles = [each for each in tx.inputs if _shows_house_seed(each)]
-            _vet(chain, tx, typed_kas(max_fee) if max_fee else None)
+            _vet(chain, tx, typed_kas(max_fee) if max_fee else None, catalog)
             for each in settles:
                 _require_deep(chain, held.get(each.outpoint), depth)
             new = broadcast(chain, tx)
@@ -59,27 +61,27 @@ def send(
                 say("Next: anyone can check the bet with kforge dice verify.")
 
 
-def _vet(chain: Node, tx: Transaction, max_fee: int | None) -> None:
+def _vet(chain: Node, tx: Transaction, max_fee: int | None, catalog: Catalog) -> None:
     """What stays undecided, such as a commitment, is left to the node. The fee never is."""
     if tx.incomplete:
         raise UndecidedError("fields of the transaction are missing, so it cannot be sent")
     report = check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
     if report.faults:
-        raise rejection(tx, report.faults, catalog_of())
+        raise rejection(tx, report.faults, catalog)
     if tx.fee is None:
-        raise UndecidedError("the fee is unknown, as a coin was not found; give it with --utxos")
+        raise UndecidedError("the fee is unknown, as a UTXO was not found; give it with --utxos")
     if tx.fee > (max(_USUAL_MAX_FEE, 2 * report.minimum_fee) if max_fee is None else max_fee):
         raise RefusedError(f"the fee is {format_kas(tx.fee)}; allow that with --max-fee")
 
 
 def _shows_house_seed(spend: Input) -> bool:
     items = pushed_items(spend.signature_script) or []
-    game = recognise(items[-1], [source_of("dice_game")]) if len(items) > 1 else None
+    game = source_of("dice_game").recognise(items[-1]) if len(items) > 1 else None
     return bool(game and game.values["revealed"])
 
 
 def _require_deep(chain: Node, coin: Coin | None, depth: int) -> None:
-    """`coin` is the game's coin as the node holds it, whatever the file says."""
+    """`coin` is the game's UTXO as the node holds it, whatever the file says."""
     if coin is None:
-        raise RefusedError("the node does not hold this game's coin: it is settled, or not mined")
+        raise RefusedError("the node does not hold this game's UTXO: it is settled, or not mined")
     require_deep_reveal(chain.daa_score() - (coin.daa_score or 0), depth)

@@ -33,7 +33,7 @@ Page = Annotated[
     str | None, Parameter(allow_leading_hyphen=True, help="Write a page to step through.")
 ]
 
-_STATUSES = {"passes": 0, "fails": 1, "ends": 1, "undecided": 3}
+_STATUSES = {"passes": 0, "fails": 1, "ends": 1, "unsigned": 1, "undecided": 3}
 
 
 def trace(
@@ -90,7 +90,8 @@ def traced(
 
 
 def _first_failing(tx: Transaction, oracle: Oracle) -> int | None:
-    return next((n for n, each in enumerate(run_scripts(tx, oracle)[0]) if each.error), None)
+    reports, _ = run_scripts(tx, oracle._replace(placeholders_pass=True))
+    return next((n for n, each in enumerate(reports) if each.error), None)
 
 
 def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracle) -> Transaction:

@@ -22,6 +22,7 @@ from kforge_script.rules.scripts import witness_is_missing
 from kforge_script.script import is_true
 from kforge_script.spans import one_line
 from kforge_script.tx import Transaction
+from kforge_script.tx.signatures import awaited
 
 Outcome = Literal["passes", "fails", "undecided", "ends", "unsigned"]
 
@@ -48,10 +49,11 @@ class RecordedRun:
         oracle: Oracle = NO_ANSWERS,
         limit: int | None = None,
     ) -> Self:
-        """`anatomy` is what `dissect_input` gives."""
+        """`anatomy` is what `dissect_input` gives. A draft runs as it will once it is signed."""
         if tx.inputs[index].coin is None:
             raise UndecidedError(f"input {index} cannot run without the UTXO that it spends")
         recorder = Recorder(_source_maps(anatomy))
+        oracle = oracle._replace(placeholders_pass=True)
         run = run_input(tx, index, hook=recorder, oracle=oracle, limit=limit)
         recorder.finish(run)
         return cls(run, Steps(recorder), anatomy, tx, index)
@@ -122,7 +124,9 @@ class RecordedRun:
 def outcome_of(run: Run, tx: Transaction, index: int) -> Outcome:
     if run.error:
         return "undecided" if witness_is_missing(tx, index, run.error) else "fails"
-    return "undecided" if run.assumptions else "passes"
+    if run.assumptions:
+        return "undecided"
+    return "unsigned" if awaited(tx.inputs[index].signature_script) else "passes"
 
 
 def _source_maps(anatomy: Anatomy) -> dict[str, SourceMap]:

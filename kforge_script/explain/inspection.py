@@ -54,7 +54,7 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
 from kforge_script.tx.parts import FINAL_SEQUENCE
-from kforge_script.tx.signatures import awaited, with_placeholders
+from kforge_script.tx.signatures import with_placeholders
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
 
@@ -196,9 +196,7 @@ def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputVie
         anatomy = dissect_input(tx, index, catalog)
         if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
             anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
-        outcome = outcome_of(run, tx, index) if run else None
-        if outcome == "passes" and awaited(draft.inputs[index].signature_script):
-            outcome = "unsigned"
+        outcome = outcome_of(run, draft, index) if run else None
         explained = outcome == "fails" and anatomy.contract
         trace = Trace.of_input(tx, index, anatomy, oracle) if explained else None
         yield InputView(anatomy, run, trace, request, outcome)

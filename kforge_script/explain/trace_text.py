@@ -75,6 +75,8 @@ def remarks(trace: RecordedRun) -> Iterator[str]:
     yield from verdict_sentences(trace.run, trace.outcome)
     if trace.outcome == "ends":
         yield "a spend must end with exactly one item, which is true"
+    if trace.outcome == "unsigned":
+        yield "this is a draft, shown as it will run once it is signed"
 
 
 def reason_lines(trace: RecordedRun, width: int) -> Iterator[Line]:

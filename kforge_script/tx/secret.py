@@ -29,7 +29,7 @@ class Secret:
 
 def refuse_secret(text: str, name: str) -> None:
     """Stop a key from being read as a script, which would be printed."""
-    if key_in(text) and (name.endswith(".key") or "0x" not in text.lower()):
+    if name.endswith(".key") or (key_in(text) and "0x" not in text.lower()):
         raise InputError(
             f"{name} looks like a key, so it is not shown; if it is a script of 32 bytes, "
             "put 0x in front of it, and do not keep it in a file whose name ends in .key"

@@ -134,7 +134,7 @@ def _figures(facts: list[Value]) -> list[list[str]]:
 def _input_outcomes(tx: Transaction | None, oracle: Oracle) -> list[str]:
     if tx is None or len(tx.inputs) == 1:
         return []
-    reports = enumerate(run_scripts(tx, oracle)[0])
+    reports = enumerate(run_scripts(tx, oracle._replace(placeholders_pass=True))[0])
     return [outcome_of(each.run, tx, index) if each.run else "undecided" for index, each in reports]
 
 
