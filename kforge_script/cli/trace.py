@@ -12,8 +12,7 @@ from kforge_script.contract import Catalog
 from kforge_script.engine import Oracle
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.explain.trace_text import trace_lines
-from kforge_script.explain.traces import TOP_ITEMS, Trace, trace_input
-from kforge_script.explain.usage import named_bytes
+from kforge_script.explain.traces import TOP_ITEMS, Trace, named_bytes, trace_input
 from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Transaction

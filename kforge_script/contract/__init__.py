@@ -2,7 +2,6 @@
 
 from kforge_script.contract.anatomy import Anatomy, Part, dissect_input
 from kforge_script.contract.catalog import Catalog, recognise
-from kforge_script.contract.errors import TemplateError
 from kforge_script.contract.failure import Failure
 from kforge_script.contract.model import (
     Branch,
@@ -14,6 +13,7 @@ from kforge_script.contract.model import (
     Site,
     Source,
     SourceMap,
+    TemplateError,
 )
 from kforge_script.contract.recording import RecordedRun, explained, rejection
 from kforge_script.contract.steps import Item, Step

@@ -8,7 +8,6 @@ from kforge_script.contract.catalog import Catalog
 from kforge_script.contract.model import Contract, Field
 from kforge_script.contract.values import SIGNATURE_TYPES, hash_type_of
 from kforge_script.engine.machine import MAX_STACK_ITEMS
-from kforge_script.errors import InputError
 from kforge_script.script import Instruction, push
 from kforge_script.script.listing import Listing
 from kforge_script.spans import one_line
@@ -113,9 +112,7 @@ def dissect_bytes(data: bytes, catalog: Catalog) -> Anatomy:
 
 
 def dissect_input(tx: Transaction, index: int, catalog: Catalog) -> Anatomy:
-    if not 0 <= index < len(tx.inputs):
-        raise InputError(f"there is no input {index}: the transaction has {len(tx.inputs)}")
-    spend = tx.inputs[index]
+    spend = tx.input(index)
     lock = spend.coin.script if spend.coin else None
     pushes, rest = _split(Listing(spend.signature_script))
     last = pushes[-1].item if pushes and not rest else None

@@ -11,6 +11,8 @@ from kforge_script.engine.taint import Guess
 from kforge_script.script import CODES, is_true
 from kforge_script.tx import Transaction
 
+_ENTERS_ON = {CODES["OpIf"]: True, CODES["OpNotIf"]: False}
+
 
 class Match(NamedTuple):
     """The branches that suit a witness best, and the field of each item where they agree on it."""
@@ -25,22 +27,23 @@ class Match(NamedTuple):
 
 
 class Turns(dict[int, bool]):
-    """A hook that notes, by offset, whether each OpIf with a route is entered for certain."""
+    """A hook that notes, by offset, whether each OpIf of a script is entered for certain."""
 
-    def __init__(self, contract: Contract) -> None:
-        self._contract = contract
+    def __init__(self, script: bytes) -> None:
+        self._script = script
 
     def __call__(self, machine: Machine, offset: int) -> None:
-        if machine.skipping or machine.path_uncertain or not self._contract.site(offset).route:
+        enters_on = _ENTERS_ON.get(machine.script[offset])
+        if enters_on is None or machine.skipping or machine.path_uncertain:
             return
-        script, top = machine.script, machine.stack[-1:]
-        if script == self._contract.script and top and not isinstance(top[0], Guess):
-            self[offset] = is_true(top[0]) == (script[offset] == CODES["OpIf"])
+        top = machine.stack[-1:]
+        if machine.script == self._script and top and not isinstance(top[0], Guess):
+            self[offset] = is_true(top[0]) == enters_on
 
 
 def branch_taken(contract: Contract, items: Sequence[bytes], tx: Transaction, index: int) -> Match:
     """The witness decides first, so that a spend which fails early still shows what it meant."""
-    turns = Turns(contract)
+    turns = Turns(contract.script)
     if not any(site.route for site in contract.source_map.values()):
         return match_branch(contract, items, turns)
     foresee(contract.script, items, turns)

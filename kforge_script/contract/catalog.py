@@ -79,6 +79,5 @@ def _multisig(script: bytes) -> Contract | None:
     if push_number(needed) + b"".join(map(push, keys)) + push_number(len(keys)) != script[:-1]:
         return None
     values = {f"key_{n}": (_KEY, key) for n, key in enumerate(keys, 1)}
-    return Standard(
-        name, script, {"required": (TYPES["number"], needed), **values}, needed
-    ).contract
+    required = {"required": (TYPES["number"], needed)}
+    return Standard(name, script, required | values, needed).contract

@@ -122,10 +122,10 @@ def diagnose(run: Run, steps: Steps, tx: Transaction | None, index: int) -> Fail
         blame = _blame_lock(last, tx, index)
     elif "..." in last.opcode.takes:
         blame = _Blame([], ())
+    elif run.error == "VerifyError":
+        blame = _compared([], name, operands)
     else:
-        blame = (
-            _compared([], name, operands) if run.error == "VerifyError" else _Blame([], operands)
-        )
+        blame = _Blame([], operands)
     cause = [n for n in suspects if steps.site(n).requirement][:1] or suspects[:1]
     site = steps.site(cause[0]) if cause else NOWHERE
     return failure._replace(

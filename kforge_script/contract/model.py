@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from kforge_script.contract.types import Type
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, without_keys
 from kforge_script.script import Opcode, pushed_items
 from kforge_script.tx import Address, network_named
 
@@ -276,3 +276,19 @@ class Compiled(Protocol):
 
     @property
     def network(self) -> str: ...
+
+
+def _printable(line: str) -> str:
+    """One mark for each control or invisible character, so that the caret points at it."""
+    return "".join(each if each.isprintable() else "\ufffd" for each in line)
+
+
+class TemplateError(InputError):
+    def __init__(self, place: Place, reason: str) -> None:
+        column = len(without_keys(place.text[: place.column - 1]))
+        start = max(0, column - 79)
+        excerpt, caret = without_keys(place.text)[start : start + 160], " " * (column - start) + "^"
+        lines = (f"{place}:{place.column}: {reason}", f"    {excerpt}", f"    {caret}")
+        super().__init__("\n".join(map(_printable, lines)))
+        self.place = place
+        self.reason = reason

@@ -9,16 +9,21 @@ from kforge_script.contract.values import brief, glance
 from kforge_script.engine import Machine, Run
 from kforge_script.engine.run import OUTPUT_SCRIPT
 from kforge_script.engine.taint import Guess
-from kforge_script.script import CODES, OPCODES, Instruction, Opcode, ScriptError, decode_number
-from kforge_script.script.instructions import CONSTANTS, LAST_DATA_PUSH, read_push
+from kforge_script.script import (
+    CODES,
+    OPCODES,
+    Opcode,
+    ScriptError,
+    decode_number,
+    instructions,
+)
 from kforge_script.script.numbers import FALSE, MAX_NUMBER_SIZE, TRUE
 from kforge_script.spans import one_line
 from kforge_script.tx import ScriptPublicKey
 
-_PICK, _ROLL, _ELSE, _END_IF = (CODES[f"Op{name}"] for name in ("Pick", "Roll", "Else", "EndIf"))
-_TO_ALT, _FROM_ALT, _IF_DUP = (
-    CODES[f"Op{name}"] for name in ("ToAltStack", "FromAltStack", "IfDup")
-)
+_PICK, _ROLL, _IF_DUP = CODES["OpPick"], CODES["OpRoll"], CODES["OpIfDup"]
+_TO_ALT, _FROM_ALT = CODES["OpToAltStack"], CODES["OpFromAltStack"]
+_ELSE, _END_IF = CODES["OpElse"], CODES["OpEndIf"]
 
 _MOVERS = frozenset(opcode.code for opcode in OPCODES if opcode.family == "stack")
 _LONGEST_NESTED = 20
@@ -118,8 +123,7 @@ class Recorder:
             self._close_stage(machine)
 
     def _compares_script_hash(self) -> bool:
-        hashed = ScriptPublicKey(self._script).kind == "script-hash"
-        return self._stage == OUTPUT_SCRIPT and hashed
+        return self._stage == OUTPUT_SCRIPT and ScriptPublicKey(self._script).kind == "script-hash"
 
     def _close_stage(self, machine: Machine) -> None:
         if self._running is None:
@@ -284,7 +288,7 @@ class Steps(Sequence[Step]):
                     move.stage,
                     move.offset,
                     OPCODES[script[move.offset]],
-                    _spelled(script, move.offset),
+                    _text_at(script, move.offset),
                     move.units,
                     tuple(stack),
                     tuple(alt_stack),
@@ -304,12 +308,8 @@ class Steps(Sequence[Step]):
         return f"Steps({len(self):,})"
 
 
-def _spelled(script: bytes, offset: int) -> str:
-    opcode = OPCODES[script[offset]]
-    if opcode.code > LAST_DATA_PUSH or opcode.code in CONSTANTS:
-        return opcode.name
+def _text_at(script: bytes, offset: int) -> str:
     try:
-        item, end = read_push(script, offset)
+        return brief(next(instructions(script, offset)))
     except ScriptError:
-        return opcode.name
-    return brief(Instruction(offset, end, opcode, item))
+        return OPCODES[script[offset]].name

@@ -62,12 +62,6 @@ def output_contracts(tx: Transaction, catalog: Catalog) -> dict[int, Contract]:
     return found
 
 
-def successors_built(tx: Transaction, index: int, spent: Contract) -> list[Contract]:
-    """The other forms of itself that an input builds, up to the first that the outputs lack."""
-    found = map(spent.source.recognise, scripts_shown(tx, [index]).values())
-    return [each for each in found if each and each.script != spent.script]
-
-
 def wrong_successor(tx: Transaction, index: int, spent: Contract, compared: Sequence[bytes]) -> str:
     """In words, how two output scripts that had to be equal differ. Others give no text."""
     locks = list(map(ScriptPublicKey.from_prefixed, compared))

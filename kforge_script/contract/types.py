@@ -15,7 +15,7 @@ from kforge_script.script.numbers import decode_number, encode_fixed
 from kforge_script.tx import Address, ScriptPublicKey
 from kforge_script.tx.amounts import MAX_SOMPI, typed_kas
 from kforge_script.tx.curve import is_ecdsa_key, is_schnorr_key
-from kforge_script.tx.parts import SEQUENCE_MASK
+from kforge_script.tx.parts import KIND_NAMES, SEQUENCE_MASK
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 _LARGEST = 2**63 - 1
@@ -146,7 +146,7 @@ def _address(name: str, size: int | None) -> Type:
         if not isinstance(script, ScriptPublicKey) or script.kind is None:
             raise InputError(f"must be an Address or a standard script, not {_kind(value)}")
         if size and script.kind != "pubkey":
-            raise InputError(f"must be the address of a Schnorr key, not a {script.kind} address")
+            raise InputError(f"must be a Schnorr key's address, not {KIND_NAMES[script.kind]}")
         return script
 
     codec = ExprAdapter(

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from kforge_script.script import Instruction, decode_number, encode_number, push
+from kforge_script.script import Instruction, as_assembly, decode_number, encode_number
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.spans import one_line
 from kforge_script.tx import Address, HashType, ScriptPublicKey, format_kas
-from kforge_script.tx.curve import SIGNATURE_SIZE
-from kforge_script.tx.sighash import HASH_TYPES
+from kforge_script.tx.parts import KIND_NAMES
+from kforge_script.tx.signatures import looks_signed
 
 SIGNATURE_TYPES = ("signature", "sig")
 
@@ -32,8 +32,7 @@ class Value(NamedTuple):
 
 def hash_type_of(item: bytes) -> HashType | None:
     """The hash type of an item that has a signature's shape."""
-    shaped = len(item) == SIGNATURE_SIZE + 1 and item[-1] in HASH_TYPES
-    return HashType(item[-1]) if shaped else None
+    return HashType(item[-1]) if looks_signed(item) else None
 
 
 def as_ascii(item: bytes) -> str | None:
@@ -57,14 +56,13 @@ def glance(item: bytes) -> str:
 
 
 def brief(instruction: Instruction) -> str:
-    """One instruction in a few characters. A push names its opcode if that is not the shortest."""
-    offset, end, opcode, item = instruction
-    if item is None or end - offset == 1:
-        return opcode.name
-    data = (
-        f"0x{item.hex()}" if len(item) <= MAX_NUMBER_SIZE and not as_ascii(item) else glance(item)
-    )
-    return data if len(push(item)) == end - offset else f"{opcode.name} {data}"
+    """One instruction in a few characters."""
+    return as_assembly(instruction, _pushed)
+
+
+def _pushed(item: bytes) -> str:
+    is_number = len(item) <= MAX_NUMBER_SIZE and not as_ascii(item)
+    return f"0x{item.hex()}" if is_number else glance(item)
 
 
 def reading(item: bytes) -> str:
@@ -76,7 +74,7 @@ def reading(item: bytes) -> str:
     if hash_type := hash_type_of(item):
         return f"signature, {hash_type.name}"
     kind = ScriptPublicKey.from_prefixed(item).kind
-    return f"{kind} script" if kind else ""
+    return f"{KIND_NAMES[kind]} script" if kind else ""
 
 
 def in_full(item: bytes, *, sized: bool = True) -> str:
@@ -130,4 +128,6 @@ def _unit(number: int, type_name: str) -> str:
 def _lock(lock: ScriptPublicKey, network: str | None) -> str:
     if lock.kind is None:
         return f"version {lock.version} script {lock.script.hex()}"
-    return str(Address.of(lock, network)) if network else f"{lock.kind} {lock.payload.hex()}"
+    if network:
+        return str(Address.of(lock, network))
+    return f"{KIND_NAMES[lock.kind]} {lock.payload.hex()}"

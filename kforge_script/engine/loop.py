@@ -1,5 +1,7 @@
 """The interpreter's one loop."""
 
+from collections.abc import Callable, Container
+
 from kforge_script.engine import ops  # noqa: F401 - importing registers the handlers
 from kforge_script.engine.machine import (
     HANDLERS,
@@ -46,9 +48,8 @@ def _refusing(opcode: Opcode, name: ErrorCode, reason: str) -> Handler:
 
 
 def _handler(opcode: Opcode) -> Handler:
-    return HANDLERS.get(opcode.code) or _refusing(
-        opcode, *_REFUSALS.get(opcode.family, _REFUSALS["invalid"])
-    )
+    refusal = _REFUSALS.get(opcode.family, _REFUSALS["invalid"])
+    return HANDLERS.get(opcode.code) or _refusing(opcode, *refusal)
 
 
 def _always_fails(opcode: Opcode) -> bool:
@@ -71,18 +72,15 @@ def _guessing(opcode: Opcode) -> Handler:
 
 
 IN_TRANSACTION = [_handler(opcode) for opcode in OPCODES]
-STANDALONE = [
-    _refusing(opcode, *_NO_TRANSACTION)
-    if opcode.family in ("lock", "introspection", "covenant")
-    else handler
-    for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
-]
-ANY_TRANSACTION = [
-    _guessing(opcode)
-    if opcode.family in ("lock", "introspection", "covenant", "signature", "oracle")
-    else handler
-    for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
-]
+
+
+def _mode(families: Container[str], stand_in: Callable[[Opcode], Handler]) -> list[Handler]:
+    return [stand_in(op) if op.family in families else IN_TRANSACTION[op.code] for op in OPCODES]
+
+
+_READING = ("lock", "introspection", "covenant")
+STANDALONE = _mode(_READING, lambda opcode: _refusing(opcode, *_NO_TRANSACTION))
+ANY_TRANSACTION = _mode((*_READING, "signature", "oracle"), _guessing)
 PUSH_ONLY = [
     handler
     if opcode.code <= CODES["Op16"] or _always_fails(opcode)

@@ -1,6 +1,7 @@
 """The state of one running input, and the table in which opcodes register."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -57,55 +58,25 @@ def handles(name: str) -> Callable[[Handler], Handler]:
     return register
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Machine:
-    __slots__ = (
-        "alt_stack",
-        "assumptions",
-        "doubtful_units",
-        "handlers",
-        "hook",
-        "index",
-        "keys_counted",
-        "limit",
-        "open_ifs",
-        "oracle",
-        "path_uncertain",
-        "script",
-        "skipping",
-        "stack",
-        "stage",
-        "tx",
-        "units",
-    )
-
-    def __init__(
-        self,
-        handlers: Sequence[Handler],
-        tx: Transaction,
-        index: int,
-        limit: int,
-        hook: Hook | None,
-        oracle: Oracle,
-    ) -> None:
-        self.handlers = handlers
-        self.tx = tx
-        self.index = index
-        self.limit = limit
-        self.hook = hook
-        self.oracle = oracle
-        self.stack: Stack = []
-        self.alt_stack: Stack = []
-        self.script = b""
-        self.stage = "script"
-        self.units = 0
-        self.doubtful_units = 0  # those that a guess has cost, and the true answer might not
-        self.open_ifs = 0
-        self.skipping = 0  # how many of the open ifs are being passed over
-        self.keys_counted = 0
-        self.assumptions: tuple[str, ...] = ()
-        self.path_uncertain = (
-            False  # whether a guess has chosen the path, so that no failure is certain
-        )
+    handlers: Sequence[Handler]
+    tx: Transaction
+    index: int
+    limit: int
+    hook: Hook | None
+    oracle: Oracle
+    stack: Stack = field(default_factory=list)
+    alt_stack: Stack = field(default_factory=list)
+    script: bytes = b""
+    stage: str = "script"
+    units: int = 0
+    doubtful_units: int = 0  # those that a guess has cost, and the true answer might not
+    open_ifs: int = 0
+    skipping: int = 0  # how many of the open ifs are being passed over
+    keys_counted: int = 0
+    assumptions: tuple[str, ...] = ()
+    path_uncertain: bool = False  # a guess has chosen the path, so no failure is certain
 
     @property
     def certain_units(self) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
 from kforge_script.engine.machine import Machine
@@ -52,9 +51,3 @@ def drafting() -> Iterator[None]:
 
 def is_drafting() -> bool:
     return _drafting.get()
-
-
-def run_observed(machine: Machine, script: bytes, execute: Callable[[], None]) -> None:
-    for observer in observers():
-        execute = partial(observer.run, machine, script, execute)
-    execute()

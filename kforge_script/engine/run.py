@@ -13,18 +13,16 @@ from kforge_script.engine.loop import (
 )
 from kforge_script.engine.machine import NO_ANSWERS, Hook, Machine, Oracle
 from kforge_script.engine.meter import MAX_UNITS, UNITS_PER_GRAM, committed_units
-from kforge_script.engine.observer import observers, run_observed
+from kforge_script.engine.observer import observers
 from kforge_script.engine.taint import Guess, UnknowableError, assume
 from kforge_script.errors import InputError
 from kforge_script.script import ErrorCode, ScriptError, assemble, encode_number, is_true
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.tx import Transaction
 
-SIGNATURE_SCRIPT, OUTPUT_SCRIPT, REDEEM_SCRIPT = (
-    "signature script",
-    "output script",
-    "redeem script",
-)
+SIGNATURE_SCRIPT = "signature script"
+OUTPUT_SCRIPT = "output script"
+REDEEM_SCRIPT = "redeem script"
 ALONE = "script"  # the stage of a script that runs with no input around it
 
 _FREE_SCRIPT_BYTES = 35
@@ -67,10 +65,9 @@ def run_input(
     limit: int | None = None,
 ) -> Run:
     """Run one input as the node does, under the units that it commits to or else `limit`."""
-    if not 0 <= index < len(tx.inputs):
-        raise InputError(f"there is no input {index}: the transaction has {len(tx.inputs)}")
+    spend = tx.input(index)
     if limit is None:
-        limit = committed_units(tx.inputs[index], tx.version)
+        limit = committed_units(spend, tx.version)
     machine = Machine(PUSH_ONLY, tx, index, limit, hook, oracle)
     run = _finish(machine, _spend)
     if machine.units <= limit or limit >= MAX_UNITS:
@@ -111,8 +108,7 @@ def run_script(
 
 def foresee(script: bytes, stack: Iterable[bytes], hook: Hook) -> None:
     """Run a script for its hook to see, with a guess for all that a transaction would decide."""
-    machine = Machine(ANY_TRANSACTION, _NO_TRANSACTION, 0, MAX_UNITS, hook, NO_ANSWERS)
-    machine.stack.extend(stack)
+    machine = Machine(ANY_TRANSACTION, _NO_TRANSACTION, 0, MAX_UNITS, hook, NO_ANSWERS, list(stack))
     assume(machine, "some transaction suits the script")
     _finish(machine, partial(execute, script=script, stage=ALONE))
 
@@ -122,8 +118,7 @@ def fold(code: int, operands: Iterable[bytes]) -> tuple[list[bytes], int]:
 
     Raises `ScriptError` where the opcode fails.
     """
-    machine = Machine(STANDALONE, _NO_TRANSACTION, 0, MAX_UNITS, None, NO_ANSWERS)
-    machine.stack.extend(operands)
+    machine = Machine(STANDALONE, _NO_TRANSACTION, 0, MAX_UNITS, None, NO_ANSWERS, list(operands))
     execute(machine, bytes([code]), ALONE)
     return machine.stack, machine.units
 
@@ -191,10 +186,10 @@ def _spend(machine: Machine) -> None:
         if not stack.pop():
             message = "the last item pushed is not the redeem script that the UTXO is locked to"
             raise ScriptError("EvalFalse", message, len(lock.script) - 1)
-        if observers():
-            run_observed(machine, top, partial(execute, machine, top, REDEEM_SCRIPT))
-        else:
-            execute(machine, top, REDEEM_SCRIPT)
+        redeem: Callable[[], None] = partial(execute, machine, top, REDEEM_SCRIPT)
+        for observer in observers():
+            redeem = partial(observer.run, machine, top, redeem)
+        redeem()
     if len(stack) != 1 or not (is_true(stack[0]) or isinstance(stack[0], Guess)):
         raise _bad_ending(machine)
 

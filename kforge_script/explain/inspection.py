@@ -18,8 +18,13 @@ from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
 from kforge_script.explain.trace_text import reason_lines, title, verdict_sentences
-from kforge_script.explain.traces import Record, Trace
-from kforge_script.explain.usage import can_be_named_by_use, named_by_use, named_bytes
+from kforge_script.explain.traces import (
+    Record,
+    Trace,
+    can_be_named_by_use,
+    named_by_use,
+    named_bytes,
+)
 from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
 from kforge_script.frontends import catalog_of
@@ -313,12 +318,10 @@ def _summary(found: Inspection, tx: Transaction, width: int) -> Iterator[Line]:
     rows = [("size", f"{count(size_of(tx), 'byte')}, version {tx.version}")]
     if mass := found.mass:
         storage = "unknown" if mass.storage is None else f"{mass.storage:,}"
+        charged = f"{count(mass.charged, 'gram')}; a witness byte adds {found.grams_per_byte}"
         rows += [
             ("mass", f"compute {mass.compute:,}, transient {mass.transient:,}, storage {storage}"),
-            (
-                "charged",
-                f"{count(mass.charged, 'gram')}; a witness byte adds {found.grams_per_byte}",
-            ),
+            ("charged", charged),
         ]
     if tx.fee is not None:
         rows.append(("fee", describe(tx.fee, "sompi")))
@@ -390,9 +393,8 @@ def _input(view: InputView, found: Inspection, width: int, most: int | None) -> 
         yield from _more(len(view.witness[most:] if most else ()), "item")
         for part in view.witness[:most]:
             if part.note:
-                yield from paragraph(
-                    f"{part.name} at byte {part.offset:,}: {part.note}", width, DOUBT
-                )
+                note = f"{part.name} at byte {part.offset:,}: {part.note}"
+                yield from paragraph(note, width, DOUBT)
     if view.facts:
         yield ()
         facts = (
@@ -405,7 +407,7 @@ def _input(view: InputView, found: Inspection, width: int, most: int | None) -> 
         yield ()
         yield [(f"  {'byte':>6}  script of {count(len(anatomy.script), 'byte')}", DIM)]
         sites = anatomy.contract.source_map if anatomy.contract else {}
-        lines = listing_lines(anatomy.script, sites, width, whole=most is None)
+        lines = _listing_lines(anatomy.script, sites, width, whole=most is None)
         yield from islice(lines, most)
         yield from _more(sum(1 for _ in lines), "line")
 
@@ -415,7 +417,7 @@ def _more(number: int, noun: str) -> Iterator[Line]:
         yield [(f"  and {count(number, f'more {noun}')}, which --all shows", DIM)]
 
 
-def shown_value(part: Part, network: str | None = None) -> str:
+def _shown_value(part: Part, network: str | None = None) -> str:
     if part.hash_type:
         return f"{part.hash_type.name} {part.data.hex()}"
     if part.value is not None:
@@ -427,7 +429,7 @@ def _part(part: Part, found: Inspection) -> Line:
     grams = (len(part.header) + part.size) * found.grams_per_byte
     risky = part.note or part.hash_type not in (None, HashType.ALL)
     numbers = (f"{number:,}" for number in (part.offset, part.size, grams))
-    value = shown_value(part, found.network)
+    value = _shown_value(part, found.network)
     return [*numbers, (cut(part.name, 24), NAME), (value, DOUBT if risky else "")]
 
 
@@ -453,7 +455,7 @@ _MARGIN = 10
 _STYLES = {"push": "green", "flow": "bold"}
 
 
-def listing_lines(script: bytes, sites: SourceMap, width: int, whole: bool) -> Iterator[Line]:
+def _listing_lines(script: bytes, sites: SourceMap, width: int, whole: bool) -> Iterator[Line]:
     """If it is wanted `whole`, a push of text is not cut, however wide that makes its line."""
     listing = Listing(script)
     for (_, _, depth), group in groupby(_keyed(listing, sites), key=itemgetter(0)):

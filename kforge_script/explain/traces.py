@@ -1,13 +1,15 @@
 """A recorded run as users hold it: as text, and as JSON."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from kforge_script.contract import Catalog, Item, RecordedRun, dissect_input
+from kforge_script.contract import Anatomy, Catalog, Item, RecordedRun, dissect_input
+from kforge_script.contract.anatomy import dissect_bytes, lone_spend
+from kforge_script.contract.values import as_number
 from kforge_script.engine import Oracle
-from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.engine.machine import MAX_STACK_ITEMS, NO_ANSWERS
 from kforge_script.explain.trace_text import trace_lines
-from kforge_script.explain.usage import named_by_use, named_bytes
 from kforge_script.frontends import catalog_of
 from kforge_script.script import assemble
 from kforge_script.spans import as_text
@@ -123,3 +125,27 @@ def trace_script(
     """Run assembly or bytes with no transaction. A signature script runs its redeem script."""
     code = assemble(script) if isinstance(script, str) else bytes(script)
     return Trace.of_script(code, stack, named_bytes(code, catalog_of(templates, artifacts)), oracle)
+
+
+def can_be_named_by_use(found: Anatomy) -> bool:
+    return found.redeems and not found.contract and 1 < len(found.witness) <= MAX_STACK_ITEMS
+
+
+def named_by_use(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
+    """Name an unknown script's witness by what it does with each item. This can take a second."""
+    if not can_be_named_by_use(found):
+        return found
+    from kforge_script.paths import path_taken
+
+    path, parts = path_taken(tx, index), list(found.witness)
+    for position, use in enumerate(path.witness if path else ()):
+        # Past a failure or a missing UTXO the path is a guess, so no item is called unused.
+        if use.kind not in ("unused", "data"):
+            item = parts[position].item or b""
+            value = as_number(item) if use.kind == "number" or len(item) <= 1 else item
+            parts[position] = parts[position]._replace(name=use.name, type=use.kind, value=value)
+    return replace(found, witness=tuple(parts))
+
+
+def named_bytes(data: bytes, catalog: Catalog) -> Anatomy:
+    return named_by_use(dissect_bytes(data, catalog), lone_spend(data), 0)

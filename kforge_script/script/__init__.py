@@ -1,6 +1,6 @@
 """Script as bytes and as text: opcodes, numbers, pushes and assembly."""
 
-from kforge_script.script.assembly import abbreviate, assemble, disassemble, spell
+from kforge_script.script.assembly import abbreviate, as_assembly, assemble, disassemble
 from kforge_script.script.errors import ErrorCode, ScriptError
 from kforge_script.script.instructions import (
     Instruction,
@@ -20,6 +20,7 @@ __all__ = [
     "Opcode",
     "ScriptError",
     "abbreviate",
+    "as_assembly",
     "assemble",
     "decode_number",
     "disassemble",
@@ -29,5 +30,4 @@ __all__ = [
     "push",
     "push_number",
     "pushed_items",
-    "spell",
 ]

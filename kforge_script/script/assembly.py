@@ -1,7 +1,7 @@
 """Assembly text to bytes and back. Any bytes survive the round trip."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from kforge_script.errors import InputError, brief
 from kforge_script.script.errors import ScriptError
@@ -101,20 +101,23 @@ def assemble(text: str) -> bytes:
     return bytes(script)
 
 
-def spell(instruction: Instruction) -> str:
-    """One instruction as assembly. A push names its opcode only when that is not the shortest."""
+def _in_hex(item: bytes) -> str:
+    return f"0x{item.hex()}"
+
+
+def as_assembly(instruction: Instruction, show: Callable[[bytes], str] = _in_hex) -> str:
+    """A push names its opcode only when that is not the shortest."""
     offset, end, opcode, item = instruction
     if item is None or end - offset == 1:
         return opcode.name
-    data = f"0x{item.hex()}"
-    return data if len(push(item)) == end - offset else f"{opcode.name} {data}"
+    return show(item) if len(push(item)) == end - offset else f"{opcode.name} {show(item)}"
 
 
 def disassemble(script: bytes) -> str:
     """A script as one line of assembly. Bytes from a malformed push on are kept as `raw:`."""
     words: list[str] = []
     try:
-        words.extend(map(spell, instructions(script)))
+        words.extend(map(as_assembly, instructions(script)))
     except ScriptError as error:
         words.append(_RAW + script[error.offset :].hex())
     return " ".join(words)

@@ -44,9 +44,8 @@ def read_push(script: bytes, offset: int) -> tuple[bytes, int]:
     return script[start:end], end
 
 
-def instructions(script: bytes) -> Iterator[Instruction]:
+def instructions(script: bytes, offset: int = 0) -> Iterator[Instruction]:
     """Yield each instruction, raising `ScriptError` on reaching a malformed push."""
-    offset = 0
     while offset < len(script):
         code = script[offset]
         item: bytes | None
@@ -83,7 +82,7 @@ def push_with(code: int, data: bytes) -> bytes:
 def push_data(data: bytes) -> bytes:
     """Push `data` behind a length, so that the push's size depends on that length alone."""
     if len(data) <= MAX_DIRECT_PUSH:
-        return push_with(len(data), data)
+        return bytes([len(data)]) + data
     return push_with(next(c for c, size in LENGTH_SIZES.items() if len(data) < 256**size), data)
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
-from kforge_script.script.assembly import spell
+from kforge_script.script.assembly import as_assembly
 from kforge_script.script.errors import ScriptError
 from kforge_script.script.instructions import LAST_DATA_PUSH, Instruction, instructions, read_push
 
@@ -16,11 +15,11 @@ MAX_INDENT = 12  # deeper code is not indented further, or a listing could grow 
 _INDENT = "    "
 
 
-@dataclass(frozen=True)
 class Listing:
     """Iterating gives each instruction with its depth. None is kept, as there may be a million."""
 
-    script: bytes
+    def __init__(self, script: bytes) -> None:
+        self.script = script
 
     def __iter__(self) -> Iterator[tuple[Instruction, int]]:
         depth = 0
@@ -47,7 +46,7 @@ class Listing:
     def lines(self, *, offsets: bool = False) -> Iterator[str]:
         """Assembly that gives the same bytes back, one instruction to a line."""
         for each, depth in self:
-            line = _INDENT * depth + spell(each)
+            line = _INDENT * depth + as_assembly(each)
             yield f"{line:<40}  # {each.offset}" if offsets else line
         if not self.script:
             yield "raw:"

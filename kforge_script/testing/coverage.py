@@ -28,9 +28,8 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         goal = self.goal
         subject = f'"{goal.text}"' if goal.kind == "requirement" else goal.text
-        return f"  {goal.place}  {self.verdict}: {subject}" + f" ({self.reason})" * bool(
-            self.reason
-        )
+        reason = f" ({self.reason})" if self.reason else ""
+        return f"  {goal.place}  {self.verdict}: {subject}{reason}"
 
 
 @dataclass(frozen=True)

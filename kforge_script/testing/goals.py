@@ -165,10 +165,8 @@ def failed_by(
         return set()
     # A spend that can never pass has no right budget, so a low one is not its fault.
     recorded = RecordedRun.of_input(tx, index, anatomy, oracle, MAX_UNITS)
-    causes, targets = (
-        recorded.failure.causes if recorded.failure else (),
-        targets_of(anatomy.contract),
-    )
+    causes = recorded.failure.causes if recorded.failure else ()
+    targets = targets_of(anatomy.contract)
     failed, falses = set(), set(causes[1:])
     for number, move in enumerate(recorded.steps.moves):
         target = targets.get(move.offset) if move.stage == REDEEM_SCRIPT else None

@@ -1,14 +1,15 @@
 """Asserting that a spend is refused, and for the right reason."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from types import TracebackType
 from typing import Any, Self
 
 from kforge_script.engine import Machine
 from kforge_script.engine.observer import Observer, observers, observing
 from kforge_script.errors import InputError
-from kforge_script.explain.traces import trace
+from kforge_script.explain.traces import Trace, trace
 from kforge_script.frontends import catalog_of
 from kforge_script.rules import RejectedError
 from kforge_script.testing.goals import blamed_inputs, refused_for
@@ -57,7 +58,7 @@ class Refusal(Observer):
         self._block.close()
         if error is None:
             last = self._last_run
-            shown = _traces(last[0], [last[1]], self._templates) if last else ""
+            shown = trace(*last, templates=self._templates) if last else ""
             raise AssertionError(f"{self._expectation}, and nothing was refused\n\n{shown}".strip())
         if not isinstance(error, RejectedError):
             return False
@@ -84,13 +85,10 @@ class Refusal(Observer):
 
     def _is_among(self, reasons: Sequence[str], error: RejectedError) -> bool:
         """A check that the compiler wrote has no text, but has a line, and may tell of state."""
-        wanted, tx = self._reason or "", error.transaction
+        wanted = self._reason or ""
         if any(wanted in each for each in reasons):
             return True
-        inputs = {
-            p.input for p in error.problems if p.input is not None and tx.inputs[p.input].coin
-        }
-        failures = filter(None, (trace(tx, i, templates=self._templates).failure for i in inputs))
+        failures = filter(None, (each.failure for each in _blamed(error, self._templates)))
         return any(
             wanted in each.successor or f"/{each.place}".endswith(f"/{wanted}") for each in failures
         )
@@ -100,13 +98,11 @@ class Refusal(Observer):
 
 
 def traces_of(error: RejectedError, templates: Sequence[Any] = ()) -> str:
+    return "\n\n".join(map(str, islice(_blamed(error, templates), _MOST_TRACES)))
+
+
+def _blamed(error: RejectedError, templates: Sequence[Any]) -> Iterator[Trace]:
     """How each input that is at fault runs. A fault in the fee or the mass has no trace."""
     tx = error.transaction
-    blamed = (i for problem in error.problems for i in blamed_inputs(tx, problem))
-    return _traces(tx, blamed, templates)
-
-
-def _traces(tx: Transaction, indices: Iterable[int], templates: Sequence[Any]) -> str:
-    runnable = [index for index in sorted(set(indices)) if tx.inputs[index].coin]
-    traces = (trace(tx, index, templates=templates) for index in runnable[:_MOST_TRACES])
-    return "\n\n".join(map(str, traces))
+    indices = sorted({i for problem in error.problems for i in blamed_inputs(tx, problem)})
+    return (trace(tx, index, templates=templates) for index in indices if tx.inputs[index].coin)

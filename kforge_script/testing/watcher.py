@@ -90,7 +90,7 @@ class Watcher(Observer):
             execute()
             return
         hook, items, passed = machine.hook, machine.stack[:], False
-        targets, turns = targets_of(contract), Turns(contract)
+        targets, turns = targets_of(contract), Turns(contract.script)
 
         def watch(machine: Machine, offset: int) -> None:
             if hook:

@@ -42,11 +42,8 @@ def refuse_ambiguous(text: str, name: str = "the amount") -> None:
             raise InputError(
                 f"{name} {found[0]} is ambiguous; for a fraction write {whole}.{fraction}"
             )
-        decimal = (
-            f"{whole}.{fraction}".rstrip("0").rstrip(".")
-            if fraction[-1] == "0"
-            else f"{whole}.{fraction}0"
-        )
+        point = f"{whole}.{fraction}"
+        decimal = point.rstrip("0").rstrip(".") if fraction[-1] == "0" else f"{point}0"
         raise InputError(f"{name} {found[0]} is ambiguous; write {whole}{fraction} or {decimal}")
 
 

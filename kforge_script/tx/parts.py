@@ -16,7 +16,9 @@ SEQUENCE_MASK = 0xFFFF_FFFF
 
 ScriptKind = Literal["pubkey", "pubkey-ecdsa", "script-hash"]
 
-# P2PK, P2PK for ECDSA, and P2SH: a key or a hash between these bytes (`script_class.rs`).
+KIND_NAMES = {"pubkey": "P2PK", "pubkey-ecdsa": "P2PK-ECDSA", "script-hash": "P2SH"}
+
+# Each is a key or a hash between these bytes (`script_class.rs`).
 STANDARD_FORMS: dict[ScriptKind, tuple[bytes, int, bytes]] = {
     "pubkey": (b"\x20", 32, b"\xac"),
     "pubkey-ecdsa": (b"\x21", 33, b"\xab"),
@@ -63,7 +65,7 @@ class ScriptPublicKey:
     def standard(cls, kind: ScriptKind, payload: bytes) -> Self:
         head, size, tail = STANDARD_FORMS[kind]
         if len(payload) != size:
-            raise InputError(f"a {kind} script holds {size} bytes, not {len(payload)}")
+            raise InputError(f"a {KIND_NAMES[kind]} script holds {size} bytes, not {len(payload)}")
         return cls(head + payload + tail)
 
     @classmethod

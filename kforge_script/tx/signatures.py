@@ -8,9 +8,9 @@ takes it for a signature.
 import re
 from collections.abc import Container, Iterable
 from dataclasses import replace
-from itertools import islice
 
-from kforge_script.script import CODES, ScriptError, instructions, push, pushed_items
+from kforge_script.script import CODES, ScriptError, push, pushed_items
+from kforge_script.script.listing import Listing
 from kforge_script.tx.curve import SIGNATURE_SIZE, verify_ecdsa, verify_schnorr
 from kforge_script.tx.parts import Input
 from kforge_script.tx.sighash import HASH_TYPES, HashType, signature_hash
@@ -50,16 +50,11 @@ def is_p2pk(spend: Input) -> bool:
 
 def with_placeholders(tx: Transaction) -> Transaction:
     """Other tools leave an unsigned P2PK input empty, and a multisig short of signatures."""
-    scripts = {
-        index: script
-        for index, each in enumerate(tx.inputs)
-        if each.signature_script[-1:] in (b"", *_MULTISIG) and (script := _padded(tx, index))
-    }
-    inputs = (
-        replace(each, signature_script=scripts[index]) if index in scripts else each
-        for index, each in enumerate(tx.inputs)
-    )
-    return replace(tx, inputs=tuple(inputs)) if scripts else tx
+    inputs = list(tx.inputs)
+    for index, each in enumerate(tx.inputs):
+        if each.signature_script[-1:] in (b"", *_MULTISIG) and (script := _padded(tx, index)):
+            inputs[index] = replace(each, signature_script=script)
+    return tx if tuple(inputs) == tx.inputs else replace(tx, inputs=tuple(inputs))
 
 
 def _padded(tx: Transaction, index: int) -> bytes | None:
@@ -67,9 +62,8 @@ def _padded(tx: Transaction, index: int) -> bytes | None:
     if spend.coin is None:
         return None
     if is_p2pk(spend):
-        return (
-            None if spend.signature_script else push(placeholder(spend.coin.script.payload) + _ALL)
-        )
+        key = spend.coin.script.payload
+        return None if spend.signature_script else push(placeholder(key) + _ALL)
     *items, redeem_script = pushed_items(spend.signature_script) or [b""]
     given = list(filter(None, items))
     if len(given) >= (threshold_of(redeem_script) or 0):
@@ -114,15 +108,9 @@ def signatures_in(spend: Input) -> list[bytes]:
 
 
 def keys_in(script: bytes) -> list[bytes]:
-    """The pushes that have a key's size, once each and in order."""
-    pushes = []
-    try:
-        for each in instructions(script):
-            if each.item and len(each.item) in (32, 33):
-                pushes.append(each.item)
-    except ScriptError:
-        pass  # The keys before a malformed push still count.
-    return list(islice(dict.fromkeys(pushes), _MAX_KEYS))
+    """The pushes that have a key's size, once each and in order, up to any malformed push."""
+    keys = (each.item for each, _ in Listing(script) if each.item and len(each.item) in (32, 33))
+    return list(dict.fromkeys(keys))[:_MAX_KEYS]
 
 
 def keys_of(spend: Input) -> list[bytes]:

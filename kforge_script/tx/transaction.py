@@ -1,6 +1,5 @@
 """A transaction with the UTXOs that it spends, its hashes, and its covenant ids (KIP-20)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from struct import pack
@@ -28,24 +27,6 @@ class Covenants(NamedTuple):
     outputs: dict[bytes, list[int]]
     authorized: dict[int, list[int]]
     geneses: dict[tuple[int, bytes], list[int]]
-
-
-def covenants_of(inputs: Sequence[Input], outputs: Sequence[Output]) -> Covenants:
-    found = Covenants({}, {}, {}, {})
-    for index, each in enumerate(inputs):
-        if each.coin and each.coin.covenant_id:
-            found.inputs.setdefault(each.coin.covenant_id, []).append(index)
-    for index, output in enumerate(outputs):
-        if not output.covenant or output.covenant.authorizing_input >= len(inputs):
-            continue
-        author, covenant_id = output.covenant.authorizing_input, output.covenant.covenant_id
-        coin = inputs[author].coin
-        if coin and coin.covenant_id == covenant_id:
-            found.outputs.setdefault(covenant_id, []).append(index)
-            found.authorized.setdefault(author, []).append(index)
-        elif coin:
-            found.geneses.setdefault((author, covenant_id), []).append(index)
-    return found
 
 
 NATIVE_LANE = bytes(20)
@@ -121,27 +102,37 @@ class Transaction:
 
     @cached_property
     def signing_digests(self) -> SharedDigests:
-        inputs = self.inputs
-        payload = (
-            signing_digest(sized(self.payload))
-            if self.payload or any(self.subnetwork_id)
-            else BLANK
-        )
+        outpoints = b"".join([encode_outpoint(each.outpoint) for each in self.inputs])
+        sequences = b"".join([pack("<Q", each.sequence) for each in self.inputs])
+        outputs = b"".join([encode_output(each, self.version) for each in self.outputs])
+        counts = [each.sig_op_count or 0 for each in self.inputs]
+        has_payload = self.payload or any(self.subnetwork_id)
+        payload = signing_digest(sized(self.payload)) if has_payload else BLANK
         return SharedDigests(
-            signing_digest(b"".join([encode_outpoint(each.outpoint) for each in inputs])),
-            signing_digest(b"".join([pack("<Q", each.sequence) for each in inputs])),
-            b""
-            if self.version
-            else signing_digest(bytes([each.sig_op_count or 0 for each in inputs])),
-            signing_digest(
-                b"".join([encode_output(output, self.version) for output in self.outputs])
-            ),
+            signing_digest(outpoints),
+            signing_digest(sequences),
+            b"" if self.version else signing_digest(bytes(counts)),
+            signing_digest(outputs),
             pack("<Q20sQ32s", self.lock_time, self.subnetwork_id, self.gas, payload),
         )
 
     @cached_property
     def covenants(self) -> Covenants:
-        return covenants_of(self.inputs, self.outputs)
+        found = Covenants({}, {}, {}, {})
+        for index, each in enumerate(self.inputs):
+            if each.coin and each.coin.covenant_id:
+                found.inputs.setdefault(each.coin.covenant_id, []).append(index)
+        for index, output in enumerate(self.outputs):
+            if not output.covenant or output.covenant.authorizing_input >= len(self.inputs):
+                continue
+            author, covenant_id = output.covenant.authorizing_input, output.covenant.covenant_id
+            coin = self.inputs[author].coin
+            if coin and coin.covenant_id == covenant_id:
+                found.outputs.setdefault(covenant_id, []).append(index)
+                found.authorized.setdefault(author, []).append(index)
+            elif coin:
+                found.geneses.setdefault((author, covenant_id), []).append(index)
+        return found
 
     @property
     def is_coinbase(self) -> bool:
@@ -159,6 +150,11 @@ class Transaction:
         if not coins:
             return None
         return sum(coin.amount for coin in coins) - sum(each.amount for each in self.outputs)
+
+    def input(self, index: int) -> Input:
+        if not 0 <= index < len(self.inputs):
+            raise InputError(f"there is no input {index}: the transaction has {len(self.inputs)}")
+        return self.inputs[index]
 
     def coin(self, index: int, daa_score: int = UNCONFIRMED) -> Coin:
         """The UTXO that an output makes."""

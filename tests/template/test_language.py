@@ -115,7 +115,7 @@ def test_values_become_these_pushes(role, kind, value, expected):
         ("address", str(MAINNET_ADDRESS), "for mainnet, not simnet"),
         ("address", "alice", "an address starts with"),
         ("address", KEY.public, "must be an Address"),
-        ("key_address", SCRIPT_ADDRESS, "not a script-hash address"),
+        ("key_address", SCRIPT_ADDRESS, "not P2SH"),
         ("bool", 1, "must be True or False"),
         ("number", True, "must be an int"),
         ("number", 2**63, "from -9,223"),

@@ -26,10 +26,11 @@ from kforge_script.tx import (
     Transaction,
     format_kas,
 )
+from kforge_script.tx.mass import p2pk_input_mass
 
 _SLOW_AFTER = 30
 _CENT = SOMPI_PER_KAS // 100  # more than the fee of a join
-_PER_INPUT = 115_000  # more than the fee of one input
+_PER_INPUT = p2pk_input_mass(1).minimum_fee
 _MOST_MERGED = 400
 
 
