@@ -310,6 +310,23 @@ def test_recover_sets_a_ruined_database_aside(table):
     assert (table.status().open_rooms, len([*table.house_folder.glob("*.damaged-*")])) == (1, 1)
 
 
+def test_a_search_that_read_another_chain_is_made_again(table):
+    revealed, real = in_play(table), table.chain
+    table.stop_house()
+    shutil.rmtree(table.house_folder)
+    real.mine()
+    House(real, table.house_key, table.house_folder, table.policy)._books.close()
+    table.chain = FaultyLedger()
+    table.chain.mine(200)
+    table.restart_house()
+    table.run(3)
+    assert not table.status().unknown
+    real.mine(400)
+    table.chain = real
+    table.restart_house()
+    tricks.settled(table, revealed)
+
+
 def test_a_note_copied_from_a_funding_makes_no_room(table):
     key, room = table.new_key(), table.open_rooms()[0].room
     copy = {"outputs": [room.output], "payload": room.funding.payload}

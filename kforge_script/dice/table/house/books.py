@@ -64,7 +64,8 @@ class Books:
         with ExitStack() as stack:
             stack.enter_context(closing(lock_folder(folder)))
             self._store = stack.enter_context(closing(Store(folder, writing=True)))
-            start = Position(chain.tip(), chain.daa_score(), searching=True)
+            now = chain.daa_score()
+            start = Position(chain.tip(), now, searching=True, read_from=now)
             self._store.claim_for(chain.network, str(key.address), start)
             self._saved, entries, damaged, *_ = self._store.snapshot()
             self._resources = stack.pop_all()
@@ -324,8 +325,8 @@ class Books:
             self.search_history()
             return
         hashes = [block.hash for block in added]
-        if added and search.cursor is None and self._saved.searching:
-            self.read_from = added[0].daa_score
+        if added and search.cursor is None:
+            self.read_from = min(self.read_from, added[0].daa_score)
         if self.cursor in hashes:
             added = added[: hashes.index(self.cursor) + 1]
         due = [block for block in added if block.daa_score <= self.now]
@@ -366,8 +367,9 @@ class Books:
         scanned_at = rescan(follower)
         unspent = unspent_coins(self._chain, follower.trails.values())
         self._follower, self._recounted_at = follower, 0
-        if landmark.block is None:
-            self.read_from = landmark.daa_score if landmark.daa_score > self.now else self.read_from
+        if landmark.block is None and landmark.daa_score > self.now:
+            self.read_from = landmark.daa_score
+        self.search_history()  # An earlier search may have read another chain.
         self._vanished = {
             name: (bet.outpoint, scanned_at)
             for name, bet in follower.trails.items()
