@@ -7,13 +7,14 @@ from kforge_script.cli.dice.showing import say_wrapped
 from kforge_script.cli.output import emit, say
 from kforge_script.dice import Terms
 from kforge_script.dice.channel import Channel, Proof, Receipt, Table, verify
-from kforge_script.dice.channel.demo import Ending, PracticeTable
+from kforge_script.dice.channel.demo import PracticeTable
 from kforge_script.dice.channel.narration import (
     describe_proof,
     describe_result,
     describe_step,
     describe_terms,
 )
+from kforge_script.dice.demo import ChannelEnding
 from kforge_script.files import write_file
 from kforge_script.tx import format_kas, kas
 
@@ -54,7 +55,7 @@ def _show_steps(channel: Channel, which: slice) -> None:
         say_wrapped(describe_step(channel.terms, step), indent="  ")
 
 
-def demo_channel(terms: Terms, ending: Ending, out: Path | None, json: bool) -> None:
+def demo_channel(terms: Terms, ending: ChannelEnding, out: Path | None, json: bool) -> None:
     """Ten bets at a room's stake and odds."""
     ample = max(kas(100), _DEMO_BETS * terms.payout)
     table = Table(terms.edge_bps, 1, ample, ample, ample, ample)

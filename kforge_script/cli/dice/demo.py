@@ -4,15 +4,13 @@ import json as jsonlib
 from pathlib import Path
 from typing import Literal, cast, get_args
 
-from kforge_script.cli.dice.channel_proof import demo_channel
 from kforge_script.cli.dice.options import USUAL_TERMS, TermOptions
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say
 from kforge_script.dice import Bet, Step, load_room, play_demo, save_room
 from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE
-from kforge_script.dice.channel.demo import Ending as ChannelEnding
-from kforge_script.dice.demo import Ending
+from kforge_script.dice.demo import ChannelEnding, Ending
 from kforge_script.dice.narration import describe_step, describe_terms
 from kforge_script.errors import InputError
 from kforge_script.explain.inspection import inspect
@@ -42,6 +40,8 @@ def demo(
     if ending not in (None, *(endings := get_args(ChannelEnding if channel else Ending))):
         raise InputError(f"a {'channel' if channel else 'room'} ends by {', '.join(endings)}")
     if channel:
+        from kforge_script.cli.dice.channel_proof import demo_channel
+
         demo_channel(terms.read(), cast(ChannelEnding, ending or "close"), out, json)
         return
     if out and _holds_a_real_room(out):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Literal
 
 from kforge_script.chain import Ledger, spendable_coins
 from kforge_script.dice.channel.bets import Result
@@ -13,11 +12,10 @@ from kforge_script.dice.channel.house import House, Table
 from kforge_script.dice.channel.messages import read_reply
 from kforge_script.dice.channel.player import Application, Limits, Player
 from kforge_script.dice.channel.receipts import Receipt
+from kforge_script.dice.demo import ChannelEnding
 from kforge_script.dice.formulas import BASIS_POINTS
 from kforge_script.errors import RefusedError
 from kforge_script.tx import PrivateKey, kas
-
-Ending = Literal["close", "claim", "forfeit", "notice", "punish"]
 
 # A score as wide as a public network's, so that the fees shown are those paid there.
 _START = 600_000_000
@@ -53,7 +51,7 @@ class PracticeTable:
     def bet(self, stake: int, chance: Decimal | int | str) -> Result:
         return self.player.result(self.house.answer(self.player.bet(stake, chance)))
 
-    def end(self, ending: Ending = "close") -> Receipt:
+    def end(self, ending: ChannelEnding = "close") -> Receipt:
         """`forfeit` and `punish` show what happens to a house that stalls or lies."""
         player, house = self.player, self.house
         if ending == "close":
