@@ -113,12 +113,13 @@ def _in_text(text: str, path: Path, texts: Mapping[str, str] | None = None) -> S
     if len(text) > MAX_SOURCE_SIZE:
         raise InputError(f"the template is larger than the limit of {MAX_SOURCE_SIZE:,} bytes")
     label = _label(path) if texts is None else str(path)
+    shipped = path.parent == _SHIPPED
     if path.suffix != ".sil" and not SILVERSCRIPT.search(text):
-        return read_kasm(text, path, label, texts)
+        return read_kasm(text, path, label, texts, shipped)
     from kforge_script.silverscript import SilverScript
 
     source = SilverScript(path.stem, label, text)
-    return source if path.parent == _SHIPPED else source.vetted()
+    return source if shipped else source.vetted()
 
 
 def _label(path: Path) -> str:

@@ -1,7 +1,6 @@
 """Lines of styled text, fitted to a width. Control characters in them never reach a reader."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from textwrap import wrap
 
 # Plain text, or text with a Rich style such as "bold red".
 Span = str | tuple[str, str]
@@ -57,6 +56,8 @@ def cut(text: str, room: int) -> str:
 
 def paragraph(text: str, width: int, style: str = "", indent: str = "  ") -> Iterator[Line]:
     """A word is broken only if it is longer than an address, which must stay fit to copy."""
+    from textwrap import wrap
+
     text = cut(text, 2_000)
     breaks = max(map(len, text.split()), default=0) > 80
     for line in wrap(text, width - len(indent), break_on_hyphens=False, break_long_words=breaks):

@@ -81,6 +81,9 @@ def _show(covenant: Covenant, costs: list[BranchCost]) -> None:
     say(f"address  {covenant.address}")
     show_amounts(covenant.contract)
     show_costs(costs)
+    contract = covenant.contract
+    if closed := {b.name for b in contract.source.branches} - {b.name for b in contract.branches}:
+        say(f"closed with these values: {', '.join(sorted(closed))}")
 
 
 def show_costs(costs: list[BranchCost]) -> None:

@@ -9,7 +9,7 @@ from kforge_script.cli.output import emit, say_lines, terminal_width
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
 from kforge_script.errors import InputError
-from kforge_script.explain.inspection import inspect_with, inspection_lines
+from kforge_script.explain import inspection
 from kforge_script.formats import Entry
 from kforge_script.frontends import catalog_of
 from kforge_script.tx import Address
@@ -34,11 +34,11 @@ def inspect(
     catalog, oracle = catalog_of(template or (), artifact or ()), oracle_from(proofs, seq_commit)
 
     def show(thing: Entry | Address | bytes) -> None:
-        found = inspect_with(thing, catalog, network, oracle)
+        found = inspection.inspect(thing, templates=catalog.sources, network=network, oracle=oracle)
         if json:
             emit(found.to_dict())
         else:
-            say_lines(inspection_lines(found, terminal_width(), whole))
+            say_lines(inspection.inspection_lines(found, terminal_width(), whole))
 
     if subject.kind in ("template", "artifact"):
         raise InputError(f"give a transaction or a script, and this file as --{subject.kind}")

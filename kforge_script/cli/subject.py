@@ -1,7 +1,6 @@
 """Telling what a FILE_OR_HEX argument is: a transaction, an address, bytes, or a contract."""
 
 import os
-from string import hexdigits
 from typing import Literal, NamedTuple
 
 from kforge_script.errors import InputError
@@ -45,7 +44,7 @@ def read_subject(argument: str) -> Subject:
     if argument == "-" or os.path.exists(argument):  # noqa: PTH110
         return _from_file(InMemory.of(name_of(argument), read_bytes(argument, MAX_PIPED_SIZE)))
     name = "the argument"
-    if argument.isidentifier() and argument.strip(hexdigits):
+    if argument.isidentifier() and argument.lower().strip("0123456789abcdef"):
         from kforge_script.frontends import shipped_names
 
         if argument in shipped_names():

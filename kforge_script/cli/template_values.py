@@ -10,7 +10,9 @@ from kforge_script.contract import Contract, Source
 from kforge_script.errors import InputError
 from kforge_script.tx import format_kas
 
-Values = Annotated[str, Parameter(help="A template's values as NAME=VALUE. Amounts are in KAS.")]
+Values = Annotated[
+    str, Parameter(help="NAME=VALUE. Amounts are in KAS, but a SilverScript int is in sompi.")
+]
 
 
 def compile_typed(

@@ -11,11 +11,13 @@ from kforge_script.cli.subject import read_subject
 from kforge_script.contract import Catalog
 from kforge_script.engine import Oracle
 from kforge_script.errors import InputError, UndecidedError
+from kforge_script.explain import traces
 from kforge_script.explain.trace_text import trace_lines
-from kforge_script.explain.traces import TOP_ITEMS, Trace, named_bytes, trace_input
+from kforge_script.explain.traces import TOP_ITEMS, Trace
 from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Transaction
+from kforge_script.tx.signatures import as_draft
 
 _FROM_0, _FROM_1 = validators.Number(gte=0), validators.Number(gte=1)
 Index = Annotated[
@@ -74,7 +76,7 @@ def traced(
 ) -> Trace:
     subject = read_subject(file)
     if subject.kind == "bytes":
-        return Trace.of_script(subject.data, (), named_bytes(subject.data, catalog), oracle)
+        return traces.trace_script(subject.data, templates=catalog.sources, oracle=oracle)
     if subject.kind == "transaction":
         with Source(subject.file, utxos, node) as source:
             transactions = [entry.transaction for entry in source.all()]
@@ -82,14 +84,14 @@ def traced(
         if index is None:
             index = _first_failing(tx, oracle) or 0
         try:
-            return trace_input(tx, index, catalog, oracle)
+            return traces.trace(tx, index, templates=catalog.sources, oracle=oracle)
         except UndecidedError as error:
             raise UndecidedError(f"{error}; give --utxos FILE or --node URL") from None
     raise InputError(f"there is nothing to run in this {subject.kind}; give a transaction")
 
 
 def _first_failing(tx: Transaction, oracle: Oracle) -> int | None:
-    reports, _ = run_scripts(tx, oracle._replace(placeholders_pass=True))
+    reports, _ = run_scripts(as_draft(tx), oracle._replace(placeholders_pass=True))
     return next((n for n, each in enumerate(reports) if each.error), None)
 
 

@@ -16,7 +16,7 @@ from kforge_script.contract.model import (
     TemplateError,
 )
 from kforge_script.contract.recording import RecordedRun, explained, rejection
-from kforge_script.contract.steps import Item, Step
+from kforge_script.contract.steps import Item
 from kforge_script.contract.types import Type
 
 __all__ = [
@@ -35,7 +35,6 @@ __all__ = [
     "Site",
     "Source",
     "SourceMap",
-    "Step",
     "TemplateError",
     "Type",
     "dissect_input",

@@ -102,7 +102,7 @@ def _key(name: str, size: int, is_key: Callable[[bytes], bool]) -> Type:
 
 def _whole(text: str) -> int:
     if not re.fullmatch(r"-?[0-9][0-9_]{0,30}", text) or "__" in text or text[-1] == "_":
-        raise InputError("must be a whole number in digits, with no unit")
+        raise InputError("must be a whole number in digits, with no unit; money here is in sompi")
     return int(text)
 
 

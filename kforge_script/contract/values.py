@@ -10,7 +10,7 @@ from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.spans import one_line
 from kforge_script.tx import Address, HashType, ScriptPublicKey, format_kas
 from kforge_script.tx.parts import KIND_NAMES
-from kforge_script.tx.signatures import looks_signed
+from kforge_script.tx.signatures import awaited, looks_signed
 
 SIGNATURE_TYPES = ("signature", "sig")
 
@@ -47,6 +47,8 @@ def glance(item: bytes) -> str:
     """An item of unknown type in a few characters."""
     if text := as_ascii(item):
         return f'"{text}"' if len(text) <= 24 else f'"{text[:20]}…"[{len(text):,}]'
+    if looks_signed(item) and (signers := awaited(item)):
+        return f"a signature by {glance(signers[0][0])}"
     number = as_number(item)
     if number is None:
         return f"{item[:3].hex()}…{item[-2:].hex()}[{len(item):,}]"

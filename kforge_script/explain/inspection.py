@@ -59,7 +59,7 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
 from kforge_script.tx.parts import FINAL_SEQUENCE
-from kforge_script.tx.signatures import with_placeholders
+from kforge_script.tx.signatures import as_draft
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
 
@@ -140,7 +140,20 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         """As `kforge inspect --json` prints it."""
-        return _record(self)
+        record: Record = {"id": to_json(self.id), "gramsPerByte": self.grams_per_byte}
+        record["inputs"] = [_input_record(view, self) for view in self.inputs]
+        if (tx := self.transaction) and self.mass:
+            record |= {
+                "version": tx.version,
+                "mass": self.mass._asdict(),
+                "fee": tx.fee,
+                "payload": tx.payload.hex(),
+                "outputs": [
+                    _output_record(each, self.outputs.get(index), self.network)
+                    for index, each in enumerate(tx.outputs)
+                ],
+            }
+        return record
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]
@@ -171,12 +184,7 @@ def inspect(
         subject = Address.parse(subject) if ":" in subject else parse_hex(subject, "the script")
     elif isinstance(subject, Transaction):
         subject = Entry(subject)
-    return inspect_with(subject, catalog_of(templates, artifacts), network, oracle)
-
-
-def inspect_with(
-    subject: Entry | Address | bytes, catalog: Catalog, network: str | None, oracle: Oracle
-) -> Inspection:
+    catalog = catalog_of(templates, artifacts)
     network = network_named(network) if network else None
     if isinstance(subject, Entry):
         inputs = tuple(_inputs(subject, catalog, oracle))
@@ -192,7 +200,7 @@ def inspect_with(
 def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputView]:
     tx, analysed = entry.transaction, 0
     oracle = oracle._replace(placeholders_pass=True)  # A draft is shown as it will be once signed.
-    draft = tx if tx.incomplete else with_placeholders(tx)
+    draft = as_draft(tx)
     for index, (run, _) in enumerate(run_scripts(draft, oracle)[0]):
         request = entry.requests[index] if entry.requests else None
         if not tx.inputs[index].signature_script and request:
@@ -215,23 +223,6 @@ def _unsigned(tx: Transaction, index: int, request: SigningRequest, catalog: Cat
     wrong = coin and coin.script != ScriptPublicKey.pay_to_script(script)
     notes = ("the PSKT's redeem script is not the one that the UTXO is locked to",) if wrong else ()
     return Anatomy((), script, catalog.identify(script, coin.script if coin else None), notes=notes)
-
-
-def _record(found: Inspection) -> Record:
-    record: Record = {"id": to_json(found.id), "gramsPerByte": found.grams_per_byte}
-    record["inputs"] = [_input_record(view, found) for view in found.inputs]
-    if (tx := found.transaction) and found.mass:
-        record |= {
-            "version": tx.version,
-            "mass": found.mass._asdict(),
-            "fee": tx.fee,
-            "payload": tx.payload.hex(),
-            "outputs": [
-                _output_record(each, found.outputs.get(index), found.network)
-                for index, each in enumerate(tx.outputs)
-            ],
-        }
-    return record
 
 
 def _address(lock: ScriptPublicKey, network: str | None) -> str | None:

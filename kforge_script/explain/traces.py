@@ -14,6 +14,7 @@ from kforge_script.frontends import catalog_of
 from kforge_script.script import assemble
 from kforge_script.spans import as_text
 from kforge_script.tx import Transaction
+from kforge_script.tx.signatures import as_draft
 
 Record = dict[str, Any]
 
@@ -105,11 +106,8 @@ def trace(
     artifacts: Iterable[Any] = (),
     oracle: Oracle = NO_ANSWERS,
 ) -> Trace:
-    """Run one input as the node does, and keep every step."""
-    return trace_input(tx, index, catalog_of(templates, artifacts), oracle)
-
-
-def trace_input(tx: Transaction, index: int, catalog: Catalog, oracle: Oracle) -> Trace:
+    """Run one input as the node does, or a draft's as it will once signed, and keep every step."""
+    tx, catalog = as_draft(tx), catalog_of(templates, artifacts)
     anatomy = named_by_use(dissect_input(tx, index, catalog), tx, index)
     return Trace.of_input(tx, index, anatomy, oracle)
 

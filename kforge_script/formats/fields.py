@@ -24,7 +24,7 @@ def kind_of(value: object) -> str:
 
 
 @lru_cache(maxsize=512)
-def _spellings(names: str) -> tuple[str, ...]:
+def _forms_of(names: str) -> tuple[str, ...]:
     snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", names).lower()
     pascal_case = [name[0].upper() + name[1:] for name in names.split()]
     return tuple(dict.fromkeys([*f"{names} {snake_case}".split(), *pascal_case]))
@@ -62,24 +62,25 @@ class Fields:
         self.path = path
 
     def get(self, names: str) -> Any:
-        for name in _spellings(names):
-            if (value := self.data.get(name)) is not None:
+        data = self.data
+        for name in _forms_of(names):
+            if name in data and (value := data[name]) is not None:
                 return value
         return None
 
     def has(self, names: str) -> bool:
         """Whether the field is written, if only as null."""
-        return not self.data.keys().isdisjoint(_spellings(names))
+        return not self.data.keys().isdisjoint(_forms_of(names))
 
     def is_null(self, names: str) -> bool:
         return self.get(names) is None and self.has(names)
 
     def path_to(self, names: str) -> str:
-        spellings = _spellings(names)
-        name = spellings[0]
-        for spelling in spellings:
-            if spelling in self.data:
-                name = spelling
+        forms = _forms_of(names)
+        name = forms[0]
+        for form in forms:
+            if form in self.data:
+                name = form
                 if self.data[name] is not None:
                     break
         return f"{self.path}.{name}" if self.path else name
@@ -122,7 +123,10 @@ class Fields:
             value = value.hex()
         if not isinstance(value, str):
             raise self._wrong(names, "hex text")
-        return parse_hex(value, self.path_to(names), size)
+        try:
+            return parse_hex(value, "", size)
+        except InputError as error:  # Finding the path costs more than reading the hex.
+            raise self.error(names, str(error).lstrip()) from None
 
     def text(self, names: str, default: str | None = None) -> str:
         value = self.get(names)

@@ -24,9 +24,12 @@ _CODE = re.compile(r'(?:"[^"]*"|(?!\srequire\s*"|\s->)[^"#[])*')
 
 
 class Kasm(Source):
-    """`variants` holds the code under each choice of `options`."""
+    """`variants` holds the code under each choice of `options`.
 
-    def __init__(self, name: str, file: str, module: Module) -> None:
+    Walking its branches is half the time of reading it, so a `shipped` one leaves that to a test.
+    """
+
+    def __init__(self, name: str, file: str, module: Module, shipped: bool) -> None:
         self.name, self.texts = name, module.texts
         self.branches = tuple(module.branches)
         options = [field for field in module.fields.values() if field.role == "option"]
@@ -39,7 +42,12 @@ class Kasm(Source):
         self._sites: dict[tuple[bool, ...], list[tuple[Opcode, Site]]] = {}
         effort = Effort()
         for choice in product((True, False), repeat=len(options)):
-            expansion = self._checked(module, dict(zip(self.options, choice, strict=True)), effort)
+            chosen = dict(zip(self.options, choice, strict=True))
+            expansion = Expansion(module, chosen)
+            effort.spend(expansion.visits, self.branches[0].place)
+            check_nesting(expansion.words, {branch.name for branch in self.branches})
+            for branch in () if shipped else self.open_branches(chosen):
+                check_branch(expansion.words, branch, module.fields, effort)
             self.variants[choice] = Linker(expansion)
             self._needs[choice] = expansion.used
         used = set(self.options).union(*self._needs.values())
@@ -47,14 +55,6 @@ class Kasm(Source):
             if field.name not in used and field.place.file == file:
                 raise TemplateError(field.place, f"`{field.name}` is never used")
         self.fields = {name: field for name, field in module.fields.items() if name in used}
-
-    def _checked(self, module: Module, options: dict[str, bool], effort: Effort) -> Expansion:
-        expansion = Expansion(module, options)
-        effort.spend(expansion.visits, self.branches[0].place)
-        check_nesting(expansion.words, {branch.name for branch in self.branches})
-        for branch in self.open_branches(options):
-            check_branch(expansion.words, branch, module.fields, effort)
-        return expansion
 
     def compile(
         self, values: Mapping[str, Any], network: str | None = None, base: Contract | None = None

@@ -17,9 +17,11 @@ MAX_IMPORTS = 32
 SUFFIX = ".kasm"
 
 
-def read_kasm(text: str, path: Path, label: str, texts: Mapping[str, str] | None = None) -> Kasm:
+def read_kasm(
+    text: str, path: Path, label: str, texts: Mapping[str, str] | None, shipped: bool
+) -> Kasm:
     """With `texts`, its imports are found there, by the names that `Source.texts` gives them."""
-    return Kasm(path.stem, label, _module(text, path, label, {}, texts))
+    return Kasm(path.stem, label, _module(text, path, label, {}, texts), shipped)
 
 
 def _module(

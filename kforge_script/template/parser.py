@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
@@ -174,7 +174,7 @@ def _library() -> Module:
     def no_imports(name: str, place: Place) -> Module:
         raise TemplateError(place, "the library imports nothing")
 
-    text = files(__package__).joinpath("state.kasm").read_text("utf-8")
+    text = Path(__file__).with_name("state.kasm").read_text("utf-8")
     return replace(parse(text, LIBRARY, no_imports), texts={})
 
 

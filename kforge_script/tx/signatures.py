@@ -57,6 +57,11 @@ def with_placeholders(tx: Transaction) -> Transaction:
     return tx if tuple(inputs) == tx.inputs else replace(tx, inputs=tuple(inputs))
 
 
+def as_draft(tx: Transaction) -> Transaction:
+    """Where fields were left out, an empty input may have been signed."""
+    return tx if tx.incomplete else with_placeholders(tx)
+
+
 def _padded(tx: Transaction, index: int) -> bytes | None:
     spend = tx.inputs[index]
     if spend.coin is None:

@@ -5,32 +5,34 @@ import io
 import json
 import operator
 import pickle
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from typing import NamedTuple
+from unittest.mock import patch
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from kforge_script import Address, Ledger, PrivateKey, Template, check, inspect, kas, trace
+from kforge_script import Address, Ledger, PrivateKey, Template, check, dice, inspect, kas, trace
 from kforge_script.build import build
 from kforge_script.cli import main
 from kforge_script.engine.observer import observing
 from kforge_script.rules import RejectedError
 from kforge_script.testing import rejected
 from kforge_script.testing.watcher import Watcher
+from tests.explain.bets import bet as dice_bet
 from tests.explain.bets import spend as dice_spend
 from tests.explain.spending import saved, spending
 
 PAYEE = PrivateKey.generate().address
 
-# The code after a number and a bound, what it asks in Python, and how a failure is worded.
+# The code after a number and a bound, what it asks in Python, in words and in SilverScript.
 TESTS = {
-    "OpNumEqual": (operator.eq, "equal"),
-    "OpNumEqual OpNot": (operator.ne, "differ from"),
-    "OpLessThan": (operator.lt, "be less than"),
-    "OpLessThan OpNot": (operator.ge, "be at least"),
-    "OpGreaterThan OpNot OpNot": (operator.gt, "be more than"),
+    "OpNumEqual": (operator.eq, "equal", "{} == {}"),
+    "OpNumEqual OpNot": (operator.ne, "differ from", "!({} == {})"),
+    "OpLessThan": (operator.lt, "be less than", "{} < {}"),
+    "OpLessThan OpNot": (operator.ge, "be at least", "!({} < {})"),
+    "OpGreaterThan OpNot OpNot": (operator.gt, "be more than", "{} > {}"),
 }
 
 
@@ -67,6 +69,29 @@ def source_of(branches):
     return "\n".join([*lines, "OpEndIf"])
 
 
+def silverscript_of(branches):
+    """Every check stops the script here, as `require` does."""
+    lines = ["contract Arms() {"]
+    for name, arm in branches.items():
+        lines.append(f"entry {name}({', '.join(f'int n{at}' for at in range(len(arm)))}) {{")
+        for at, each in enumerate(arm):
+            test = TESTS[each.test][2].format(f"n{at}", each.bound)
+            lines.append(f'require({test}, "{name} {at}.");')
+        lines.append("}")
+    return "\n".join([*lines, "}"])
+
+
+def complaint(*arguments):
+    with redirect_stderr(io.StringIO()) as errors, redirect_stdout(io.StringIO()) as out:
+        assert main.run(list(map(str, arguments))) == 1
+    return (errors.getvalue() or out.getvalue()).removeprefix("kforge: ")
+
+
+def sent(ledger, *arguments):
+    with patch("kforge_script.cli.send.Node", lambda urls: nullcontext(ledger)):
+        return complaint("send", *arguments, "--node", "the ledger")
+
+
 def printed(*arguments):
     with redirect_stdout(io.StringIO()) as out:
         main.run([*map(str, arguments), "--json"])
@@ -74,16 +99,22 @@ def printed(*arguments):
 
 
 @settings(max_examples=40)
-@given(st.fixed_dictionaries({"left": arms, "right": arms}), st.sampled_from(["left", "right"]))
+@given(
+    st.fixed_dictionaries({"left": arms, "right": arms}),
+    st.sampled_from(["left", "right"]),
+    st.sampled_from(["kasm", "sil"]),
+)
 @example(
     dict.fromkeys(
         ("left", "right"), (Check("OpNumEqual", 5, 1, True), Check("OpNumEqual", 7, 7, False))
     ),
     "left",
+    "kasm",
 )
-def test_every_way_of_asking_agrees(tmp_path_factory, branches, branch):
+def test_every_way_of_asking_agrees(tmp_path_factory, branches, branch, language):
     folder, arm, ledger = tmp_path_factory.mktemp("ask"), branches[branch], Ledger()
-    (file := folder / "arms.kasm").write_text(source_of(branches))
+    write = source_of if language == "kasm" else silverscript_of
+    (file := folder / f"arms.{language}").write_text(write(branches))
     covenant = Template.load(file).compile()
     coin, values = ledger.fund(covenant, kas(1)), {f"n{n}": c.given for n, c in enumerate(arm)}
     tx = covenant.spend(coin, branch, to=PAYEE, checked=False, **values)
@@ -102,7 +133,7 @@ def test_every_way_of_asking_agrees(tmp_path_factory, branches, branch):
         return
 
     # The first check that verifies stops the script. Otherwise every deferred one is at fault.
-    stops = [at for at in broken if not arm[at].deferred][:1]
+    stops = [at for at in broken if language == "sil" or not arm[at].deferred][:1]
     at = (stops or broken)[0]
     text, blamed = f"{branch} {at}.", arm[at]
     comparison = f"n{at}={blamed.given} must {TESTS[blamed.test][1]} {blamed.bound}"
@@ -112,7 +143,7 @@ def test_every_way_of_asking_agrees(tmp_path_factory, branches, branch):
     assert met - {"OpBoolAnd"} == {f"{branch} {each}." for each in stops or broken}
 
     lead = f'requirement "{text}" fails at {failure.requirement.place}, in arms {branch}, '
-    messages = [printed("check", *files)["problems"][0]["message"]]
+    messages = [printed("check", *files)["problems"][0]["message"], sent(ledger, *files)]
     for ask in (
         lambda: covenant.spend(coin, branch, to=PAYEE, **values),
         lambda: build([covenant.unlock(coin, branch, **values)], change=PAYEE),
@@ -125,6 +156,49 @@ def test_every_way_of_asking_agrees(tmp_path_factory, branches, branch):
     for other in set(range(len(arm))) - set(stops or broken):
         with pytest.raises(AssertionError), rejected(f"{branch} {other}."):
             ledger.submit(tx)
+
+
+@settings(max_examples=10)
+@given(st.binary(max_size=40))
+def test_dice_verify_agrees_with_a_trace(tmp_path_factory, seed):
+    folder, bet = tmp_path_factory.mktemp("verify"), dice_bet("win")
+    *earlier, reveal = bet.transactions[:3]
+    position = [part.name for part in trace(reveal).anatomy.witness].index("player_seed")
+    forged = reveal.with_witness(0, position, seed)
+    dice.save_room(bet.room, folder / "room.json")
+    said = complaint("dice", "verify", folder / "room.json", saved(folder, *earlier, forged))
+    assert trace(forged).anatomy.branch == "PLAYER_REVEAL"
+    assert trace(forged).verdict in " ".join(said.split())
+
+
+SIGNED_SEVEN = """param owner: pubkey
+branch go(n: number, sig: signature)
+$owner OpCheckSigVerify require "the owner signs"
+7 OpEqual require "n is seven"
+"""
+
+
+@pytest.mark.parametrize("n", [6, 7])
+def test_a_draft_is_explained_as_it_will_be_once_signed(tmp_path, n):
+    (file := tmp_path / "seven.kasm").write_text(SIGNED_SEVEN)
+    covenant = Template.load(file).compile(owner=PAYEE)
+    coin = Ledger().fund(covenant, kas(1))
+    tx = covenant.spend(coin, "go", n=n, sig=PAYEE, to=PAYEE, checked=False)
+    files = (saved(tmp_path, tx), "--template", file)
+    traced, [inspected] = printed("trace", *files), printed("inspect", *files)["inputs"]
+    assert traced["outcome"] == inspected["outcome"] == ("unsigned" if n == 7 else "fails")
+    assert traced["failure"] == inspected["failure"]
+    checked = complaint("check", *files)
+    assert ("n is seven" in checked, "the owner signs" in checked) == (n != 7, False)
+
+
+def test_a_wrong_signer_is_named_and_a_missing_one_is_unsigned():
+    covenant, other = Template.parse(SIGNED_SEVEN).compile(owner=PAYEE), PrivateKey.generate()
+    coin = Ledger().fund(covenant, kas(1))
+    tx = covenant.spend(coin, "go", n=7, sig=other.address, to=PAYEE, checked=False)
+    assert trace(tx).failure.comparison.startswith(f"sig=a signature by {other.public[:3].hex()}")
+    payment = build(payer=other, coins=[Ledger().fund(other, kas(1))], change=PAYEE)
+    assert trace(payment.with_input(0, signature_script=b"")).outcome == "unsigned"
 
 
 @pytest.mark.parametrize(

@@ -36,25 +36,19 @@ _plain("OpBlake2b", blake2b(digest_size=32).copy)
 _plain("OpBlake3", blake3)
 
 
-def _pop_key(stack: Stack) -> bytes:
-    if len(stack) < 2:
-        raise IndexError
-    return stack.pop()
-
-
 @handles("OpBlake2bWithKey")
 def hash_keyed_blake2b(stack: Stack, machine: Machine) -> bytes:
-    key = _pop_key(stack)
+    data, key = stack.pop(-2), stack.pop()
     if len(key) > blake2b.MAX_KEY_SIZE:
         raise too_big(len(key), blake2b.MAX_KEY_SIZE)
-    machine.charge(UNITS_PER_HASHED_BYTE["OpBlake2bWithKey"] * len(stack[-1]))
-    return blake2b(stack.pop(), digest_size=32, key=key).digest()
+    machine.charge(UNITS_PER_HASHED_BYTE["OpBlake2bWithKey"] * len(data))
+    return blake2b(data, digest_size=32, key=key).digest()
 
 
 @handles("OpBlake3WithKey")
 def hash_keyed_blake3(stack: Stack, machine: Machine) -> bytes:
-    key = _pop_key(stack)
+    data, key = stack.pop(-2), stack.pop()
     if len(key) != 32:
         raise ScriptError("MalformedPush", f"a BLAKE3 key has 32 bytes, not {len(key):,}")
-    machine.charge(UNITS_PER_HASHED_BYTE["OpBlake3WithKey"] * len(stack[-1]))
-    return blake3(stack.pop(), key=key).digest()
+    machine.charge(UNITS_PER_HASHED_BYTE["OpBlake3WithKey"] * len(data))
+    return blake3(data, key=key).digest()

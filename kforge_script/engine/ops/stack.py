@@ -1,17 +1,24 @@
 """Moving and copying items. A copy costs a unit a byte, and a move is free."""
 
-from kforge_script.engine.machine import Machine, Stack, handles
+from kforge_script.engine.machine import Handler, Machine, Stack, handles
 from kforge_script.engine.operands import empty_stack, small_number
 from kforge_script.script import ScriptError, encode_number, is_true
 
 
-def _copy(stack: Stack, machine: Machine, depth: int, count: int) -> bytes:
-    """Copy `count` items that start `depth` down, leaving the last for the loop to push."""
-    for _ in range(count - 1):
-        item = stack[-depth]
-        machine.units += len(item)
-        stack.append(item)
-    return stack[-depth]
+def _copying(count: int, depth: int) -> Handler:
+    def handler(stack: Stack, machine: Machine) -> bytes:
+        for _ in range(count - 1):  # The loop pushes and meters the last.
+            item = stack[-depth]
+            machine.units += len(item)
+            stack.append(item)
+        return stack[-depth]
+
+    return handler
+
+
+handles("Op2Dup")(_copying(2, depth=2))
+handles("Op3Dup")(_copying(3, depth=3))
+handles("Op2Over")(_copying(2, depth=4))
 
 
 def _pop_depth(stack: Stack) -> int:
@@ -58,16 +65,6 @@ def dup(stack: Stack, machine: Machine) -> bytes:
     return stack[-1]
 
 
-@handles("Op2Dup")
-def dup_two(stack: Stack, machine: Machine) -> bytes:
-    return _copy(stack, machine, 2, 2)
-
-
-@handles("Op3Dup")
-def dup_three(stack: Stack, machine: Machine) -> bytes:
-    return _copy(stack, machine, 3, 3)
-
-
 @handles("OpIfDup")
 def dup_if_true(stack: Stack, machine: Machine) -> bytes | None:
     return stack[-1] if is_true(stack[-1]) else None
@@ -76,11 +73,6 @@ def dup_if_true(stack: Stack, machine: Machine) -> bytes | None:
 @handles("OpOver")
 def over(stack: Stack, machine: Machine) -> bytes:
     return stack[-2]
-
-
-@handles("Op2Over")
-def over_two(stack: Stack, machine: Machine) -> bytes:
-    return _copy(stack, machine, 4, 2)
 
 
 @handles("OpPick")
