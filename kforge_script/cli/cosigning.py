@@ -1,8 +1,9 @@
 """`kforge sign` and `kforge combine`: finishing a transaction that several people sign."""
 
 import sys
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -10,13 +11,36 @@ from kforge_script import formats
 from kforge_script.cli.convert import as_pskt
 from kforge_script.cli.options import File, Templates
 from kforge_script.cli.output import warn
-from kforge_script.cli.sources import Source
-from kforge_script.cli.transacting import Delivery, contract_text, payee_of
+from kforge_script.cli.transacting import (
+    Delivery,
+    contract_text,
+    locks_of,
+    payee_of,
+    record_moves,
+    value_text,
+)
+from kforge_script.contract.values import as_ascii
 from kforge_script.errors import InputError, RefusedError
-from kforge_script.formats import Entry, Pskt
+from kforge_script.formats import Entry, Pskt, read_entries, with_coins
+from kforge_script.script import ScriptError, instructions
 from kforge_script.spans import one_line
 from kforge_script.transact import Instance, Review, review
-from kforge_script.tx import HashType, PrivateKey, format_kas, network_named
+from kforge_script.tx import (
+    Coin,
+    HashType,
+    Outpoint,
+    PrivateKey,
+    ScriptPublicKey,
+    format_kas,
+    network_named,
+)
+from kforge_script.tx.signatures import awaited, signers_of
+from kforge_script.tx.transaction import NATIVE_LANE
+
+if TYPE_CHECKING:
+    from kforge_script.chain import Node
+
+_UNNAMED = "testnet-10"  # how addresses are written where no network is named
 
 HashTypeName = Literal[
     "NONE", "SINGLE", "ALL_ANYONECANPAY", "NONE_ANYONECANPAY", "SINGLE_ANYONECANPAY", "ALL"
@@ -44,14 +68,21 @@ def sign(
         yes: Sign without asking.
         inputs: Sign only this input. May be repeated.
         hash_type: Allow this hash type besides ALL. May be repeated.
-        instance: The instance file of the covenant that is spent, to name it and its state.
+        instance: The instance file of the covenant that must be spent. Its new state is added.
         network: For addresses, where neither the PSKT nor --node says.
     """
     options, signer = options or Delivery(), PrivateKey.load(key)
-    pskts = list(map(as_pskt, _entries(file, options)))
-    known = [Instance.load(instance).covenant] if instance else []
-    named = _network_of(pskts, network or (known[0].network if known else None))
-    with options.connected(named) as chain:
+    entries = _entries(file, options)
+    deployed = Instance.load(instance) if instance else None
+    known = [deployed.covenant] if deployed else []
+    named = [each.network for each in known] + [each.network for each in entries]
+    network = options.network(network and network_named(network), *named)
+    with options.connected(network) as chain:
+        network, entries = chain.network if chain else network, _as_held(entries, chain)
+        pskts = list(map(as_pskt, entries))
+        spends = [p.transaction for p in pskts if deployed and deployed.is_spent_by(p.transaction)]
+        if deployed and not spends:
+            raise RefusedError(f"no input spends the covenant of {instance}")
         reviews = [
             review(
                 pskt,
@@ -64,11 +95,16 @@ def sign(
             for pskt in pskts
         ]
         if not any(each.inputs for each in reviews):
-            raise RefusedError(f"no input awaits a signature by key {signer.public.hex()}")
-        for each in reviews:
-            _show(each, chain.network if chain else named, checked=chain is not None)
+            raise RefusedError(_why_not_wanted(pskts[0], signer, network or _UNNAMED))
+        for found, entry in zip(reviews, entries, strict=True):
+            for line in _described(found, network, checked=chain is not None):
+                warn(line)
+            for note in entry.notes:
+                warn(f"  note: {note}")
         if not yes:
             _ask(file)
+        if deployed and instance:
+            record_moves(deployed, spends, instance)
         options.deliver([each.sign() for each in reviews], chain)
 
 
@@ -80,57 +116,108 @@ def combine(*files: File, options: Delivery | None = None) -> None:
     copies = [_entries(file, options) for file in files]
     if len(set(map(len, copies))) > 1:
         raise RefusedError("the files hold different numbers of transactions")
+    network = options.network(*(each.network for entries in copies for each in entries))
     pskts = [
         formats.combine(*(as_pskt(each) if each.pskt else each.transaction for each in same))
         for same in zip(*copies, strict=True)
     ]
-    with options.connected(_network_of(pskts, None) if options.send else None) as chain:
-        options.deliver(pskts, chain)
+    with options.connected(network) if options.node else nullcontext() as chain:
+        entries = _as_held([Entry(each.transaction, pskt=each) for each in pskts], chain)
+        options.deliver(list(map(as_pskt, entries)), chain)
 
 
 def _entries(file: str, options: Delivery) -> list[Entry]:
-    with Source(file, options.utxos, options.node) as source:
-        entries = source.all()
-        if source.absent and len(entries) == 1:
-            raise RefusedError(f"the node does not hold the UTXO of input {source.absent[0]}")
+    if file == options.utxos == "-":
+        raise InputError("standard input can hold the transactions or the UTXOs, not both")
+    utxos = {each.outpoint: each for each in options.listing.utxos} if options.utxos else {}
+    entries = []
+    for entry in read_entries(file):
+        if isinstance(entry, InputError):
+            raise entry
+        entries.append(entry._replace(transaction=with_coins(entry.transaction, utxos)))
     return entries
 
 
-def _network_of(pskts: Sequence[Pskt], given: str | None) -> str | None:
-    names = {network_named(name) for p in pskts if (name := p.notes.text("network", ""))}
-    names |= {network_named(given)} if given else set()
-    if len(names) > 1:
-        raise InputError(f"one network is needed, and these are named: {', '.join(sorted(names))}")
-    return next(iter(names), None)
+def _as_held(entries: list[Entry], chain: "Node | None") -> list[Entry]:
+    """With each UTXO as the node holds it, or as an earlier transaction of the file makes it."""
+    if chain is None:
+        return entries
+    from kforge_script.chain.interface import replace_coins
+    from kforge_script.chain.node import held_coins
+
+    made: dict[Outpoint, Coin] = {}
+    checked = []
+    for entry in entries:
+        tx = entry.transaction
+        held = made | held_coins(chain, tx)
+        for index, each in enumerate(tx.inputs):
+            if not (true := held.get(each.outpoint)):
+                raise RefusedError(f"the node does not hold the UTXO of input {index}")
+            if each.coin and (each.coin.amount, each.coin.script) != (true.amount, true.script):
+                raise RefusedError(
+                    f"the file misstates the UTXO of input {index}: "
+                    f"it is {format_kas(true.amount)} at {payee_of(true.script, chain.network)}"
+                )
+        made |= {utxo.outpoint: utxo for utxo in map(tx.coin, range(len(tx.outputs)))}
+        tx = replace_coins(tx, [held[each.outpoint] for each in tx.inputs])
+        checked.append(entry._replace(transaction=tx))
+    return checked
 
 
-def _show(found: Review, network: str | None, *, checked: bool) -> None:
-    """On standard error, since standard output takes the signed transaction."""
-    tx, shown_on = found.transaction, network or "testnet-10"
-    warn(f"Transaction {tx.id.hex()} on {network or 'an unnamed network, shown as testnet'}")
+def _why_not_wanted(pskt: Pskt, signer: PrivateKey, network: str) -> str:
+    def address(key: bytes) -> str:
+        return payee_of(ScriptPublicKey.pay_to_key(key), network)
+
+    tx, own = pskt.transaction, {signer.public, signer.ecdsa.public}
+    if any(own.intersection(signers_of(tx, index).values()) for index in range(len(tx.inputs))):
+        return f"{address(signer.public)} has signed already"
+    keys = dict.fromkeys(key for each in tx.inputs for key, _ in awaited(each.signature_script))
+    others = f"; it awaits {', '.join(map(address, list(keys)[:5]))}" if keys else ""
+    return f"no input awaits a signature by {address(signer.public)}{others}"
+
+
+def _described(found: Review, named: str | None, *, checked: bool) -> Iterator[str]:
+    """All that a signature covers, for standard error: standard output takes the transaction."""
+    tx, network = found.transaction, named or _UNNAMED
+    unnamed = "an unnamed network, which may be mainnet; addresses are shown as testnet's"
+    yield f"Transaction {tx.id.hex()} on {named or unnamed}"
     for index, utxo in enumerate(tx.coins or ()):
         whose = "your key" if utxo.script in found.own_scripts else _origin(found, index)
         kind = found.pskt.requests[index].hash_type
         mark = f"  <- you sign this, with hash type {kind.name}" if index in found.inputs else ""
-        warn(f"  input {index}: {format_kas(utxo.amount)} from {whose}{mark}")
-        warn(f"    {payee_of(utxo.script, shown_on)}{_covenant(utxo.covenant_id)}")
+        yield f"  input {index}: {format_kas(utxo.amount)} from {whose}{mark}"
+        yield f"    {payee_of(utxo.script, network)}{_covenant(utxo.covenant_id)}"
+        if index in found.inputs and found.anatomies[index].redeems:
+            yield from (f"    {line}" for line in _contents(found, index, network))
     for index, output in enumerate(tx.outputs):
         own = " (your key)" * (output.script in found.own_scripts)
-        payee = payee_of(output.script, shown_on) + own + _covenant(output.covenant_id)
-        warn(f"  output {index}: {format_kas(output.amount)} to {payee}")
+        payee = payee_of(output.script, network) + own + _covenant(output.covenant_id)
+        yield f"  output {index}: {format_kas(output.amount)} to {payee}"
         if contract := found.successors.get(index):
-            warn(f"    {contract_text(contract)}")
+            yield f"    {contract_text(contract)}"
     if tx.payload:
-        warn(f"  payload: {len(tx.payload):,} bytes, {tx.payload[:32].hex()}")
-    if tx.lock_time:
-        warn(f"  lock time: {tx.lock_time}")
+        yield f"  payload: {as_ascii(tx.payload) or tx.payload.hex()}"
+    if tx.subnetwork_id != NATIVE_LANE or tx.gas:
+        yield f"  lane {tx.subnetwork_id.hex()}, with {tx.gas:,} gas"
+    yield from (f"  {lock}" for lock in locks_of(tx))
     trusted = checked or len(found.inputs) == len(tx.inputs) == 1
     source = "" if trusted else ", if the file's amounts are true; --node checks them"
-    warn(f"  fee: {format_kas(tx.fee or 0)}{source}")
+    yield f"  fee: {format_kas(tx.fee or 0)}{source}"
     if change := found.own_change:
-        warn(f"  your key {'loses' if change < 0 else 'gains'} {format_kas(abs(change))}")
-    for problem in found.problems:
-        warn(f"  warning: {problem.message}")
+        yield f"  your key {'loses' if change < 0 else 'gains'} {format_kas(abs(change))}"
+    yield from (f"  warning: {problem.message}" for problem in found.problems)
+
+
+def _contents(found: Review, index: int, network: str) -> Iterator[str]:
+    """A contract's values, or an unknown script's text: an inscription may move tokens."""
+    if contract := found.anatomies[index].contract:
+        yield from (value_text(contract, each.name, network) for each in contract.fields)
+        return
+    with suppress(ScriptError):
+        for each in instructions(found.transaction.witness(index)[-1]):
+            text = (each.item or b"").decode(errors="replace")
+            if len(text) > 4 and "\ufffd" not in text and "\0" not in text:
+                yield one_line(f"it says: {text}")
 
 
 def _covenant(covenant_id: bytes | None) -> str:

@@ -13,18 +13,23 @@ from kforge_script.chain.lineage import Held
 from kforge_script.cli.options import File
 from kforge_script.cli.output import warn
 from kforge_script.cli.template_values import compile_typed
-from kforge_script.cli.transacting import Funding, contract_text
+from kforge_script.cli.transacting import Funding, record_moves, value_text
 from kforge_script.cli.utxos import holdings
 from kforge_script.contract import Field
 from kforge_script.covenant import Covenant
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.frontends import source_of
+from kforge_script.spans import one_line
 from kforge_script.transact import Instance
 from kforge_script.tx import Address, Outpoint, PrivateKey, Signer, format_kas, network_named
 from kforge_script.tx.amounts import typed_kas
 
 Values = Annotated[
-    str, Parameter(help="NAME=VALUE. Amounts are in KAS, and @KEY_FILE stands for a key.")
+    str,
+    Parameter(
+        help="NAME=VALUE, where @KEY_FILE stands for a key. A .kasm amount is in KAS, and a "
+        "SilverScript int that counts money is in sompi."
+    ),
 ]
 
 _SIGNATURE_TYPE = re.compile(r"sig(nature)?(\[.*)?")
@@ -47,19 +52,21 @@ def deploy(
         contract: A shipped template's name, a .kasm or .sil file, or an artifact.
         amount: What the covenant is to hold, in KAS.
         out: The instance file to write. It holds no key, and anyone who spends will need it.
-        network: By default that of the node or of an address, or else simnet.
+        network: By default that of the node, an address or the UTXOs, or else simnet.
         with_id: Give it a covenant id even if its script never reads one.
         allow_findings: Deploy without a clean audit.
     """
     options, source, sompi = options or Funding(), source_of(contract), typed_kas(amount)
-    if network is None and options.from_:
-        network = Address.parse(options.from_).network
-    with options.connected(network and network_named(network)) as chain:
+    network = options.network(
+        network and network_named(network), options.from_ and Address.parse(options.from_).network
+    )
+    with options.connected(network) as chain:
+        network = chain.network if chain else network
         pairs = [
-            f"{name}={_with_public_keys(source.field(name), text, b'', {})}"
+            f"{name}={_with_address(source.field(name), text, network)}"
             for name, text in _split(values).items()
         ]
-        covenant = Covenant(*compile_typed(source, pairs, chain.network if chain else network))
+        covenant = Covenant(*compile_typed(source, pairs, network))
         payer = options.payer(covenant.network)
         instance, funding = transact.deploy(
             covenant,
@@ -78,11 +85,32 @@ def deploy(
             raise RefusedError(
                 f"{out} exists already, and may be the only way to a covenant's money"
             )
-        for field in covenant.contract.fields:
-            if field.type.name == "sompi":
-                warn(f"{field.name} is {format_kas(covenant.values[field.name])}.")
+        _show_values(covenant)
         warn(f"Saved {out}. Keep it, and give a copy to everyone who may spend.")
         options.finish(funding, covenant.network, chain)
+
+
+def _with_address(field: Field, text: str, network: str | None) -> str:
+    if field.type.name.endswith("address") and text.startswith("@"):
+        if network is None:
+            raise InputError(f"{field.name} is an address, so a key file needs --network")
+        return str(_key_file(text).on(network).address)
+    return _with_public_keys(field, text, b"", {})
+
+
+def _key_file(word: str) -> PrivateKey:
+    return PrivateKey.load(Path.home() / word[3:] if word.startswith("@~/") else word[1:])
+
+
+def _show_values(covenant: Covenant) -> None:
+    """Each is said back, since KAS are easily typed where sompi are meant, and the reverse."""
+    contract = covenant.contract
+    warn(one_line(f"Contract {contract.name} on {covenant.network}"))
+    for field in contract.fields:
+        value = contract.values[field.name]
+        unitless = contract.source.generated and field.type.name == "int" and value > 0
+        as_money = f" (as money, {format_kas(value)})" if unitless else ""
+        warn(f"  {value_text(contract, field.name, covenant.network)}{as_money}")
 
 
 def _is_the_same(path: Path, instance: Instance) -> bool:
@@ -132,17 +160,9 @@ def spend(
         tx = built.transaction
         for signer in signers.values():
             tx = sign(tx, signer, inputs=[0])
-        _record(deployed.after(tx), deployed, instance)
+        record_moves(deployed, [tx], instance)
         notes = {"contract": deployed.covenant.contract.name, "branch": branch}
         options.finish(built._replace(transaction=tx), network, chain, **notes)
-
-
-def _record(moved: Instance, before: Instance, path: str) -> None:
-    for move in moved.moves[len(before.moves) :]:
-        successor = moved.covenant.source.compile(move.state, base=moved.covenant.contract)
-        warn(f"Output {move.made.index} is {contract_text(successor)}")
-    if len(moved.moves) > len(before.moves) and path != "-":
-        moved.save(path)
 
 
 def _chosen(found: list[Held], branch: str, outpoint: str | None) -> Held:
@@ -205,8 +225,10 @@ def _with_public_keys(field: Field, text: str, script: bytes, signers: dict[byte
 
     def public_key(word: str) -> str:
         if not word.startswith("@"):
+            if Path(word[:250]).is_file():
+                raise InputError(f"{field.name} takes a key file with @ in front, as in @{word}")
             return Address.parse(word).script.payload.hex() if signs and ":" in word else word
-        key = PrivateKey.load(Path(word[1:]).expanduser())
+        key = _key_file(word)
         ecdsa = field.type.name == "ecdsa_pubkey" or (signs and key.ecdsa.public in script)
         signer = key.ecdsa if ecdsa else key
         if signs:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -20,7 +20,7 @@ from kforge_script.contract.values import describe
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Pskt, encode_bundle, write_transaction
 from kforge_script.formats.reading import Listing, read_listing
-from kforge_script.rules import check
+from kforge_script.rules import Report, check
 from kforge_script.spans import one_line
 from kforge_script.tx import (
     Address,
@@ -33,10 +33,13 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
+from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
+from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 if TYPE_CHECKING:
     from kforge_script.build import Built
     from kforge_script.chain import Node
+    from kforge_script.transact import Instance
 
 _MINING_SECONDS = 5
 
@@ -64,18 +67,39 @@ class Delivery:
     def fee_limit(self) -> int | None:
         return None if self.max_fee is None else typed_kas(self.max_fee)
 
+    @cached_property
+    def listing(self) -> Listing:
+        if not self.utxos:
+            raise InputError("give --node URL, or to work offline --utxos FILE")
+        return read_listing(self.utxos)
+
+    def network(self, *named: str | None) -> str | None:
+        """The first of these, or that of the addresses in `--utxos`. They must all agree."""
+        names = list(filter(None, (*named, *(self.listing.networks if self.utxos else ()))))
+        if len(set(map(_family, names))) > 1:
+            listed = " and ".join(sorted(set(names)))
+            raise InputError(f"one network is needed, and the addresses and files name {listed}")
+        return next(iter(names), None)
+
     @contextmanager
     def connected(self, network: str | None) -> Iterator["Node | None"]:
-        """The node, if there is one. All testnets share their addresses."""
+        """The node, if there is one."""
+        network = self.network(network)
         require_armed(network or "", self.arm_mainnet)
         if not self.node:
             yield None
             return
         from kforge_script.chain import Node
 
-        with Node(self.node, None if network == "testnet-10" else network) as chain:
-            if network and chain.network.partition("-")[0] != network.partition("-")[0]:
-                raise InputError(f"the node is on {chain.network}, not {network}")
+        with Node(self.node) as chain:
+            # An address cannot say which testnet it is for, and reads as testnet-10.
+            if network not in (None, chain.network) and not (
+                network == "testnet-10" and _family(chain.network) == "testnet"
+            ):
+                raise InputError(
+                    f"the node is on {chain.network}, not {network}; for a key's address there, "
+                    f"run kforge key address FILE --network {chain.network}"
+                )
             require_armed(chain.network, self.arm_mainnet)
             yield chain
 
@@ -86,7 +110,7 @@ class Delivery:
                 print_encoded("pskt", pskts[0].encode(), self.json)
             else:
                 print_encoded("pskb", encode_bundle(pskts), self.json)
-            warn(f"{_standing(pskts)} Next: kforge sign, with each other key.")
+            warn(_standing(pskts))
             if self.send:
                 raise RefusedError("nothing was sent, as it is not fully signed")
             return
@@ -95,6 +119,10 @@ class Delivery:
             sys.stdout.flush()
             if self.send and chain:
                 _broadcast(chain, pskt.transaction, self.fee_limit)
+            else:
+                _warn_of_faults(pskt.transaction, chain)
+        if not self.send:
+            warn("Nothing was sent. Next: kforge send, or run this again with --send.")
 
 
 @Parameter(name="*")
@@ -115,12 +143,6 @@ class Funding(Delivery):
             return Address.parse(self.from_, network)
         raise InputError("give either --key FILE, or --from ADDRESS to leave signing to a wallet")
 
-    @cached_property
-    def listing(self) -> Listing:
-        if not self.utxos:
-            raise InputError("give --node URL, or to work offline --utxos FILE")
-        return read_listing(self.utxos)
-
     def utxos_of(self, payer: PrivateKey | Address, chain: "Node | None") -> list[Coin]:
         if chain is None or self.utxos:
             return self.listing.unspent
@@ -139,22 +161,60 @@ class Funding(Delivery):
         for warning in built.warnings:
             warn(f"kforge: {warning}")
         tx = built.transaction
+        payers = {utxo.script for utxo in tx.coins or () if utxo.script.kind != "script-hash"}
         for output in tx.outputs:
-            warn(f"Pays {format_kas(output.amount)} to {payee_of(output.script, network)}")
+            amount, payee = format_kas(output.amount), payee_of(output.script, network)
+            if output.script in payers:
+                warn(f"Returns {amount} to the payer, {payee}")
+            else:
+                warn(f"Pays {amount} to {payee}")
+        for lock in locks_of(tx):
+            warn(f"It has {lock}.")
         warn(f"The fee is {format_kas(tx.fee or 0)}.")
         self.deliver([Pskt.of(tx, network=network, **notes)], chain)
+
+
+def record_moves(instance: "Instance", spends: Iterable[Transaction], path: str) -> None:
+    """Before anything is printed, as the file may be the only way to the new state."""
+    moved, first = instance, instance.covenant.contract
+    for tx in spends:
+        moved = moved.after(tx)
+    new = moved.moves[len(instance.moves) :]
+    for move in new:
+        successor = first.source.compile(move.state, base=first)
+        warn(f"Output {move.made.index} is {contract_text(successor)}")
+    if new and path != "-":
+        moved.save(path)
 
 
 def payee_of(script: ScriptPublicKey, network: str) -> str:
     return str(Address.of(script, network)) if script.kind else f"script {script.prefixed.hex()}"
 
 
+def locks_of(tx: Transaction) -> Iterator[str]:
+    if tx.lock_time:
+        clock = "DAA score " * (tx.lock_time < LOCK_TIME_THRESHOLD)
+        yield f"a lock time of {clock}{describe(tx.lock_time, '' if clock else 'time')}"
+    for index, each in enumerate(tx.inputs):
+        if not each.sequence & SEQUENCE_DISABLED and (wait := each.sequence & SEQUENCE_MASK):
+            yield f"a relative lock on input {index} of {describe(wait, 'daa')}"
+
+
 def contract_text(contract: Contract) -> str:
-    fields = contract.source.fields
-    state = [
-        f"{name} {describe(each, fields[name].type.name)}" for name, each in contract.state.items()
-    ]
+    state = [value_text(contract, name) for name in contract.state]
     return one_line(f"{contract.name}: {', '.join(state)}" if state else contract.name)
+
+
+def value_text(contract: Contract, name: str, network: str | None = None) -> str:
+    """With a network, a key is written as its address, which is how people know it."""
+    value, kind = contract.values[name], contract.source.fields[name].type.name
+    if network and kind.endswith("pubkey"):
+        value = ScriptPublicKey.pay_to_key(value)
+    return one_line(f"{name} {describe(value, kind, network)}")
+
+
+def _family(network: str) -> str:
+    return network.partition("-")[0]
 
 
 def _is_finished(pskt: Pskt) -> bool:
@@ -166,15 +226,24 @@ def _standing(pskts: Sequence[Pskt]) -> str:
     counts = [count for pskt in pskts for count in check(pskt.transaction).signatures]
     made, needed = map(sum, zip(*counts or [(0, 0)], strict=True))
     if made < needed:
-        return f"It has {made} of {needed} signatures."
-    return "Its scripts do not pass yet; kforge check says why."
+        return f"It has {made} of {needed} signatures. Next: kforge sign, with each missing key."
+    return "Its scripts do not pass, and may need more signatures; kforge check says why."
+
+
+def _warn_of_faults(tx: Transaction, chain: "Node | None") -> None:
+    for problem in (check_on(chain, tx) if chain else check(tx)).faults:
+        warn(f"warning: a node would refuse it now: {problem.message}")
+
+
+def check_on(chain: "Node", tx: Transaction) -> Report:
+    return check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
 
 
 def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
     from kforge_script.build.vetting import limit_fee
     from kforge_script.chain import broadcast
 
-    report = check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
+    report = check_on(chain, tx)
     if report.faults:
         raise rejection(tx, report.faults)
     if tx.fee is None or not tx.coins:
@@ -188,3 +257,4 @@ def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
             warn("It is still waiting to be mined.")
             return
         time.sleep(0.1)
+    warn("It is mined.")

@@ -40,19 +40,22 @@ def utxos(
     """
     holder, options = _target(target), Funding(node, utxos, arm_mainnet=True)
     owner = holder.covenant if isinstance(holder, Instance) else holder
-    named = getattr(owner, "network", None)
+    named = options.network(getattr(owner, "network", None))
     with options.connected(named) as chain:
         found = holdings(holder, options, chain, template)
-        network = chain.network if chain else named or "testnet-10"
+        network = chain.network if chain else named
     balance = sum(each.coin.amount for each in found)
     if json:
         listed = [_record(each, network) for each in found]
         emit({"balance": balance, "complete": found.complete, "utxos": listed})
     else:
-        _show(found, network)
+        _show(found, network or "testnet-10")
         say((format_kas(balance), "bold"), f" in {count(len(found), 'UTXO')}")
     if not found.complete:
-        warn("There may be more: the node's history does not reach back to the covenant's start.")
+        warn(
+            "The covenant's start is not in the node's history: either its funding is not mined, "
+            "or it is older than that history and there may be more."
+        )
     return 0 if found.complete else 3
 
 
@@ -91,10 +94,10 @@ def _listed(target: Target, options: Funding) -> list[Held]:
     return [Held(utxo, None) for utxo in unspent if utxo.script == script]
 
 
-def _record(held: Held, network: str) -> dict[str, Any]:
+def _record(held: Held, network: str | None) -> dict[str, Any]:
     utxo, covenant = held
     return write_coin(utxo) | {
-        "address": payee_of(utxo.script, network) if utxo.script.kind else None,
+        "address": payee_of(utxo.script, network) if network and utxo.script.kind else None,
         "contract": covenant and covenant.contract.name,
         "state": covenant and to_json(covenant.state),
     }

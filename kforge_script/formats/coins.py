@@ -1,13 +1,14 @@
 """Reading outputs and UTXOs, and joining UTXOs to the transactions that spend them."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from kforge_script.errors import InputError
 from kforge_script.formats import names
 from kforge_script.formats.fields import Fields
-from kforge_script.tx import Binding, Coin, Outpoint, Output, ScriptPublicKey, Transaction
+from kforge_script.tx import Address, Binding, Coin, Outpoint, Output, ScriptPublicKey, Transaction
 from kforge_script.tx.mass import storage_mass
 
 
@@ -71,6 +72,18 @@ def spent_utxo(fields: Fields, outpoint: Outpoint) -> Coin | None:
         if utxo and (utxo.get("amount") is None or utxo.get(names.SCRIPT) is None):
             return None
     return coin_from(utxo, outpoint, zeros_omitted=is_grpc_script(utxo)) if utxo else None
+
+
+def network_in(fields: Fields) -> str | None:
+    """The network of an address beside a UTXO, an input or an output. Nothing else names one."""
+    for holder in (fields.data, fields.get(names.COIN), fields.get("verboseData")):
+        address = isinstance(holder, Mapping) and Fields(holder).get(names.ADDRESS)
+        if isinstance(address, Mapping):  # the WASM SDK's
+            address = f"{address.get('prefix')}:{address.get('payload')}"
+        if isinstance(address, str):
+            with suppress(InputError):
+                return Address.parse(address).network
+    return None
 
 
 def output_from(fields: Fields) -> Output:

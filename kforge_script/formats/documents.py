@@ -16,10 +16,12 @@ MAX_CHARACTERS = 32_000_000
 
 _CHUNK = 1 << 16
 _LARGE = 1 << 20
+_WRAPPED = 200  # No whole transaction is this short, so mail or xxd has broken the line.
 _GAP = re.compile(r"[\s,\ufeff]*")
 _INDENT = re.compile(r"[^\S\r\n]*")
 _MEMBER = re.compile(r'["\u201c]\w{1,60}["\u201d]\s*:')
-_ENCODED = re.compile(r"(PSK[TB].*|(0x)?[0-9a-f]{64,})\s*", re.IGNORECASE)
+_ENCODED = re.compile(r"(PSK[TB].*|(0x)?[0-9a-f]{60,})\s*", re.IGNORECASE)
+_HEX_LINE = re.compile(r"\s*[0-9a-f]+\s*", re.IGNORECASE)
 _decode = JSON_DECODER.raw_decode
 
 # What chats, web pages and word processors make of pasted JSON, and what Python prints for it.
@@ -67,8 +69,7 @@ class _Window:
         return bool(data)
 
     def grow_value(self) -> bool:
-        if len(self.text) - self.start > MAX_CHARACTERS:
-            raise InputError(f"one value is over the limit of {MAX_CHARACTERS:,} characters")
+        _limit_length(len(self.text) - self.start)
         return self.grow()
 
     def move(self, end: int) -> None:
@@ -135,14 +136,27 @@ class _Window:
         )
 
     def take_hex(self) -> str:
+        lines = [self._line()]
+        if not _ENCODED.fullmatch(lines[0]):
+            raise InputError("expected JSON, a PSKT, a PSKB or a transaction in hex")
+        self.move(self.start + len(lines[0]))
+        width = len(lines[0])
+        # Every line but the last is as long as the first.
+        while len(lines[-1]) == width <= _WRAPPED and _HEX_LINE.fullmatch(line := self._line()):
+            _limit_length(len(lines) * width)
+            lines.append(line)
+            self.move(self.start + len(line))
+        return "".join(map(str.strip, lines))
+
+    def _line(self) -> str:
         while (end := self.text.find("\n", self.start)) < 0 and self.grow_value():
             pass
-        end = len(self.text) if end < 0 else end
-        line = self.text[self.start : end]
-        if not _ENCODED.fullmatch(line):
-            raise InputError("expected JSON, a PSKT, a PSKB or a transaction in hex")
-        self.move(end)
-        return line
+        return self.text[self.start : end + 1 or None]
+
+
+def _limit_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        raise InputError(f"one value is over the limit of {MAX_CHARACTERS:,} characters")
 
 
 def documents(stream: BinaryIO, on_read: OnRead | None = None) -> Iterator[Document]:

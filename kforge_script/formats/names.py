@@ -1,5 +1,6 @@
 """What each format calls a field, where they differ. `Fields` adds snake_case."""
 
+ADDRESS = "address scriptPublicKeyAddress previousOutpointAddress"
 AMOUNT = "value amount"
 COIN = "utxo utxoEntry previousOutpointResolved"
 COIN_BODY = "utxoEntry entry"

@@ -6,7 +6,6 @@ go under `proprietaries.kforge`, which other signers and combiners carry along.
 
 import json
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -26,6 +25,7 @@ from kforge_script.tx.signatures import (
     is_signed_by,
     keys_in,
     likely_signers,
+    looks_signed,
     placeholder,
     signers_of,
     threshold_of,
@@ -35,8 +35,13 @@ from kforge_script.tx.transaction import NATIVE_LANE
 
 OURS = "kforge"
 OUR_FORMAT = 1
-_WITNESSES = (".finalScriptSig", ".signatureScript")
+# No signature covers these, so copies may differ in them.
+_UNSIGNED_FIELDS = (
+    "global.version", "Modifiable", ".blockDaaScore", ".isCoinbase", f".{names.UNKNOWN}",
+    ".finalScriptSig", ".signatureScript",
+)  # fmt: skip
 MAX_SIGNATURES = 64  # of one input
+_MAX_PATH = 300
 
 
 class SigningRequest(NamedTuple):
@@ -148,30 +153,53 @@ class Pskt:
             return bool(has_room) and key in keys_in(request.redeem_script)
         return key in keys
 
+    def verify_signatures(self) -> None:
+        """Refuses a partial signature that is not for this transaction."""
+        tx = self.transaction
+        for index, (fields, request) in enumerate(zip(self._inputs, self.requests, strict=True)):
+            for key, signature in _signatures(fields).items():
+                if not is_signed_by(key, signature + bytes([request.hash_type]), tx, index):
+                    raise RefusedError(
+                        f"the signature by key {key.hex()} on input {index} is not valid; "
+                        "the transaction may have been changed since it was signed"
+                    )
+
     def with_signatures(self, key: bytes, signatures: Mapping[int, bytes]) -> Self:
         """Add this key's signatures of 64 bytes, by input."""
-        document = deepcopy(dict(self.document))
+        changes = {}
         for index, signature in signatures.items():
-            spend = document["inputs"][index]
             name, written = _written_signature(key, signature)
-            spend["partialSigs"] = {**(spend.get("partialSigs") or {}), name: written}
-        return type(self)(document)
+            earlier = self._inputs[index].get("partialSigs") or {}
+            changes[index] = {"partialSigs": {**earlier, name: written}}
+        return self._with(changes)
 
     def with_utxos(self, tx: Transaction) -> Self:
-        """Add the UTXOs that this copy of the transaction has, and the PSKT lacks."""
-        document = deepcopy(dict(self.document))
-        for spend, each in zip(document["inputs"], tx.inputs, strict=True):
-            if each.coin and not spend.get("utxoEntry"):
-                spend["utxoEntry"] = write_coin(each.coin, "rpc")
-        return type(self)(document)
+        """With the UTXOs as this copy of the transaction has them."""
+        pairs = enumerate(zip(self.transaction.inputs, tx.inputs, strict=True))
+        return self._with(
+            {
+                index: {"utxoEntry": write_coin(new.coin, "rpc")}
+                for index, (old, new) in pairs
+                if new.coin and new.coin != old.coin
+            }
+        )
 
     def finalize(self) -> Self:
         """With every input's `finalScriptSig` and the id, as the crate's extractor needs them."""
-        tx, document = self.extract(), deepcopy(dict(self.document))
-        document["global"]["id"] = tx.id.hex()
-        for spend, each in zip(document["inputs"], tx.inputs, strict=True):
-            spend |= {"finalScriptSig": each.signature_script.hex(), "sequence": each.sequence}
-        return type(self)(document)
+        tx = self.extract()
+        finals = {
+            index: {"finalScriptSig": each.signature_script.hex(), "sequence": each.sequence}
+            for index, each in enumerate(tx.inputs)
+        }
+        return self._with(finals, id=tx.id.hex())
+
+    def _with(self, changes: Mapping[int, Json], **header: Any) -> Self:
+        if not (changes or header):
+            return self
+        inputs = [{**each.data, **changes.get(at, {})} for at, each in enumerate(self._inputs)]
+        return type(self)(
+            {**self.document, "global": {**self._global.data, **header}, "inputs": inputs}
+        )
 
     def extract(self) -> Transaction:
         if not self.is_complete:
@@ -196,59 +224,73 @@ def combine(*copies: Pskt | Transaction) -> Pskt:
         raise InputError("there is nothing to combine")
     # A PSKT knows how its witnesses are laid out, where a wallet's reply may not, so it leads.
     ordered = sorted(enumerate(copies, 1), key=lambda pair: not isinstance(pair[1], Pskt))
-    pskts = {number: each if isinstance(each, Pskt) else Pskt.of(each) for number, each in ordered}
-    first = next(iter(pskts.values()))
-    document = first.document
-    for number, each in pskts.items():
-        if each.transaction.id != first.transaction.id:
-            ids = f"{each.transaction.id.hex()}, and not {first.transaction.id.hex()}"
-            raise RefusedError(f"copy {number} is of another transaction: {ids}")
-        document = _merged(document, each.document, f"copy {number} differs in ")
-    combined = Pskt(document)
-    tx = combined.transaction
-    for number, each in pskts.items():
-        _require_valid(tx, each, number)
-    _require_finals_to_pass(tx, first, combined)
+    first, document = _as_pskt(ordered[0][1]), None
+    for number, copy in ordered:
+        try:
+            pskt = copy if isinstance(copy, Pskt) else Pskt.of(_like(first, copy))
+            if pskt.transaction.id != first.transaction.id:
+                ids = f"{pskt.transaction.id.hex()}, and not {first.transaction.id.hex()}"
+                raise RefusedError(f"it is of another transaction: {ids}")
+            document = _merged(document, pskt.document)
+            pskt.with_utxos(Pskt(document).transaction).verify_signatures()
+        except RefusedError as error:
+            raise RefusedError(f"copy {number}: {error}") from None
+    combined = Pskt(Fields(document))
+    _require_finals_to_pass(first, combined)
     return combined
 
 
-def _require_valid(tx: Transaction, copy: Pskt, number: int) -> None:
-    for index, (fields, request) in enumerate(zip(copy._inputs, copy.requests, strict=True)):
-        for key, signature in _signatures(fields).items():
-            if not is_signed_by(key, signature + bytes([request.hash_type]), tx, index):
-                whose = f"key {key.hex()} on input {index}"
-                raise RefusedError(f"copy {number} has a signature by {whose} that is not valid")
+def _as_pskt(copy: Pskt | Transaction) -> Pskt:
+    return copy if isinstance(copy, Pskt) else Pskt.of(copy)
 
 
-def _require_finals_to_pass(tx: Transaction, first: Pskt, combined: Pskt) -> None:
+def _like(draft: Pskt, reply: Transaction) -> Transaction:
+    """A wallet may give back no UTXOs, and for a P2SH input its signature alone."""
+    if reply.id != draft.transaction.id:
+        return reply
+    inputs = []
+    for each, ours, request in zip(
+        reply.inputs, draft.transaction.inputs, draft.requests, strict=True
+    ):
+        script, items = each.signature_script, pushed_items(each.signature_script) or []
+        if request.redeem_script and len(items) == 1 and looks_signed(items[0]):
+            script += push(request.redeem_script)
+        inputs.append(replace(each, signature_script=script, coin=each.coin or ours.coin))
+    return replace(reply, inputs=tuple(inputs))
+
+
+def _require_finals_to_pass(first: Pskt, combined: Pskt) -> None:
     """A finished script displaces the awaited signatures, so a bad one must not get in."""
     from kforge_script.engine import run_input
 
+    tx = combined.transaction
     for index, (before, after) in enumerate(zip(first._inputs, combined._inputs, strict=True)):
         finished = after.get("finalScriptSig") and not before.get("finalScriptSig")
-        if finished and (run := run_input(tx, index)).error:
+        if finished and tx.inputs[index].coin and (run := run_input(tx, index)).error:
             raise RefusedError(f"a copy's signature script for input {index} fails: {run.message}")
 
 
-def _merged(ours: Any, theirs: Any, complaint: str, path: str = "") -> Any:
+def _merged(ours: Any, theirs: Any, path: str = "") -> Any:
     """Whatever one copy lacks comes from the other, and they may not disagree."""
     if ours is None or theirs is None or ours == theirs:
         return theirs if ours is None else ours
-    if path.endswith(".partialSigs"):
+    if len(path) > _MAX_PATH:
+        raise RefusedError(f"it differs deep in {path[1:60]}")
+    if path.endswith("].partialSigs") and isinstance(ours, Mapping) and isinstance(theirs, Mapping):
         # One key's signatures differ each time, and a Schnorr key may come with either prefix.
         known = {key[2:].lower() for key in ours}
         return {**ours, **{key: theirs[key] for key in theirs if key[2:].lower() not in known}}
     if isinstance(ours, Mapping) and isinstance(theirs, Mapping):
         return {
-            key: _merged(ours.get(key), theirs.get(key), complaint, f"{path}.{key}")
+            key: _merged(ours.get(key), theirs.get(key), f"{path}.{key}")
             for key in {**ours, **theirs}
         }
     if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
         pairs = enumerate(zip(ours, theirs, strict=True))
-        return [_merged(*pair, complaint, f"{path}[{index}]") for index, pair in pairs]
-    if path.endswith(("global.version", "Modifiable", ".blockDaaScore", *_WITNESSES)):
-        return ours  # No signature covers these.
-    raise RefusedError(complaint + path.lstrip("."))
+        return [_merged(one, other, f"{path}[{at}]") for at, (one, other) in pairs]
+    if path.endswith(_UNSIGNED_FIELDS):
+        return ours
+    raise RefusedError(f"it differs in {path[1:]}")
 
 
 def _encoded(prefix: str, document: object) -> str:

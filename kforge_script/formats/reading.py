@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from kforge_script.errors import InputError
 from kforge_script.files import StrPath, name_of, open_bytes, parse_json
 from kforge_script.formats import names
-from kforge_script.formats.coins import merge, read_coin
+from kforge_script.formats.coins import merge, network_in, read_coin
 from kforge_script.formats.documents import Document, OnRead, documents
 from kforge_script.formats.fields import Fields, parse_hex
 from kforge_script.formats.pskt import Pskt
@@ -21,7 +21,7 @@ from kforge_script.formats.writing import write_transaction
 from kforge_script.tx import Coin, Outpoint, Transaction
 from kforge_script.tx.mass import size_of
 
-_ENCODED = re.compile(r'\s*([{\["]|PSK[TB]|(0x)?[0-9a-f]{64})', re.IGNORECASE)
+_ENCODED = re.compile(r'\s*([{\["]|PSK[TB]|(0x)?[0-9a-f]{60})', re.IGNORECASE)
 
 MAX_WRAPPERS = 16
 MAX_FRUITLESS = 1_000
@@ -86,8 +86,11 @@ def read_coins(path: StrPath) -> list[Coin]:
 
 
 class Listing(NamedTuple):
+    """`networks` are those that its addresses are written for."""
+
     utxos: list[Coin]
     transactions: list[Transaction]
+    networks: set[str | None]
 
     @property
     def unspent(self) -> list[Coin]:
@@ -98,16 +101,18 @@ class Listing(NamedTuple):
 def read_listing(path: StrPath) -> Listing:
     transactions: list[Transaction] = []
     coins: dict[Outpoint, Coin] = {}
+    networks: set[str | None] = set()
     sizes: list[int] = []
     with open_bytes(path) as stream:
         for found in _read_all(documents(stream, sizes.append), name_of(path), _coins):
             listing = _sound(found)
             transactions += listing.transactions
+            networks |= listing.networks
             for coin in listing.utxos:
                 coins[coin.outpoint] = merge(coins.get(coin.outpoint), coin)
     if not any(sizes):  # a failed download, where a wallet with no UTXOs would give []
         raise InputError(f"{name_of(path)} is empty")
-    return Listing(list(coins.values()), transactions)
+    return Listing(list(coins.values()), transactions, networks)
 
 
 def _sound(found: T | InputError) -> T:
@@ -140,22 +145,22 @@ def _entry(fields: Fields, place: str) -> Entry:
         entry = node_entry(fields, inputs, outputs)
     if (size := size_of(entry.transaction)) > MAX_SIZE:
         raise InputError(f"a transaction of {size:,} bytes is over the limit of {MAX_SIZE:,}")
-    return entry._replace(place=f"{place} {fields.path}".strip())
+    return entry._replace(place=f"{place} {fields.path}".strip(), samples=inputs[:1] + outputs[:1])
 
 
 def _coins(fields: Fields, place: str) -> Listing:
     if fields.has("outpoint"):
-        return Listing([read_coin(fields)], [])
+        return Listing([read_coin(fields)], [], {network_in(fields)})
     if not _is_transaction(fields):
         raise _unexpected(fields, "is neither a UTXO, which has an outpoint, nor a transaction")
-    tx, stated_id, *_ = _entry(fields, place)
+    tx, stated_id, *_ = entry = _entry(fields, place)
     coins = [each.coin for each in tx.inputs if each.coin]
     if true_id := stated_id if tx.incomplete else tx.id:
         coins += [
             replace(tx.coin(index), outpoint=Outpoint(true_id, index), daa_score=None)
             for index in range(len(tx.outputs))
         ]
-    return Listing(coins, [tx])
+    return Listing(coins, [tx], {entry.network})
 
 
 def _read_all(
@@ -211,7 +216,9 @@ def _decoded(text: str) -> Any:
         return parse_json(text, "the JSON in the string")
     if text[0] in "Pp":
         name = f"the {text[:4].upper()}"
-        return parse_json(parse_hex(text[4:], name), name)
+        return parse_json(
+            parse_hex(text[4:], name), f"{name} is cut short or damaged: what its hex holds"
+        )
     return write_transaction(raw_transaction(parse_hex(text, "the raw transaction")))
 
 

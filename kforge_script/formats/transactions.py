@@ -1,5 +1,6 @@
 """One JSON object to one transaction, in the formats of the node and the SDKs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from kforge_script.formats import names
 from kforge_script.formats.coins import (
     is_grpc_script,
     is_unknown,
+    network_in,
     outpoint_from,
     output_from,
     spent_utxo,
@@ -16,7 +18,7 @@ from kforge_script.formats.coins import (
 from kforge_script.formats.fields import Fields
 from kforge_script.formats.pskt import Pskt, SigningRequest
 from kforge_script.formats.recovery import with_budgets, with_sequences
-from kforge_script.tx import Coin, Input, Outpoint, Output, Transaction, mass_of
+from kforge_script.tx import Coin, Input, Outpoint, Output, Transaction, mass_of, network_named
 from kforge_script.tx.transaction import NATIVE_LANE
 
 _HEADER = ("version", "lockTime", "subnetworkId", "gas", "payload")
@@ -33,6 +35,17 @@ class Entry(NamedTuple):
     stated_hash: bytes | None = None
     pskt: Pskt | None = None
     place: str = ""
+    samples: Sequence[Fields] = ()  # its first input and output, as the source wrote them
+
+    @property
+    def network(self) -> str | None:
+        """The one that the source names, or writes its addresses for."""
+        named = self.pskt and self.pskt.notes.text("network", "")
+        return (
+            network_named(named)
+            if named
+            else next(filter(None, map(network_in, self.samples)), None)
+        )
 
     @property
     def requests(self) -> tuple[SigningRequest, ...]:

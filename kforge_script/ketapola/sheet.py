@@ -10,6 +10,7 @@ from kforge_script.ketapola.fields import NUMBERS, SEEDS, field_name, plain_numb
 from kforge_script.ketapola.scheme import HEX_64
 
 MAX_TITLE_LINES = 100
+_DELIMITERS = ",;\t|"
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?E[-+]\d+")
 
 
@@ -19,8 +20,7 @@ def read_rows(lines: Iterator[str]) -> Iterator[tuple[int, list[str], list[str],
     place, labels, delimiter = _headings(top)
     # Sorting a sheet can leave rounds above the headings, so only what cannot be one is a title.
     for above, text in enumerate(top[:place]):
-        filled = sum(1 for cell in text.split(delimiter) if cell.strip())
-        if filled < (3 if HEX_64.search(text) else max(5, len(labels) - 2)):
+        if not _may_be_a_round(text, delimiter, len(labels)):
             top[above] = "\n"
     rows, line = csv.reader(chain(top, lines), delimiter=delimiter, strict=True), 1
     names = list(map(field_name, labels))
@@ -34,6 +34,14 @@ def read_rows(lines: Iterator[str]) -> Iterator[tuple[int, list[str], list[str],
         raise InputError(f"the row at line {line} is not valid CSV: {error}") from None
 
 
+def _may_be_a_round(line: str, delimiter: str, columns: int) -> bool:
+    """One from another export may have another delimiter."""
+    filled = {mark: sum(1 for cell in line.split(mark) if cell.strip()) for mark in _DELIMITERS}
+    if HEX_64.search(line):
+        return filled[delimiter] >= 3 or max(filled.values()) >= 4
+    return filled[delimiter] >= max(5, columns - 2)
+
+
 def _repeats(names: list[str | None], cells: list[str]) -> bool:
     pairs = zip(names, cells, strict=False)
     return len(cells) == len(names) and all(
@@ -43,7 +51,7 @@ def _repeats(names: list[str | None], cells: list[str]) -> bool:
 
 def _headings(lines: list[str]) -> tuple[int, list[str], str]:
     for place, line in enumerate(lines):
-        for delimiter in ",;\t|":
+        for delimiter in _DELIMITERS:
             labels = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter))
             if set(SEEDS) <= set(map(field_name, labels)):
                 return place, labels, delimiter

@@ -1,6 +1,7 @@
 """The rules that depend on when a transaction is sent."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from kforge_script.rules.report import Problem
 from kforge_script.tx import Coin, Transaction
@@ -10,6 +11,7 @@ from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 COINBASE_MATURITY = 1_000
 
 _OPTIONS = {"DAA score": "--daa-score", "median time": "--median-time"}
+_TICKS_A_SECOND = {"DAA score": 10, "median time": 1_000}
 
 
 def looks_like_seconds(time: int) -> bool:
@@ -70,4 +72,6 @@ def _wait(
             message=f"{message}; give {_OPTIONS[clock]} to decide", kind="undecided"
         )
     elif now < start:
-        yield lock._replace(message=f"{message}, and it is now {now}")
+        seconds = (start - now) // _TICKS_A_SECOND[clock]
+        wait = f", about {timedelta(seconds=seconds)} too early" if 0 < seconds < 10**10 else ""
+        yield lock._replace(message=f"{message}, and it is now {now}{wait}")

@@ -2,23 +2,25 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from kforge_script.chain import Chain
 from kforge_script.chain.lineage import Held, Holdings, find_utxos
-from kforge_script.contract import Catalog, Contract, Source
+from kforge_script.contract import Catalog, Contract
 from kforge_script.contract.successors import output_contracts
 from kforge_script.covenant import Covenant
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, KforgeError
 from kforge_script.files import StrPath, name_of, parse_json, read_bytes, write_file
 from kforge_script.formats import Fields
 from kforge_script.frontends import source_from
-from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
+from kforge_script.script import pushed_items
+from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction, network_named
 
 INSTANCE_FORMAT = 1
 MAX_INSTANCE_SIZE = 64_000_000
 MAX_MOVES = 100_000
+MAX_FILES = 100
 
 
 class Move(NamedTuple):
@@ -34,6 +36,7 @@ class Instance:
     """`covenant` is as it was funded, and `since` is a block from before that.
 
     Nodes prune their history, and a P2SH hides its state. So the `moves` are written down too.
+    `document` is the file as it was read. Saving changes nothing in it but the instance's fields.
     """
 
     covenant: Covenant
@@ -41,6 +44,7 @@ class Instance:
     covenant_id: bytes | None = None
     since: bytes | None = None
     moves: tuple[Move, ...] = ()
+    document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -57,41 +61,45 @@ class Instance:
             raise InputError("this is not an instance file, which kforge deploy writes")
         if (version := fields.integer("format")) != INSTANCE_FORMAT:
             raise InputError(f"the instance has format {version}, and this kforge reads only 1")
-        texts = {f.text("file"): f.text("text") for f in fields.children("sources", 100)}
-        network = network_named(fields.text("network"))
-        contract = _compiled(source_from(texts), _values(fields, "values"), fields.hex("script"))
+        covenant = Covenant(_contract(fields), network_named(fields.text("network")))
+        if Address.parse(fields.text("address")).script != covenant.lock:
+            raise InputError("its address is not that of its script, so it was changed")
         moves = [
             Move(_outpoint(each, "spent"), _outpoint(each, "made"), _values(each, "state"))
             for each in fields.children("moves", MAX_MOVES)
         ]
         return cls(
-            Covenant(contract, network),
+            covenant,
             _outpoint(fields, "funding"),
             fields.hex("covenantId", 32, b"") or None,
             fields.hex("since", 32, b"") or None,
             tuple(moves),
+            fields.data,
         )
 
     def to_dict(self) -> dict[str, Any]:
         covenant = self.covenant
-        return {
-            "format": INSTANCE_FORMAT,
+        definition = {
             "contract": covenant.contract.name,
+            "values": _tagged(covenant.values)["struct"],
+            "script": covenant.script.hex(),
+            "sources": _listed(covenant.source.texts),
+            "artifact": _listed(_artifact_texts(covenant.contract)),
+        }
+        own = {
+            "format": INSTANCE_FORMAT,
             "network": covenant.network,
             "address": str(covenant.address),
             "funding": str(self.funding),
             "covenantId": self.covenant_id and self.covenant_id.hex(),
             "since": self.since and self.since.hex(),
-            "values": _tagged(covenant.values)["struct"],
             "moves": [
                 {"spent": str(spent), "made": str(made), "state": _tagged(dict(state))["struct"]}
                 for spent, made, state in self.moves
             ],
-            "script": covenant.script.hex(),
-            "sources": [
-                {"file": file, "text": text} for file, text in covenant.source.texts.items()
-            ],
         }
+        same = self.document.get("script") == definition["script"]
+        return {**own, **definition, **(self.document if same else {}), **own}
 
     def save(self, path: StrPath) -> None:
         write_file(path, json.dumps(self.to_dict(), indent=1) + "\n")
@@ -99,7 +107,7 @@ class Instance:
     def after(self, tx: Transaction) -> Self:
         """With the states that this transaction's outputs have, if it spends the covenant."""
         first, catalog = self.covenant.contract, Catalog([self.covenant.source])
-        outpoints = {self.funding, *(move.made for move in self.moves)}
+        outpoints = self._recorded()
         spent = [each.outpoint for each in tx.inputs if each.outpoint in outpoints]
         moves = [
             Move(next(iter(spent), tx.inputs[0].outpoint), Outpoint(tx.id, index), contract.state)
@@ -108,6 +116,19 @@ class Instance:
             if Outpoint(tx.id, index) not in outpoints
         ]
         return replace(self, moves=(*self.moves, *moves))
+
+    def is_spent_by(self, tx: Transaction) -> bool:
+        """Whether an input shows this covenant's script, in any state, and has its covenant id."""
+        first = self.covenant.contract
+        for each in tx.inputs:
+            *_, script = pushed_items(each.signature_script) or [b""]
+            contract = first if script == first.script else first.source.recognise(script)
+            if not (each.coin and contract and contract.differs_only_in_state(first)):
+                continue
+            paid = each.coin.script == ScriptPublicKey.pay_to_script(script)
+            if paid and self.covenant_id in (None, each.coin.covenant_id):
+                return True
+        return False
 
     def among(self, utxos: Iterable[Coin]) -> list[Held]:
         """Those of these UTXOs that are the covenant's, in any state that is written down."""
@@ -133,6 +154,9 @@ class Instance:
         found.complete = False
         return found
 
+    def _recorded(self) -> set[Outpoint]:
+        return {self.funding, *(move.made for move in self.moves)}
+
     def _states(self) -> dict[ScriptPublicKey, Covenant]:
         source, first = self.covenant.source, self.covenant.contract
         distinct = {repr(move.state): move.state for move in self.moves}.values()
@@ -144,8 +168,7 @@ class Instance:
         self, utxos: Iterable[Coin], states: Mapping[ScriptPublicKey, Covenant]
     ) -> list[Held]:
         """Anyone can pay to any state's address, so where there is a covenant id it decides."""
-        recorded = {self.funding, *(move.made for move in self.moves)}
-        held = []
+        recorded, held = self._recorded(), []
         for utxo in utxos:
             own = utxo
             if not utxo.covenant_known and utxo.outpoint in recorded:
@@ -166,11 +189,36 @@ class Instance:
         return self.funding in accounted
 
 
-def _compiled(source: Source, values: Mapping[str, Any], script: bytes) -> Contract:
-    contract = source.compile(values)
-    if contract.script != script:
-        raise InputError("its source and its values do not give its script, so it was changed")
-    return contract
+def _contract(fields: Fields) -> Contract:
+    """The source names each requirement. The artifact outlives the compiler that made it."""
+    values, script = _values(fields, "values"), fields.hex("script")
+    artifact = _texts(fields, "artifact")
+    try:
+        contract = source_from(_texts(fields, "sources")).compile(values)
+        if contract.script == script:
+            return contract
+    except KforgeError:
+        if not artifact:
+            raise
+    if artifact and (compiled := source_from(artifact).recognise(script)):
+        return compiled
+    raise InputError("its source and its values do not give its script, so it was changed")
+
+
+def _artifact_texts(contract: Contract) -> Mapping[str, str]:
+    if not contract.source.generated:
+        return {}
+    from kforge_script.silverscript.source import Built
+
+    return contract.build.artifact.texts if isinstance(contract, Built) else {}
+
+
+def _listed(texts: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"file": file, "text": text} for file, text in texts.items()]
+
+
+def _texts(fields: Fields, name: str) -> dict[str, str]:
+    return {each.text("file"): each.text("text") for each in fields.children(name, MAX_FILES)}
 
 
 def _outpoint(fields: Fields, name: str) -> Outpoint:

@@ -22,9 +22,13 @@ def payment(
 
     "all" takes the payer's plain UTXOs, and if one transaction cannot hold them, the largest.
     """
-    own = payer_utxos(utxos, as_signer(payer))
+    signer = as_signer(payer)
+    own = payer_utxos(utxos, signer)
     if not own:
-        raise RefusedError("the payer has no UTXO that can be spent now")
+        who = getattr(
+            payer, "address", payer if isinstance(payer, Address) else signer.public.hex()
+        )
+        raise RefusedError(f"the payer, {who}, has no UTXO that can be spent now")
     if amount != "all":
         return prepare(outputs=[pay(to, amount)], payer=payer, coins=own, **options)
     largest = sorted(own, key=lambda utxo: -utxo.amount)[:MAX_SWEPT]

@@ -14,7 +14,8 @@ from kforge_script.frontends import catalog_of
 from kforge_script.rules import Problem, check
 from kforge_script.rules.report import MISSING_SIGNATURES
 from kforge_script.script import pushed_items
-from kforge_script.tx import HashType, PrivateKey, ScriptPublicKey, Signer, Transaction
+from kforge_script.tx import HashType, PrivateKey, ScriptPublicKey, Signer, Transaction, format_kas
+from kforge_script.tx.signatures import is_p2pk
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,14 @@ def review(
 ) -> Review:
     """Refuses an outsize fee, and a hash type other than ALL or those in `hash_types`.
 
-    Without `inputs`, every input that awaits this key is to be signed, and there may be none.
+    Without `inputs`, every input that awaits this key is to be signed, and there may be none. But
+    a cosigner's own money goes into a contract's spend only where `inputs` names it.
     """
     pskt = draft if isinstance(draft, Pskt) else Pskt.of(draft)
     tx = pskt.transaction
     if tx.fee is None:
         raise UndecidedError("the fee is unknown, as a UTXO is missing; give --utxos or --node")
+    pskt.verify_signatures()
     signers = [key, key.ecdsa] if isinstance(key, PrivateKey) else [key]
     wanted = {index: each for each in signers for index in pskt.wanted_from(each.public)}
     if inputs is not None:
@@ -85,7 +88,7 @@ def review(
     report, catalog = check(tx), catalog_of(templates)
     if wanted:
         limit_fee(tx.fee, report.minimum_fee, max_fee)
-    return Review(
+    found = Review(
         pskt,
         dict(sorted(wanted.items())),
         frozenset(ScriptPublicKey.pay_to_key(each.public) for each in signers),
@@ -93,6 +96,13 @@ def review(
         output_contracts(tx, catalog),
         tuple(problem for problem in report.faults if problem.rule != MISSING_SIGNATURES),
     )
+    plain = [index for index in found.inputs if is_p2pk(tx.inputs[index])]
+    if inputs is None and 0 < len(plain) < len(wanted) and found.own_change < -tx.fee:
+        raise RefusedError(
+            f"beside a contract, this spends the key's own money in input {plain[0]}, and the key "
+            f"loses {format_kas(-found.own_change)}; name each input to sign with --input"
+        )
+    return found
 
 
 def _vet_input(pskt: Pskt, index: int, hash_types: Collection[HashType]) -> None:

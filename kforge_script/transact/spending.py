@@ -8,23 +8,37 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from kforge_script.build import Built, Spend, prepare
+from kforge_script.build import Built, Signature, Spend, prepare
 from kforge_script.build.builder import Payee, script_of
 from kforge_script.build.fees import fee_policy
+from kforge_script.build.vetting import DEFAULT_MAX_FEE
 from kforge_script.chain.lineage import Held
+from kforge_script.contract import Catalog
+from kforge_script.contract.successors import output_contracts
 from kforge_script.covenant import Covenant
 from kforge_script.engine import Machine, Oracle, Run, run_input
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.observer import drafting
 from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.rules import RejectedError
 from kforge_script.script import CODES
-from kforge_script.tx import Address, Binding, Coin, Output, ScriptPublicKey, format_kas, mass_of
+from kforge_script.tx import (
+    Address,
+    Binding,
+    Coin,
+    Output,
+    ScriptPublicKey,
+    Transaction,
+    format_kas,
+    mass_of,
+)
 
 MAX_OUTPUTS = 4
 
 _MARKERS = [ScriptPublicKey.pay_to_script(b"kforge marker %d" % n) for n in range(MAX_OUTPUTS)]
 _COMPARISONS = (CODES["OpEqual"], CODES["OpEqualVerify"])
 _MAX_FEE_ROUNDS = 8
+_ONCE_SIGNED = Oracle(placeholders_pass=True)
 
 
 class _Plan(NamedTuple):
@@ -77,7 +91,16 @@ def spend(
         if trials[-1][1].error is None:
             break
     plan, run = max(trials, key=lambda trial: (not trial[1].error, trial[1].offset or 0))
-    return _paid(unlocking, _without_markers(plan, run, covenant, amount), options)
+    plan = _without_markers(plan, run, covenant, amount)
+    if run.error is None and (amount or not to):
+        guessed = [plan.rest] if amount else range(len(plan.outputs))
+        _refuse_gifts(unlocking, plan.less(own_fee), guessed, covenant)
+    try:
+        return _paid(unlocking, plan, options)
+    except RejectedError as error:
+        if run.error is None and not own_fee and not options.get("payer"):
+            _blame_the_fee(error)
+        raise
 
 
 def _plans(
@@ -103,6 +126,10 @@ def _plans(
                 yield _Plan(outputs, count - 1)
 
 
+def _trial(unlocking: Spend, outputs: Sequence[Output]) -> Transaction:
+    return prepare([unlocking], outputs, checked=False).transaction
+
+
 @drafting()
 def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
     """The plan with each marker replaced by what the script wants there, and how far that gets."""
@@ -119,8 +146,8 @@ def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
 
     while True:
         wanted.clear()
-        tx = prepare([unlocking], plan.less(fee), checked=False).transaction
-        run = run_input(tx, 0, hook=note, oracle=Oracle(placeholders_pass=True), limit=MAX_UNITS)
+        tx = _trial(unlocking, plan.less(fee))
+        run = run_input(tx, 0, hook=note, oracle=_ONCE_SIGNED, limit=MAX_UNITS)
         # A script that passes with a marker has only made sure that the output is not something.
         if not (wanted and run.error):
             return plan, run
@@ -147,6 +174,43 @@ def _without_markers(plan: _Plan, run: Run, covenant: Covenant, amount: int | No
         for each in outputs
     ]
     return plan._replace(outputs=outputs)
+
+
+@drafting()
+def _refuse_gifts(
+    unlocking: Spend, outputs: list[Output], guessed: Sequence[int], covenant: Covenant
+) -> None:
+    """Where we chose an amount, only the covenant or its sole signer may get more than is due."""
+
+    def passes(utxo: Coin, outputs: Sequence[Output]) -> bool:
+        tx = _trial(replace(unlocking, coin=utxo), outputs)
+        return not run_input(tx, 0, oracle=_ONCE_SIGNED, limit=MAX_UNITS).error
+
+    utxo = unlocking.coin
+    signers = [item.signer.public for item in unlocking.witness if isinstance(item, Signature)]
+    if [outputs[at].script for at in guessed] == list(map(ScriptPublicKey.pay_to_key, signers)):
+        return
+    # A sole payee whose due grows with the UTXO is owed the rest, whatever room the fee is given.
+    if len(guessed) == 1 and not passes(replace(utxo, amount=2 * utxo.amount), outputs):
+        return
+    known = output_contracts(_trial(unlocking, outputs), Catalog([covenant.source]))
+    for index in guessed:
+        output = outputs[index]
+        if index in known and known[index].differs_only_in_state(covenant.contract):
+            continue
+        spare = min(DEFAULT_MAX_FEE, output.amount // 2)
+        if passes(utxo, _Plan(outputs, index).less(spare)):
+            payee = Address.of(output.script, covenant.network)
+            raise InputError(
+                f"this branch pays {payee}, and would take less than {format_kas(output.amount)}; "
+                "give the outputs with --amount or --to, or from Python with build"
+            )
+
+
+def _blame_the_fee(error: RejectedError) -> None:
+    """The script passed before the fee came out of its outputs."""
+    if any(problem.input == 0 for problem in error.problems):
+        error.args = (f"{error}\nThe fee cannot come out of the covenant; pay it with --key FILE",)
 
 
 def _paid(unlocking: Spend, plan: _Plan, options: dict[str, Any]) -> Built:

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import textwrap
 import threading
 from itertools import combinations
 from pathlib import Path
@@ -11,12 +12,14 @@ import kaspa
 import pytest
 
 from kforge_script import Ledger, PrivateKey, Template, check, kas, read_transaction, transact
-from kforge_script.build import Spend, build, pay
+from kforge_script.build import Signature, Spend, build, pay
 from kforge_script.chain import Node, Simnet
-from kforge_script.formats import Pskt, read_pskt, write_coin, write_transaction
+from kforge_script.chain.lineage import Held
+from kforge_script.errors import InputError
+from kforge_script.formats import Pskt, encode_bundle, read_pskt, write_coin, write_transaction
 from kforge_script.script import push
 from kforge_script.transact import Instance
-from kforge_script.tx import Address, Coin, Outpoint
+from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey
 from tests.conftest import installed
 
 PARTIES = ("buyer", "seller", "arbiter")
@@ -267,9 +270,12 @@ def test_an_instance_whose_values_were_changed_is_refused(offline, kforge):
     assert "do not give its script" in kforge("utxos", "e.json", *offline.source).err
 
 
-def test_an_instance_of_format_1_still_opens():
-    instance = Instance.load(Path(__file__).parent / "samples" / "instance.json")
-    assert (instance.covenant.contract.name, len(instance.moves)) == ("recovery_vault", 1)
+@pytest.mark.parametrize(
+    ("file", "name"), [("instance.json", "recovery_vault"), ("instance-kasm.json", "counter")]
+)
+def test_an_instance_of_format_1_still_opens(file, name):
+    instance = Instance.load(Path(__file__).parent / "samples" / file)
+    assert (instance.covenant.contract.name, len(instance.moves)) == (name, 1)
 
 
 def test_recorded_moves_find_the_state_with_no_history(monkeypatch):
@@ -332,3 +338,151 @@ def test_an_address_of_another_network_or_an_ambiguous_amount_is_refused(offline
     mainnet = Address.of(BUYER.address.script, "mainnet")
     assert "--arm-mainnet" in kforge("pay", mainnet, 1, *PAYER, *offline.source).err
     assert "ambiguous" in kforge("pay", BUYER.address, "1.000", *PAYER, *offline.source).err
+
+
+def test_the_addresses_in_a_listing_name_its_network(kforge):
+    address = Address.of(OWNER.address.script, "mainnet")
+    Path("utxos").write_text(json.dumps(write_coin(utxo_of(OWNER)) | {"address": str(address)}))
+    source = (*PAYER, "--utxos", "utxos")
+    deploy = ("deploy", "counter", "count=0", "owner=@owner/key", "--amount", 1, "--out", "c.json")
+    assert "--arm-mainnet" in kforge(*deploy, *source).err
+    assert "name mainnet and simnet" in kforge("pay", BUYER.address, 1, *source).err
+    assert kforge(*deploy, *source, "--arm-mainnet").status == 0
+    assert Instance.load("c.json").covenant.network == "mainnet"
+
+
+def test_sign_needs_arming_for_a_wallets_mainnet_request(kforge):
+    request = write_transaction(joint_draft().transaction, "wasm")
+    request["inputs"][0]["utxo"]["address"] = str(Address.of(OWNER.address.script, "mainnet"))
+    Path("request").write_text(json.dumps(request))
+    assert "--arm-mainnet" in kforge("sign", "request", *PAYER, "--yes").err
+
+
+def test_change_is_not_called_a_payment(offline, kforge):
+    said = kforge("pay", BUYER.address, 1, *PAYER, *offline.source).err
+    assert (said.count("Pays"), said.count("Returns"), "Nothing was sent" in said) == (1, 1, True)
+
+
+def escrow_spend(**signers):
+    parties = {name: KEYS[name].address for name in PARTIES}
+    escrow = Template.load("escrow").compile(**parties, delay=600, max_fee=kas("0.01"))
+    utxo = Coin(Outpoint(b"\xcd" * 32, 0), kas(3), escrow.lock, 100)
+    return escrow.unlock(utxo, "release", **signers)
+
+
+def test_a_cosigners_own_utxo_that_was_slipped_in_is_not_signed_unless_named(kforge):
+    spends = [
+        escrow_spend(first=BUYER, second=SELLER.address),
+        Spend.of_key(utxo_of(SELLER), SELLER.address),
+    ]
+    Path("draft").write_text(Pskt.of(build(spends, change=BUYER.address)).encode())
+    sign = ("sign", "draft", "--key", "seller/key", "--yes")
+    refused = kforge(*sign)
+    assert (refused.status, refused.out, "loses 100 KAS" in refused.err) == (1, "", True)
+    assert check(read_transaction(kforge(*sign, "--input", 0).out)).signatures == [(2, 2), (0, 1)]
+
+
+def test_sign_says_why_it_will_not_sign(offline, kforge):
+    half = Pskt.of(build([escrow_spend(first=BUYER, second=SELLER.address)], change=BUYER.address))
+    Path("half").write_text(half.encode())
+    half.document["outputs"][0]["amount"] -= 1
+    Path("edited").write_text(half.encode())
+    other = [each.replace("delay=600", "delay=601") for each in ESCROW]
+    offline.send("deploy", *other, "--amount", 3, "--out", "other.json", *PAYER)
+    for arguments, cause in (
+        (("half", "--key", "buyer/key"), "has signed already"),
+        (("half", "--key", "owner/key", "--network", "simnet"), f"it awaits {SELLER.address}"),
+        (("edited", "--key", "seller/key"), "changed since it was signed"),
+        (("half", "--key", "seller/key", "--instance", "other.json"), "no input spends"),
+    ):
+        done = kforge("sign", *arguments, "--yes")
+        assert (done.status, done.out, cause in done.err) == (1, "", True), done.err
+
+
+def test_sign_shows_an_inscription_the_whole_payload_and_the_locks(kforge):
+    order = b'{"p":"krc-20","op":"transfer","amt":"900","to":"someone"}'
+    script = push(OWNER.public) + b"\xac\x00\x63" + push(order) + b"\x68"
+    utxo = Coin(Outpoint(b"\xcd" * 32, 0), kas(3), ScriptPublicKey.pay_to_script(script), 100)
+    spend = Spend(utxo, [Signature(OWNER.address), script], sequence=36_000)
+    draft = build([spend], change=OWNER.address, payload=bytes(range(99)))
+    shown = signing(kforge, Pskt.of(draft), "--yes").err
+    assert all(each in shown for each in (order.decode(), bytes(range(99)).hex(), "1:00:00"))
+
+
+@pytest.mark.slow
+def test_a_node_exposes_a_false_utxo_anywhere_in_a_bundle(kforge, mining_node):
+    node = ("--node", mining_node)
+    true = read_pskt(kforge("pay", BUYER.address, 1, "--from", OWNER.address, *node).out)
+    false = read_pskt(true.encode())
+    false.document["inputs"][0]["utxoEntry"]["amount"] += 1
+    for second, cause in ((joint_draft(), "does not hold"), (false, "misstates")):
+        Path("bundle").write_text(encode_bundle([true, second]))
+        done = kforge("sign", "bundle", *PAYER, "--yes", *node)
+        assert (done.status, done.out, cause in done.err) == (1, "", True), done.err
+
+
+def test_a_wallet_may_give_back_a_covenants_signature_alone(kforge):
+    draft = build([escrow_spend(first=BUYER, second=SELLER.address)], change=BUYER.address)
+    reply = draft.with_input(0, signature_script=push(Signature(SELLER).make(draft, 0)), coin=None)
+    Path("draft").write_text(textwrap.fill(Pskt.of(draft).encode(), 76))
+    Path("reply").write_text(json.dumps(write_transaction(reply)))
+    assert check(read_transaction(kforge("combine", "reply", "draft").out)).verdict == "accept"
+
+
+PAYS = """
+contract Pays(pubkey first, pubkey second) {
+    entry go() {
+        require(tx.outputs[0].scriptPubKey == byte[](new ScriptPubKeyP2PK(first)));
+        require(tx.outputs[0].value >= %s);
+        %s
+    }
+}
+"""
+SECOND = """
+    require(tx.outputs[1].scriptPubKey == byte[](new ScriptPubKeyP2PK(second)));
+    require(tx.outputs[1].value >= %s);
+"""
+HELD = "tx.inputs[this.activeInputIndex].value"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "amount", "paid"),
+    [
+        (f"{HELD} - 100000000", None, None, [10]),
+        (f"{HELD} / 2", f"{HELD} / 2 - 1000000", None, [5, 5]),
+        ("100000000", f"{HELD} - 101000000", kas(1), [1, 9]),
+        ("100000000", None, None, None),
+        (f"{HELD} / 10", f"{HELD} / 10", None, None),
+        ("100000000", f"{HELD} / 10", kas(1), None),
+    ],
+)
+def test_spend_never_guesses_a_payee_more_than_is_due(first, second, amount, paid):
+    template = Template.parse(PAYS % (first, SECOND % second if second else ""))
+    covenant = template.compile(first=BUYER.public, second=SELLER.public)
+    found = Held(Coin(Outpoint(b"\xcd" * 32, 0), kas(10), covenant.lock, 100), covenant)
+    if paid is None:
+        with pytest.raises(InputError, match="would take less"):
+            transact.spend(found, "go", amount=amount)
+    else:
+        outputs = transact.spend(found, "go", amount=amount).transaction.outputs
+        assert [round(each.amount / kas(1)) for each in outputs] == paid
+
+
+def test_spend_says_when_the_fee_needs_a_payer(offline, kforge):
+    values = ("count=0", "owner=@owner/key")
+    offline.send("deploy", "counter", *values, "--amount", 1, "--out", "c.json", *PAYER)
+    assert "pay it with --key" in kforge("spend", "c.json", "increment", *offline.source).err
+
+
+@pytest.mark.parametrize("change", [("- maxFee", "- maxFee - 0 * delay"), ("entry", "function")])
+def test_an_instance_outlives_its_compiler(offline, change):
+    """A source that now gives another script, or none, stands for a later compiler."""
+    offline.send("deploy", *VAULT, "--amount", 5, "--out", "vault.json", *PAYER)
+    document = json.loads(Path("vault.json").read_text())
+    document["sources"][0]["text"] = document["sources"][0]["text"].replace(*change)
+    Path("vault.json").write_text(json.dumps(document))
+    offline.send(
+        "spend", "vault.json", "request", "ownerSig=@owner/key", f"newPayee={BUYER.address}"
+    )
+    assert json.loads(Path("vault.json").read_text())["sources"] == document["sources"]
+    assert offline.send("spend", "vault.json", "withdraw").outputs[0].script == BUYER.address.script

@@ -45,9 +45,11 @@ def transactions_in(
 ) -> list[Transaction]:
     with Source(file, utxos) as source:
         entries = source.all()
-    for tx, stated_id, *_, place in entries:
-        if stated_id not in (None, tx.id) and not tx.incomplete:
-            raise UnsafeRoomError(f"{place}: the transaction is not the one that its id names")
+    for entry in entries:
+        if entry.stated_id not in (None, entry.transaction.id) and not entry.transaction.incomplete:
+            raise UnsafeRoomError(
+                f"{entry.place}: the transaction is not the one that its id names"
+            )
     return [with_locks(room, tx, stated_id) if room else tx for tx, stated_id, *_ in entries]
 
 
