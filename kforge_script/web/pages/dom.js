@@ -17,6 +17,11 @@ export function element(selector, ...children) {
   return made;
 }
 
+// Writing the same text again would drop a selection, and be read aloud twice.
+export function write(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
 export const number = (value) => value.toLocaleString("en-US");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -14,6 +14,7 @@ async function lines(mode) {
     const request = indexedDB.open("kforge", 1);
     request.onupgradeneeded = () => request.result.createObjectStore("lines");
     database = await settled(request);
+    database.onclose = () => (database = undefined);
   }
   return database.transaction("lines", mode, { durability: "strict" }).objectStore("lines");
 }

@@ -1,6 +1,6 @@
 // The table's page. Python decides everything, and each of its replies is the whole state to show.
 import { drawCashier, startCashier } from "./cashier.js";
-import { byId } from "./dom.js";
+import { byId, write } from "./dom.js";
 import { drawRecord, startRecord } from "./record.js";
 import { runPython } from "./runtime.js";
 import { drawWager, startWager } from "./wager.js";
@@ -10,10 +10,6 @@ const IN_PLAY = ["opening", "playing", "waiting", "claiming", "closing"];
 
 const all = (selector) => document.querySelectorAll(selector);
 let shown = {};
-
-function write(target, text) {
-  if (target.textContent !== text) target.textContent = text;
-}
 
 function draw(state) {
   for (const each of all("[data-stages]")) each.hidden = !each.dataset.stages.split(" ").includes(state.stage);

@@ -1,9 +1,9 @@
 // Choosing a bet and making it, by hand or many in a row.
-import { byId } from "./dom.js";
+import { byId, write } from "./dom.js";
 
 const AUTOPLAY_PAUSE = 120;
 
-let call, state = {}, betting = false, autoplay = null;
+let call, state = {}, betting = false, autoplay = null, latest;
 
 const wager = () => ({ stake: byId("stake").value, chance: byId("chance").value });
 
@@ -30,6 +30,7 @@ async function bet(terms) {
   const slow = setTimeout(() => (byId("gain").textContent = "Waiting for the house…"), 700);
   const { error, stage } = await call("bet", terms);
   clearTimeout(slow);
+  drawOutcome(latest);
   betting = false;
   byId("refusal").textContent = error ?? "";
   return !error && stage === "playing";
@@ -60,19 +61,19 @@ function drawButton() {
 
 function drawOutcome(row) {
   byId("outcome").className = byId("marker").className = row ? (row.won ? "won" : "lost") : "";
-  byId("roll").textContent = row?.roll ?? "00.00";
-  byId("gain").textContent = row ? `${row.won ? "Won" : "Lost"} ${row.gain.slice(1)} KAS` : "Roll under your number to win";
+  write(byId("roll"), row?.roll ?? "00.00");
+  write(byId("gain"), row ? `${row.won ? "Won" : "Lost"} ${row.gain.slice(1)} KAS` : "Roll under your number to win");
   byId("marker").hidden = !row;
   byId("marker").style.left = `${row?.roll ?? 50}%`;
-  if (row && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
-    byId("roll").animate({ scale: [row.won ? 1.14 : 0.94, 1] }, { duration: 180, easing: "ease-out" });
-  }
 }
 
 export function drawWager(next, before) {
   state = next;
   byId("go").disabled = byId("cash-out").disabled = state.stage !== "playing";
-  if (state.rows.length || (!state.kept && !byId("marker").hidden)) drawOutcome(state.rows.at(-1));
+  if (state.rows.length || !before.stage || (latest && !state.kept)) drawOutcome((latest = state.rows.at(-1)));
+  if (state.rows.length && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
+    byId("roll").animate({ scale: [latest.won ? 1.14 : 0.94, 1] }, { duration: 180, easing: "ease-out" });
+  }
   if (state.stage !== "playing") stop();
   else if (before.stage !== "playing") quote();
 }
