@@ -13,7 +13,8 @@ _ENTRIES = ("kforge_script.web.browser.table", "kforge_script.cli.playground")
 _NEVER_NEEDED = re.compile(
     r"_pyrepl|doctest|multiprocessing|pickletools|pydoc|unittest|wsgiref|xml"
     r"|encodings/(cp(?!437)|euc|iso|koi|mac|shift)"
-    r"|kforge_script/(cli/dice|dice/probe|ketapola|testing)"
+    r"|kforge_script/(cli/dice|dice/probe|dice/table|ketapola|testing|transact)"
+    r"|cyclopts/(cli|completion|docs|ext)/"
 )
 _UNCHECKED_HEADER = MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)  # PEP 552
 

@@ -30,8 +30,11 @@ class BrowserJournal:
 
     def append(self, entry: Entry) -> None:
         """This fails if another tab has appended, so no round can ever be sent two bets."""
+        # Losing a result to a power cut does no harm: its bet is sent again, or claimed.
+        durability = "relaxed" if entry.get("type") == "result" else "strict"
+        number, line = len(self.entries), json.dumps(entry)
         try:
-            run_sync(services.appendLine(self._name, len(self.entries), json.dumps(entry)))
+            run_sync(services.appendLine(self._name, number, line, durability))
         except JsException as error:
             raise StorageError(f"the browser's storage took no more: {error}") from None
         self.entries.append(entry)

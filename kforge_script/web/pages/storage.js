@@ -9,20 +9,20 @@ function settled(request, event = "onsuccess") {
   });
 }
 
-async function lines(mode) {
+async function lines(mode, durability) {
   if (!database) {
     const request = indexedDB.open("kforge", 1);
     request.onupgradeneeded = () => request.result.createObjectStore("lines");
     database = await settled(request);
     database.onclose = () => (database = undefined);
   }
-  return database.transaction("lines", mode, { durability: "strict" }).objectStore("lines");
+  return database.transaction("lines", mode, { durability }).objectStore("lines");
 }
 
-// Resolves once the line is on disk. It fails if another tab has written a line of that number,
-// so two tabs can never both go on from one state.
-export async function appendLine(journal, number, text) {
-  const store = await lines("readwrite");
+// Resolves once the line is stored, and if `strict`, on disk. It fails if another tab has written
+// a line of that number, so two tabs can never both go on from one state.
+export async function appendLine(journal, number, text, durability = "strict") {
+  const store = await lines("readwrite", durability);
   store.add(text, [journal, number]);
   await settled(store.transaction, "oncomplete");
 }
