@@ -1,7 +1,9 @@
 """Opening the JSON files of the dice, each of which states its format's version."""
 
+from pathlib import Path
+
 from kforge_script.errors import InputError
-from kforge_script.files import StrPath, parse_json, read_bytes
+from kforge_script.files import StrPath, encoding_of, open_bytes, parse_json, read_bytes
 from kforge_script.formats import Fields
 
 # A lobby of 5,000 rooms, or a receipt whose every transaction is as large as a block.
@@ -23,3 +25,17 @@ def read_json(path: StrPath) -> Fields:
 
 def read_record(path: StrPath, what: str, newest: int) -> Fields:
     return versioned(read_json(path), what, newest)
+
+
+def head_of(path: StrPath) -> str:
+    """More than the first line of a channel's file. A pipe is left unread."""
+    if not Path(path).is_file():
+        return ""
+    with open_bytes(path) as stream:
+        start = stream.read(16_384)
+    return start.decode(encoding_of(start), "ignore")
+
+
+def is_of_a_channel(path: StrPath) -> bool:
+    """Whether it looks like a channel's file or receipt, which may be too long for `read_json`."""
+    return '"voucher"' in head_of(path)

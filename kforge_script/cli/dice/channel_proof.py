@@ -1,6 +1,7 @@
 """`kforge dice verify` for a channel, and `kforge dice demo --channel`."""
 
 import json as jsonlib
+from dataclasses import replace
 from pathlib import Path
 
 from kforge_script.cli.dice.showing import say_wrapped
@@ -8,6 +9,7 @@ from kforge_script.cli.output import emit, say
 from kforge_script.dice import Terms
 from kforge_script.dice.channel import Channel, Proof, Receipt, Table, verify
 from kforge_script.dice.channel.demo import PracticeTable
+from kforge_script.dice.channel.journal import read_receipt
 from kforge_script.dice.channel.narration import (
     describe_proof,
     describe_result,
@@ -16,13 +18,16 @@ from kforge_script.dice.channel.narration import (
 )
 from kforge_script.dice.demo import ChannelEnding
 from kforge_script.files import write_file
-from kforge_script.tx import format_kas, kas
+from kforge_script.formats import Fields
+from kforge_script.tx import Transaction, format_kas, kas
 
 DEMO_RECEIPT = "channel.receipt.json"
 _DEMO_BETS = 10
 
 
-def proof_of(receipt: Receipt, node: str | None) -> Proof:
+def proof_in(source: Fields | str, more: list[Transaction], node: str | None) -> Proof:
+    receipt = read_receipt(source) if isinstance(source, str) else Receipt.read(source)
+    receipt = replace(receipt, transactions=[*receipt.transactions, *more])
     if node is None:
         return verify(receipt.history, receipt.transactions)
     from kforge_script.chain import Node
@@ -63,7 +68,7 @@ def demo_channel(terms: Terms, ending: ChannelEnding, out: Path | None, json: bo
     chance = f"{float(terms.win_chance) * 100:.16f}"
     results = [practice.bet(terms.stake, chance) for _ in range(_DEMO_BETS)]
     receipt = practice.end(ending)
-    proof = proof_of(receipt, None)
+    proof = verify(receipt.history, receipt.transactions)
     if out:
         out.mkdir(parents=True, exist_ok=True)
         write_file(out / DEMO_RECEIPT, jsonlib.dumps(receipt.to_dict(), indent=1) + "\n")

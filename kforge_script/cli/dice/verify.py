@@ -1,23 +1,20 @@
 """`kforge dice verify`: check a room, and any bet made on it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from kforge_script import dice
-from kforge_script.cli.dice.channel_proof import proof_of, show_proof
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import NodeUrl, Source, Utxos
 from kforge_script.dice import Bet, Room, UnsafeRoomError, Verification
 from kforge_script.dice.by_hand import ROOM_FILE
-from kforge_script.dice.channel import Receipt
-from kforge_script.dice.channel.journal import read_document
 from kforge_script.dice.narration import describe_step, describe_terms
 from kforge_script.dice.receipts import read_evidence
-from kforge_script.dice.records import read_json
+from kforge_script.dice.records import is_of_a_channel, read_json
 from kforge_script.dice.verification import verify_on_chain, with_locks
 from kforge_script.errors import InputError, RefusedError
+from kforge_script.formats import Fields
 from kforge_script.tx import Transaction
 
 _VERDICTS = {
@@ -75,8 +72,9 @@ def verify(
     if room != "-" and Path(room).is_dir():
         room = str(Path(room, ROOM_FILE))
     try:
-        if isinstance(document := read_document(room), Receipt):
-            return _verify_channel(document, transactions, node, json)
+        document = None if is_of_a_channel(room) else read_json(room)
+        if document is None or document.has("channelId"):
+            return _verify_channel(document or room, transactions, node, json)
         rebuilt, evidence = read_evidence(document)
         evidence += transactions_in(transactions, utxos, rebuilt) if transactions else []
     except RefusedError as error:
@@ -94,10 +92,10 @@ def verify(
     return _conclude(proof.valid, proof.reason, None)
 
 
-def _verify_channel(receipt: Receipt, file: str | None, node: str | None, json: bool) -> int:
-    if file:
-        receipt = replace(receipt, transactions=[*receipt.transactions, *transactions_in(file)])
-    proof = proof_of(receipt, node)
+def _verify_channel(source: Fields | str, file: str | None, node: str | None, json: bool) -> int:
+    from kforge_script.cli.dice.channel_proof import proof_in, show_proof
+
+    proof = proof_in(source, transactions_in(file) if file else [], node)
     if not json:
         show_proof(proof, bool(node))
     record = proof.to_dict() | {"mined": bool(node and proof) or None}

@@ -17,13 +17,10 @@ from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.history import Entry, last_of
 from kforge_script.dice.channel.receipts import MAX_RECEIPT_SIZE, Receipt
 from kforge_script.dice.channel.terms import ChannelTerms
-from kforge_script.dice.records import MAX_RECORD_SIZE
+from kforge_script.dice.records import head_of
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.files import (
     StrPath,
-    encoding_of,
-    name_of,
-    open_bytes,
     parse_json,
     read_bytes,
     read_text,
@@ -40,32 +37,21 @@ class JournalError(UndecidedError):
     """An entry may not be on disk, so nothing that depends on it may be sent."""
 
 
-def _head(path: StrPath) -> str:
-    """More than a channel's first entry takes. A pipe is left unread."""
-    if not Path(path).is_file():
-        return ""
-    with open_bytes(path) as stream:
-        start = stream.read(16_384)
-    return start.decode(encoding_of(start), "ignore")
-
-
 def is_journal(path: StrPath) -> bool:
-    first = _head(path).lstrip().splitlines()[:1]
+    first = head_of(path).lstrip().splitlines()[:1]
     with suppress(InputError):
         return Fields(parse_json("".join(first), "")).text("type") == "channel"
     return False
 
 
-def read_document(path: StrPath) -> Receipt | Fields:
-    """A channel's file or receipt, with its bets checked, or else any other record of the dice."""
-    if is_journal(path):
-        entries = read_entries(Path(path))
-        receipt = Receipt.of(entries)
-        seen = Channel(receipt.history.terms).with_steps(last_of("seen", entries) or Fields({}))
-        return replace(receipt, transactions=[step.transaction for step in seen.steps])
-    limit = MAX_RECEIPT_SIZE if '"channelId"' in _head(path) else MAX_RECORD_SIZE
-    fields = Fields(parse_json(read_bytes(path, limit), name_of(path)))
-    return Receipt.read(fields) if fields.has("channelId") else fields
+def read_receipt(path: StrPath) -> Receipt:
+    """A channel's receipt, or its file as far as that goes, with every bet checked."""
+    if not is_journal(path):
+        return Receipt.read(Fields(parse_json(read_bytes(path, MAX_RECEIPT_SIZE), str(path))))
+    entries = read_entries(Path(path))
+    receipt = Receipt.of(entries)
+    seen = Channel(receipt.history.terms).with_steps(last_of("seen", entries) or Fields({}))
+    return replace(receipt, transactions=[step.transaction for step in seen.steps])
 
 
 def parse_entries(text: str, name: object) -> Iterator[Entry]:
