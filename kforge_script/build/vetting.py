@@ -2,7 +2,6 @@
 
 from kforge_script.build.fees import FeePolicy
 from kforge_script.build.selection import InsufficientFundsError
-from kforge_script.contract import rejection
 from kforge_script.engine import Oracle
 from kforge_script.errors import RefusedError
 from kforge_script.rules import Report
@@ -20,6 +19,8 @@ def vet(report: Report, policy: FeePolicy, forfeited: int, oracle: Oracle) -> No
     if fee < 0:
         raise InsufficientFundsError(due - fee)
     if faults := report.faults:
+        from kforge_script.contract import rejection  # a plain payment starts faster without it
+
         raise rejection(report.transaction, faults, oracle=oracle)
     if fee < due:
         raise InsufficientFundsError(due - fee)

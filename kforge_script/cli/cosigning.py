@@ -7,24 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from kforge_script import formats
+from kforge_script import formats, transact
 from kforge_script.cli.convert import as_pskt
+from kforge_script.cli.covenant_text import contract_text, locks_of, record_moves, value_text
 from kforge_script.cli.options import File, Templates
 from kforge_script.cli.output import warn
-from kforge_script.cli.transacting import (
-    Delivery,
-    contract_text,
-    locks_of,
-    payee_of,
-    record_moves,
-    value_text,
-)
+from kforge_script.cli.transacting import Delivery, payee_of
 from kforge_script.contract.values import as_ascii
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Entry, Pskt, read_entries, with_coins
 from kforge_script.script import ScriptError, instructions
 from kforge_script.spans import one_line
-from kforge_script.transact import Instance, Review, review
+from kforge_script.transact import Review, review
 from kforge_script.tx import (
     Coin,
     HashType,
@@ -73,7 +67,7 @@ def sign(
     """
     options, signer = options or Delivery(), PrivateKey.load(key)
     entries = _entries(file, options)
-    deployed = Instance.load(instance) if instance else None
+    deployed = transact.Instance.load(instance) if instance else None
     known = [deployed.covenant] if deployed else []
     named = [each.network for each in known] + [each.network for each in entries]
     network = options.network(network and network_named(network), *named)

@@ -10,10 +10,11 @@ from cyclopts import Parameter
 from kforge_script import transact
 from kforge_script.build import sign
 from kforge_script.chain.lineage import Held
+from kforge_script.cli.covenant_text import locks_of, record_moves, value_text
 from kforge_script.cli.options import File
 from kforge_script.cli.output import warn
 from kforge_script.cli.template_values import compile_typed
-from kforge_script.cli.transacting import Funding, record_moves, value_text
+from kforge_script.cli.transacting import Funding
 from kforge_script.cli.utxos import holdings
 from kforge_script.contract import Field
 from kforge_script.covenant import Covenant
@@ -161,6 +162,8 @@ def spend(
         for signer in signers.values():
             tx = sign(tx, signer, inputs=[0])
         record_moves(deployed, [tx], instance)
+        for lock in locks_of(tx):
+            warn(f"It has {lock}.")
         notes = {"contract": deployed.covenant.contract.name, "branch": branch}
         options.finish(built._replace(transaction=tx), network, chain, **notes)
 

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -15,13 +15,10 @@ from kforge_script.cli.convert import print_encoded
 from kforge_script.cli.options import ArmMainnet, Json
 from kforge_script.cli.output import emit, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
-from kforge_script.contract import Contract, rejection
-from kforge_script.contract.values import describe
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Pskt, encode_bundle, write_transaction
 from kforge_script.formats.reading import Listing, read_listing
 from kforge_script.rules import Report, check
-from kforge_script.spans import one_line
 from kforge_script.tx import (
     Address,
     Coin,
@@ -33,13 +30,10 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
-from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
-from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 if TYPE_CHECKING:
     from kforge_script.build import Built
     from kforge_script.chain import Node
-    from kforge_script.transact import Instance
 
 _MINING_SECONDS = 5
 
@@ -168,49 +162,12 @@ class Funding(Delivery):
                 warn(f"Returns {amount} to the payer, {payee}")
             else:
                 warn(f"Pays {amount} to {payee}")
-        for lock in locks_of(tx):
-            warn(f"It has {lock}.")
         warn(f"The fee is {format_kas(tx.fee or 0)}.")
         self.deliver([Pskt.of(tx, network=network, **notes)], chain)
 
 
-def record_moves(instance: "Instance", spends: Iterable[Transaction], path: str) -> None:
-    """Before anything is printed, as the file may be the only way to the new state."""
-    moved, first = instance, instance.covenant.contract
-    for tx in spends:
-        moved = moved.after(tx)
-    new = moved.moves[len(instance.moves) :]
-    for move in new:
-        successor = first.source.compile(move.state, base=first)
-        warn(f"Output {move.made.index} is {contract_text(successor)}")
-    if new and path != "-":
-        moved.save(path)
-
-
 def payee_of(script: ScriptPublicKey, network: str) -> str:
     return str(Address.of(script, network)) if script.kind else f"script {script.prefixed.hex()}"
-
-
-def locks_of(tx: Transaction) -> Iterator[str]:
-    if tx.lock_time:
-        clock = "DAA score " * (tx.lock_time < LOCK_TIME_THRESHOLD)
-        yield f"a lock time of {clock}{describe(tx.lock_time, '' if clock else 'time')}"
-    for index, each in enumerate(tx.inputs):
-        if not each.sequence & SEQUENCE_DISABLED and (wait := each.sequence & SEQUENCE_MASK):
-            yield f"a relative lock on input {index} of {describe(wait, 'daa')}"
-
-
-def contract_text(contract: Contract) -> str:
-    state = [value_text(contract, name) for name in contract.state]
-    return one_line(f"{contract.name}: {', '.join(state)}" if state else contract.name)
-
-
-def value_text(contract: Contract, name: str, network: str | None = None) -> str:
-    """With a network, a key is written as its address, which is how people know it."""
-    value, kind = contract.values[name], contract.source.fields[name].type.name
-    if network and kind.endswith("pubkey"):
-        value = ScriptPublicKey.pay_to_key(value)
-    return one_line(f"{name} {describe(value, kind, network)}")
 
 
 def _family(network: str) -> str:
@@ -242,6 +199,7 @@ def check_on(chain: "Node", tx: Transaction) -> Report:
 def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
     from kforge_script.build.vetting import limit_fee
     from kforge_script.chain import broadcast
+    from kforge_script.contract import rejection
 
     report = check_on(chain, tx)
     if report.faults:

@@ -6,10 +6,11 @@ from typing import Any
 
 from kforge_script.chain import Node
 from kforge_script.chain.lineage import Held, Holdings, find_utxos
+from kforge_script.cli.covenant_text import contract_text
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
-from kforge_script.cli.transacting import Funding, contract_text, payee_of
+from kforge_script.cli.transacting import Funding, payee_of
 from kforge_script.contract.values import to_json
 from kforge_script.files import read_text
 from kforge_script.formats import write_coin

@@ -17,7 +17,7 @@ MAX_CHARACTERS = 32_000_000
 _CHUNK = 1 << 16
 _LARGE = 1 << 20
 _WRAPPED = 200  # No whole transaction is this short, so mail or xxd has broken the line.
-_GAP = re.compile(r"[\s,\ufeff]*")
+_GAP = re.compile(r"(?:[\s,\ufeff]+|```[a-z]*)*")  # with the fences that chats put around code
 _INDENT = re.compile(r"[^\S\r\n]*")
 _MEMBER = re.compile(r'["\u201c]\w{1,60}["\u201d]\s*:')
 _ENCODED = re.compile(r"(PSK[TB].*|(0x)?[0-9a-f]{60,})\s*", re.IGNORECASE)
@@ -26,10 +26,13 @@ _decode = JSON_DECODER.raw_decode
 
 # What chats, web pages and word processors make of pasted JSON, and what Python prints for it.
 _HINTS = {
-    "'": "in Python, print json.dumps(...)",
-    "\xa0\u2007\u202f": "the text has non-breaking spaces; replace them with plain ones",
-    "\u200b\u200e\u2060\ufeff": "the text has invisible characters; remove them",
-    "\u201c\u201d\u201e": "the text has curly quotes; replace them with straight ones",
+    r"'|True|False|None": "in Python, print json.dumps(...)",
+    r"[^\S \t\r\n]": "the text has non-breaking spaces or the like; replace them with plain ones",
+    r"[\xad\u200b-\u200f\u2060\ufeff]": "the text has invisible characters; remove them",
+    r"[\u201c-\u201e]": "the text has curly quotes; replace them with straight ones",
+    r"(?<=[0-9])n": "that is a JavaScript BigInt; print serializeToSafeJSON() instead",
+    r'\\"': "the quotes are escaped; put a quote at each end, or remove the backslashes",
+    r"[]}]|,\s*[]}]": "a comma may be left over",
 }
 
 # Called before each read, with the number of bytes read so far.
@@ -130,7 +133,8 @@ class _Window:
         lines = self.text.count("\n", self.start, error.pos)
         column = error.colno if lines else self.column + error.pos - self.start + 1
         fault = error.msg.removesuffix(" at").lower()
-        hint = "".join(f"; {_HINTS[marks]}" for marks in _HINTS if self.text[error.pos] in marks)
+        marks = (mark for mark in _HINTS if re.compile(mark).match(self.text, error.pos))
+        hint = "".join(f"; {_HINTS[mark]}" for mark in marks)
         return InputError(
             f"not valid JSON: {fault} at line {self.line + lines}, column {column}{hint}"
         )

@@ -42,4 +42,10 @@ WRAPPERS = (
     "payload",  # the WASM SDK's PSKT.serialize()
     "txJson",
     "txJsonString",
+    "tx",
+    "signedTx",
+    "signedTransaction",
+    "unsignedTransaction",
+    "data",
+    "hex",
 )

@@ -29,6 +29,8 @@ def raw_transaction(data: bytes) -> Transaction:
             "this is a transaction in kaspawallet's own format, which `kaspawallet parse` shows; "
             "kforge reads JSON, a PSKT or a raw transaction"
         )
+    if data.startswith((b'{"', b"[{")):
+        raise InputError("this hex holds JSON; if it is a PSKT or a PSKB, put that word in front")
     if not _RAW.match(data):
         raise InputError("this hex is no raw transaction; for a script, use inspect or audit")
     stream = BytesIO(data)

@@ -86,6 +86,7 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
         omitted = [] if stated_id == tx.id else omitted
     # A node asked for little detail writes null for what it holds back.
     held_back = fields.is_null("lockTime") or any(each.is_null("sequence") for each in inputs)
+    held_back |= "inputs" in omitted or "outputs" in omitted
     incomplete = bool(omitted) and (held_back or stated_id is not None)
     compute_mass = verbose.integer("computeMass", default=0)
     if version and any(_omits(each, "computeBudget", terse) for each in inputs):
@@ -112,7 +113,7 @@ def _omissions(
         omitted.append("sequence")
     if version and not terse and not all(each.has("covenant covenantId") for each in outputs):
         omitted.append("covenant")
-    return omitted + [name for name in ("inputs", "outputs") if fields.is_null(name)]
+    return omitted + [name for name in ("inputs", "outputs") if _omits(fields, name, terse)]
 
 
 def _omits(fields: Fields, name: str, terse: bool) -> bool:

@@ -20,7 +20,10 @@ _NAMES = {
     "sum": "outcomeSum",
 }
 # The objects in which the published vectors, and the server's proofs and replays, keep a round.
-_GROUPS = ("expected", "outcome", "outcomeData", "replay", "config", "configJson", "provablyFair")
+_GROUPS = (
+    "expected", "outcome", "outcomeData", "replay", "config", "configJson", "provablyFair",
+    "proof", "round", "data",
+)  # fmt: skip
 _MAX_DEPTH = 6
 _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(

@@ -5,6 +5,7 @@ A slip is named only when the signature verifies once that slip is repeated.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from hashlib import sha256
 from itertools import islice, pairwise, product
 from math import ulp
 
@@ -15,7 +16,7 @@ from kforge_script.script import CODES, ScriptError, instructions, pushed_items
 from kforge_script.tx import HashType, Outpoint, ScriptPublicKey, Transaction, signature_hash
 from kforge_script.tx.curve import with_low_s
 from kforge_script.tx.parts import FINAL_SEQUENCE
-from kforge_script.tx.signatures import keys_of, signatures_in, signers_of, verifies
+from kforge_script.tx.signatures import is_p2pk, keys_of, signatures_in, signers_of, verifies
 
 # The most signatures that one failure is worth verifying, which is about a fifth of a second.
 _MAX_TRIES = 4_000
@@ -56,6 +57,8 @@ def _bitcoin_habits(tx: Transaction, index: int, run: Run) -> Iterator[str]:
     multisig = any("MultiSig" in opcode.name for opcode in code)
     if run.error == "CleanStack" and multisig and run.stack[0] == b"":
         yield "Kaspa's multisig takes no dummy item, unlike Bitcoin's; remove the leading Op0"
+    if len(items) == 2 and is_p2pk(tx.inputs[index]) and len(items[1]) in (32, 33):
+        yield "P2PK takes the signature alone, unlike Bitcoin's P2PKH; remove the key after it"
     der = any(68 <= len(item) <= 73 and item[:3] == bytes([48, len(item) - 3, 2]) for item in items)
     if der and run.error == "InvalidSignature":
         yield "the signature is in DER, as Bitcoin's are, and Kaspa takes r and s in 64 bytes"
@@ -83,6 +86,15 @@ def _attempts(tx: Transaction, index: int, item: bytes, keys: list[bytes]) -> It
         if ecdsa and (low := with_low_s(signature)) != signature:
             slip = "the key and the digest are right, but S is high; replace S with n - S"
             yield slip, low, digests[ecdsa], key
+        for slip, digest in (
+            (
+                "the signer or its library hashed the digest again",
+                sha256(digests[ecdsa]).digest(),
+            ),
+            ("the signer reversed the bytes of the digest", digests[ecdsa][::-1]),
+            ("the signer signed the transaction's id, and not the input's digest", tx.id),
+        ):
+            yield slip, signature, digest, key
         for signed_as in HashType:
             slip = f"the signer used hash type {signed_as.name}, and appended another's byte"
             yield slip, signature, signature_hash(tx, index, signed_as, ecdsa), key
@@ -122,6 +134,9 @@ def _as_the_signer_saw_it(tx: Transaction, index: int) -> Iterator[tuple[str, Tr
         slip = f"sigOpCount was {count} when it was signed, and the signature covers it"
         yield slip, tx.with_input(index, sig_op_count=count)
     coin = tx.inputs[index].coin
+    if coin:
+        slip = "the signer took the UTXO's amount as 0, and the digest covers it"
+        yield slip, tx.with_input(index, coin=replace(coin, amount=0))
     if coin and coin.script.kind == "script-hash":
         inner = replace(coin, script=ScriptPublicKey(tx.witness(index)[-1]))
         slip = "the signer hashed the redeem script, as Bitcoin does, and not the UTXO's script"
