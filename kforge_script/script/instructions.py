@@ -46,14 +46,15 @@ def read_push(script: bytes, offset: int) -> tuple[bytes, int]:
 
 def instructions(script: bytes, offset: int = 0) -> Iterator[Instruction]:
     """Yield each instruction, raising `ScriptError` on reaching a malformed push."""
-    while offset < len(script):
+    size, new = len(script), tuple.__new__  # A named tuple's own constructor is twice as slow.
+    while offset < size:
         code = script[offset]
         item: bytes | None
         if code <= LAST_DATA_PUSH:
             item, end = read_push(script, offset)
         else:
             item, end = CONSTANTS.get(code), offset + 1
-        yield Instruction(offset, end, OPCODES[code], item)
+        yield new(Instruction, (offset, end, OPCODES[code], item))
         offset = end
 
 

@@ -93,12 +93,15 @@ def storage_weight(entry: Coin | Output) -> int:
 
 def storage_mass(coins: Sequence[Coin], outputs: Sequence[Output]) -> int | None:
     """KIP-9: the weight of the outputs, less a credit for the UTXOs that go."""
-    if not coins or not all([coin.amount for coin in coins] + [each.amount for each in outputs]):
+    if not coins:
         return None
-    slots_in, slots_out = sum(map(_slots, coins)), sum(map(_slots, outputs))
-    if slots_out == 1 or slots_in == 1 or slots_in == slots_out == 2:
-        credit = sum(map(storage_weight, coins))
-    else:
-        mean = max(1, sum(coin.amount for coin in coins) // slots_in)
-        credit = slots_in * (STORAGE_CONSTANT // mean)
-    return max(0, sum(map(storage_weight, outputs)) - credit)
+    try:
+        weight, credit = sum(map(storage_weight, outputs)), sum(map(storage_weight, coins))
+    except ZeroDivisionError:
+        return None
+    if (slots_in := sum(map(_slots, coins))) > 1:
+        slots_out = sum(map(_slots, outputs))
+        if not (slots_out == 1 or slots_in == slots_out == 2):
+            mean = max(1, sum(coin.amount for coin in coins) // slots_in)
+            credit = slots_in * (STORAGE_CONSTANT // mean)
+    return max(0, weight - credit)
