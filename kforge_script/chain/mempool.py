@@ -1,8 +1,10 @@
 """Pending transactions, under the node's rules for chaining, conflict and replacement."""
 
+from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from itertools import count
 
 from kforge_script.rules import Problem, Report
 from kforge_script.rules.relay import MAX_GAS
@@ -15,12 +17,20 @@ LANES_PER_BLOCK = 50
 # A node passes over what has become invalid, and sweeps it out every thirty seconds.
 MAX_MISSED_BLOCKS = 300
 
+# Above four blocks' worth, a node's miner only samples what is pending (COLLISION_FACTOR in
+# mining/src/mempool/model/frontier.rs). Ours stops looking for what fits after as much.
+_MAX_UNFITTING_MASS = 4 * MAX_COMPUTE_MASS
+
+_Rank = tuple[float, int, bytes]  # the fee rate, minus the time of becoming ready, and the id
+
 
 class Mempool:
     def __init__(self) -> None:
         self.reports: dict[bytes, Report] = {}
         self._spenders: dict[Outpoint, bytes] = {}
-        self._ready: dict[bytes, Report] = {}  # those with no pending parent
+        self._ready: list[_Rank] = []  # those with no pending parent, the best last
+        self._ranks: dict[bytes, _Rank] = {}
+        self._clock = count()
         self._misses: Counter[bytes] = Counter()
 
     def coin(self, outpoint: Outpoint) -> Coin | None:
@@ -60,11 +70,13 @@ class Mempool:
     def _note_if_ready(self, report: Report) -> None:
         tx = report.transaction
         if not any(each.outpoint.transaction_id in self.reports for each in tx.inputs):
-            self._ready[tx.id] = report
+            self._ranks[tx.id] = (report.fee_rate or 0, -next(self._clock), tx.id)
+            insort(self._ready, self._ranks[tx.id])
 
     def _remove(self, tx: Transaction) -> None:
         del self.reports[tx.id]
-        self._ready.pop(tx.id, None)
+        if rank := self._ranks.pop(tx.id, None):
+            del self._ready[bisect_left(self._ready, rank)]
         self._misses.pop(tx.id, None)
         for each in tx.inputs:
             del self._spenders[each.outpoint]
@@ -92,8 +104,8 @@ class Mempool:
         for each in self.family(tx):
             self._remove(each)
 
-    def _by_rate(self) -> list[Report]:
-        return sorted(self._ready.values(), key=lambda report: -(report.fee_rate or 0))
+    def _by_rate(self) -> Iterator[Report]:
+        return (self.reports[tx_id] for _, _, tx_id in reversed(self._ready))
 
     def going_rate(self) -> Fraction:
         """The rate at which a block fills. Like a node's estimate, it knows nothing of lanes."""
@@ -110,16 +122,23 @@ class Mempool:
         """
         # Like the node's miner, this counts each transaction's heaviest mass against one limit.
         block, room, lanes = [], MAX_COMPUTE_MASS, Counter[bytes]()
+        gone_bad, unfitting = [], 0
         for report in self._by_rate():
-            if report.mass.ranked > room or not _lane_has_room(report.transaction, lanes):
+            if (mass := report.mass.ranked) > room:
+                if (unfitting := unfitting + mass) > _MAX_UNFITTING_MASS:
+                    break
+            elif not _lane_has_room(report.transaction, lanes):
                 continue
-            if tx := current(report.transaction):
+            elif tx := current(report.transaction):
                 block.append(tx)
-                room -= report.mass.ranked
+                room -= mass
                 lanes[tx.subnetwork_id] += tx.gas
-                self._remove(tx)
             else:
-                self._pass_over(report.transaction)
+                gone_bad.append(report.transaction)
+        for tx in block:
+            self._remove(tx)
+        for tx in gone_bad:
+            self._pass_over(tx)
         return block
 
     def _pass_over(self, tx: Transaction) -> None:
