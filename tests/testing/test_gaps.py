@@ -1,4 +1,7 @@
+import re
 from textwrap import dedent
+
+import pytest
 
 GUESS = """
     param delay: daa
@@ -161,3 +164,49 @@ def test_silverscript_gaps_are_by_line_and_an_artifact_says_that_it_has_no_lines
         "lines not measured: C (it has no source map)",
     ):
         assert line in printed
+
+
+LEAKY = """
+from functools import cache
+from conftest import GUESS
+from kforge_script import Ledger, PrivateKey, kas
+
+def refuses(n):
+    try:
+        GUESS.spend(Ledger().fund(GUESS, kas(1)), "high", n=n, to=PrivateKey.generate().address)
+    except RejectedError:
+        return True
+    return False
+
+ON_IMPORT = refuses(0)
+
+@cache
+def remembered():
+    return refuses(100), refuses(13)
+
+def test_judged_on_import():
+    assert ON_IMPORT
+
+def test_judged_once():
+    assert remembered() == (True, True)
+"""
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "",
+        pytest.param("import os; del os.fork", marks=pytest.mark.slow),
+        pytest.param(
+            "import threading, time; threading.Thread(target=time.sleep, args=[99], daemon=True)"
+            ".start()",
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=["forked", "no fork", "a thread"],
+)
+def test_nothing_that_one_run_remembers_hides_a_mutant(project, setting):
+    _, printed = run(project, setting + LEAKY, "--kforge-mutate")
+    assert "2 passed" in printed
+    assert [line for line in findings(printed) if "mutant" in line] == []
+    assert re.search(r"guess .* 3/5 +3/5", printed)
