@@ -1,20 +1,22 @@
 """`kforge check`: the node's verdict on each transaction, with the reason and the fix."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
 from kforge_script import rules
 from kforge_script.cli.options import Artifacts, DaaScore, File, Json, Templates
-from kforge_script.cli.output import emit, say, say_lines
+from kforge_script.cli.output import json_line, say, say_lines
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
-from kforge_script.engine import Oracle
 from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.explain.report_text import report_lines
 from kforge_script.formats import Entry
 from kforge_script.rules import Problem, Report
+from kforge_script.spans import Line
 from kforge_script.tx import Transaction
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ _NOT_NEGATIVE = validators.Number(gte=0)
 MedianTime = Annotated[
     int | None, Parameter(validator=_NOT_NEGATIVE, help="The past median time, in milliseconds.")
 ]
+
+_Answer = tuple[str, str | list[Line]]  # a verdict, with its JSON or its text
 
 
 def check(
@@ -41,24 +45,21 @@ def check(
     json: Json = False,
 ) -> int:
     """Say whether a node would accept each transaction, and if not, why."""
-    oracle = oracle_from(proofs, seq_commit)
-    catalog = _catalog(template, artifact) if template or artifact else None
+    judge = _Judge(daa_score, median_time, proofs, seq_commit, json)
+    judge.load(template or (), artifact or ())
     verdicts: Counter[str] = Counter()
-    with Source(file, utxos, node) as source:
-        for entry in source:
-            report = _judge(entry.transaction, source, daa_score, median_time, oracle)
-            if _worth_explaining(report, catalog is not None):
-                from kforge_script.contract import explained
 
-                catalog = catalog or _catalog(None, None)
-                named = (explained(entry.transaction, p, catalog, oracle) for p in report.problems)
-                report = replace(report, problems=tuple(named))
-            if json:
-                emit(_record(entry, report))
-            else:
-                name = _record(entry, report)["id"] or entry.place
-                say_lines([*[()] * bool(verdicts), *report_lines(entry, report, name)])
-            verdicts[report.verdict] += 1
+    def show(answer: _Answer) -> None:
+        verdict, output = answer
+        if isinstance(output, str):
+            print(output)
+        else:
+            say_lines([*[()] * bool(verdicts), *output])
+        verdicts[verdict] += 1
+
+    with Source(file, utxos, node) as source:
+        judge.live = source if source.node else None
+        source.map(judge, show)
     if not json and verdicts.total() + source.unreadable > 1:
         counts = verdicts + Counter(unreadable=source.unreadable)
         say("\n", ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items())))
@@ -67,24 +68,62 @@ def check(
     )
 
 
-def _catalog(templates: list[str] | None, artifacts: list[str] | None) -> "Catalog":
-    from kforge_script.frontends import catalog_of
+@dataclass
+class _Judge:
+    """Its fields are plain data, from which another process can make the rest again."""
 
-    return catalog_of(templates or (), artifacts or ())
+    score: int | None
+    time: int | None
+    proofs: str | None
+    seq_commits: list[str] | None
+    json: bool
+    contracts: Sequence[Mapping[str, str]] = ()  # the texts of each, which a pipe gives only once
+    live: Source | None = None  # where a node is asked
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        given = self.score, self.time, self.proofs, self.seq_commits, self.json, self.contracts
+        return _Judge, given
 
-def _judge(
-    tx: Transaction, source: Source, score: int | None, time: int | None, oracle: Oracle
-) -> Report:
-    # Asked after the UTXOs, so that none of them is younger than the clock.
-    if source.node and score is None:
-        score = source.node.daa_score()
-    if source.node and time is None and tx.lock_time:
-        time = source.node.median_time()
-    report = rules.check(tx, daa_score=score, median_time=time, oracle=oracle)
-    if not source.absent:
-        return report
-    return replace(report, problems=(*map(_absent_coin, source.absent), *report.problems))
+    def __post_init__(self) -> None:
+        self._oracle = oracle_from(self.proofs, self.seq_commits)
+
+    def load(self, templates: Sequence[str], artifacts: Sequence[str]) -> None:
+        if templates or artifacts:
+            from kforge_script.frontends import catalog_of
+
+            self._catalog = catalog_of(templates, artifacts)
+            self.contracts = [dict(each.texts) for each in self._catalog.sources]
+
+    @cached_property
+    def _catalog(self) -> "Catalog":
+        from kforge_script.frontends import catalog_of, source_from
+
+        return catalog_of(map(source_from, self.contracts))
+
+    def __call__(self, entry: Entry) -> _Answer:
+        tx = entry.transaction
+        report = self._report(tx)
+        if _worth_explaining(report, bool(self.contracts)):
+            from kforge_script.contract import explained
+
+            named = (explained(tx, each, self._catalog, self._oracle) for each in report.problems)
+            report = replace(report, problems=tuple(named))
+        record = _record(entry, report)
+        if self.json:
+            return report.verdict, json_line(record)
+        return report.verdict, list(report_lines(entry, report, record["id"] or entry.place))
+
+    def _report(self, tx: Transaction) -> Report:
+        score, time, node = self.score, self.time, self.live and self.live.node
+        # Asked after the UTXOs, so that none of them is younger than the clock.
+        if node and score is None:
+            score = node.daa_score()
+        if node and time is None and tx.lock_time:
+            time = node.median_time()
+        report = rules.check(tx, daa_score=score, median_time=time, oracle=self._oracle)
+        if not (self.live and self.live.absent):
+            return report
+        return replace(report, problems=(*map(_absent_coin, self.live.absent), *report.problems))
 
 
 def _absent_coin(index: int) -> Problem:

@@ -67,7 +67,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Span]], align: str) -> 
 
 def emit(record: object) -> None:
     """Print one line of JSON."""
-    print(json.dumps(record, separators=(",", ":")))
+    print(json_line(record))
+
+
+def json_line(record: object) -> str:
+    return json.dumps(record, separators=(",", ":"))
 
 
 def warn(text: str) -> None:

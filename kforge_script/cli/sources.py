@@ -1,23 +1,27 @@
 """Where a command's transactions come from, with their UTXOs and the answers that scripts need."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeGuard, TypeVar
 
 from cyclopts import Parameter
 
+from kforge_script.cli.batches import Batches
 from kforge_script.cli.output import warn
 from kforge_script.cli.progress import Progress
 from kforge_script.errors import InputError
 from kforge_script.formats import Entry, read_coins, read_entries, with_coins
 from kforge_script.formats.fields import parse_hex
-from kforge_script.tx import Transaction
+from kforge_script.tx import Coin, Outpoint, Transaction
 
 if TYPE_CHECKING:
     from kforge_script.chain import Node
     from kforge_script.engine import Oracle
+
+T = TypeVar("T")
 
 Utxos = Annotated[
     str | None,
@@ -55,6 +59,7 @@ class Source:
         self._coins = {coin.outpoint: coin for coin in read_coins(utxos)} if utxos else {}
         size = Path(file).stat().st_size if file != "-" and Path(file).is_file() else None
         self._progress = Progress("transactions", size)
+        self._shares_terminal = sys.stdout.isatty()
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -69,15 +74,34 @@ class Source:
         self._open.close()
 
     def __iter__(self) -> Iterator[Entry]:
-        shares_terminal = sys.stdout.isatty()
         for each in self._entries():
-            if shares_terminal:
-                self._progress.clear()
-            if isinstance(each, Entry):
+            if self._is_sound(each):
                 yield each
-            else:
-                self.unreadable += 1
-                self.warn(f"kforge: {each}")
+
+    def map(self, work: Callable[[Entry], T], show: Callable[[T], None]) -> None:
+        """Show the work's result for each, in order. With no node, other processes may do it."""
+        if self.node:
+            for entry in self:
+                show(work(entry))
+            return
+
+        def deliver(each: T | InputError) -> None:
+            self._progress.advance()
+            if self._is_sound(each):
+                show(each)
+
+        job = partial(_with_utxos, self._coins, work)
+        Batches(self._file, job, deliver, self._before_read).run()
+
+    def _is_sound(self, each: T | InputError) -> TypeGuard[T]:
+        """Makes way for its output, or else reports it."""
+        if isinstance(each, InputError):
+            self.unreadable += 1
+            self.warn(f"kforge: {each}")
+            return False
+        if self._shares_terminal:
+            self._progress.clear()
+        return True
 
     def all(self) -> list[Entry]:
         entries = []
@@ -95,16 +119,15 @@ class Source:
     def _entries(self) -> Iterator[Entry | InputError]:
         for each in read_entries(self._file, self._before_read):
             self._progress.advance()
-            yield self._completed(each) if isinstance(each, Entry) else each
+            yield _with_utxos(self._coins, self._asked, each) if isinstance(each, Entry) else each
 
     def _before_read(self, position: int) -> None:
         sys.stdout.flush()  # Whoever feeds us may be waiting for the answers so far.
         self._progress.reach(position)
 
-    def _completed(self, entry: Entry) -> Entry | InputError:
+    def _asked(self, entry: Entry) -> Entry | InputError:
         try:
-            tx = with_coins(entry.transaction, self._coins) if self._coins else entry.transaction
-            tx = self._ask(self.node, tx) if self.node else tx
+            tx = self._ask(self.node, entry.transaction) if self.node else entry.transaction
         except InputError as error:
             return InputError(f"{entry.place}: {error}")
         return entry._replace(transaction=tx)
@@ -126,6 +149,17 @@ class Source:
         # Merging refuses a contradiction in an amount or a script. In the rest, the node wins.
         tx = with_coins(tx, held)
         return replace_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
+
+
+def _with_utxos(
+    utxos: Mapping[Outpoint, Coin], work: Callable[[Entry], T], entry: Entry
+) -> T | InputError:
+    if utxos:
+        try:
+            entry = entry._replace(transaction=with_coins(entry.transaction, utxos))
+        except InputError as error:
+            return InputError(f"{entry.place}: {error}")
+    return work(entry)
 
 
 def oracle_from(proofs: str | None, seq_commits: list[str] | None) -> "Oracle":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -73,11 +73,33 @@ def read_entries(path: StrPath, on_read: OnRead | None = None) -> Iterator[Entry
     """As `read_transactions`. A file that cannot be opened, or holds nothing, raises."""
     empty = True
     with open_bytes(path) as stream:
-        for each in _read_all(documents(stream, on_read), name_of(path), _entry):
+        for each in entries_in(documents(stream, on_read), name_of(path)):
             empty = False
             yield each
     if empty:
-        raise InputError(f"{name_of(path)} holds no transaction")
+        raise no_transaction(path)
+
+
+def no_transaction(path: StrPath) -> InputError:
+    return InputError(f"{name_of(path)} holds no transaction")
+
+
+@dataclass
+class Fruitless:
+    """Counts what has been read since the last transaction, so that a file of junk ends soon."""
+
+    count: int = 0
+
+    @property
+    def too_many(self) -> bool:
+        return self.count > 2 * MAX_FRUITLESS
+
+
+def entries_in(
+    found: Iterable[Document], name: str, fruitless: Fruitless | None = None
+) -> Iterator[Entry | InputError]:
+    """A file that is read in parts carries `fruitless` from each part to the next."""
+    return _read_all(found, name, _entry, fruitless)
 
 
 def read_coins(path: StrPath) -> list[Coin]:
@@ -164,22 +186,25 @@ def _coins(fields: Fields, place: str) -> Listing:
 
 
 def _read_all(
-    found: Iterable[Document], name: str, read: Callable[[Fields, str], T]
+    found: Iterable[Document],
+    name: str,
+    read: Callable[[Fields, str], T],
+    fruitless: Fruitless | None = None,
 ) -> Iterator[T | InputError]:
-    fruitless = 0
+    fruitless = fruitless or Fruitless()
     for value, line, path in found:
-        fruitless += 1
+        fruitless.count += 1
         place = f"{name}, line {line}" if name else ""
         for item in _unwrap(value, path, 0):
             try:
                 yield read(_sound(item), place)
-                fruitless = 0
+                fruitless.count = 0
             except InputError as error:
                 yield InputError(f"{place}: {error}") if place else error
-                fruitless += 1
-            if fruitless > 2 * MAX_FRUITLESS:
+                fruitless.count += 1
+            if fruitless.too_many:
                 break
-        if fruitless > 2 * MAX_FRUITLESS:
+        if fruitless.too_many:
             yield InputError(f"{place}: stopped, as the last {MAX_FRUITLESS:,} values held nothing")
             return
 
