@@ -86,8 +86,12 @@ class Spend:
         return cls(coin, (Signature(signer),))
 
     @property
+    def to_sign(self) -> list[Signature]:
+        return [p for item in self.witness for p in _parts(item) if isinstance(p, Signature)]
+
+    @property
     def signatures(self) -> int:
-        return sum([isinstance(part, Signature) for item in self.witness for part in _parts(item)])
+        return len(self.to_sign)
 
     def signature_script(self, tx: Transaction | None = None, index: int = 0) -> bytes:
         """Without a transaction, each signature is blank and of the right size."""

@@ -88,7 +88,7 @@ def deploy(
             )
         _show_values(covenant)
         warn(f"Saved {out}. Keep it, and give a copy to everyone who may spend.")
-        options.finish(funding, covenant.network, chain)
+        options.finish([funding], covenant.network, chain)
 
 
 def _with_address(field: Field, text: str, network: str | None) -> str:
@@ -165,7 +165,7 @@ def spend(
         for lock in locks_of(tx):
             warn(f"It has {lock}.")
         notes = {"contract": deployed.covenant.contract.name, "branch": branch}
-        options.finish(built._replace(transaction=tx), network, chain, **notes)
+        options.finish([built._replace(transaction=tx)], network, chain, **notes)
 
 
 def _chosen(found: list[Held], branch: str, outpoint: str | None) -> Held:

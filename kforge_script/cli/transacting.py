@@ -30,6 +30,7 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
+from kforge_script.tx.signatures import is_p2pk
 
 if TYPE_CHECKING:
     from kforge_script.build import Built
@@ -115,7 +116,9 @@ class Delivery:
                 _broadcast(chain, pskt.transaction, self.fee_limit)
             else:
                 _warn_of_faults(pskt.transaction, chain)
-        if not self.send:
+        if self.send and chain:
+            _await_block(chain, pskts[-1].transaction)
+        else:
             warn("Nothing was sent. Next: kforge send, or run this again with --send.")
 
 
@@ -151,19 +154,26 @@ class Funding(Delivery):
             rate = estimate
         return {"fee_rate": rate, "max_fee": self.fee_limit}
 
-    def finish(self, built: "Built", network: str, chain: "Node | None", **notes: Any) -> None:
-        for warning in built.warnings:
-            warn(f"kforge: {warning}")
-        tx = built.transaction
-        payers = {utxo.script for utxo in tx.coins or () if utxo.script.kind != "script-hash"}
-        for output in tx.outputs:
-            amount, payee = format_kas(output.amount), payee_of(output.script, network)
-            if output.script in payers:
-                warn(f"Returns {amount} to the payer, {payee}")
-            else:
-                warn(f"Pays {amount} to {payee}")
-        warn(f"The fee is {format_kas(tx.fee or 0)}.")
-        self.deliver([Pskt.of(tx, network=network, **notes)], chain)
+    def finish(
+        self, built: Sequence["Built"], network: str, chain: "Node | None", **notes: Any
+    ) -> None:
+        for each in built:
+            _summarise(each, network)
+        self.deliver([Pskt.of(each.transaction, network=network, **notes) for each in built], chain)
+
+
+def _summarise(built: "Built", network: str) -> None:
+    for warning in built.warnings:
+        warn(f"kforge: {warning}")
+    tx = built.transaction
+    payers = {each.coin.script for each in tx.inputs if each.coin and is_p2pk(each)}
+    for output in tx.outputs:
+        amount, payee = format_kas(output.amount), payee_of(output.script, network)
+        if output.script in payers:
+            warn(f"Returns {amount} to the payer, {payee}")
+        else:
+            warn(f"Pays {amount} to {payee}")
+    warn(f"The fee is {format_kas(tx.fee or 0)}.")
 
 
 def payee_of(script: ScriptPublicKey, network: str) -> str:
@@ -204,12 +214,15 @@ def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
     report = check_on(chain, tx)
     if report.faults:
         raise rejection(tx, report.faults)
-    if tx.fee is None or not tx.coins:
+    if tx.fee is None:
         raise RefusedError("the fee is unknown, as a UTXO was not found; give it with --utxos")
     limit_fee(tx.fee, report.minimum_fee, max_fee)
     warn(f"{'Sent' if broadcast(chain, tx) else 'The node already has'} {tx.id.hex()}")
-    # The next command will want to spend what this one made.
-    spent, give_up_at = tx.coins[0], time.monotonic() + _MINING_SECONDS
+
+
+def _await_block(chain: "Node", tx: Transaction) -> None:
+    """The next command will want to spend what this one made."""
+    [spent, *_], give_up_at = tx.coins or (), time.monotonic() + _MINING_SECONDS
     while any(utxo.outpoint == spent.outpoint for utxo in chain.coins(spent.script)):
         if time.monotonic() > give_up_at:
             warn("It is still waiting to be mined.")

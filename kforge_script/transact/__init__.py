@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kforge_script.transact.deployment import Deployment, deploy
     from kforge_script.transact.instance import Instance
-    from kforge_script.transact.payments import payment
+    from kforge_script.transact.payments import payment, sweep
     from kforge_script.transact.signing import Review, review
     from kforge_script.transact.spending import spend
 
-__all__ = ["Deployment", "Instance", "Review", "deploy", "payment", "review", "spend"]
+__all__ = ["Deployment", "Instance", "Review", "deploy", "payment", "review", "spend", "sweep"]
 
 _MODULES = ("payments", "signing", "instance", "spending", "deployment")  # lightest first
 

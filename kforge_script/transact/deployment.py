@@ -8,7 +8,10 @@ from kforge_script.covenant import Covenant
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.script import instructions
 from kforge_script.transact.instance import Instance
+from kforge_script.transact.spending import refuse_private_keys
 from kforge_script.tx import Address, Coin, Outpoint, Signer, require_armed
+from kforge_script.tx.keys import as_signer
+from kforge_script.tx.signatures import keys_in
 
 _OVERRIDE = "kforge audit says more, and --allow-findings deploys it all the same"
 
@@ -37,6 +40,7 @@ def deploy(
     The output starts a covenant id (KIP-20) if the script reads one, or if asked `with_id`.
     """
     require_armed(covenant.network, arm_mainnet)
+    refuse_private_keys(keys_in(covenant.script), as_signer(payer).public)
     reads_id = any(each.opcode.family == "covenant" for each in instructions(covenant.script))
     output = covenant.genesis(amount) if with_id or reads_id else covenant.output(amount)
     built = prepare(outputs=[output], payer=payer, coins=utxos, **options)

@@ -4,11 +4,11 @@ A script that pins an output compares that output's script with one that it hold
 trial pays a marker, and whatever the marker is compared with is what the output must pay.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from kforge_script.build import Built, Signature, Spend, prepare
+from kforge_script.build import Built, Spend, prepare
 from kforge_script.build.builder import Payee, script_of
 from kforge_script.build.fees import fee_policy
 from kforge_script.build.vetting import DEFAULT_MAX_FEE
@@ -32,6 +32,7 @@ from kforge_script.tx import (
     format_kas,
     mass_of,
 )
+from kforge_script.tx.curve import compressed_key, is_secret
 
 MAX_OUTPUTS = 4
 
@@ -83,6 +84,7 @@ def spend(
     if state and to and amount is None:
         raise InputError("a payment of everything leaves no successor to have a state")
     unlocking = covenant.unlock(utxo, branch, **(arguments or {}))
+    refuse_private_keys(_signers(unlocking), covenant.script)
     successor = covenant.with_values(**state) if state else None
     own_fee = 0 if options.get("payer") else options.get("fee") or 0
     trials = []
@@ -101,6 +103,17 @@ def spend(
         if run.error is None and not own_fee and not options.get("payer"):
             _blame_the_fee(error)
         raise
+
+
+def refuse_private_keys(given: Iterable[bytes], public_keys: bytes) -> None:
+    """Half of all private keys also read as public ones, and would then be published."""
+    for key in given:
+        if len(key) == 32 and is_secret(key) and compressed_key(key)[1:] in public_keys:
+            raise InputError("a private key was given where a public key goes; write @KEY_FILE")
+
+
+def _signers(unlocking: Spend) -> list[bytes]:
+    return [each.signer.public for each in unlocking.to_sign]
 
 
 def _plans(
@@ -187,7 +200,7 @@ def _refuse_gifts(
         return not run_input(tx, 0, oracle=_ONCE_SIGNED, limit=MAX_UNITS).error
 
     utxo = unlocking.coin
-    signers = [item.signer.public for item in unlocking.witness if isinstance(item, Signature)]
+    signers = _signers(unlocking)
     if [outputs[at].script for at in guessed] == list(map(ScriptPublicKey.pay_to_key, signers)):
         return
     # A sole payee whose due grows with the UTXO is owed the rest, whatever room the fee is given.

@@ -469,7 +469,7 @@ def test_spend_never_guesses_a_payee_more_than_is_due(first, second, amount, pai
 
 
 def test_spend_says_when_the_fee_needs_a_payer(offline, kforge):
-    values = ("count=0", "owner=@owner/key")
+    values = ("count=0", "owner=@owner/key", "--allow-findings")
     offline.send("deploy", "counter", *values, "--amount", 1, "--out", "c.json", *PAYER)
     assert "pay it with --key" in kforge("spend", "c.json", "increment", *offline.source).err
 
@@ -486,3 +486,23 @@ def test_an_instance_outlives_its_compiler(offline, change):
     )
     assert json.loads(Path("vault.json").read_text())["sources"] == document["sources"]
     assert offline.send("spend", "vault.json", "withdraw").outputs[0].script == BUYER.address.script
+
+
+def test_a_sweep_too_large_for_one_transaction_takes_several(kforge):
+    utxos = [utxo_of(OWNER, 1, index) for index in range(500)]
+    Path("utxos").write_text(json.dumps(list(map(write_coin, utxos))))
+    done = kforge("pay", BUYER.address, "all", *PAYER, "--utxos", "utxos")
+    swept = list(map(read_transaction, done.out.splitlines()))
+    assert [check(tx).verdict for tx in swept] == ["accept", "accept"]
+    assert {each.outpoint for tx in swept for each in tx.inputs} == {u.outpoint for u in utxos}
+
+
+def test_a_private_key_typed_for_a_public_one_is_refused_and_not_shown(offline, kforge):
+    secret, deploy = "01" * 32, ("deploy", "counter", "count=0", "--amount", 1, "--out", "c.json")
+    offline.send(*deploy, "owner=@owner/key", *PAYER, "--allow-findings")
+    for command in (
+        (*deploy, f"owner={secret}", *PAYER),
+        ("spend", "c.json", "close", f"sig={secret}", "--to", OWNER.address),
+    ):
+        done = kforge(*command, *offline.source)
+        assert (done.out, "a private key" in done.err, secret in done.err) == ("", True, False)

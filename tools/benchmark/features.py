@@ -26,7 +26,7 @@ from kforge_script import (
 )
 from kforge_script.audit import audit
 from kforge_script.formats import Pskt, read_pskt, read_transactions, write_coin
-from kforge_script.transact import payment, review
+from kforge_script.transact import review, sweep
 from tools.benchmark import workloads
 
 HEADER = ("Command", "Input", "Whole process", "Peak memory", "In Python")
@@ -147,9 +147,9 @@ def _payments(folder: Path) -> Iterator[tuple[str, ...]]:
             "pay",
             f"a sweep, from a list of {count:,}",
             [str(key.address), "all", "--key", folder / "key", "--utxos", file],
-            lambda utxos=utxos: payment(key.address, "all", key, utxos),
+            lambda utxos=utxos: sweep(key.address, key, utxos),
         )
-        tx = payment(key.address, "all", key.address, utxos).transaction
+        tx = sweep(key.address, key.address, utxos)[0].transaction
         draft.write_text(Pskt.of(tx).encode())
         yield _row(
             "sign",
