@@ -17,9 +17,8 @@ from kforge_script.template import MAX_SOURCE_SIZE, read_kasm
 
 MAX_ARTIFACT_SIZE = 32_000_000
 SILVERSCRIPT = re.compile(r"^[ \t]*(pragma\s+silverscript|contract\s+\w+\s*\()", re.MULTILINE)
+_CONTRACT_NAME = re.compile(r"^[ \t]*contract\s+(\w+)", re.MULTILINE)
 _JSON = re.compile(r'\s*{\s*"[^"]*"\s*:')
-
-
 _SHIPPED = Path(kforge_templates.__file__).parent
 
 
@@ -79,8 +78,9 @@ def sources_of(given: Any) -> list[Source]:
     return _in_file(given)
 
 
-def parse_source(text: str, name: str = "template") -> Source:
+def parse_source(text: str, name: str | None = None) -> Source:
     """From text in either language. Imports are looked for in the current folder."""
+    name = name or next(iter(_CONTRACT_NAME.findall(text)), "template")
     return _in_text(text, Path(f"{name}{'.sil' if SILVERSCRIPT.search(text) else '.kasm'}"))
 
 

@@ -139,13 +139,13 @@ def subjects(
 ) -> Iterator[tuple[dict[str, Any], Subject]]:
     """Each script to audit, with the fields that say where it was found."""
     subject = read_subject(argument)
-    if values and subject.kind != "template":
+    if values and subject.kind not in ("template", "artifact"):
         raise InputError("only a template takes NAME=VALUE; put hex that has spaces in quotes")
     if index is not None and subject.kind != "transaction":
         raise InputError("--input is for a transaction")
     if subject.kind == "address":
         raise InputError("an address does not show a script; give the redeem script, or a spend")
-    if subject.kind == "template":
+    if subject.kind == "template" or values:
         yield {}, compile_typed(source_of(subject.file), values, None)[0]
     elif subject.kind == "artifact":
         yield from (({}, each.compile({})) for each in sources_of(subject.file))

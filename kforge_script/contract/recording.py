@@ -10,7 +10,7 @@ from kforge_script.contract.catalog import Catalog, Standard
 from kforge_script.contract.failure import Failure, diagnose
 from kforge_script.contract.model import Site, SourceMap
 from kforge_script.contract.steps import Item, Recorder, Steps
-from kforge_script.contract.successors import wrong_successor
+from kforge_script.contract.successors import missing_id, wrong_successor
 from kforge_script.engine import Oracle, Run, run_input, run_script
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.meter import committed_units
@@ -80,10 +80,14 @@ class RecordedRun:
             return None
         tx, contract = self.transaction, self.anatomy.contract
         failure = diagnose(self.run, self.steps, tx, self.index)
-        if not (tx and contract and failure.relation == "equal"):
+        if not (tx and contract and failure.step):
             return failure
-        compared = [each.data for each in failure.values]
-        return failure._replace(successor=wrong_successor(tx, self.index, contract, compared))
+        zeros = (v.origin for v in failure.values if v.origin is not None and not v.data)
+        opcodes = (self.steps.opcode(n).name for n in (failure.step.number, *zeros))
+        words = missing_id(tx, self.index, opcodes)
+        if not words and failure.relation == "equal":
+            words = wrong_successor(tx, self.index, contract, [v.data for v in failure.values])
+        return failure._replace(successor=words)
 
     @property
     def outcome(self) -> Outcome:
@@ -107,7 +111,7 @@ class RecordedRun:
     def verdict(self) -> str:
         """The requirement, the contract, the branch and the values of a failure, in one line."""
         lead = f"{self.anatomy.template} {' or '.join(self.anatomy.branches)}".rstrip()
-        if self.failure and self.failure.relation:
+        if self.failure and (self.failure.relation or self.failure.successor):
             lead += f", where {self.failure.comparison}"
         if self.failure and (requirement := self.failure.requirement):
             lead = f'requirement "{requirement.text}" fails at {requirement.place}, in {lead}'

@@ -78,6 +78,21 @@ def wrong_successor(tx: Transaction, index: int, spent: Contract, compared: Sequ
     return ""
 
 
+def missing_id(tx: Transaction, index: int, opcodes: Iterable[str]) -> str:
+    """In words, why these opcodes found no covenant, where the transaction has none (KIP-20)."""
+    counts_outputs = {"OpAuthOutputCount", "OpAuthOutputIdx", "OpCovOutputCount", "OpCovOutputIdx"}
+    opcodes, coins = set(opcodes), [each.coin for each in tx.inputs]
+    if any(output.covenant for output in tx.outputs):
+        return ""
+    if all(coin and coin.covenant_known and not coin.covenant_id for coin in coins):
+        asks = opcodes & {*counts_outputs, "OpCovInputIdx"}
+        return "the UTXO has no covenant id, as it was not funded with genesis()" if asks else ""
+    has_id = (coin := coins[index]) and coin.covenant_id
+    if has_id and opcodes & counts_outputs:
+        return "no output carries on the covenant id, as successor() would"
+    return ""
+
+
 def _difference(output: int, found: Contract | None, expected: Contract) -> str:
     def told(name: str, contract: Contract) -> str:
         return describe(contract.values[name], expected.source.fields[name].type.name)

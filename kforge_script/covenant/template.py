@@ -23,6 +23,7 @@ from kforge_script.tx import (
     ScriptPublicKey,
     Signer,
     Transaction,
+    format_kas,
 )
 from kforge_script.tx.keys import as_signer
 
@@ -43,11 +44,14 @@ class Template:
         return cls(source_of(name_or_path))
 
     @classmethod
-    def parse(cls, text: str, name: str = "template") -> Self:
+    def parse(cls, text: str, name: str | None = None) -> Self:
+        """Text in either language. Its name is the contract's, or else "template"."""
         return cls(parse_source(text, name))
 
     def compile(self, /, network: str | None = None, **values: Any) -> "Covenant":
         """Without a network, that of the first address among the values is used, or else simnet."""
+        if network is not None and "network" in self.source.fields and "network_" not in values:
+            values["network"], network = network, None  # the contract's own comes first
         values = _unescaped(values, {"network"})
         network = self.source.network_for(values, network)
         return Covenant(minable(self.source.compile(values, network)), network)
@@ -104,6 +108,10 @@ class Covenant:
         leaves. `input_index` is where the UTXO will stand among the inputs.
         """
         self._require_own(coin)
+        # These two are keywords as well, unless the contract has a field of that name.
+        ours = {"sompi", "input_index"} - self.source.fields.keys()
+        options = {name: state.pop(name) for name in ours & state.keys()}
+        sompi, input_index = options.get("sompi", sompi), options.get("input_index", input_index)
         binding = Binding(input_index, coin.covenant_id) if coin.covenant_id else None
         return self.with_values(**state).output(coin.amount if sompi is None else sompi, binding)
 
@@ -145,7 +153,13 @@ class Covenant:
             to.on(self.network)
         if to and options.get("coins") and (payer := options.get("payer")):
             _refuse_giving_change_away(to, payer)
-        return build([spend], change=to, **options)
+        tx = build([spend], change=to, **options)
+        if isinstance(to, Output) and 0 < to.amount < min(coin.amount, tx.outputs[-1].amount):
+            raise InputError(
+                f"`to` would get all that is left, not just its {format_kas(to.amount)}; "
+                "an output of a set amount goes in `outputs`"
+            )
+        return tx
 
     def _require_own(self, coin: Coin) -> None:
         if not isinstance(coin, Coin):

@@ -6,7 +6,7 @@ field. Those items are its leaves. Bytes are read only if writing the value give
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,8 +20,10 @@ from kforge_script.files import parse_json
 from kforge_script.script import decode_number, encode_number
 from kforge_script.script.numbers import MAX_NUMBER_SIZE, encode_fixed
 from kforge_script.tx import Address
+from kforge_script.tx.curve import is_schnorr_key
 
 NUMBERS = ("int", "temporal")
+NOBODY = bytes(32)  # stands in state for a key that is not yet known
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,18 @@ class Scalar:
     def from_json(self, value: Any) -> Any:
         if not isinstance(value, str) or self.name == "string":
             return value
-        return (TYPES["pubkey"] if self.name == "pubkey" else self._plain).from_text(value.strip())
+        if self.name != "pubkey":
+            return self._plain.from_text(value.strip())
+        key = TYPES["pubkey"].from_text(value.strip())
+        return key if key == NOBODY or isinstance(key, Address) else TYPES["pubkey"].accept(key)
 
     def encode(self, value: Any, fixed: bool) -> bytes:
         """A number or a bool that is an argument by itself is not `fixed`, but minimal."""
         if self.name in (*NUMBERS, "bool"):
             return encode_fixed(value, self.width or 0) if fixed else encode_number(value)
-        if not isinstance(value, str | bytes):
+        if self.name == "sig" and will_sign(value):
             raise InputError("a signer can stand only for the signature in an entry's argument")
-        return value.encode() if isinstance(value, str) else value
+        return value.encode() if isinstance(value, str) else bytes(value)
 
     def decode(self, item: bytes, fixed: bool) -> Any:
         value: Any = item
@@ -203,6 +208,30 @@ def decode(kind: Kind, items: Sequence[bytes], fixed: bool) -> Any:
     leaves = [leaf for _, leaf in kind.leaves("")]
     values = [leaf.decode(item, fixed) for leaf, item in zip(leaves, items, strict=False)]
     return None if len(items) != len(leaves) or None in values else kind.gather(iter(values))
+
+
+def require_keys(
+    members: Iterable[tuple[str, Kind]], values: Mapping[str, Any], allow_nobody: bool = True
+) -> None:
+    """Refuse a `pubkey` that nobody could sign for.
+
+    `accept` does not, as a script on the chain may hold one, and must still be read and spent.
+    """
+
+    def require(path: str, value: Any) -> None:
+        if isinstance(value, list):
+            for at, each in enumerate(value):
+                require(f"{path}[{at}]", each)
+        elif not (is_schnorr_key(value) or (allow_nobody and value == NOBODY)):
+            raise InputError(f"{path} must be a public key, and this is not a point on the curve")
+
+    for name, kind in members:
+        if name in values:
+            for (path, leaf), value in zip(
+                kind.leaves(name), kind.spread(values[name]), strict=True
+            ):
+                if leaf.name.startswith("pubkey"):
+                    require(path, value)
 
 
 def type_of(kind: Kind, fixed: bool = False) -> Type:

@@ -24,6 +24,7 @@ from kforge_script.silverscript.abi import (
     array_of,
     decode,
     encode,
+    require_keys,
     type_of,
 )
 
@@ -44,6 +45,11 @@ class Entry(Branch):
         return tuple(Field(name, type_of(kind), "witness") for name, kind in self.declared.members)
 
     def spread(self, arguments: Mapping[str, Any]) -> list[Any]:
+        # A struct may have to repeat state that is on the chain, whatever that holds.
+        loose = (
+            (name, kind) for name, kind in self.declared.members if kind.name.startswith("pubkey")
+        )
+        require_keys(loose, arguments)
         return self.declared.spread(arguments)
 
     def coheres(self, items: Sequence[bytes]) -> bool:
@@ -79,13 +85,18 @@ class Artifact(Source):
     def compile(
         self, values: Mapping[str, Any], network: str | None = None, base: Contract | None = None
     ) -> Contract:
-        """State that is not given is that of `base`, or else the artifact's own."""
+        """State that is not given is that of `base`, or else the artifact's own.
+
+        With no `network`, the state is being read back, and its keys are taken as they are.
+        """
         parts = b"".join(len(p).to_bytes(8, "little") + p for p in (self.prefix, self.suffix))
         if self._template_hash not in (None, blake3(parts).digest()):  # KCC-1, 3.7.3
             raise InputError(f"the artifact of {self.name} is damaged: its template hash is wrong")
         start = base or self.recognise(self.script)
         assert start
         given = {name: self.field(name).accept(value, network) for name, value in values.items()}
+        if network:
+            require_keys(self.state.members, given)
         return self._in_state({**start.state, **given})
 
     def recognise(self, script: bytes) -> Contract | None:

@@ -2,16 +2,28 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
 from kforge_script.contract import TemplateError
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.silverscript.artifact import Artifact, read_artifacts
-from kforge_script.silverscript.outline import Lines
+from kforge_script.silverscript.outline import Lines, Statement
 
 _SYNTAX = re.compile(r"parse error: +--> ([0-9]+):([0-9]+).*\n *= (?:error: )?([^\n]*)", re.DOTALL)
 _SPAN = re.compile(r"(.*) \(at bytes ([0-9]+)\.\.[0-9]+\)", re.DOTALL)
+
+# A type error that no author makes, and how the compiler words it.
+_PROBE, _PROBE_ERROR = " require(byte[77](tx.inputs[0].sigScript) == true); ", "byte[77] and bool"
+
+
+class UnplacedError(InputError):
+    """The compiler did not say where."""
+
+    def __init__(self, file: str, reason: str) -> None:
+        super().__init__(f"{file}: {reason}")
+        self.reason = reason
 
 
 def compile_source(text: str, arguments: Sequence[Any], lines: Lines) -> Artifact:
@@ -38,4 +50,32 @@ def _placed(message: str, text: str, lines: Lines) -> InputError:
     if found := _SPAN.fullmatch(message):
         before = text.encode()[: int(found[2])].decode(errors="ignore")
         return TemplateError(lines.place(len(before)), found[1])
-    return InputError(f"{lines.file}: {message}")
+    return UnplacedError(lines.file, message)
+
+
+def statement_at_fault(
+    error: UnplacedError, text: str, arguments: Sequence[Any], statements: Sequence[Statement]
+) -> Statement | None:
+    """The compiler tells only its first type error, so one of ours hides any that comes later."""
+
+    def hidden_by(changed: str) -> bool:
+        try:
+            compile_source(changed, arguments, Lines(changed, ""))
+        except InputError as first:
+            return _PROBE_ERROR in str(first)
+        return False
+
+    def probed(each: Statement, before: str = "", after: str = "") -> str:
+        statement = f"{before}{text[each.start : each.end]}{after}"
+        return (
+            text[: each.start] + (f"{{{statement}}}" if each.bare else statement) + text[each.end :]
+        )
+
+    ordered = sorted(statements)
+    past = bisect_left(ordered, True, key=lambda each: not hidden_by(probed(each, before=_PROBE)))
+    if past == 0:
+        return None
+    suspect = ordered[past - 1]
+    if suspect.keyword == "return":  # which nothing may follow
+        return suspect if error.reason.startswith("return value") else None
+    return None if hidden_by(probed(suspect, after=_PROBE)) else suspect

@@ -65,7 +65,7 @@ class Inference:
         return [each._replace(item=b"") if each.offset in state else each for each in code]
 
     def _loop_bounds(self, target: list[Instruction]) -> dict[str, Any]:
-        """Raise one bound at a time, for as long as more of the script agrees."""
+        """Move one bound at a time, for as long as more of the script agrees."""
         plain = self._code({})
         numbers = {
             name: sample(leaf) for name, leaf in self._leaves({}).items() if leaf.name == "int"
@@ -73,6 +73,11 @@ class Inference:
         guess = {
             n: v for n, v in numbers.items() if len(self._code({n: v + 1})) not in (0, len(plain))
         }
+        for name, value in guess.items():  # one bound alone follows from the script's length
+            turn = len(self._code({name: value + 1})) - len(plain)
+            trial = {**guess, name: value + (len(target) - len(plain)) // turn}
+            if _agreement(self._code(trial), target) == len(target):
+                return trial
         best = _agreement(plain, target)
         while best < len(target) and self._left > 0:
             for trial in _neighbours(guess):

@@ -5,20 +5,22 @@ Expressions are passed over, and judging the source is left to the compiler.
 
 import re
 from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kforge_script.contract import Place, TemplateError
 from kforge_script.contract.model import UNPLACED
 
 # The compiler recurses without a limit, and a few thousand levels end the whole process.
-MAX_NESTING = 64
-MAX_OPERATORS = 500
+MAX_DEPTH = 1_000
+LEVELS_A_STATEMENT = 8  # an operator or a bracket takes one
 
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\r\n])*"?|\w+|\S', re.DOTALL)
 _REDUNDANT = re.compile(r'[ \t]*//\s*redundant\s+"([^"\n]+)"')
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_OPERATORS = frozenset("+-*/%&|^!<>?.([{") | {"==", "as"}
+_OPERATORS = frozenset("+-*/%&|^!<>?.([{") | {"=", "as"}
 _CHECKS = re.compile(r"require|validateOutputState\w*|g16|r0")
 
 
@@ -51,8 +53,19 @@ class Statement(NamedTuple):
     redundant: str | None
 
 
+class Part(NamedTuple):
+    """A statement without its body, a constant or a struct, and the `bounds` of loops around it."""
+
+    place: Place
+    depth: int
+    bounds: tuple[str, ...]
+    words: list[str]
+
+
 @dataclass
 class Outline:
+    """`parts` are by the function, constant or struct that they belong to."""
+
     name: str = ""
     place: Place = UNPLACED
     parameters: list[Declaration] = field(default_factory=list)
@@ -62,7 +75,14 @@ class Outline:
     functions: dict[str, Place] = field(default_factory=dict)
     delegate: str | None = None
     statements: list[Statement] = field(default_factory=list)
-    mentions: dict[str, int] = field(default_factory=dict)  # how often each word is written
+    parts: dict[str, list[Part]] = field(default_factory=dict)
+    mentions: Counter[str] = field(default_factory=Counter)  # how often each word is written
+
+    def number(self, written: str, arguments: Mapping[str, Any]) -> int | None:
+        """A length or a loop's bound, unless only the compiler can work it out."""
+        written = self.constants.get(written, written)
+        digits = str(arguments.get(written, written)).replace("_", "")
+        return int(digits) if digits.isdecimal() and len(digits) < 20 else None
 
 
 class Lines:
@@ -89,14 +109,14 @@ class _Reader:
         self._text, self._lines = text, lines
         self._tokens = [each for each in _TOKEN.finditer(text) if each[0][:2] not in ("//", "/*")]
         self._at = 0
-        self._outline = Outline()
+        self._outline = Outline(mentions=Counter(token[0] for token in self._tokens))
+        self._parts: list[Part] = []
+        # Checked before reading, as a text that we cannot read still goes to the compiler.
         operators = 0
         for token in self._tokens:
-            word = token[0]
-            self._outline.mentions[word] = self._outline.mentions.get(word, 0) + 1
-            operators = 0 if word == ";" else operators + (word in _OPERATORS or word == "=")
-            if operators > MAX_OPERATORS:
-                reason = f"a statement has at most {MAX_OPERATORS} operators and brackets"
+            operators = 0 if token[0] == ";" else operators + (token[0] in _OPERATORS)
+            if operators > MAX_DEPTH:
+                reason = f"a statement has at most {MAX_DEPTH:,} operators and brackets"
                 raise TemplateError(lines.place(token.start()), reason)
 
     @property
@@ -161,22 +181,26 @@ class _Reader:
             if "covenant.delegate" in attributes:
                 outline.delegate = name
             self._until("{")
-            self._block(0)
+            self._parts = outline.parts.setdefault(name, [])
+            self._block(0, ())
         elif self._accept("struct"):
-            members = outline.structs[self._take()] = []
+            place, name = self._place, self._take()
+            members = outline.structs[name] = []
             self._take("{")
             while not self._accept("}"):
                 members.append(self._declaration())
                 self._take(";")
+            outline.parts.setdefault(name, []).append(_part(place, [m.base for m in members]))
         else:
-            start, declared = self._at, self._declaration()
-            constant = self._tokens[self._at - 2][0] == "constant" and self._at - 2 > start
+            declared = self._declaration()
+            constant = self._tokens[self._at - 2][0] == "constant"
             self._take("=")
-            declared = declared._replace(value="".join(self._until(";")))
+            words = self._until(";")
             if constant:
-                outline.constants[declared.name] = declared.value
+                outline.constants[declared.name] = "".join(words)
+                outline.parts.setdefault(declared.name, []).append(_part(declared.place, words))
             else:
-                outline.state.append(declared)
+                outline.state.append(declared._replace(value="".join(words)))
 
     def _declaration(self) -> Declaration:
         base, lengths = self._take(), []
@@ -186,31 +210,42 @@ class _Reader:
         place = self._place
         return Declaration(self._take(), base, tuple(lengths), place)
 
-    def _block(self, depth: int) -> None:
+    def _block(self, depth: int, bounds: tuple[str, ...]) -> None:
         while not self._accept("}"):
-            self._statement(depth + 1, bare=False)
+            self._statement(depth, bounds, bare=False)
 
-    def _statement(self, depth: int, bare: bool) -> None:
-        if depth > MAX_NESTING:
-            raise TemplateError(self._place, f"statements nest deeper than {MAX_NESTING}")
+    def _statement(self, depth: int, bounds: tuple[str, ...], bare: bool) -> None:
+        if depth > MAX_DEPTH:
+            raise TemplateError(self._place, "this nests too deeply")
+        deeper = depth + LEVELS_A_STATEMENT
         start, place, keyword = self._position, self._place, self._next
         if self._accept("{"):
-            self._block(depth)
+            self._block(depth if bare else deeper, bounds)
             return
-        words = []
         if self._accept("if") or self._accept("for"):
             self._take("(")
-            self._until(")")
-            self._statement(depth + 1, bare=True)
+            words = self._until(")")
+            bound = ("".join(words).rpartition(",")[2],) if keyword == "for" else ()
+            self._statement(deeper, bounds + bound, bare=True)
             if keyword == "if" and self._accept("else"):
-                self._statement(depth + 1, bare=True)
+                self._statement(deeper, bounds, bare=True)
         else:
             words = self._until(";")
-        end, check = self._tokens[self._at - 1].end(), None
-        if _CHECKS.fullmatch(keyword) and words[1:2] in (["("], ["."]):
-            check = " ".join(self._text[start : end - 1].split())
-            if keyword == "require" and words[-3:-2] == [","] and words[-2][0] == '"':
-                check = re.sub(r'\\(["\\])', r"\1", words[-2][1:-1])
+        self._parts.append(_part(place, words, depth, bounds))
+        end = self._tokens[self._at - 1].end()
+        check = _check(keyword, words, self._text[start : end - 1])
         excuse = _REDUNDANT.match(self._text, end)
         statement = Statement(start, end, keyword, place, bare, check, excuse and excuse[1])
         self._outline.statements.append(statement)
+
+
+def _part(place: Place, words: list[str], depth: int = 0, bounds: tuple[str, ...] = ()) -> Part:
+    return Part(place, depth + sum(word in _OPERATORS for word in words), bounds, words)
+
+
+def _check(keyword: str, words: list[str], text: str) -> str | None:
+    if not (_CHECKS.fullmatch(keyword) and words[1:2] in (["("], ["."])):
+        return None
+    if keyword == "require" and words[-3:-2] == [","] and words[-2][0] == '"':
+        return re.sub(r'\\(["\\])', r"\1", words[-2][1:-1])
+    return " ".join(text.split())

@@ -3,11 +3,11 @@
 import re
 from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from kforge_script.contract import (
     Branch,
@@ -24,10 +24,19 @@ from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.script import CODES, OPCODES, Instruction, Opcode, assemble, instructions, push
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
-from kforge_script.silverscript.abi import SCALARS, Kind, Record, array_of, encode, type_of
+from kforge_script.silverscript.abi import (
+    SCALARS,
+    Kind,
+    Record,
+    array_of,
+    encode,
+    require_keys,
+    type_of,
+)
 from kforge_script.silverscript.artifact import MAX_TYPE_DEPTH, Artifact
-from kforge_script.silverscript.compiler import compile_source
+from kforge_script.silverscript.compiler import UnplacedError, compile_source, statement_at_fault
 from kforge_script.silverscript.inference import Guess, Inference, sample
+from kforge_script.silverscript.limits import require_compilable
 from kforge_script.silverscript.outline import (
     Declaration,
     Lines,
@@ -150,13 +159,14 @@ class SilverScript(Source):
     def vetted(self) -> Self:
         """Raises now whatever error no arguments could avoid."""
         try:
-            self._guessed({})
+            with self._placing_errors(arguments := self._sampled({})):
+                self._build(arguments)
         except InputError as error:
             if not self.outline.parameters or _WHATEVER_THE_ARGUMENTS.search(str(error)):
                 raise
         return self
 
-    def _field(self, declared: Declaration, role: Any) -> Field:
+    def _field(self, declared: Declaration, role: Literal["param", "state"]) -> Field:
         kind = type_of(self._kind(declared, {}), fixed=role == "state")
         return Field(declared.name, kind, role, declared.place)
 
@@ -174,8 +184,7 @@ class SilverScript(Source):
             if len(list(kind.leaves(""))) > MAX_STACK_ITEMS:
                 raise TemplateError(declared.place, f"`{declared.base}` does not fit on a stack")
         for written in declared.lengths:
-            length = str(arguments.get(written, self.outline.constants.get(written, written)))
-            count = int(length) if length.isdecimal() and len(length) < 10 else None
+            count = self.outline.number(written, arguments)
             if (count or 0) * (kind.width or 0) > MAX_SCRIPT_SIZE:
                 raise TemplateError(declared.place, "no script holds an array of this length")
             kind = array_of(kind, count)
@@ -195,28 +204,46 @@ class SilverScript(Source):
     def compile(
         self, values: Mapping[str, Any], network: str | None = None, base: Contract | None = None
     ) -> Contract:
-        """State that is not given is that of `base`, or else as the constructor sets it."""
+        """State that is not given is that of `base`, or else as the constructor sets it.
+
+        With no `network`, the values are being read back, and their keys are taken as they are.
+        """
         given = {}
         for name, value in values.items():
             state_name = self.initialisers.get(name, name)
             if state_name in given:
                 raise InputError(f"{state_name} is given twice, once as its initial value")
             given[state_name] = self.field(name).accept(value, network)
+        if network:
+            require_keys(self.constructor({}).members, given, allow_nobody=False)
+            require_keys(((each.name, self._kind(each, {})) for each in self.outline.state), given)
         plain = {**base.values, **given} if base else given
         state = {name: value for name, value in plain.items() if self.fields[name].role == "state"}
         if isinstance(base, Built) and given.keys() <= state.keys():
             build = base.build
         else:
-            names = {
-                each.name: self.initialisers.get(each.name, each.name)
-                for each in self.outline.parameters
-            }
-            if missing := [self.fields[name] for name, key in names.items() if key not in plain]:
-                wanted = ", ".join(f"{each.name} ({each.type.name})" for each in missing)
-                raise InputError(f"{self.name} needs a value for {wanted}")
-            build = self._build({name: plain[key] for name, key in names.items()})
+            with self._placing_errors(arguments := self._arguments_among(plain)):
+                build = self._build(arguments)
             self._builds.append(build)
         return self._contract(build, plain, build.artifact.compile(state))
+
+    def _arguments_among(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        keys = {p.name: self.initialisers.get(p.name, p.name) for p in self.outline.parameters}
+        if missing := [self.fields[name] for name, key in keys.items() if key not in values]:
+            wanted = ", ".join(f"{each.name} ({each.type.name})" for each in missing)
+            raise InputError(f"{self.name} needs a value for {wanted}")
+        return {name: values[key] for name, key in keys.items()}
+
+    @contextmanager
+    def _placing_errors(self, arguments: Mapping[str, Any]) -> Iterator[None]:
+        """That takes more compiling, so it is done only for an error that someone will read."""
+        try:
+            yield
+        except UnplacedError as error:
+            statements = self.outline.statements
+            if found := statement_at_fault(error, self.text, [*arguments.values()], statements):
+                raise TemplateError(found.place, error.reason) from None
+            raise
 
     def _contract(self, build: Build, known: Container[str], in_state: Contract) -> Built:
         values, pushes = {}, {}
@@ -232,16 +259,19 @@ class SilverScript(Source):
         return self._compiled(_Arguments(arguments))
 
     def _compile(self, arguments: Mapping[str, Any]) -> Build:
+        require_compilable(self.outline, arguments)
         return Build(self, arguments, compile_source(self.text, [*arguments.values()], self._lines))
 
     def _shaped_by(self, guess: Guess) -> Record:
         plain = self.constructor({}).leaves("")
         return self.constructor({name: guess.get(name, sample(leaf)) for name, leaf in plain})
 
-    def _guessed(self, guess: Guess) -> Build:
+    def _sampled(self, guess: Guess) -> dict[str, Any]:
         kind = self._shaped_by(guess)
-        leaves = (guess.get(name, sample(leaf)) for name, leaf in kind.leaves(""))
-        return self._build(kind.gather(leaves) or {})
+        return kind.gather(guess.get(name, sample(leaf)) for name, leaf in kind.leaves("")) or {}
+
+    def _guessed(self, guess: Guess) -> Build:
+        return self._build(self._sampled(guess))
 
     @property
     def _example(self) -> Build | None:

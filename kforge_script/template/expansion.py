@@ -73,8 +73,8 @@ class Expansion:
             self._count(word)
             if scope.depth > MAX_NESTING:
                 raise TemplateError(word.place, f"the code nests deeper than {MAX_NESTING}")
-            if word.requirement is None and scope.requirement:
-                word = replace(word, requirement=scope.requirement)
+            if scope.requirement:
+                word = replace(word, requirement=_within(scope.requirement, word.requirement))
             if word.kind in ("code", "picture"):
                 yield word
             else:
@@ -179,6 +179,13 @@ class Expansion:
         if field is None or field.role not in roles:
             raise TemplateError(word.place, f"there is no {' or '.join(roles)} `{word.name}`")
         self.used.add(word.name)
+
+
+def _within(outer: Requirement, own: Requirement | None) -> Requirement:
+    """A fragment's own check is a new requirement at each use that has one too."""
+    if own is None or own == outer:
+        return outer
+    return Requirement(f"{outer.text}: {own.text}", own.place, own.redundant or outer.redundant)
 
 
 def _flat(words: list[Word]) -> Iterator[Word]:

@@ -71,5 +71,5 @@ def _growth(file: Path, costs: Costs) -> Iterator[str]:
             continue
         before = Fields(recorded[case], f"{file}: {case}")
         for name, now in figures.items():
-            if now > (was := int(before.data.get(name, 0))):
+            if now > (was := before.integer(name)):
                 yield f"{case}: {name} was {was:,}, and is {now:,}"

@@ -9,11 +9,18 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 from kforge_script.build import build
 from kforge_script.chain import Held, Ledger, find_utxos
 from kforge_script.covenant import Covenant
-from kforge_script.rules import RejectedError
+from kforge_script.errors import RefusedError
 from kforge_script.tx import SOMPI_PER_KAS, Coin, PrivateKey, Transaction
 
-# The same in every run, so that a failing example replays. Never send them money.
-KEYS = tuple(PrivateKey(bytes([number]) * 32) for number in (1, 2, 3))
+
+class _FixedKey(PrivateKey):
+    """The same in every run, so that a failing example reads and replays. Never send it money."""
+
+    def __repr__(self) -> str:
+        return f"KEYS[{[key.public for key in KEYS].index(self.public)}]"
+
+
+KEYS = tuple(_FixedKey(bytes([number]) * 32) for number in (1, 2, 3))
 keys = st.sampled_from(KEYS)
 
 
@@ -50,7 +57,7 @@ class LedgerMachine(RuleBasedStateMachine):
         """Whether the transaction that this call makes is mined. A refusal is no error."""
         try:
             self.ledger.confirm(make(*arguments, **options))
-        except RejectedError:
+        except RefusedError:
             return False
         return True
 

@@ -6,6 +6,8 @@ from kaspa.experimental import silverscript
 
 from kforge_script import Template, inspect, kas, pay, trace
 from kforge_script.build import build
+from kforge_script.chain import find_utxos
+from kforge_script.covenant import Covenant
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import read_transaction, write_transaction
 from kforge_script.frontends import source_from
@@ -144,6 +146,12 @@ def test_where_the_markers_do_not_fit_no_line_is_shown(ledger, alice):
     assert "no source map" in " ".join(trace(tx).anatomy.notes)
 
 
+CHAIN = " ".join(f"function f{n}() {{ f{n + 1}(); }}" for n in range(5000))
+NESTED_LOOPS = """contract C() { int constant MANY = 3_000;
+function f(int a) { for (j, 0, a, MANY) require(a > j); }
+entry go(int a) { for (i, 0, a, MANY) f(a); } }"""
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -152,14 +160,111 @@ def test_where_the_markers_do_not_fit_no_line_is_shown(ledger, alice):
         ("contract C(int n) { entry go() { require(m > 1); } }", "undefined identifier: m"),
         ("contract C(Coin n) { entry go() { require(true); } }", "`Coin` is no type"),
         ("contract C(A a) { struct A { A a; } entry go() { require(true); } }", "holds itself"),
-        (f"contract C() {{ entry go() {{ require({'1 + ' * 5000}1 > 0); }} }}", "at most 500"),
-        (f"contract C() {{ entry go() {'{' * 99}{'}' * 99} }}", "nest deeper"),
+        (f"contract C() {{ entry go() {{ require({'1 + ' * 5000}1 > 0); }} }}", "at most 1,000"),
+        (f"contract C() {{ entry go() {'{' * 200}{'}' * 200} }}", "nests too deeply"),
+        (f"contract C() {{ {CHAIN} entry go() {{ f0(); }} }}", "nests too deeply"),
+        (NESTED_LOOPS, r"c\.sil:3:\d+: written out, this comes to more than 100,000"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_source_is_refused_when_it_is_loaded(text, complaint):
     with pytest.raises(InputError, match=complaint):
         Template.parse(text, "c")
+
+
+SLIPS = """contract C(int maxFee) {
+    function f(int x): int {
+        require(%s);
+        return %s;
+    }
+    entry go(int a) {
+        if (%s)
+            require(%s);
+        for (i, 0, 2, 2) { require(%s); }
+        require(f(a) > 0);
+    }
+}"""
+
+
+@pytest.mark.parametrize(("slot", "line"), list(enumerate([3, 4, 7, 8, 9])))
+def test_a_type_error_is_given_its_line(slot, line):
+    filling = ["true", "1", "true", "true", "true"]
+    filling[slot] = "1 - maxfee == 2"
+    with pytest.raises(InputError, match=rf"^C\.sil:{line}:"):
+        Template.parse(SLIPS % tuple(filling)).compile(maxFee=1)
+
+
+def test_an_error_between_statements_is_given_no_line():
+    text = SLIPS.replace("go(int a)", "go(int a, int a)") % ("true", "1", "true", "true", "true")
+    with pytest.raises(InputError) as caught:
+        Template.parse(text).compile(maxFee=1)
+    assert "C.sil:4" not in str(caught.value)
+
+
+def test_a_large_loop_bound_is_read_from_a_script():
+    text = "contract C(int n) { entry go(int a) { for (i, 0, a, n) require(a > i); } }"
+    script = silverscript.compile(text, [400]).bytecode
+    assert Template.parse(text).source.recognise(script).values == {"n": 400}
+
+
+NO_KEY = b"\xff" * 32
+
+
+def test_no_money_is_locked_to_what_is_no_key(ledger, alice, bob, kforge):
+    values = {"owner": alice, "guardians": [alice, bob], "delay": 5, "maxFee": 1}
+    template = Template.load("recovery_vault")
+    vault = template.compile(**values)
+    coin = ledger.fund(vault, kas(1))
+    for slip in (
+        lambda: template.compile(**values | {"owner": bytes(32)}),
+        lambda: template.compile(**values | {"guardians": [bob, NO_KEY]}),
+        lambda: Template.load("token").compile(initialAmount=1, initialOwner=NO_KEY),
+        lambda: Template(vault.contract.build.artifact).compile(payee=NO_KEY),
+        lambda: vault.successor(coin, payee=NO_KEY),
+        lambda: vault.unlock(coin, "request", ownerSig=alice, newPayee=NO_KEY),
+    ):
+        with pytest.raises(InputError, match="not a point on the curve"):
+            slip()
+    assert "on the curve" in kforge("compile", "token", "amount=1", f"owner={NO_KEY.hex()}").err
+    assert vault.with_values(payee=bytes(32)).state["payee"] == bytes(32)
+
+
+def test_state_on_the_chain_that_is_no_key_is_still_followed(ledger, alice):
+    token = Template.load("token").compile(amount=5, owner=alice)
+    burnt = Covenant(token.source.compile({"owner": NO_KEY}, base=token.contract), "simnet")
+    purse = [ledger.fund(alice, kas(9))]
+    coin, _ = ledger.confirm(build(outputs=[token.genesis(kas(2))], payer=alice, coins=purse))
+    to = burnt.output(0, token.successor(coin).covenant)
+    ledger.confirm(token.spend(coin, "transfer", after=[to], ownerSig=alice, to=to))
+    assert [held.covenant.state["owner"] for held in find_utxos(ledger, token)] == [NO_KEY]
+
+
+def test_a_successor_with_a_set_amount_is_not_given_more(till, coin):
+    with pytest.raises(InputError, match="not just its 1 KAS"):
+        till.spend(coin, "add", fee=10, to=till.successor(coin, sompi=kas(1), total=1_000))
+
+
+def test_a_missing_covenant_id_is_told_in_words(ledger, till, coin, alice):
+    with pytest.raises(RejectedError, match="no output carries on the covenant id"):
+        till.spend(coin, "add", fee=10, to=till.with_values(total=1_000).address)
+    token = Template.load("token").compile(amount=5, owner=alice)
+    for covenant, branch, given in (
+        (till, "add", {"fee": 10}),
+        (token, "transfer", {"after": [token], "ownerSig": alice}),
+    ):
+        plain = ledger.fund(covenant, kas(1))
+        with pytest.raises(RejectedError, match="the UTXO has no covenant id"):
+            covenant.spend(plain, branch, to=covenant.successor(plain), **given)
+
+
+def test_a_parameter_may_be_named_network():
+    template = Template.parse("contract C(int network) { entry go() { require(network > 0); } }")
+    assert template.compile(network=7).script == template.compile("mainnet", network_=7).script
+
+
+def test_an_artifact_is_audited_in_any_state(till, kforge, tmp_path):
+    (tmp_path / "till.json").write_text(*till.contract.build.artifact.texts.values())
+    assert "paths" in kforge("audit", "till.json", "total=3", "--json").out
 
 
 def test_without_the_sdk_a_source_asks_for_an_artifact(monkeypatch):

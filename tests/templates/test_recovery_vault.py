@@ -1,6 +1,7 @@
 import pytest
 
 from kforge_script import Template, kas, pay
+from kforge_script.audit import audit
 from kforge_script.testing import rejected
 
 VAULT = Template.load("recovery_vault")
@@ -35,6 +36,15 @@ def test_a_withdrawal_is_requested_and_paid_after_the_delay(ledger, vault, pendi
     ledger.advance(DELAY)
     [paid] = ledger.confirm(withdrawal)
     assert (paid.script, paid.amount > kas("4.98")) == (bob.address.script, True)
+
+
+def test_a_withdrawal_cannot_wait_in_the_mempool_behind_its_request(
+    ledger, vault, pending, alice, bob
+):
+    announced = request(vault, ledger.fund(vault, kas(5)), alice, bob)
+    ledger.submit(announced)
+    with rejected("the request is confirmed"):
+        ledger.submit(pending.spend(announced.coin(0), "withdraw", to=bob.address, checked=False))
 
 
 def test_only_the_owner_requests_and_only_once(ledger, vault, pending, alice, carol):
@@ -79,3 +89,8 @@ def test_both_guardians_recover(ledger, vault, alice, bob, carol):
         with rejected("each guardian has signed"):
             ledger.submit(vault.spend(coin, "recover", bob.address, approvals=pair, checked=False))
     ledger.confirm(vault.spend(coin, "recover", approvals=[bob, carol], to=alice.address))
+
+
+def test_the_audit_finds_nothing(vault, pending):
+    for result in map(audit, (vault, pending)):
+        assert (result.findings, result.complete) == ((), True)
