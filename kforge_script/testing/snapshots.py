@@ -71,5 +71,7 @@ def _growth(file: Path, costs: Costs) -> Iterator[str]:
             continue
         before = Fields(recorded[case], f"{file}: {case}")
         for name, now in figures.items():
-            if now > (was := before.integer(name)):
+            if not isinstance(was := before.data.get(name), int):
+                raise InputError(f"{file}: {case} has no whole number for {name}")
+            if now > was:
                 yield f"{case}: {name} was {was:,}, and is {now:,}"
