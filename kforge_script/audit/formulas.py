@@ -342,6 +342,7 @@ class Solver:
             raise OutOfWorkError
         if answer:
             model = solver.model()
+            self._budget.left -= _UNITS_PER_FORMULA * 3 * len(self._unknowns)
             values = ((each, model.eval(name, True)) for each, name in self._unknowns.items())
             self.solution = Solution(
                 {e: z3.is_true(value) if e.is_condition else value.as_long() for e, value in values}

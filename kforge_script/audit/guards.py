@@ -210,7 +210,7 @@ def _partial_rules(ending: Ending, result: Term) -> Iterator[Rule]:
 
 
 def _coin_rules(ending: Ending, read: Term) -> Iterator[Rule]:
-    """This coin is what it is, and so is one that a fixed covenant id vouches for."""
+    """This UTXO is what it is, and so is one that a fixed covenant id vouches for."""
     index, *bounds = read.args
     base, _ = ending.index(index)
     if base and base.op == "OpCovInputIdx":

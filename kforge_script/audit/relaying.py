@@ -30,7 +30,7 @@ def refusals(ending: Ending) -> Iterator[Refusal]:
             yield "an output of no value", "leave that output out", read
     if dust := list(_dust(ending)):
         yield from dust
-    # With a second input, the spender could bring a fee, or another coin's storage credit.
+    # With a second input, the spender could bring a fee, or another UTXO's storage credit.
     if ending.facts.range(INPUT_COUNT)[1] == 1:
         yield from _starved(ending)
         yield from () if dust else _small_outputs(ending)
@@ -66,7 +66,7 @@ def _versions(ending: Ending) -> list[int]:
 
 
 def _fee_limits(ending: Ending) -> list[tuple[int, Term]]:
-    """Ceilings on the coin's amount less the outputs', lowest first."""
+    """Ceilings on the UTXO's amount less the outputs', lowest first."""
     facts, limits = ending.facts, []
     at_least = ending.same + [
         claim.args[::-1] if holds else claim.args
@@ -94,7 +94,7 @@ def _weight(amount: int) -> int:
 
 
 def _dust(ending: Ending) -> Iterator[Refusal]:
-    """Outputs that alone outweigh a block. A coin is taken to be dust only if it must be."""
+    """Outputs that alone outweigh a block. A UTXO is taken to be dust only if it must be."""
     coins = (ending.facts.range(each)[1] for each in ending.named("OpTxInputAmount"))
     credit = max(map(_weight, coins), default=0)
     for read in ending.named("OpTxOutputAmount"):

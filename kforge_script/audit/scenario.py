@@ -475,15 +475,18 @@ class Draft:
         for spend in self.spends:
             yield from (each.case.equals(0) for items in spend.witnesses for each in items.values())
 
+    def plain_wallet(self) -> Iterator[Expr]:
+        for utxo, _ in self.others:
+            yield utxo.lock.value.equals(of_bytes(_key_script(self.party.keys[0].public)))
+            yield from (utxo.covenant_id.equals(0), utxo.amount.equals(10 * SOMPI_PER_KAS))
+            yield utxo.born.equals(FIRST_SCORE)
+
     def niceties(self) -> Iterator[Expr]:
         """What makes a transaction plain to read."""
         yield from (self.lock_time.equals(0), self.payload_size.equals(0))
         for sequence in (*(e.sequence for e in self.spends), *(each for _, each in self.others)):
             yield from (sequence.high.equals(0), sequence.age.equals(0))
-        for utxo, _ in self.others:
-            yield utxo.lock.value.equals(of_bytes(_key_script(self.party.keys[0].public)))
-            yield from (utxo.covenant_id.equals(0), utxo.amount.equals(10 * SOMPI_PER_KAS))
-            yield utxo.born.equals(FIRST_SCORE)
+        yield from self.plain_wallet()
         for each in self.outputs:
             yield each.lock.value.equals(of_bytes(_key_script(self.party.keys[0].public)))
             yield each.author < 0

@@ -45,12 +45,22 @@ from kforge_script.audit.scenario import (
     invented,
     own_covenant,
 )
-from kforge_script.audit.values import Number, Value, of_bytes, of_text, size_of
+from kforge_script.audit.values import (
+    Number,
+    Value,
+    known_text,
+    of_bytes,
+    of_text,
+    same_text,
+    size_of,
+    sliced,
+    unknown_spans,
+)
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.terms import Term
 from kforge_script.script.instructions import push_data
-from kforge_script.tx import SOMPI_PER_KAS, ScriptPublicKey, Transaction
+from kforge_script.tx import SOMPI_PER_KAS, Transaction
 from kforge_script.tx.amounts import MAX_SOMPI
 
 MAX_TRANSACTIONS, MAX_VICTIMS = 3, 4
@@ -494,7 +504,12 @@ class Search:
 
         They choose their own keys, and `typical` for every number that may be that.
         """
-        paths = [each for each in victim.program.endings if each.script_hashes]
+        # The paths of an unrolled loop differ only in their counts, so the shortest stand for all.
+        entries: dict[Hashable, list[Ending]] = {}
+        for each in sorted(victim.program.endings, key=lambda each: len(each.terms)):
+            if each.script_hashes:
+                entries.setdefault(_entry_of(each), []).append(each)
+        paths = [path for each in entries.values() for path in each[: 1 if each[4:] else 4]]
         if not paths:
             return
         try:
@@ -518,7 +533,12 @@ class Search:
                     [
                         *(each.case.equals(0) for each in items),
                         *(wish for each in items for wish in _ordinary(each.value, typical)),
-                        *draft.niceties(),
+                        *(
+                            wish
+                            for _, each in scripts
+                            for wish in _unchanged(each, victim.program.script)
+                        ),
+                        *draft.plain_wallet(),
                     ]
                 )
                 solver.minimize(abs(made.amount - victim.amount), tolerance=_PRECISION)
@@ -529,15 +549,28 @@ class Search:
             self.complete = False
 
 
+def _entry_of(path: Ending) -> Hashable:
+    selector = path.facts.resolved(path.items[-1]).value if path.items else None
+    return len(path.items), selector
+
+
+def _unchanged(successor: Value, script: bytes) -> Iterator[Expr]:
+    """That the flags and kinds in a successor's state stay as they are."""
+    for _, text in (each for each in successor.cases[:1] if size_of(each[1]) == len(script)):
+        for span in (each for each in unknown_spans(text) if len(each) < 8):
+            before = known_text(script[span.start : span.stop])
+            yield same_text(sliced(text, span.start, span.stop), before)
+
+
 def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
-    key = OWNER.keys[0].public
-    if isinstance(item, Number) or item.size.known == 8:
+    key = OWNER.keys[0]
+    usual = {len(e): e for e in (key.public, key.ecdsa.public, key.address.script.prefixed)}
+    if isinstance(item, Number):
         yield from (item.number > 0, item.number.equals(typical))
-    else:
-        scripts = (ScriptPublicKey.pay_to_key(key).prefixed, OWNER.keys[0].ecdsa.public)
-        sizes = (size_of(text) for _, text in item.cases[:1] if size_of(text) > 8)
-        usual = {len(each): each for each in (key, *scripts)}
-        yield from (item.equals(of_bytes(usual.get(n) or invented("data", n))) for n in sizes)
+        return
+    for value, size in (chunk for _, text in item.cases for chunk in text if chunk.size >= 8):
+        data = usual.get(size) or invented("data", size)
+        yield value.equals(typical if size == 8 else as_integer(data))
 
 
 def _step(spend: Spend, solution: Solution) -> Step:

@@ -165,7 +165,7 @@ def _last_push(data: bytes) -> bytes | None:
     if len(last) < 2:
         return None
     if looks_signed(last) and not spend_paths(last).paths:
-        raise InputError("this ends in a signature, not a redeem script; give the coin's script")
+        raise InputError("this ends in a signature, not a redeem script; give the UTXO's script")
     # A lone push is also a redeem script that anyone can spend, and must not pass for its content.
     if witness or any(not path.witness for path in spend_paths(last).paths):
         return last
@@ -201,11 +201,11 @@ def _spent_scripts(file: str, index: int | None) -> Iterator[tuple[dict[str, Any
                 found = True
                 yield ({"transaction": number} if entries[1:] else {}) | {"input": at}, script
     if not found:
-        raise InputError("no input shows a redeem script that its coin is locked to")
+        raise InputError("no input shows a redeem script that its UTXO is locked to")
 
 
 def _script_of(spend: Input, requested: bytes | None, *, chosen: bool) -> bytes | None:
-    """A key's coin is passed over unless it is `chosen`."""
+    """A key's UTXO is passed over unless it is `chosen`."""
     items = pushed_items(spend.signature_script)
     last = items[-1] if items else requested
     if spend.coin is None:

@@ -90,7 +90,7 @@ def _bound_outputs(ending: Ending) -> int:
 
 
 def _smallest(ending: Ending, own: Input, version: int) -> Transaction:
-    """Any other input that the path needs is taken to spend a key's coin."""
+    """Any other input that the path needs is taken to spend a key's UTXO."""
     facts, bound = ending.facts, _bound_outputs(ending)
     other = Input(_NOWHERE, _KEY_WITNESS, 0, 1, least_budget(UNITS_PER_SIGNATURE, 1) or 0)
     inputs = (own, *[other] * (min(facts.range(INPUT_COUNT)[0], MAX_INPUTS) - 1))

@@ -252,7 +252,7 @@ class Wording(Phrases):
                 continue
             else:
                 amount = f"{lock_value(operand.value) & SEQUENCE_MASK:,}"
-            yield f"the coin is {amount} DAA scores old" if relative else f"not before {amount}"
+            yield f"the UTXO is {amount} DAA scores old" if relative else f"not before {amount}"
 
     def demands(self) -> Iterator[str]:
         for claim, holds in self.facts.claims.items():

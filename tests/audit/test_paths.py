@@ -45,7 +45,7 @@ def test_a_path_says_what_it_needs():
     assert claim.demands[-1] == (
         "the amount of the output at this input's index ≥ the amount of this input - 1,000,000"
     )
-    assert refund.locks == ("the coin is 600 DAA scores old",)
+    assert refund.locks == ("the UTXO is 600 DAA scores old",)
     assert ALICE.public[:6].hex() in refund.witness[0].description
     assert (claim.least.sig_ops, refund.least.sig_ops) == (0, 1)
     assert refund.most is None  # a false selector may be any number of zero bytes

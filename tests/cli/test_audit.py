@@ -1,5 +1,9 @@
 import io
 import json
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 from kaspa.experimental import silverscript
@@ -145,3 +149,57 @@ def test_silverscript_is_compiled_with_its_values(kforge, tmp_path, name):
     (file := tmp_path / name).write_text("contract Box(int n) { entry go() { require(n > 0); } }")
     assert "needs a value for n (int)" in kforge("audit", file).err
     assert "anyone-can-spend" in kforge("audit", file, "n=1").out
+
+
+def test_a_theft_comes_first_and_its_transactions_pass(kforge, tmp_path):
+    out = kforge("audit", FAULTY.hex()).out
+    assert out.index("proven") < out.index("The stranger gains") < out.index("witness")
+    (record,) = records(kforge("audit", FAULTY.hex(), "--json"))
+    (file := tmp_path / "theft.json").write_text(
+        json.dumps(record["findings"][0]["theft"]["transactions"][0])
+    )
+    assert kforge("check", file, "--daa-score", 2_000_000).status == 0
+
+
+def test_a_clean_result_states_its_bounds(kforge):
+    out = kforge("audit", SAFE.hex(), "--amount", "25").out
+    assert "from UTXOs of 25 KAS, in up to 3 transactions" in out
+    assert "safe" not in out
+
+
+def test_a_party_is_named_by_its_key_or_address(kforge):
+    code = script("OpIf ALICE OpElse 600 OpCheckSequenceVerify BOB OpEndIf OpCheckSig").hex()
+    found = kforge("audit", code, "--json", "--as", ALICE.public.hex(), "--as", BOB.address)
+    assert [each["waits"] for each in records(found)[0]["takes"]] == [
+        [],
+        ["after waiting 600 DAA scores"],
+    ]
+    assert "holds neither" in kforge("audit", SAFE.hex(), "--as", BOB.address).err
+    assert "--as takes" in kforge("audit", SAFE.hex(), "--as", "nobody").err
+
+
+@pytest.mark.slow
+def test_a_written_test_fails_until_the_contract_is_mended(kforge, tmp_path):
+    (contract := tmp_path / "pay.asm").write_text(expanded("FIRST_TO_BOB FIRST_FULL 1"))
+    test = tmp_path / "test_pay.py"
+    assert kforge("audit", contract, "--write-test", test).status == 1
+    assert "exists already" in kforge("audit", contract, "--write-test", test).err
+    run = partial(subprocess.run, [sys.executable, "-m", "pytest", test], capture_output=True)
+    assert b"A stranger spends" in run().stdout
+    contract.write_text(expanded("PAY_BOB 1"))
+    assert run().returncode == 0
+
+
+def test_a_name_with_a_line_break_stays_one_piece_of_text(kforge):
+    out = kforge("audit", Path(__file__).parents[1] / "faults/cases/newline-name.json").out
+    assert "no findings" in out
+    assert not any(line.startswith("no findings") for line in out.splitlines())
+
+
+def test_compiling_and_pricing_load_no_solver():
+    code = (
+        "import sys; from kforge_script import PrivateKey, Template;"
+        "Template.load('counter').compile(count=0, owner=PrivateKey.generate()).costs();"
+        "sys.exit('z3' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,142 @@
+"""The search on labelled scripts. Each proof is judged again from its JSON."""
+
+from pathlib import Path
+
+import pytest
+
+from kforge_script import Ledger, read_transaction
+from kforge_script.audit import audit, auditor
+from kforge_script.audit.scenario import STRANGER
+from kforge_script.covenant import Template
+from kforge_script.errors import InputError
+from kforge_script.script import assemble
+from kforge_script.tx import ScriptPublicKey, kas
+from tests.audit.pairs import PAIRS, script_of
+from tests.audit.study import cases, verdict
+from tests.audit.words import ALICE, BOB, expanded, rules, script
+
+FAULTS = Path(__file__).parents[1] / "faults/cases"
+CASES = {each["name"]: each for each in cases()}
+QUICK = {"01_staged_vault_a", "17_tip_jar_b", "40_tagged_offer_a", "hash_lt_a", "split_b"}
+# One needs a signature that only the owner can make, and the other a key found by trying.
+ONLY_SUSPECTED = {"datasig_anymsg_a", "key_prefix_a"}
+# Their twins multiply unknowns across transactions, which z3 cannot settle.
+NONLINEAR = {"constant product", "shares minted at the old price"}
+
+THEIRS = {key.public for ecdsa in (False, True) for key in STRANGER.signers(ecdsa)}
+
+
+def assert_proves(theft, code):
+    """A new ledger mines the transactions, and the money that leaves the victims is the gain."""
+    transactions = [read_transaction(each) for each in theft.to_dict()["transactions"]]
+    ledger, ids = Ledger(), {each.id for each in transactions}
+    funded = [c for tx in transactions for c in tx.coins if c.outpoint.transaction_id not in ids]
+    for coin in funded:
+        ledger.add(coin)
+    for tx in transactions:
+        births = [
+            coin.daa_score + (i.sequence & 0xFFFF_FFFF)
+            for coin, i in zip(tx.coins, tx.inputs, strict=True)
+            if not i.sequence >> 63
+        ]
+        ledger.advance(
+            max(0, max([*births, tx.lock_time % 500_000_000_000 + 1]) - ledger.daa_score())
+        )
+        ledger.confirm(tx)
+    lock = ScriptPublicKey.pay_to_script(code)
+    assert theft.after or any(coin.script == lock for coin in funded)
+    brought = sum(coin.amount for coin in funded if coin.script.kind != "script-hash")
+    kept = sum(o.amount for tx in transactions for o in tx.outputs if o.script.payload in THEIRS)
+    fees = sum(tx.fee for tx in transactions) * theft.to_miner
+    assert 0 < theft.gain <= kept + fees - brought
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(each, marks=[pytest.mark.slow] * (each not in QUICK)) for each in CASES]
+)
+def test_a_labelled_script(name):
+    code = bytes.fromhex(CASES[name]["script"])
+    result = audit(code)
+    robbable = "suspected" if name in ONLY_SUSPECTED else "robbed"
+    assert verdict(result) == (robbable if CASES[name]["robbable"] else "clean")
+    for each in (each for each in result.findings if each.theft):
+        assert_proves(each.theft, code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(set(PAIRS) - NONLINEAR))
+def test_a_pair_is_told_apart(name):
+    code = script_of(name, robbable=True)
+    assert_proves(audit(code).findings[0].theft, code)
+    assert audit(script_of(name, robbable=False)).clean
+
+
+def test_a_theft_may_follow_the_owners_step():
+    values = {"open": False, "hot": ALICE, "cold": BOB.address, "delay": 600, "max_fee": 10**6}
+    vault = Template.load(FAULTS / "leaky-vault.kasm").compile(**values)
+    result = audit(vault)
+    (found,) = result.findings
+    assert (found.rule, found.theft.after) == ("anyone-can-spend", ("unvault",))
+    assert (result.paths + result.later_paths)[found.path].branch == "withdraw"
+    assert found.theft.transactions[0].coins[0].script == vault.with_values(open=True).lock
+    assert_proves(found.theft, vault.script)
+
+
+@pytest.mark.parametrize("name", ["groth16", "key-hash", "cospend-noise", "incomplete"])
+def test_a_sound_script_that_was_misread_is_clean(name):
+    result = audit(assemble((FAULTS / f"audit-{name}.asm").read_text()))
+    assert result.clean
+    assert name == "incomplete" or len(result.paths) == 1
+    assert name != "key-hash" or "hash is fixed" in result.paths[0].witness[1].description
+
+
+def test_a_lock_time_that_is_only_compared_is_reported():
+    code = bytes.fromhex((FAULTS / "audit-lock-time.hex").read_text())
+    assert rules(code) == {"unenforced-lock-time"}
+
+
+def test_the_amount_and_the_allowance_are_inputs():
+    pays_five = "OWN_TO_BOB PAID 500000000 OpGreaterThanOrEqual"
+    assert rules(pays_five, amount=kas(5)) == set()
+    assert rules(pays_five, amount=kas(6)) == {"unpinned-amount"}
+    assert rules(pays_five, amount=kas(6), allowance=kas(1)) == set()
+
+
+def noted(note):
+    source = f"# audit: {note}\nbranch take()\n{expanded('OWN_TO_BOB PAID 500000000 OpEqual')}"
+    return Template.parse(source).compile()
+
+
+@pytest.mark.parametrize(
+    "note", ["holds 5 KAS", "allowance 1000 - 5: the rest is a tip", "take pays a stranger: a tip"]
+)
+def test_a_source_can_say_what_it_intends(note):
+    assert audit(noted(note)).clean
+
+
+def test_admitting_a_stranger_allows_no_gain_at_once():
+    assert rules(noted("take admits a stranger: to play")) == {"unpinned-amount"}
+
+
+@pytest.mark.parametrize("note", ["hold 5", "holds much", "tak pays a stranger: x"])
+def test_a_note_that_is_misspelt_is_refused(note):
+    with pytest.raises(InputError, match=r"template\.kasm:1"):
+        audit(noted(note))
+
+
+def test_running_out_of_work_is_never_clean(monkeypatch):
+    monkeypatch.setattr(auditor, "MAX_WORK", 1_000)
+    result = audit(script("PAY_BOB 1"))
+    assert (result.clean, result.findings) == (False, ())
+    assert "limit of work" in result.gaps[0]
+
+
+def test_a_path_with_no_witness_is_never_clean():
+    result = audit(script("OWN_TO_BOB OpDup OpDup OpMul 2 OpNumEqualVerify OpDrop OWN_FULL 1"))
+    assert "no witness" in result.gaps[0]
+
+
+def test_the_same_script_gets_the_same_theft():
+    first, second = (audit(script("FIRST_TO_BOB FIRST_FULL 1")).findings[0].theft for _ in "12")
+    assert first.steps == second.steps
+    assert [tx.id for tx in first.transactions] == [tx.id for tx in second.transactions]
