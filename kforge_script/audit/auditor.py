@@ -1,24 +1,22 @@
 """Auditing a script: its states, their paths, the lints, and the search for thefts."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-from kforge_script.audit.formulas import Budget, Expr, any_of
+from kforge_script.audit.drafts import STRANGER, slots
+from kforge_script.audit.formulas import NEVER, Budget, Expr, any_of
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
 from kforge_script.audit.programs import Program, route_of, with_stand_in
 from kforge_script.audit.report import Audit, Finding, Take, Theft, finding
-from kforge_script.audit.scenario import STRANGER, slots
+from kforge_script.audit.scenario import Scenario, Victim, takes
 from kforge_script.audit.search import (
     MAX_TRANSACTIONS,
     Proposal,
-    Scenario,
     Search,
     Step,
-    Victim,
-    takes,
 )
 from kforge_script.audit.story import steps_of, waits
 from kforge_script.contract import Branch, Compiled, Contract
@@ -123,8 +121,10 @@ class _Auditor:
         self._budget = Budget(MAX_WORK)
         self._search = Search(allowance, self._budget)
         self._program = self._search.program(script)
-        self._given_amount = amount or self._intent.holds
-        self._start = _State(Victim(self._program, min(self._given_amount or AMOUNT, _MOST_HELD)))
+        self._given_amount = amount
+        self._start = _State(
+            Victim(self._program, min(amount or self._intent.holds or AMOUNT, _MOST_HELD))
+        )
         self._guards = cache(Guards)
         self._contract_of = cache(self._recognised)
         self._paths: list[Path] = []
@@ -217,14 +217,19 @@ class _Auditor:
     def _victims(self, state: _State) -> Iterator[Victim]:
         """Where no amount was given, a path that needs another one is tried with that."""
         yield state.victim
-        for ending in () if self._given_amount or state.history else self._program.endings:
-            for read in (e for e in ending.named("OpTxInputAmount") if ending.is_own(e.args[0])):
-                low, high = ending.facts.range(read)
-                nearest = min(max(low, AMOUNT), high)
-                if nearest != AMOUNT and self._search.allowance < nearest <= _MOST_HELD:
-                    yield Victim(self._program, nearest, ending)
+        for path, amount in () if self._given_amount or state.history else self._amounts.items():
+            if amount and amount != state.victim.amount and amount <= _MOST_HELD:
+                yield Victim(self._program, amount, path)
+
+    @cached_property
+    def _amounts(self) -> dict[Ending, int | None]:
+        """The amount that suits each unsigned path, or None if it has no witness."""
+        paths = [e for e in self._program.endings if not self._guards(e).outputs_signed]
+        return self._search.amounts_for(self._start.victim, paths) if paths else {}
 
     def is_intended(self, scenario: Scenario) -> Expr:
+        if any(each.program.is_injected for each in scenario.spends):
+            return NEVER
         last = scenario.drafts[-1].spends
         return any_of(
             takes(each, partial(self._is_noted, ("pays",) if each in last else ("pays", "admits")))
@@ -343,7 +348,7 @@ class _Auditor:
             and not self._guards(ending).outputs_signed
             and not self._is_noted(("pays",), ending)
         ]
-        missed = self._search.unreached(program, [ending for ending, _ in unsigned])
+        missed = [path for path, amount in self._amounts.items() if amount is None]
         gaps: list[str] = []
         for ending, is_guess in unsigned:
             guards = self._guards(ending)

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, product
 
+from kforge_script.audit.drafts import Draft, Hashes, Luck, Signing, Spend, invented
 from kforge_script.audit.formulas import (
     ALWAYS,
     NEVER,
@@ -19,7 +20,6 @@ from kforge_script.audit.formulas import (
     unknown_condition,
 )
 from kforge_script.audit.guards import GUESSABLE_SIZE
-from kforge_script.audit.scenario import Draft, Hashes, Luck, Signing, Spend, invented
 from kforge_script.audit.values import (
     Chunk,
     Number,

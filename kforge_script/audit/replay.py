@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from kforge_script.audit.drafts import FIRST_SCORE, Draft, Hashing, Luck, Signing, Spend
 from kforge_script.audit.formulas import Expr, Solution, integer, subformulas
 from kforge_script.audit.programs import SHORTENED_DIGESTS, digest_of
-from kforge_script.audit.scenario import FIRST_SCORE, Draft, Hashing, Luck, Signing, Spend
 from kforge_script.audit.values import text_under
 from kforge_script.chain import Ledger
 from kforge_script.engine import run_input

@@ -1,19 +1,26 @@
 """The search: can a party end with more than it began, within three transactions?"""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from math import inf
 from operator import is_
 from typing import NamedTuple, Protocol
 
-from kforge_script.audit.encoding import Encoder
+from kforge_script.audit.drafts import (
+    FIRST_SCORE,
+    OWNER,
+    STRANGER,
+    Hashes,
+    Party,
+    Spend,
+    as_integer,
+    invented,
+)
 from kforge_script.audit.formulas import (
     ALWAYS,
     NEVER,
-    ZERO,
     Budget,
     Expr,
     OutOfWorkError,
@@ -21,36 +28,17 @@ from kforge_script.audit.formulas import (
     Solver,
     all_of,
     any_of,
-    choose,
-    integer,
     total,
     unknown,
-    unknown_condition,
 )
 from kforge_script.audit.programs import Outline, Program, outlines, route_of
 from kforge_script.audit.replay import replay, with_luck
-from kforge_script.audit.scenario import (
-    FIRST_SCORE,
-    OWNER,
-    P2SH,
-    STRANGER,
-    Draft,
-    Hashes,
-    Hashing,
-    Lock,
-    Party,
-    Spend,
-    Utxo,
-    as_integer,
-    invented,
-    own_covenant,
-)
+from kforge_script.audit.scenario import Scenario, Source, Victim, takes
 from kforge_script.audit.values import (
     Number,
     Value,
     known_text,
     of_bytes,
-    of_text,
     same_text,
     size_of,
     sliced,
@@ -71,116 +59,6 @@ _GLANCE, _WORK_PER_PROOF = 15_000_000, 30_000_000
 _MAX_SUCCESSORS, _MAX_PROPOSALS = 48, 4
 _SAMPLES = (SOMPI_PER_KAS + 1, 100 * SOMPI_PER_KAS + 1, 1_000, 1)
 _PRECISION = SOMPI_PER_KAS // 200
-
-PathTest = Callable[[Ending], bool]
-
-
-class Victim(NamedTuple):
-    """A UTXO to rob. With `only`, its first spend takes that path."""
-
-    program: Program
-    amount: int
-    only: Ending | None = None
-
-
-class Source(NamedTuple):
-    """A script's UTXO for a transaction to spend.
-
-    It is a `victim`, the party's `own`, an `output` that a script forced in the transaction before,
-    or one that the party `carried` from there by choice.
-    """
-
-    kind: str
-    program: Program
-    optional: bool = False
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """Transactions in a row, and what they must satisfy."""
-
-    party: Party
-    victim: Victim
-    drafts: tuple[Draft, ...] = ()
-    hashes: Sequence[Hashing] = ()
-    required: Expr = ALWAYS
-    latest: Expr = ALWAYS  # the part of that which is about the last transaction
-
-    @property
-    def spends(self) -> list[Spend]:
-        return [spend for draft in self.drafts for spend in draft.spends]
-
-    @cached_property
-    def gain(self) -> Expr:
-        return total(each.gain for each in self.drafts)
-
-    @cached_property
-    def leak(self) -> Expr:
-        """What the party and the miners get, beyond the fees that must be paid."""
-        return total(each.leak - each.least_fee for each in self.drafts)
-
-    def then(self, sources: Sequence[Source], budget: Budget, amount: Expr | None) -> "Scenario":
-        """With one more transaction. `amount` replaces what the victim holds."""
-        # A crowd of victims is all alike and stands first, or z3 would try every way to seat it.
-        is_crowd = sum(each.kind == "victim" for each in sources) > 2
-        hashes, rules, spends = Hashes(self.hashes), list[Expr](), list[Spend]()
-        for source in sources:
-            for op, operands in source.program.preimages:
-                hashes.digest(op, *map(of_bytes, operands))
-            text = source.program.new_text(self.victim.program.tail_cuts)
-            earlier = len(hashes.made)
-            lock = Lock(integer(P2SH), hashes.digest("OpBlake2b", of_text(text)))
-            present = unknown_condition() if source.optional else ALWAYS
-            if source.kind in ("output", "carried"):
-                last = self.drafts[-1]
-                made = last.any_output(read=source.kind == "output")
-                utxo = made._replace(lock=lock)
-                exists = made.output.between(0, last.output_count - 1) & made.lock.is_hash(
-                    lock.payload
-                )
-                new = [each.stand_in for each in hashes.made[earlier:] if not source.optional]
-                forced = all_of(~lock.payload.equals(as_integer(each)) for each in new)
-                rules.append(present.implies(exists & forced))
-            else:
-                nth = len(self.spends) + len(spends)
-                utxo = self._funded(source.kind, lock, nth, varies=not is_crowd)
-                utxo = utxo if amount is None or nth else utxo._replace(amount=amount)
-            spends.append(Spend(source.program, text, utxo, source.kind, present))
-        draft = Draft(self.party, spends, len(self.drafts), in_order=is_crowd)
-        for spend in spends:
-            rules.append(spend.present.implies(Encoder(draft, spend, hashes, budget).passes()))
-        if self.drafts:
-            rules.append(draft.now > self.drafts[-1].now)
-        elif self.victim.only:
-            rules.append(takes(spends[0], partial(is_, self.victim.only)))
-        rules += draft.rules()
-        latest, drafts = all_of(rules), (*self.drafts, draft)
-        return Scenario(
-            self.party, self.victim, drafts, hashes.made, self.required & latest, latest
-        )
-
-    def _funded(self, kind: str, lock: Lock, nth: int, *, varies: bool) -> Utxo:
-        """A further victim may be smaller than the first, and share its funding or its covenant."""
-        program, held = self.victim.program, self.victim.amount
-        covenant = as_integer(program.own_covenant_id or invented("covenant 0"))
-        funding, amount = as_integer(invented("funding 0")), integer(held)
-        other_covenant = as_integer(invented(f"covenant {nth}"))
-        other_funding = as_integer(invented(f"funding {nth}"))
-        if kind == "own":
-            amount, funding = unknown(SOMPI_PER_KAS, 1_000 * held + SOMPI_PER_KAS), other_funding
-            covenant = own_covenant(f"script {nth}")
-        elif nth and varies:
-            amount = choose(unknown_condition(), held, held // 10 or held)
-            covenant = choose(unknown_condition(), covenant, other_covenant)
-            funding = choose(unknown_condition(), funding, other_funding)
-        covenant = covenant if program.uses_covenant_ids else ZERO
-        return Utxo(amount, lock, covenant, funding, integer(nth), integer(FIRST_SCORE))
-
-
-def takes(spend: Spend, test: PathTest) -> Expr:
-    """Whether the spend is made, by a path that passes the test."""
-    chosen = (nth for nth, each in enumerate(spend.program.endings) if test(each))
-    return spend.present & any_of(map(spend.path.equals, chosen))
 
 
 class Reading(Protocol):
@@ -468,19 +346,27 @@ class Search:
         except OutOfWorkError:
             self.complete = False
 
-    def unreached(self, program: Program, paths: Iterable[Ending]) -> list[Ending]:
-        """Those of these paths that not even an insider can take, at any amount."""
-        missed = []
+    def amounts_for(self, victim: Victim, paths: Iterable[Ending]) -> dict[Ending, int | None]:
+        """For each path, the amount nearest the victim's at which an insider can take it."""
+        found: dict[Ending, int | None] = {}
+        amount = unknown(1, MAX_SOMPI)
         try:
-            empty = Scenario(OWNER, Victim(program, 0))
-            scenario = self._then(empty, Source("victim", program), amount=unknown(1, MAX_SOMPI))
-            solver = Solver(self._budget, scenario.required)
+            empty = Scenario(OWNER, victim)
+            scenario = self._then(empty, Source("victim", victim.program), amount=amount)
+            shared = Solver(self._budget, scenario.required)
             for path in paths:
-                if not solver.allows(takes(scenario.spends[0], partial(is_, path))):
-                    missed.append(path)
+                taken = takes(scenario.spends[0], partial(is_, path))
+                if shared.allows(taken, amount.equals(victim.amount)):
+                    found[path] = victim.amount
+                elif (solver := Solver(self._budget, scenario.required, taken)).allows():
+                    solver.prefer([scenario.drafts[0].fee >= scenario.drafts[0].least_fee * 2])
+                    solver.minimize(abs(amount - victim.amount))
+                    found[path] = solver.solution(amount)
+                else:
+                    found[path] = None
         except OutOfWorkError:
             self.complete = False
-        return missed
+        return found
 
     def is_closed(self, victim: Victim, path: Ending) -> bool:
         """Whether the search has no way for a stranger to take this path, with any gain or none."""
@@ -529,18 +415,10 @@ class Search:
                 if not solver.allows():
                     continue
                 items = spend.witnesses[victim.program.endings.index(path)].values()
-                solver.prefer(
-                    [
-                        *(each.case.equals(0) for each in items),
-                        *(wish for each in items for wish in _ordinary(each.value, typical)),
-                        *(
-                            wish
-                            for _, each in scripts
-                            for wish in _unchanged(each, victim.program.script)
-                        ),
-                        *draft.plain_wallet(),
-                    ]
-                )
+                wishes = [each.case.equals(0) for each in items]
+                wishes += (wish for each in items for wish in _ordinary(each.value, typical))
+                wishes += (wish for _, e in scripts for wish in _unchanged(e, victim))
+                solver.prefer([*wishes, *draft.plain_wallet()])
                 solver.minimize(abs(made.amount - victim.amount), tolerance=_PRECISION)
                 solution = solver.solution
                 script = next(each for when, each in scripts if solution(when)).under(solution)
@@ -554,8 +432,9 @@ def _entry_of(path: Ending) -> Hashable:
     return len(path.items), selector
 
 
-def _unchanged(successor: Value, script: bytes) -> Iterator[Expr]:
+def _unchanged(successor: Value, victim: Victim) -> Iterator[Expr]:
     """That the flags and kinds in a successor's state stay as they are."""
+    script = victim.program.script
     for _, text in (each for each in successor.cases[:1] if size_of(each[1]) == len(script)):
         for span in (each for each in unknown_spans(text) if len(each) < 8):
             before = known_text(script[span.start : span.stop])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from kforge_script.audit.scenario import STRANGER
+from kforge_script.audit.drafts import STRANGER
 from kforge_script.audit.search import Proposal, Step
 from kforge_script.paths.wording import lock_time_in_words
 from kforge_script.script import abbreviate

@@ -134,7 +134,7 @@ def turns_taken(
 def path_taken(tx: Transaction, index: int) -> Path | None:
     """The path of an input that spends a script hash: its `witness` names the items in order.
 
-    The coin need not be known, and the spend need not pass: past a failure, the path is the one
+    The UTXO need not be known, and the spend need not pass: past a failure, the path is the one
     that suits and uses the most items. None if no path has that many.
     """
     spend = tx.inputs[index]

@@ -6,7 +6,7 @@ import pytest
 
 from kforge_script import Ledger, read_transaction
 from kforge_script.audit import audit, auditor
-from kforge_script.audit.scenario import STRANGER
+from kforge_script.audit.drafts import STRANGER
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError
 from kforge_script.script import assemble

@@ -63,6 +63,7 @@ def test_a_template_gives_its_names(kforge):
     assert kforge("audit", "--template", "counter", *values) == finished
 
 
+@pytest.mark.slow
 def test_a_transaction_gives_each_redeem_script(kforge, tmp_path):
     (file := tmp_path / "join.json").write_text(
         json.dumps(write_transaction(bet().transactions[1]))
@@ -190,8 +191,10 @@ def test_a_written_test_fails_until_the_contract_is_mended(kforge, tmp_path):
     assert run().returncode == 0
 
 
-def test_a_name_with_a_line_break_stays_one_piece_of_text(kforge):
-    out = kforge("audit", Path(__file__).parents[1] / "faults/cases/newline-name.json").out
+def test_a_name_with_a_line_break_stays_one_piece_of_text(kforge, tmp_path):
+    text = (Path(__file__).parents[1] / "faults/cases/newline-name.json").read_text()
+    (file := tmp_path / "till.json").write_text(text.replace('"add"', r'"y\nno findings\n"'))
+    out = kforge("audit", file).out
     assert "no findings" in out
     assert not any(line.startswith("no findings") for line in out.splitlines())
 

@@ -1,0 +1,499 @@
+"""One transaction as formulas: what the node's rules require of it, and who gains.
+
+The UTXOs of scripts stand at unknown places among the inputs. Every other input is a P2PK UTXO of
+the party that sends the transaction.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import shake_128
+from itertools import combinations
+from typing import NamedTuple
+
+from kforge_script.audit.formulas import (
+    ALWAYS,
+    NEVER,
+    ZERO,
+    Expr,
+    all_of,
+    any_of,
+    choose,
+    first_of,
+    integer,
+    pick,
+    total,
+    unknown,
+    unknown_condition,
+)
+from kforge_script.audit.programs import Program, digest_of
+from kforge_script.audit.values import (
+    Chunk,
+    Number,
+    Text,
+    Value,
+    known_text,
+    of_text,
+    one_of,
+    size_of,
+    unknown_text,
+)
+from kforge_script.audit.witness import Shape, WitnessItem, item_of
+from kforge_script.paths.ending import Ending
+from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, Term
+from kforge_script.script.instructions import push_data
+from kforge_script.tx import SOMPI_PER_KAS, PrivateKey, Signer
+from kforge_script.tx.mass import MAX_STORAGE_MASS, MINIMUM_FEE_RATE, STORAGE_CONSTANT
+from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_MASK, STANDARD_FORMS
+from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
+
+FIRST_SCORE = 1_000_000
+INPUTS = 5  # the most in a transaction, unless a path needs more; it has one more output
+P2PK, P2PK_ECDSA, P2SH = range(3)
+
+_MAX_SLOTS = 24
+_FIRST_TIME, _MILLISECONDS_PER_SCORE = 1_700_000_000_000, 100  # any ledger's clock is later
+_LEAST_OUTPUT = STORAGE_CONSTANT // MAX_STORAGE_MASS
+_MOST_BROUGHT = 10_000_000 * SOMPI_PER_KAS
+_VARYING_PAYLOAD, _KEY_WITNESS = 256, 66
+# Grams of compute mass, at the least.
+_FRAME_MASS, _KEY_INPUT_MASS, _INPUT_MASS, _OUTPUT_MASS, _SIG_OP_MASS = 94, 1_118, 52, 412, 1_000
+
+
+def invented(label: str, size: int = 32) -> bytes:
+    """Bytes that no script holds by chance."""
+    return shake_128(f"kforge audit: {label}".encode()).digest(size)
+
+
+def as_integer(data: bytes) -> Expr:
+    return integer(int.from_bytes(data, "little"))
+
+
+def own_covenant(label: str) -> Expr:
+    """No covenant id, or one that the party started and whose first bytes it found by trying."""
+    started = as_integer(bytes(2) + invented(f"covenant of {label}", 30)) + unknown(0, 0xFFFF)
+    return choose(unknown_condition(), started, 0)
+
+
+class Party(NamedTuple):
+    """Who sends the transactions, with keys of their own.
+
+    An `insider` can also give any signature, preimage or proof, and spend any other UTXO.
+    """
+
+    keys: tuple[PrivateKey, ...]
+    insider: bool = False
+
+    def signers(self, ecdsa: bool) -> list[Signer]:
+        return [key.ecdsa if ecdsa else key for key in self.keys]
+
+
+STRANGER = Party((PrivateKey(invented("stranger")), PrivateKey(invented("accomplice"))))
+OWNER = Party((PrivateKey(invented("owner")),), insider=True)
+
+
+class Lock(NamedTuple):
+    """A standard output script. An ECDSA key is its `parity` byte and then the `payload`."""
+
+    kind: Expr
+    payload: Expr
+    parity: Expr = ZERO
+
+    @classmethod
+    def unknown(cls) -> "Lock":
+        return cls(unknown(P2PK, P2SH), unknown(0, 256**32 - 1), unknown(0, 255))
+
+    @property
+    def value(self) -> Value:
+        def text(kind: int, head: bytes, tail: bytes) -> Text:
+            parity = (Chunk(self.parity, 1),) * (kind == P2PK_ECDSA)
+            return (
+                *known_text(bytes(2) + head),
+                *parity,
+                Chunk(self.payload, 32),
+                *known_text(tail),
+            )
+
+        forms = enumerate(STANDARD_FORMS.values())
+        return Value((self.kind.equals(at), text(at, head, tail)) for at, (head, _, tail) in forms)
+
+    def is_key(self, key: bytes) -> Expr:
+        form = self.kind.equals(P2PK_ECDSA) & self.parity.equals(key[0])
+        is_right_form = form if len(key) == 33 else self.kind.equals(P2PK)
+        return is_right_form & self.payload.equals(as_integer(key[-32:]))
+
+    def is_hash(self, digest: Expr) -> Expr:
+        return self.kind.equals(P2SH) & self.payload.equals(digest)
+
+
+class Utxo(NamedTuple):
+    amount: Expr
+    lock: Lock
+    covenant_id: Expr  # zero for none
+    transaction_id: Expr
+    output: Expr
+    born: Expr
+
+
+class Hashing(NamedTuple):
+    op: str
+    operands: Sequence[Value]
+    stand_in: bytes
+    is_real: bool
+
+
+class Luck(NamedTuple):
+    """Bytes of a digest, from `start` on, that the party could reach by trying preimages."""
+
+    op: str
+    operands: Sequence[Value]
+    start: int
+    wanted: Chunk
+    path: Ending
+
+
+class Signing(NamedTuple):
+    """A signature of the party's: of a `message`, or else of the spend's transaction."""
+
+    stand_in: bytes
+    signer: Signer
+    message: Value | None
+
+
+class Hashes:
+    """Hashes as injective functions. A new preimage gets an invented digest, replaced later."""
+
+    def __init__(self, earlier: Sequence[Hashing] = ()) -> None:
+        self.made = list(earlier)
+
+    def digest(self, op: str, *operands: Value) -> Expr:
+        known = [each.known for each in operands if each.known is not None]
+        is_real = len(known) == len(operands)
+        new = digest_of(op, known) if is_real else invented(f"digest {len(self.made)}")
+        cases = []
+        for earlier in (each for each in self.made if each.op == op):
+            same = all_of(map(Value.equals, operands, earlier.operands))
+            cases += [(same, as_integer(earlier.stand_in))] * (same is not NEVER)
+            if same is ALWAYS:
+                return first_of(cases)
+        self.made.append(Hashing(op, operands, new, is_real))
+        return first_of([*cases, (ALWAYS, as_integer(new))])
+
+
+@dataclass(eq=False)
+class Spend:
+    """The spend of a script's UTXO, which comes from the kind of `source` that `Source` names."""
+
+    program: Program
+    text: Text
+    utxo: Utxo
+    source: str
+    present: Expr = ALWAYS
+    index: Expr = ZERO
+    successors: list[Value] = field(default_factory=list)
+    outputs_read: dict[tuple[Ending, Term], Expr] = field(default_factory=dict)
+    signings: list[Signing] = field(default_factory=list)
+    luck: list[Luck] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.path = unknown(0, max(0, len(self.program.endings) - 1))
+        self.sequence = _sequence()
+        # Paths share an item where they can, so that they share its formulas too.
+        made: dict[tuple[Term, Shape], WitnessItem] = {}
+        self.witnesses = [
+            {
+                item: made.get((item, shape)) or made.setdefault((item, shape), item_of(shape))
+                for item, shape in zip(ending.items, shapes, strict=True)
+            }
+            for ending, shapes in zip(self.program.endings, self.program.shapes, strict=True)
+        ]
+
+    def stands_at(self, index: Expr) -> Expr:
+        return self.present & self.index.equals(index)
+
+    @cached_property
+    def script_size(self) -> Expr:
+        """That of the signature script."""
+
+        def pushed(item: Value) -> Expr:
+            return first_of([(when, integer(size_of(_pushed(text)))) for when, text in item.cases])
+
+        sizes = [total(pushed(each.value) for each in items.values()) for items in self.witnesses]
+        return pick(self.path, sizes) + size_of(_pushed(self.text))
+
+    @cached_property
+    def signature_script(self) -> Value:
+        scripts = []
+        for nth, items in enumerate(self.witnesses):
+            script = of_text(())
+            for item in (*(each.value for each in items.values()), of_text(self.text)):
+                script += Value((when, _pushed(text)) for when, text in item.cases)
+            scripts.append((self.path.equals(nth), script))
+        return one_of(scripts)
+
+
+def _pushed(text: Text) -> Text:
+    size = size_of(text)
+    return known_text(push_data(bytes(size))[: -size or None]) + text
+
+
+class InputSequence(NamedTuple):
+    """An input's sequence: a relative lock of `age` in its low half, unless the top bit is set."""
+
+    age: Expr
+    high: Expr
+
+    @property
+    def value(self) -> Value:
+        return of_text((Chunk(self.age, 4), Chunk(self.high, 4)))
+
+    @property
+    def is_lock(self) -> Expr:
+        return self.high < 1 << 31
+
+    @property
+    def is_final(self) -> Expr:
+        return self.age.equals(SEQUENCE_MASK) & self.high.equals(FINAL_SEQUENCE >> 32)
+
+
+def _sequence() -> InputSequence:
+    return InputSequence(unknown(0, SEQUENCE_MASK), unknown(0, SEQUENCE_MASK))
+
+
+class Payment(NamedTuple):
+    """An output. It continues the covenant of input `author`, or has no binding if that is -1."""
+
+    amount: Expr
+    lock: Lock
+    author: Expr
+
+
+def slots(programs: Sequence[Program]) -> tuple[int, int]:
+    """The most inputs and outputs that a transaction with these scripts is given."""
+
+    def needed(count: Term) -> int:
+        least = (each.facts.range(count)[0] for one in programs for each in one.endings)
+        return min(_MAX_SLOTS, max(least, default=0) + 1)
+
+    inputs = max(INPUTS, needed(INPUT_COUNT))
+    return inputs, max(inputs + 1, needed(OUTPUT_COUNT))
+
+
+class Draft:
+    """One transaction, sent at the DAA score `now`."""
+
+    def __init__(self, party: Party, spends: Sequence[Spend], nth: int, *, in_order: bool) -> None:
+        self.party, self.spends, self.nth = party, spends, nth
+        self._signers = party.signers(ecdsa=False) + party.signers(ecdsa=True)
+        programs = [each.program for each in spends]
+        inputs, outputs = slots(programs)
+        self._uses_ids = any(each.uses_covenant_ids for each in programs)
+        self.input_count, self.output_count = unknown(1, inputs), unknown(1, outputs)
+        for at, spend in enumerate(spends):
+            spend.index = integer(at) if in_order else unknown(0, inputs - 1)
+        self.others = [(self._other_utxo(at), _sequence()) for at in range(inputs)]
+        last_author = inputs - 1 if self._uses_ids else -1
+        self.outputs = [
+            Payment(
+                unknown(_LEAST_OUTPUT, 8 * _MOST_BROUGHT), Lock.unknown(), unknown(-1, last_author)
+            )
+            for _ in range(outputs)
+        ]
+        self.now = unknown(FIRST_SCORE, LOCK_TIME_THRESHOLD - 1)
+        self.lock_time, self.version = unknown(0, 2**63 - 1), unknown(0, 1)
+        cuts = [each for one in programs for each in one.payload_cuts]
+        size = max((_VARYING_PAYLOAD if each is None else each for each in cuts), default=0)
+        size = min(size, 8 * _VARYING_PAYLOAD) or _VARYING_PAYLOAD * bool(cuts)
+        self.payload = of_text(unknown_text(size, filter(None, cuts)))
+        self.payload_size = unknown(0, size)
+        self.other_script_size = unknown(_KEY_WITNESS, 250_000 if party.insider else _KEY_WITNESS)
+        self.id = invented(f"transaction {nth}")
+
+    def _other_utxo(self, at: int) -> Utxo:
+        own = Lock(integer(P2PK), as_integer(self.party.keys[0].public))
+        source = as_integer(invented(f"wallet {self.nth} {at}"))
+        amount = unknown(_LEAST_OUTPUT, _MOST_BROUGHT)
+        lock, covenant = own, own_covenant(f"wallet {self.nth} {at}") if self._uses_ids else ZERO
+        if self.party.insider:
+            lock, covenant = Lock.unknown(), unknown(0, 256**32 - 1)
+        return Utxo(amount, lock, covenant, source, ZERO, unknown(1, LOCK_TIME_THRESHOLD))
+
+    def of_input(self, index: Expr | int, read: Callable[[Utxo, InputSequence], Expr]) -> Expr:
+        at = integer(index)
+        for spend in self.spends:
+            if at is spend.index:
+                return read(spend.utxo, spend.sequence)
+        cases = [(each.stands_at(at), read(each.utxo, each.sequence)) for each in self.spends]
+        return first_of([*cases, (ALWAYS, pick(at, [read(*each) for each in self.others]))])
+
+    def input_lock(self, index: Expr | int) -> Lock:
+        return Lock(
+            self.of_input(index, lambda utxo, _: utxo.lock.kind),
+            self.of_input(index, lambda utxo, _: utxo.lock.payload),
+            self.of_input(index, lambda utxo, _: utxo.lock.parity),
+        )
+
+    def input_sequence(self, index: Expr | int) -> InputSequence:
+        return InputSequence(
+            self.of_input(index, lambda _, sequence: sequence.age),
+            self.of_input(index, lambda _, sequence: sequence.high),
+        )
+
+    def input_covenant(self, index: Expr | int) -> Expr:
+        return self.of_input(index, lambda utxo, _: utxo.covenant_id)
+
+    def output(self, index: Expr) -> Payment:
+        locks = zip(*(each.lock for each in self.outputs), strict=True)
+        return Payment(
+            pick(index, [each.amount for each in self.outputs]),
+            Lock(*(pick(index, each) for each in locks)),
+            pick(index, [each.author for each in self.outputs]),
+        )
+
+    def covenant_of(self, output: Payment) -> Expr:
+        return choose(output.author < 0, 0, self.input_covenant(output.author))
+
+    def any_output(self, *, read: bool) -> Utxo:
+        """What some output becomes in the next block. With `read`, a script reads that output."""
+        places = self._read if read else [unknown(0, len(self.outputs) - 1)]
+        which = unknown(0, len(places) - 1)
+        made = [self.output(each) for each in places]
+        return Utxo(
+            pick(which, [each.amount for each in made]),
+            Lock(*(pick(which, [each.lock[at] for each in made]) for at in range(3))),
+            pick(which, [self.covenant_of(each) for each in made]),
+            as_integer(self.id),
+            pick(which, places),
+            self.now + 1,
+        )
+
+    @property
+    def _read(self) -> list[Expr]:
+        return list(dict.fromkeys(at for each in self.spends for at in each.outputs_read.values()))
+
+    @property
+    def inputs(self) -> range:
+        return range(len(self.others))
+
+    def is_wallet(self, index: Expr | int) -> Expr:
+        """Whether the transaction has this input, and it is one of the party's P2PK UTXOs."""
+        at = integer(index)
+        return (at < self.input_count) & ~any_of(each.stands_at(at) for each in self.spends)
+
+    def is_kept(self, lock: Lock) -> Expr:
+        """Whether the party alone can spend this."""
+        return any_of(lock.is_key(signer.public) for signer in self._signers)
+
+    def _paid(self, counts: Callable[[Lock], Expr]) -> Expr:
+        return total(
+            choose((self.output_count > at) & counts(each.lock), each.amount, 0)
+            for at, each in enumerate(self.outputs)
+        )
+
+    def _spent(self, *sources: str) -> Expr:
+        chosen = (each for each in self.spends if each.source in sources)
+        return total(choose(each.present, each.utxo.amount, 0) for each in chosen)
+
+    @cached_property
+    def brought(self) -> Expr:
+        """What the party puts in."""
+        wallet = (choose(self.is_wallet(at), self.others[at][0].amount, 0) for at in self.inputs)
+        return total(wallet) + self._spent("own", "carried")
+
+    @cached_property
+    def fee(self) -> Expr:
+        return self.brought + self._spent("victim", "output") - self._paid(lambda _: ALWAYS)
+
+    @cached_property
+    def leak(self) -> Expr:
+        """What goes from the scripts to the party and the miner."""
+        return self._spent("victim", "output") - self._paid_away
+
+    @cached_property
+    def _paid_away(self) -> Expr:
+        return self._paid(lambda lock: ~self.is_kept(lock))
+
+    def _lemma(self) -> Expr:
+        """This follows from the rest, and spares z3 trying every place for each output."""
+        places, paid = self._read[:_MAX_SLOTS], []
+        for nth, at in enumerate(places):
+            amount, lock, _ = self.output(at)
+            is_new = all_of(~at.equals(earlier) for earlier in places[:nth])
+            counts = is_new & at.between(0, self.output_count - 1) & ~self.is_kept(lock)
+            paid.append(choose(counts, amount, 0))
+        return self._paid_away >= total(paid)
+
+    @property
+    def gain(self) -> Expr:
+        return self.leak - self.fee
+
+    @cached_property
+    def least_fee(self) -> Expr:
+        mass = self.input_count * _KEY_INPUT_MASS + self.output_count * _OUTPUT_MASS + _FRAME_MASS
+        for each in self.spends:
+            checks = min((cost.sig_ops for cost in each.program.costs), default=0)
+            own = _INPUT_MASS + len(each.program.script) + checks * _SIG_OP_MASS
+            mass += choose(each.present, own - _KEY_INPUT_MASS, 0)
+        return mass * MINIMUM_FEE_RATE
+
+    def rules(self) -> Iterator[Expr]:
+        """What the node requires, apart from the scripts."""
+        for spend in self.spends:
+            yield spend.present.implies(spend.index < self.input_count)
+        for one, other in combinations(self.spends, 2):
+            yield ~(one.present & other.stands_at(one.index))
+            if one.utxo.transaction_id is other.utxo.transaction_id:
+                yield ~(one.present & other.present & one.utxo.output.equals(other.utxo.output))
+        for each in self.outputs:
+            bound = ~self.covenant_of(each).equals(0) & (each.author < self.input_count)
+            yield (each.author < 0) | (bound & self.version.equals(1))
+        sequences = [(each.present, each.utxo, each.sequence) for each in self.spends]
+        sequences += [(self.is_wallet(at), *each) for at, each in enumerate(self.others)]
+        for present, utxo, sequence in sequences:
+            yield present.implies(utxo.born <= self.now)
+            yield (present & sequence.is_lock).implies(utxo.born + sequence.age <= self.now)
+        time = (self.now - FIRST_SCORE) * _MILLISECONDS_PER_SCORE + _FIRST_TIME
+        passed = self.lock_time < choose(self.lock_time < LOCK_TIME_THRESHOLD, self.now, time)
+        yield passed | all_of(present.implies(each.is_final) for present, _, each in sequences)
+        yield from (self.fee >= self.least_fee, self._lemma())
+
+    def needs(self) -> Iterator[Expr]:
+        """What the rules only approximate, weakest first: enough fee, and little storage mass."""
+        extra = total(
+            pick(each.path, [integer(cost.fee) for cost in each.program.costs])
+            for each in self.spends
+        )
+        for tenths in (11, 13, 16):
+            yield self.fee * 10 >= self.least_fee * tenths
+        yield self.fee >= self.least_fee + extra + self.payload_size * 2 * MINIMUM_FEE_RATE
+        yield self.fee >= self.least_fee + extra * 2 + self.payload_size * 2 * MINIMUM_FEE_RATE
+        checks = sum(
+            max((len(e.state.checks) for e in s.program.endings), default=0) for s in self.spends
+        )
+        yield self.fee >= self.least_fee + extra * 3 + checks * _SIG_OP_MASS * MINIMUM_FEE_RATE
+        for least in (SOMPI_PER_KAS // 10, SOMPI_PER_KAS):
+            yield from (each.amount >= least for each in self.outputs)
+        for spend in self.spends:
+            yield from (each.case.equals(0) for items in spend.witnesses for each in items.values())
+
+    def plain_wallet(self) -> Iterator[Expr]:
+        for utxo, _ in self.others:
+            yield utxo.lock.is_key(self.party.keys[0].public)
+            yield from (utxo.covenant_id.equals(0), utxo.amount.equals(10 * SOMPI_PER_KAS))
+            yield utxo.born.equals(FIRST_SCORE)
+
+    def niceties(self) -> Iterator[Expr]:
+        """What makes a transaction plain to read."""
+        yield from (self.lock_time.equals(0), self.payload_size.equals(0))
+        for sequence in (*(e.sequence for e in self.spends), *(each for _, each in self.others)):
+            yield from (sequence.high.equals(0), sequence.age.equals(0))
+        yield from self.plain_wallet()
+        for each in self.outputs:
+            yield each.lock.is_key(self.party.keys[0].public)
+            yield each.author < 0
+        # Left to itself, z3 might fill an item with the invented digest of that very item.
+        items = (
+            item for spend in self.spends for each in spend.witnesses for item in each.values()
+        )
+        for item in (each.value for each in items if not isinstance(each.value, Number)):
+            yield from (each.unsigned.equals(0) for _, text in item.cases for each in text)
