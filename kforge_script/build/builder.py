@@ -14,7 +14,7 @@ from kforge_script.build.vetting import vet
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.engine.observer import drafting
-from kforge_script.errors import InputError, RefusedError
+from kforge_script.errors import InputError, RefusedError, expect, unsigned
 from kforge_script.rules import check
 from kforge_script.tx import (
     Address,
@@ -27,7 +27,6 @@ from kforge_script.tx import (
     format_kas,
     mass_of,
 )
-from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.keys import as_signer
 from kforge_script.tx.transaction import NATIVE_LANE, genesis_id
 

@@ -5,9 +5,8 @@ from fractions import Fraction
 from math import ceil, inf
 from typing import NamedTuple
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, unsigned
 from kforge_script.tx import Mass, Output, Transaction, mass_of
-from kforge_script.tx.arguments import unsigned
 from kforge_script.tx.mass import MAX_STORAGE_MASS, storage_mass
 
 _MAX_ROUNDS = 32

@@ -6,7 +6,7 @@ from typing import Self
 
 from kforge_script.engine import run_input
 from kforge_script.engine.observer import drafting
-from kforge_script.errors import InputError, RefusedError
+from kforge_script.errors import InputError, RefusedError, expect, unsigned
 from kforge_script.script import push, pushed_items
 from kforge_script.tx import (
     Address,
@@ -17,7 +17,6 @@ from kforge_script.tx import (
     Transaction,
     signature_hash,
 )
-from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.curve import SIGNATURE_SIZE
 from kforge_script.tx.keys import as_signer
 from kforge_script.tx.sighash import HASH_TYPES

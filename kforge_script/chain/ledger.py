@@ -20,12 +20,11 @@ from kforge_script.chain.refusals import in_node_order
 from kforge_script.contract import rejection
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
-from kforge_script.errors import InputError, UndecidedError
+from kforge_script.errors import InputError, UndecidedError, expect, unsigned
 from kforge_script.rules import Problem, RejectedError, Report, check
 from kforge_script.rules.report import Rule
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
 from kforge_script.tx.amounts import MAX_SOMPI
-from kforge_script.tx.arguments import expect, unsigned
 
 MILLISECONDS_PER_SCORE = 100
 

@@ -22,12 +22,11 @@ from kforge_script.chain.rpc import (
     node_url,
 )
 from kforge_script.contract import rejection
-from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.errors import InputError, RefusedError, UndecidedError, expect
 from kforge_script.formats import read_coin, read_transaction, write_transaction
 from kforge_script.rules import Problem, RejectedError, check
 from kforge_script.script import pushed_items
 from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction, network_named
-from kforge_script.tx.arguments import expect
 
 __all__ = ["Node", "NodeError", "find_coins", "held_coins", "with_held_coins"]
 

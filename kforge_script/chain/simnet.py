@@ -19,7 +19,7 @@ from kforge_script.chain.interface import NotMinedError, spendable_coins
 from kforge_script.chain.mempool import MAX_MISSED_BLOCKS
 from kforge_script.chain.node import Node
 from kforge_script.chain.rpc import NodeError
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, unsigned
 from kforge_script.formats import read_transaction
 from kforge_script.rules import check
 from kforge_script.rules.locks import COINBASE_MATURITY
@@ -32,7 +32,6 @@ from kforge_script.tx import (
     Transaction,
     format_kas,
 )
-from kforge_script.tx.arguments import unsigned
 from kforge_script.tx.hashes import keyed_blake2b
 from kforge_script.tx.parts import SEQUENCE_DISABLED
 

@@ -28,10 +28,10 @@ def captured() -> Iterator[list[Sequence[Span]]]:
 
 
 @cache
-def console(*, stderr: bool = False) -> "Console":
+def _console() -> "Console":
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    return Console(markup=False, highlight=False, emoji=False)
 
 
 def say(*spans: Span) -> None:
@@ -45,7 +45,7 @@ def say(*spans: Span) -> None:
     from rich.text import Text
 
     styled = ((plain(span), "" if isinstance(span, str) else span[1]) for span in spans)
-    console().print(Text.assemble(*styled), soft_wrap=True)
+    _console().print(Text.assemble(*styled), soft_wrap=True)
 
 
 def say_lines(lines: Iterable[Sequence[Span]]) -> None:

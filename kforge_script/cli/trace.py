@@ -15,9 +15,7 @@ from kforge_script.explain import traces
 from kforge_script.explain.trace_text import trace_lines
 from kforge_script.explain.traces import TOP_ITEMS, Trace
 from kforge_script.frontends import catalog_of
-from kforge_script.rules.scripts import run_scripts
 from kforge_script.tx import Transaction
-from kforge_script.tx.signatures import as_draft
 
 _FROM_0, _FROM_1 = validators.Number(gte=0), validators.Number(gte=1)
 Index = Annotated[
@@ -91,8 +89,8 @@ def traced(
 
 
 def _first_failing(tx: Transaction, oracle: Oracle) -> int | None:
-    reports, _ = run_scripts(as_draft(tx), oracle._replace(placeholders_pass=True))
-    return next((n for n, each in enumerate(reports) if each.error), None)
+    runs = enumerate(traces.runs_of(tx, oracle))
+    return next((index for index, (run, _) in runs if run and run.error), None)
 
 
 def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracle) -> Transaction:

@@ -44,12 +44,11 @@ class Turns(dict[int, bool]):
 def branch_taken(contract: Contract, items: Sequence[bytes], tx: Transaction, index: int) -> Match:
     """The witness decides first, so that a spend which fails early still shows what it meant."""
     turns = Turns(contract.script)
-    if not any(site.route for site in contract.source_map.values()):
-        return match_branch(contract, items, turns)
-    foresee(contract.script, items, turns)
-    if len(match_branch(contract, items, turns).names) > 1:
-        with drafting():
-            run_input(tx, index, hook=turns)
+    if any(site.route for site in contract.source_map.values()):
+        foresee(contract.script, items, turns)
+        if len(match_branch(contract, items, turns).names) > 1:
+            with drafting():
+                run_input(tx, index, hook=turns)
     return match_branch(contract, items, turns)
 
 

@@ -19,7 +19,6 @@ from kforge_script.script import (
 )
 from kforge_script.script.numbers import FALSE, MAX_NUMBER_SIZE, TRUE
 from kforge_script.spans import one_line
-from kforge_script.tx import ScriptPublicKey
 
 _PICK, _ROLL, _IF_DUP = CODES["OpPick"], CODES["OpRoll"], CODES["OpIfDup"]
 _TO_ALT, _FROM_ALT = CODES["OpToAltStack"], CODES["OpFromAltStack"]
@@ -122,14 +121,11 @@ class Recorder:
         else:
             self._close_stage(machine)
 
-    def _compares_script_hash(self) -> bool:
-        return self._stage == OUTPUT_SCRIPT and ScriptPublicKey(self._script).kind == "script-hash"
-
     def _close_stage(self, machine: Machine) -> None:
         if self._running is None:
             return
         # Before a redeem script starts, the engine has taken the true that admits it.
-        admitted = machine.stage != self._stage and self._compares_script_hash()
+        admitted = machine.stage != self._stage == OUTPUT_SCRIPT
         stack = [*machine.stack, TRUE] if admitted else machine.stack
         self._settle(self._running, stack, machine)
 

@@ -93,7 +93,7 @@ def pauses(seconds: float) -> Iterator[None]:
         yield
 
 
-def persevere(
+def poll_until_done(
     tick: Callable[[], Iterable[Event]], done: Callable[[], bool], wait: Callable[[], object]
 ) -> Iterator[Event]:
     """Tick until done. A node that goes away is waited for."""

@@ -89,6 +89,5 @@ class Machine:
             raise self.overdrawn()
 
     def overdrawn(self) -> ScriptError:
-        return ScriptError(
-            EXCEEDED, f"out of script units: used {self.units:,}, limit {self.limit:,}"
-        )
+        message = f"out of script units: used {self.units:,}, limit {self.limit:,}"
+        return ScriptError(EXCEEDED, message)

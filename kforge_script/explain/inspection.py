@@ -11,7 +11,7 @@ from typing import Any
 from kforge_script.contract import Catalog, Compiled, Contract, dissect_input
 from kforge_script.contract.anatomy import Anatomy, Part
 from kforge_script.contract.model import NOWHERE, SourceMap
-from kforge_script.contract.recording import Outcome, outcome_of
+from kforge_script.contract.recording import Outcome
 from kforge_script.contract.successors import output_contracts
 from kforge_script.contract.values import Value, as_ascii, brief, describe, in_full, to_json
 from kforge_script.engine import Oracle, Run
@@ -24,11 +24,11 @@ from kforge_script.explain.traces import (
     can_be_named_by_use,
     named_by_use,
     named_bytes,
+    runs_of,
 )
 from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
 from kforge_script.frontends import catalog_of
-from kforge_script.rules.scripts import run_scripts
 from kforge_script.script import Instruction, disassemble
 from kforge_script.script.listing import CLOSERS, OPENERS, Listing
 from kforge_script.spans import (
@@ -59,7 +59,6 @@ from kforge_script.tx import (
 )
 from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
 from kforge_script.tx.parts import FINAL_SEQUENCE
-from kforge_script.tx.signatures import as_draft
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
 
@@ -199,9 +198,7 @@ def inspect(
 
 def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputView]:
     tx, analysed = entry.transaction, 0
-    oracle = oracle._replace(placeholders_pass=True)  # A draft is shown as it will be once signed.
-    draft = as_draft(tx)
-    for index, (run, _) in enumerate(run_scripts(draft, oracle)[0]):
+    for index, (run, outcome) in enumerate(runs_of(tx, oracle)):
         request = entry.requests[index] if entry.requests else None
         if not tx.inputs[index].signature_script and request:
             yield InputView(_unsigned(tx, index, request, catalog), request=request)
@@ -209,7 +206,6 @@ def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputVie
         anatomy = dissect_input(tx, index, catalog)
         if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
             anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
-        outcome = outcome_of(run, draft, index) if run else None
         explained = outcome == "fails" and anatomy.contract
         trace = Trace.of_input(tx, index, anatomy, oracle) if explained else None
         yield InputView(anatomy, run, trace, request, outcome)

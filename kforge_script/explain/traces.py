@@ -6,11 +6,13 @@ from typing import Any
 
 from kforge_script.contract import Anatomy, Catalog, Item, RecordedRun, dissect_input
 from kforge_script.contract.anatomy import dissect_bytes, lone_spend
+from kforge_script.contract.recording import Outcome, outcome_of
 from kforge_script.contract.values import as_number
-from kforge_script.engine import Oracle
+from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import MAX_STACK_ITEMS, NO_ANSWERS
 from kforge_script.explain.trace_text import trace_lines
 from kforge_script.frontends import catalog_of
+from kforge_script.rules.scripts import run_scripts
 from kforge_script.script import assemble
 from kforge_script.spans import as_text
 from kforge_script.tx import Transaction
@@ -123,6 +125,14 @@ def trace_script(
     """Run assembly or bytes with no transaction. A signature script runs its redeem script."""
     code = assemble(script) if isinstance(script, str) else bytes(script)
     return Trace.of_script(code, stack, named_bytes(code, catalog_of(templates, artifacts)), oracle)
+
+
+def runs_of(tx: Transaction, oracle: Oracle) -> Iterator[tuple[Run | None, Outcome | None]]:
+    """How each input ends, as its trace would. One with no UTXO is not run."""
+    draft = as_draft(tx)
+    reports, _ = run_scripts(draft, oracle._replace(placeholders_pass=True))
+    for index, (run, _) in enumerate(reports):
+        yield run, outcome_of(run, draft, index) if run else None
 
 
 def can_be_named_by_use(found: Anatomy) -> bool:

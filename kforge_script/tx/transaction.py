@@ -5,9 +5,8 @@ from functools import cached_property
 from struct import pack
 from typing import Any, NamedTuple, Self, TypeVar
 
-from kforge_script.errors import InputError
+from kforge_script.errors import InputError, expect, unsigned
 from kforge_script.script import instructions, push, pushed_items
-from kforge_script.tx.arguments import expect, unsigned
 from kforge_script.tx.hashes import (
     BLANK,
     encode_outpoint,

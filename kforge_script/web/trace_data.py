@@ -8,14 +8,12 @@ from typing import Any
 
 from kforge_script.contract import Item, Part, Place
 from kforge_script.contract.model import NOWHERE
-from kforge_script.contract.recording import outcome_of
 from kforge_script.contract.steps import Change
 from kforge_script.contract.values import Value, brief, describe, reading, to_json
 from kforge_script.engine import Oracle
 from kforge_script.explain.inspection import InputView
 from kforge_script.explain.trace_text import lead_of, remarks
-from kforge_script.explain.traces import ItemTable, Trace
-from kforge_script.rules.scripts import run_scripts
+from kforge_script.explain.traces import ItemTable, Trace, runs_of
 from kforge_script.script.listing import Listing
 from kforge_script.spans import cut, one_line
 from kforge_script.tx import ScriptPublicKey, Transaction
@@ -77,10 +75,10 @@ class _Tables:
     def steps(self) -> Iterator[int]:
         """An effect for each step: lines advanced, units spent, each stack's change, operands."""
         last_row = units = 0
-        spelled = lru_cache(maxsize=1024)(self._change)
+        encoded = lru_cache(maxsize=1024)(self._change)
         for move in self.trace.steps.moves:
             row = self.rows[move.stage][move.offset]
-            changes = spelled(move.change), spelled(move.alt_change)
+            changes = encoded(move.change), encoded(move.alt_change)
             operands = self.cells_of(move.operands) if move.operands else ()
             yield self.effects[row - last_row, move.units - units, changes, operands]
             last_row, units = row, move.units
@@ -134,8 +132,7 @@ def _figures(facts: list[Value]) -> list[list[str]]:
 def _input_outcomes(tx: Transaction | None, oracle: Oracle) -> list[str]:
     if tx is None or len(tx.inputs) == 1:
         return []
-    reports = enumerate(run_scripts(tx, oracle._replace(placeholders_pass=True))[0])
-    return [outcome_of(each.run, tx, index) if each.run else "undecided" for index, each in reports]
+    return [outcome or "undecided" for _, outcome in runs_of(tx, oracle)]
 
 
 def trace_data(trace: Trace, oracle: Oracle) -> dict[str, Any]:

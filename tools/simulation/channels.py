@@ -29,7 +29,7 @@ from kforge_script.dice.channel.messages import message, read_reply
 from kforge_script.dice.channel.session import Session, Wager, finish
 from kforge_script.dice.channel.store import STORE_FILE, usual_mirror
 from kforge_script.dice.channel.watcher import Files, Watcher
-from kforge_script.dice.events import persevere
+from kforge_script.dice.events import poll_until_done
 from kforge_script.errors import InputError, KforgeError, RefusedError, UndecidedError
 from kforge_script.formats import Fields
 from kforge_script.tx import PrivateKey, kas
@@ -219,7 +219,7 @@ class Guard(Party):
             yield from files.scan()
             yield from watcher.tick()
 
-        yield from persevere(tick, lambda: False, self.sleep)
+        yield from poll_until_done(tick, lambda: False, self.sleep)
 
     def step(self):
         self.folder.mkdir(exist_ok=True)

@@ -25,7 +25,7 @@ from kforge_script.dice.channel.narration import describe_terms
 from kforge_script.dice.channel.session import Session, Wager, finish
 from kforge_script.dice.channel.terms import RESERVE, returns_at
 from kforge_script.dice.channel.watcher import Files, Watcher
-from kforge_script.dice.events import Event, persevere
+from kforge_script.dice.events import Event, poll_until_done
 from kforge_script.dice.narration import duration
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError, UndecidedError
@@ -259,6 +259,6 @@ def watch(
         def is_done() -> bool:
             return once and watcher.is_at_rest
 
-        events = persevere(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
+        events = poll_until_done(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
         log.show(events)
     return InputError.status if once and unreadable else 0

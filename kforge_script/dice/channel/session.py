@@ -16,7 +16,7 @@ from kforge_script.dice.channel.narration import about, describe_proof
 from kforge_script.dice.channel.on_chain import congestion_rate
 from kforge_script.dice.channel.player import Application, Limits, Reply
 from kforge_script.dice.channel.terms import ChannelTerms
-from kforge_script.dice.events import Event, pause, persevere
+from kforge_script.dice.events import Event, pause, poll_until_done
 from kforge_script.dice.narration import duration
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.tx import PrivateKey, Signer, format_kas
@@ -132,7 +132,7 @@ class Session:
                 client.leave()
             return client.tick()
 
-        return persevere(tick, done, self.wait)
+        return poll_until_done(tick, done, self.wait)
 
     def _bets(
         self,
@@ -179,7 +179,7 @@ def _until_done(
                 "claim again if that UTXO comes back"
             )
 
-    return persevere(tick, lambda: client.done or can_go(), wait)
+    return poll_until_done(tick, lambda: client.done or can_go(), wait)
 
 
 def conclude(client: Client, journal: Journal) -> Event:

@@ -15,7 +15,7 @@ from kforge_script.dice.builders import prepare_house_reveal
 from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE, load_with_seed
 from kforge_script.dice.channel.keeper import NO_NEW_CHANNELS, ChannelPolicy, keeper_for
 from kforge_script.dice.channel.store import STORE_FILE
-from kforge_script.dice.events import Event, LagAlarm, about, pause, persevere
+from kforge_script.dice.events import Event, LagAlarm, about, pause, poll_until_done
 from kforge_script.dice.narration import describe_terms, duration
 from kforge_script.dice.records import read_json
 from kforge_script.dice.room import Room
@@ -181,7 +181,7 @@ class House:
 
     def run(self, wait: Callable[[], object] = pause) -> Iterator[Event]:
         """Run until the house has been told to drain or to stop, and has."""
-        yield from persevere(self.tick, lambda: self._drained or self._has_stopped(), wait)
+        yield from poll_until_done(self.tick, lambda: self._drained or self._has_stopped(), wait)
         if self._drained:
             message = "Every room has ended, and nothing is at risk."
             if since := self._books.read_from:

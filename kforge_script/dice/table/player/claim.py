@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kforge_script.chain import Chain, Clock, HistoryUnavailableError, NodeError
-from kforge_script.dice.events import Event, about, persevere
+from kforge_script.dice.events import Event, about, poll_until_done
 from kforge_script.dice.narration import duration
 from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import is_due
@@ -47,7 +47,7 @@ def claim(
     limit = Limits(depth, max_fee=max_fee).fee_limit(ticket.room.terms)
     game = Game(chain, ticket, path, depth, limit, key=key)
     try:
-        yield from persevere(game.tick, lambda: game.done, wait) if wait else game.tick()
+        yield from poll_until_done(game.tick, lambda: game.done, wait) if wait else game.tick()
     except HistoryUnavailableError:
         sent: list[Event] = []
 
@@ -55,7 +55,7 @@ def claim(
             sent.extend(_claim_by_address(chain, ticket, wait))
             return sent
 
-        yield from persevere(by_address, lambda: bool(sent), wait) if wait else by_address()
+        yield from poll_until_done(by_address, lambda: bool(sent), wait) if wait else by_address()
         return
     if game.pending and game.pending.kind == "time-out" and game.pending.sender.taken:
         yield from _lingering(game, linger)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kforge_script.chain import Chain, NodeError, spendable_coins
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.events import Event, about, pause, persevere
+from kforge_script.dice.events import Event, about, pause, poll_until_done
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.table.lobby import Offers
@@ -135,7 +135,7 @@ def play(
         fee = game.ticket.join.fee or 0
         message = f"Sent the join, with a fee of {format_kas(fee)}. The ticket is {game.path}."
         yield about(game.bet, "joining", message, **joined, fee=fee)
-        yield from persevere(game.tick, lambda: game.done, wait)  # noqa: B023 - used at once
+        yield from poll_until_done(game.tick, lambda: game.done, wait)  # noqa: B023 - used at once
         if not game.lost:
             yield game.conclude()
             return
