@@ -131,11 +131,7 @@ def _label(path: Path) -> str:
 def _in_artifact(document: Any, name: str = "the artifact") -> list[Source]:
     from kforge_script.silverscript import read_artifacts
 
-    artifacts = read_artifacts(document, name)
-    text = json.dumps(document, separators=(",", ":"))
-    for each in artifacts:
-        each.texts = {f"{each.name}.json": text}
-    return [*artifacts]
+    return [*read_artifacts(document, name)]
 
 
 def _named(sources: list[Source], name: str) -> list[Source]:

@@ -39,7 +39,8 @@ class Failure(NamedTuple):
 
     Where there is a `relation`, the first of the `values` must bear it to the rest. `causes` are
     the numbers of the steps at fault: first the requirement's, then each whose false led there.
-    `place` is the line at fault, and `successor` says how an output's state is wrong.
+    `place` is the line at fault, and `calls` say which copy of it, in a function or a fragment.
+    `successor` says what is wrong with an output's state or covenant id.
     """
 
     error: ErrorCode
@@ -51,6 +52,11 @@ class Failure(NamedTuple):
     causes: tuple[int, ...] = ()
     place: Place | None = None
     successor: str = ""
+    calls: tuple[Place, ...] = ()
+
+    @property
+    def called_from(self) -> str:
+        return f"called from {', from '.join(map(str, self.calls))}" if self.calls else ""
 
     @property
     def comparison(self) -> str:
@@ -77,6 +83,7 @@ class Failure(NamedTuple):
             "message": self.message,
             "requirement": requirement.text if requirement else None,
             "source": str(self.place) if self.place else None,
+            "calledFrom": list(map(str, self.calls)),
             "successor": self.successor or None,
             "step": self.step.number if self.step else None,
             "relation": self.relation or None,

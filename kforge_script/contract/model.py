@@ -135,7 +135,7 @@ class Site(NamedTuple):
     """What the source says of one instruction. Any part may be missing.
 
     `place` holds its line's code, without notes. `label` names the item that it pushes, and
-    `pictures` name the items that it leaves.
+    `pictures` name the items that it leaves. `calls` led to its function, nearest first.
     """
 
     place: Place | None = None
@@ -143,6 +143,7 @@ class Site(NamedTuple):
     label: str = ""
     route: Route | None = None
     pictures: tuple[Picture, ...] = ()
+    calls: tuple[Place, ...] = ()
 
 
 NOWHERE = Site()
@@ -257,6 +258,11 @@ class Contract:
 
     def site(self, offset: int) -> Site:
         return self.source_map.get(offset, NOWHERE)
+
+    def calls_that_tell_apart(self, site: Site) -> tuple[Place, ...]:
+        """Of a site's calls, those that some other copy of its code does not share."""
+        copies = [each.calls for each in self.source_map.values() if each.place == site.place]
+        return tuple(call for call in site.calls if not all(call in each for each in copies))
 
     def allows(self, branch: str, offset: int, enters: bool) -> bool:
         """Whether a branch may enter, or avoid, the first arm of the OpIf at `offset`."""

@@ -80,6 +80,9 @@ class RecordedRun:
             return None
         tx, contract = self.transaction, self.anatomy.contract
         failure = diagnose(self.run, self.steps, tx, self.index)
+        if contract and failure.place:
+            site = self.steps.site(failure.causes[0])
+            failure = failure._replace(calls=contract.calls_that_tell_apart(site))
         if not (tx and contract and failure.step):
             return failure
         zeros = (v.origin for v in failure.values if v.origin is not None and not v.data)
@@ -111,12 +114,13 @@ class RecordedRun:
     def verdict(self) -> str:
         """The requirement, the contract, the branch and the values of a failure, in one line."""
         lead = f"{self.anatomy.template} {' or '.join(self.anatomy.branches)}".rstrip()
-        if self.failure and (self.failure.relation or self.failure.successor):
-            lead += f", where {self.failure.comparison}"
-        if self.failure and (requirement := self.failure.requirement):
-            lead = f'requirement "{requirement.text}" fails at {requirement.place}, in {lead}'
-        elif self.failure and self.failure.place:
-            lead = f"a check fails at {self.failure.place}, in {lead}"
+        failure = self.failure
+        if failure and (failure.relation or failure.successor):
+            lead += f", where {failure.comparison}"
+        if failure and failure.place:
+            what = f'requirement "{failure.requirement.text}"' if failure.requirement else "a check"
+            where = ", ".join(filter(None, (str(failure.place), failure.called_from)))
+            lead = f"{what} fails at {where}, in {lead}"
         return one_line(lead)
 
     def __repr__(self) -> str:

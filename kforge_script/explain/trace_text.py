@@ -92,6 +92,8 @@ def reason_lines(trace: RecordedRun, width: int) -> Iterator[Line]:
             yield [(f"    they agree in their first {count(shared, 'byte')}", DIM)]
         if place := (failure.step and failure.step.site.place) or failure.place:
             yield from _source_lines(place, width)
+        if failure.calls:
+            yield from paragraph(failure.called_from, width, DIM)
     style = DOUBT if trace.outcome != "fails" else "" if failure and failure.requirement else BAD
     for remark in remarks(trace):
         yield from paragraph(remark, width, style)

@@ -3,6 +3,7 @@
 A witness is an entry's arguments, its 4-byte dispatch tag, then the redeem script (KCC-1, 3.6).
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -125,19 +126,26 @@ class Artifact(Source):
 def read_artifacts(document: Any, name: str = "the artifact") -> list[Artifact]:
     """The contracts in the JSON of `silverc`, of the SDK, of Argent or of an older compiler."""
     try:
-        fields = Fields(document)
-        fields = fields.optional("sil_abi") or fields
-        if not fields.has("schema_version") and fields.has("script") and fields.has("abi"):
-            return [_before_kcc1(fields)]
-        if (version := fields.integer("schema_version")) != SCHEMA_VERSION:
-            raise InputError(f"it has schema {version}, and only {SCHEMA_VERSION} can be read")
-        types = _Types(_members(fields.optional("structs")))
-        contracts = _members(fields.child("contracts"))
-        if not contracts:
-            raise InputError("it holds no contract")
-        return [_artifact(title, each, types) for title, each in contracts.items()]
+        artifacts = _artifacts(Fields(document))
     except InputError as error:
         raise InputError(f"{name} is not a SilverScript artifact we can use: {error}") from None
+    text = json.dumps(document, separators=(",", ":"))
+    for each in artifacts:
+        each.texts = {f"{each.name}.json": text}
+    return artifacts
+
+
+def _artifacts(fields: Fields) -> list[Artifact]:
+    fields = fields.optional("sil_abi") or fields
+    if not fields.has("schema_version") and fields.has("script") and fields.has("abi"):
+        return [_before_kcc1(fields)]
+    if (version := fields.integer("schema_version")) != SCHEMA_VERSION:
+        raise InputError(f"it has schema {version}, and only {SCHEMA_VERSION} can be read")
+    types = _Types(_members(fields.optional("structs")))
+    contracts = _members(fields.child("contracts"))
+    if not contracts:
+        raise InputError("it holds no contract")
+    return [_artifact(title, each, types) for title, each in contracts.items()]
 
 
 def _members(fields: Fields | None) -> dict[str, Fields]:

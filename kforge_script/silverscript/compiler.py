@@ -37,9 +37,7 @@ def compile_source(text: str, arguments: Sequence[Any], lines: Lines) -> Artifac
         compiled = silverscript.compile(text, arguments)
     except silverscript.SilverScriptError as error:
         raise _placed(str(error).removeprefix("unsupported feature: "), text, lines) from None
-    document = json.loads(compiled.artifact_json())
-    [artifact] = read_artifacts(document, lines.file)
-    artifact.texts = {f"{artifact.name}.json": json.dumps(document, separators=(",", ":"))}
+    [artifact] = read_artifacts(json.loads(compiled.artifact_json()), lines.file)
     return artifact
 
 

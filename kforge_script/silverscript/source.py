@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any, Literal, Self
 
 from kforge_script.contract import (
@@ -44,7 +45,7 @@ from kforge_script.silverscript.outline import (
     UnreadableError,
     outline_of,
 )
-from kforge_script.silverscript.source_map import align, marked
+from kforge_script.silverscript.source_map import Aligned, align, marked
 
 # Every contract ends by refusing a tag that no entry has.
 _NO_SUCH_ENTRY, _END_IF = assemble("OpElse OpReturn"), assemble("OpEndIf")
@@ -80,17 +81,15 @@ class Build:
         aligned = align(self.artifact.script, other.script, statements)
         return None if aligned is None else list(self._sites(aligned))
 
-    def _sites(
-        self, aligned: Sequence[tuple[Instruction, Statement | None]]
-    ) -> Iterator[tuple[Instruction, Site]]:
+    def _sites(self, aligned: Sequence[Aligned]) -> Iterator[tuple[Instruction, Site]]:
         """What the compiler adds to an entry, such as a covenant's checks, is on its first line."""
         entries = {each.witness[-1].constant: each for each in self.entries}
         labels, added, depth, arms = self._labels(), Site(), 0, 0
-        for at, (instruction, statement) in enumerate(aligned):
+        for at, (instruction, around) in enumerate(aligned):
             name = instruction.opcode.name
             if depth == arms and name == "OpElse":
                 added = Site()
-            site = _site(statement) if statement else added
+            site = _site(*around) if around else added
             yield instruction, site._replace(label=labels.get(instruction.item, ""))
             if name == "OpIf" and added.place is None and at > 1:
                 entry = entries.get(aligned[at - 2][0].item)
@@ -111,9 +110,13 @@ class Build:
 _Known = tuple[Build, Container[str]]
 
 
-def _site(statement: Statement) -> Site:
+def _site(statement: Statement, *around: Statement) -> Site:
+    """A statement that runs another, and does not hold its text, has called it."""
     place, check = statement.place, statement.check
-    return Site(place, Requirement(check, place, statement.redundant) if check else None)
+    pairs = pairwise((statement, *around))
+    calls = (outer.place for inner, outer in pairs if not outer.start < inner.start < outer.end)
+    requirement = Requirement(check, place, statement.redundant) if check else None
+    return Site(place, requirement, calls=tuple(calls))
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,6 +13,9 @@ from kforge_script.silverscript.outline import Statement
 _FIRST_NUMBER = 7_770_000
 _MARKER_SIZE = 4
 
+# An instruction and the statements that it is inside, innermost first. The compiler's own has none.
+Aligned = tuple[Instruction, tuple[Statement, ...]]
+
 
 def marked(text: str, statements: Sequence[Statement]) -> str:
     """Nothing may follow a `return`, so its value counts as the caller's, as in the debugger."""
@@ -34,16 +37,15 @@ def marked(text: str, statements: Sequence[Statement]) -> str:
 
 def align(
     script: bytes, marked_script: bytes, statements: Sequence[Statement]
-) -> list[tuple[Instruction, Statement | None]] | None:
-    """Each instruction with its innermost statement, or None where the compiler added it."""
+) -> list[Aligned] | None:
     found = list(instructions(marked_script))
-    kept: list[tuple[Instruction, Statement | None]] = []
+    kept: list[Aligned] = []
     inside: list[int] = []
     at = 0
     while at < len(found):
         number = _marker_number(found[at : at + _MARKER_SIZE], 2 * len(statements))
         if number is None:
-            kept.append((found[at], statements[inside[-1]] if inside else None))
+            kept.append((found[at], tuple(statements[each] for each in reversed(inside))))
         elif number % 2 == 0:
             inside.append(number // 2)
         elif not inside or inside.pop() != number // 2:
@@ -54,7 +56,7 @@ def align(
         return None
     pairs = list(zip(own, kept, strict=True))
     if all(alike(ours, theirs) for ours, (theirs, _) in pairs):
-        return [(ours, statement) for ours, (_, statement) in pairs]
+        return [(ours, around) for ours, (_, around) in pairs]
     return None
 
 

@@ -132,7 +132,8 @@ class Kasm(Source):
 
 def _site(word: Word) -> Site:
     place = word.place._replace(text=_code_of(word.place.text))
-    return Site(place, word.requirement, word.name if word.kind == "field" else "", word.route)
+    label = word.name if word.kind == "field" else ""
+    return Site(place, word.requirement, label, word.route, calls=word.calls)
 
 
 @lru_cache(maxsize=1)  # a line may have very many words

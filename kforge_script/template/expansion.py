@@ -28,6 +28,7 @@ class _Scope(NamedTuple):
     arguments: "Mapping[str, tuple[list[Word], _Scope]]" = MappingProxyType({})
     place: Place | None = None
     measuring: bool = False
+    calls: tuple[Place, ...] = ()
 
 
 class Expansion:
@@ -73,6 +74,8 @@ class Expansion:
             self._count(word)
             if scope.depth > MAX_NESTING:
                 raise TemplateError(word.place, f"the code nests deeper than {MAX_NESTING}")
+            if scope.calls and word.requirement:
+                word = replace(word, calls=scope.calls)
             if scope.requirement:
                 word = replace(word, requirement=_within(scope.requirement, word.requirement))
             if word.kind in ("code", "picture"):
@@ -169,6 +172,7 @@ class Expansion:
         given = zip(fragment.parameters, use.arguments, strict=True)
         inside = scope._replace(
             fragments=(*within, use.name),
+            calls=(use.place, *scope.calls),
             arguments={name: (words, scope) for name, words in given},
             place=use.place if fragment.place.file == LIBRARY else scope.place,
         )

@@ -43,6 +43,7 @@ class Word:
     route: Route | None = None
     arguments: tuple[list["Word"], ...] = ()
     parameters: tuple[str, ...] = ()
+    calls: tuple[Place, ...] = ()  # the uses that led to a fragment's own requirement
 
     @cached_property
     def opcode(self) -> Opcode | None:

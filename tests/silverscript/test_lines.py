@@ -8,6 +8,7 @@ from kaspa.experimental import silverscript
 
 from kforge_script import Ledger, Template, kas, trace
 from kforge_script.contract.model import UNPLACED
+from kforge_script.rules import RejectedError
 
 
 class Writer:
@@ -92,3 +93,20 @@ def test_a_failure_is_on_the_debugger_s_line(alice):
 @pytest.mark.slow
 def test_a_failure_is_on_the_debugger_s_line_in_many_more(alice):
     assert compare(range(15, 300), alice) > 500
+
+
+TWICE = """contract C() {
+    function positive(int x) { require(x > 0, "positive"); }
+    function both(int a, int b) {
+        positive(a);
+        if (a > 0) positive(b);
+    }
+    entry go(int a, int b) { both(a, b); }
+}"""
+
+
+@pytest.mark.parametrize(("a", "b", "line"), [(0, 1, 4), (1, 0, 5)])
+def test_a_failure_in_a_function_names_the_call_that_differs(ledger, alice, a, b, line):
+    covenant = Template.parse(TWICE).compile()
+    with pytest.raises(RejectedError, match=f"at C.sil:2, called from C.sil:{line}, in C go"):
+        covenant.spend(ledger.fund(covenant, kas(1)), "go", a=a, b=b, to=alice.address)

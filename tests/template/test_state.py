@@ -7,6 +7,7 @@ import pytest
 from kforge_script import Template, disassemble, kas
 from kforge_script.build import build
 from kforge_script.frontends import source_from
+from kforge_script.rules import RejectedError
 from kforge_script.template import TemplateError
 from kforge_script.testing import rejected
 
@@ -119,3 +120,17 @@ def test_a_source_comes_back_from_its_texts_alone(tmp_path):
     source = Template.load(tmp_path / "a.kasm").source
     (tmp_path / "lib/one.kasm").unlink()
     assert source_from(source.texts).compile({}).script == source.compile({}).script
+
+
+def test_each_use_of_a_fragment_is_told_apart(ledger, alice):
+    covenant = Template.parse("""branch go(n: number)
+        @below(100)
+        @below(50)                                  require "small"
+        fragment below(most)
+            OpDup $most OpLessThan OpVerify         require "in range"
+        end""").compile()
+    coin = ledger.fund(covenant, kas(1))
+    for n, text, line in ((200, "in range", 2), (60, "small: in range", 3)):
+        told = f'"{text}" fails at template.kasm:5, called from template.kasm:{line},'
+        with pytest.raises(RejectedError, match=told):
+            covenant.spend(coin, "go", n=n, to=alice.address)
