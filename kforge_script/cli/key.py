@@ -25,7 +25,7 @@ def new(file: Path, /, *, network: Network = "testnet-10", json: Json = False) -
     key.save(file)
     _show(key, json)
     warn(f"Saved {file}. Back it up, then pay this address from any wallet.")
-    warn("Next: kforge dice room or kforge dice house to offer bets, or kforge dice play.")
+    warn("Next: kforge utxos shows what it holds; deploy, pay and the dice commands take it.")
 
 
 @app.command

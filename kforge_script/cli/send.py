@@ -5,14 +5,14 @@ from kforge_script.chain.node import held_coins, with_held_coins
 from kforge_script.cli.options import ArmMainnet, Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import Source, Utxos
-from kforge_script.contract import Catalog, rejection
+from kforge_script.cli.transacting import require_sendable
 from kforge_script.dice.by_hand import require_deep_reveal
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
-from kforge_script.errors import RefusedError, UndecidedError
+from kforge_script.errors import RefusedError
 from kforge_script.frontends import catalog_of, source_of
-from kforge_script.rules import check
+from kforge_script.rules import Report
 from kforge_script.script import pushed_items
-from kforge_script.tx import Coin, Input, Transaction, format_kas, kas, require_armed
+from kforge_script.tx import Coin, Input, format_kas, kas, require_armed
 from kforge_script.tx.amounts import typed_kas
 
 # Above the builders' own limit, since a fee that was raised on purpose must get through.
@@ -49,7 +49,7 @@ def send(
             held = held_coins(chain, entry.transaction)
             tx = with_held_coins(entry.transaction, held)
             settles = [each for each in tx.inputs if _shows_house_seed(each)]
-            _vet(chain, tx, typed_kas(max_fee) if max_fee else None, catalog)
+            _limit_fee(require_sendable(chain, tx, catalog), max_fee)
             for each in settles:
                 _require_deep(chain, held.get(each.outpoint), depth)
             new = broadcast(chain, tx)
@@ -61,17 +61,10 @@ def send(
                 say("Next: anyone can check the bet with kforge dice verify.")
 
 
-def _vet(chain: Node, tx: Transaction, max_fee: int | None, catalog: Catalog) -> None:
-    """What stays undecided, such as a commitment, is left to the node. The fee never is."""
-    if tx.incomplete:
-        raise UndecidedError("fields of the transaction are missing, so it cannot be sent")
-    report = check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
-    if report.faults:
-        raise rejection(tx, report.faults, catalog)
-    if tx.fee is None:
-        raise UndecidedError("the fee is unknown, as a UTXO was not found; give it with --utxos")
-    if tx.fee > (max(_USUAL_MAX_FEE, 2 * report.minimum_fee) if max_fee is None else max_fee):
-        raise RefusedError(f"the fee is {format_kas(tx.fee)}; allow that with --max-fee")
+def _limit_fee(report: Report, max_fee: str | None) -> None:
+    fee, usual = report.fee or 0, max(_USUAL_MAX_FEE, 2 * report.minimum_fee)
+    if fee > (typed_kas(max_fee) if max_fee else usual):
+        raise RefusedError(f"the fee is {format_kas(fee)}; allow that with --max-fee")
 
 
 def _shows_house_seed(spend: Input) -> bool:

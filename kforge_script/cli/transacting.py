@@ -15,7 +15,7 @@ from kforge_script.cli.convert import print_encoded
 from kforge_script.cli.options import ArmMainnet, Json
 from kforge_script.cli.output import emit, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
-from kforge_script.errors import InputError, RefusedError
+from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import Pskt, encode_bundle, write_transaction
 from kforge_script.formats.reading import Listing, read_listing
 from kforge_script.rules import Report, check
@@ -35,6 +35,7 @@ from kforge_script.tx.signatures import is_p2pk
 if TYPE_CHECKING:
     from kforge_script.build import Built
     from kforge_script.chain import Node
+    from kforge_script.contract import Catalog
 
 _MINING_SECONDS = 5
 
@@ -198,25 +199,34 @@ def _standing(pskts: Sequence[Pskt]) -> str:
 
 
 def _warn_of_faults(tx: Transaction, chain: "Node | None") -> None:
-    for problem in (check_on(chain, tx) if chain else check(tx)).faults:
+    for problem in (_check_on(chain, tx) if chain else check(tx)).faults:
         warn(f"warning: a node would refuse it now: {problem.message}")
 
 
-def check_on(chain: "Node", tx: Transaction) -> Report:
+def _check_on(chain: "Node", tx: Transaction) -> Report:
     return check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
+
+
+def require_sendable(chain: "Node", tx: Transaction, catalog: "Catalog | None" = None) -> Report:
+    """What stays undecided, such as a commitment, is left to the node. The fee never is."""
+    from kforge_script.contract import Catalog, rejection
+
+    if tx.incomplete:
+        raise UndecidedError("fields of the transaction are missing, so it cannot be sent")
+    report = _check_on(chain, tx)
+    if report.faults:
+        raise rejection(tx, report.faults, catalog or Catalog())
+    if tx.fee is None:
+        raise UndecidedError("the fee is unknown, as a UTXO was not found; give it with --utxos")
+    return report
 
 
 def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
     from kforge_script.build.vetting import limit_fee
     from kforge_script.chain import broadcast
-    from kforge_script.contract import rejection
 
-    report = check_on(chain, tx)
-    if report.faults:
-        raise rejection(tx, report.faults)
-    if tx.fee is None:
-        raise RefusedError("the fee is unknown, as a UTXO was not found; give it with --utxos")
-    limit_fee(tx.fee, report.minimum_fee, max_fee)
+    report = require_sendable(chain, tx)
+    limit_fee(report.fee or 0, report.minimum_fee, max_fee)
     warn(f"{'Sent' if broadcast(chain, tx) else 'The node already has'} {tx.id.hex()}")
 
 

@@ -1,9 +1,9 @@
 """An instance: all that anyone needs to find a deployed covenant and to spend it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from kforge_script.chain import Chain
 from kforge_script.chain.lineage import Held, Holdings, find_utxos
@@ -21,6 +21,8 @@ INSTANCE_FORMAT = 1
 MAX_INSTANCE_SIZE = 64_000_000
 MAX_MOVES = 100_000
 MAX_FILES = 100
+
+_T = TypeVar("_T")
 
 
 class Move(NamedTuple):
@@ -62,7 +64,7 @@ class Instance:
         if (version := fields.integer("format")) != INSTANCE_FORMAT:
             raise InputError(f"the instance has format {version}, and this kforge reads only 1")
         covenant = Covenant(_contract(fields), network_named(fields.text("network")))
-        if Address.parse(fields.text("address")).script != covenant.lock:
+        if _parsed(fields, "address", Address.parse).script != covenant.lock:
             raise InputError("its address is not that of its script, so it was changed")
         moves = [
             Move(_outpoint(each, "spent"), _outpoint(each, "made"), _values(each, "state"))
@@ -222,8 +224,13 @@ def _texts(fields: Fields, name: str) -> dict[str, str]:
 
 
 def _outpoint(fields: Fields, name: str) -> Outpoint:
+    return _parsed(fields, name, Outpoint.parse)
+
+
+def _parsed(fields: Fields, name: str, parse: Callable[[str], _T]) -> _T:
+    text = fields.text(name)
     try:
-        return Outpoint.parse(fields.text(name))
+        return parse(text)
     except InputError as error:
         raise fields.error(name, f"is wrong: {error}") from None
 
