@@ -200,25 +200,14 @@ def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputVie
     tx, analysed = entry.transaction, 0
     for index, (run, outcome) in enumerate(runs_of(tx, oracle)):
         request = entry.requests[index] if entry.requests else None
-        if not tx.inputs[index].signature_script and request:
-            yield InputView(_unsigned(tx, index, request, catalog), request=request)
-            continue
         anatomy = dissect_input(tx, index, catalog)
+        if request and not tx.inputs[index].signature_script:
+            run = outcome = None  # The PSKT does not say how this input will be spent.
         if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
             anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
         explained = outcome == "fails" and anatomy.contract
         trace = Trace.of_input(tx, index, anatomy, oracle) if explained else None
         yield InputView(anatomy, run, trace, request, outcome)
-
-
-def _unsigned(tx: Transaction, index: int, request: SigningRequest, catalog: Catalog) -> Anatomy:
-    """A PSKT's input has no witness yet, but may come with its redeem script."""
-    script, coin = request.redeem_script, tx.inputs[index].coin
-    if script is None:
-        return dissect_input(tx, index, catalog)
-    wrong = coin and coin.script != ScriptPublicKey.pay_to_script(script)
-    notes = ("the PSKT's redeem script is not the one that the UTXO is locked to",) if wrong else ()
-    return Anatomy((), script, catalog.identify(script, coin.script if coin else None), notes=notes)
 
 
 def _address(lock: ScriptPublicKey, network: str | None) -> str | None:
