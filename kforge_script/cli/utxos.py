@@ -12,7 +12,8 @@ from kforge_script.cli.output import emit, say, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
 from kforge_script.cli.transacting import Funding, payee_of
 from kforge_script.contract.values import to_json
-from kforge_script.files import read_text
+from kforge_script.errors import InputError
+from kforge_script.files import name_of, read_text
 from kforge_script.formats import write_coin
 from kforge_script.spans import count
 from kforge_script.transact import Instance
@@ -66,8 +67,10 @@ def _target(text: str) -> Target:
             return Address.parse(text)
         if found := re.fullmatch(r"\s*(?:0[xX])?([0-9a-fA-F]{64})\s*", text):
             return bytes.fromhex(found[1])
-    is_json = "{" in read_text(text, MAX_INSTANCE_SIZE)
-    return Instance.load(text) if is_json else PrivateKey.load(text)
+    content = read_text(text, MAX_INSTANCE_SIZE)
+    if not content.strip():
+        raise InputError(f"{name_of(text)} is empty")
+    return Instance.load(text) if "{" in content else PrivateKey.load(text)
 
 
 def holdings(
