@@ -12,8 +12,8 @@ from kforge_script.cli.subject import read_subject
 from kforge_script.errors import InputError
 from kforge_script.files import name_of, read_text
 from kforge_script.script import assemble, disassemble
+from kforge_script.script.assembly import Listing
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
-from kforge_script.script.listing import Listing
 from kforge_script.tx.secret import SECRET_SIZE, refuse_secret
 
 _MAX_TEXT_SIZE = 100 * MAX_SCRIPT_SIZE  # room for an indented line to each byte

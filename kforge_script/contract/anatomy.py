@@ -9,7 +9,7 @@ from kforge_script.contract.model import Contract, Field
 from kforge_script.contract.values import SIGNATURE_TYPES, hash_type_of
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.script import Instruction, push
-from kforge_script.script.listing import Listing
+from kforge_script.script.assembly import Listing
 from kforge_script.spans import one_line
 from kforge_script.tx import HashType, Input, Outpoint, ScriptPublicKey, Transaction
 

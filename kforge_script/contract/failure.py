@@ -10,7 +10,7 @@ from kforge_script.engine import Run
 from kforge_script.engine.machine import EXCEEDED
 from kforge_script.engine.ops.locks import lock_value
 from kforge_script.script import ErrorCode, encode_number, is_true
-from kforge_script.script.listing import CLOSERS, OPENERS
+from kforge_script.script.assembly import CLOSERS, OPENERS
 from kforge_script.spans import one_line
 from kforge_script.tx import Transaction
 
@@ -30,6 +30,7 @@ _RELATIONS = {
     "OpCheckSigECDSA": ("be a signature by", "not be a signature by"),
     "OpCheckSigVerify": ("be a signature by", ""),
 }
+BETWEEN = "up to but not"  # the two bounds of OpWithin
 _LOGIC = ("OpNot", "Op0NotEqual", "OpBoolAnd", "OpBoolOr")
 _ZERO = Item(b"")
 
@@ -65,7 +66,7 @@ class Failure(NamedTuple):
         shown = list(map(repr, self.values))
         if not self.relation:
             return ", ".join(shown)
-        return f"{shown[0]} must {self.relation} {' and '.join(shown[1:])}"
+        return f"{shown[0]} must {self.relation} {f' {BETWEEN} '.join(shown[1:])}"
 
     @property
     def first_difference(self) -> int | None:

@@ -98,7 +98,9 @@ def describe(value: Any, type_name: str = "", network: str | None = None) -> str
     if isinstance(value, ScriptPublicKey):
         return _lock(value, network)
     if isinstance(value, list):
-        return f"[{'; '.join(map(describe, value))}]"
+        # A line that is too long loses its middle, so the count stands at the end.
+        is_long = len(value) > 1 and not isinstance(value[0], int)
+        return f"[{'; '.join(map(describe, value))}]" + is_long * f" ({len(value)} items)"
     if isinstance(value, dict):
         return f"{{{'; '.join(f'{name} {describe(each)}' for name, each in value.items())}}}"
     if isinstance(value, bytes):

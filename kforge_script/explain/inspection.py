@@ -30,7 +30,7 @@ from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
 from kforge_script.frontends import catalog_of
 from kforge_script.script import Instruction, disassemble
-from kforge_script.script.listing import CLOSERS, OPENERS, Listing
+from kforge_script.script.assembly import CLOSERS, OPENERS, Listing
 from kforge_script.spans import (
     BAD,
     DIM,

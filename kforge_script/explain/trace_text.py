@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from kforge_script.contract import Anatomy, Failure, Place, Requirement
+from kforge_script.contract.failure import BETWEEN
 from kforge_script.contract.recording import NEEDS_TRANSACTION, Outcome, RecordedRun
 from kforge_script.contract.steps import Item, Step
 from kforge_script.contract.values import glance, in_full
 from kforge_script.engine import Run
-from kforge_script.script.listing import CLOSERS
+from kforge_script.script.assembly import CLOSERS
 from kforge_script.spans import (
     BAD,
     DIM,
@@ -102,7 +103,7 @@ def reason_lines(trace: RecordedRun, width: int) -> Iterator[Line]:
 def _value_rows(failure: Failure) -> Iterator[Line]:
     for position, item in enumerate(failure.values):
         lead = f"must {failure.relation}" if position and failure.relation else "the value"
-        lead = "and" if position > 1 and failure.relation else lead
+        lead = BETWEEN if position > 1 and failure.relation else lead
         yield [(f"  {lead}", DIM), (cut(item.name, 28), NAME), (in_full(item.data), "bold")]
 
 

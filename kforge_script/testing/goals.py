@@ -24,7 +24,7 @@ from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.rules import Problem, RejectedError
 from kforge_script.script import Opcode, instructions
-from kforge_script.script.listing import CLOSERS, OPENERS
+from kforge_script.script.assembly import CLOSERS, OPENERS
 from kforge_script.tx import Transaction
 
 # A lock's opcode only makes the transaction wait. These rules refuse it if it comes too early.

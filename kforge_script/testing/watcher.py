@@ -13,7 +13,7 @@ from kforge_script.engine.taint import Guess
 from kforge_script.frontends import shipped_sources
 from kforge_script.rules import RejectedError
 from kforge_script.script import ScriptError, is_true
-from kforge_script.script.listing import OPENERS
+from kforge_script.script.assembly import OPENERS
 from kforge_script.script.numbers import TRUE
 from kforge_script.testing.goals import (
     Goal,

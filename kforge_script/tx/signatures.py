@@ -10,7 +10,7 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from kforge_script.script import CODES, ScriptError, push, pushed_items
-from kforge_script.script.listing import Listing
+from kforge_script.script.assembly import Listing
 from kforge_script.tx.curve import SIGNATURE_SIZE, verify_ecdsa, verify_schnorr
 from kforge_script.tx.parts import Input
 from kforge_script.tx.sighash import HASH_TYPES, HashType, signature_hash

@@ -14,7 +14,7 @@ from kforge_script.engine import Oracle
 from kforge_script.explain.inspection import InputView
 from kforge_script.explain.trace_text import lead_of, remarks
 from kforge_script.explain.traces import ItemTable, Trace, runs_of
-from kforge_script.script.listing import Listing
+from kforge_script.script.assembly import Listing
 from kforge_script.spans import cut, one_line
 from kforge_script.tx import ScriptPublicKey, Transaction
 

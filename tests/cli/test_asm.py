@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kforge_script.script import assemble
-from kforge_script.script.listing import Listing
+from kforge_script.script.assembly import Listing
 
 
 @given(st.binary(max_size=120), st.booleans())

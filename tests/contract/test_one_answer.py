@@ -206,7 +206,7 @@ def test_a_wrong_signer_is_named_and_a_missing_one_is_unsigned():
     [
         ("7 3 OpAdd OpNot OpVerify 1", "10 must equal 0"),
         ("3 3 OpSub OpVerify 1", "0 must differ from 0"),
-        ("5 1 3 OpWithin", "5 must be within 1 and 3"),
+        ("5 1 3 OpWithin", "5 must be within 1 up to but not 3"),
         ("1 2 OpEqual 3 4 OpEqual OpBoolOr", "1 must equal 2"),
         ("1 2 OpEqual 3 3 OpEqual OpBoolOr OpNot", "3 must differ from 3"),
         ("4 2 OpLessThan OpNotIf 1 OpIf OpEndIf OpReturn OpEndIf 1", "4 must be less than 2"),

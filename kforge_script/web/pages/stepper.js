@@ -88,7 +88,7 @@ function siblings({ inputs, index: own }, showInput) {
 function reason({ failure, outcome, remarks }, run) {
   const values = (failure?.values ?? []).map(run.cell), relation = failure?.relation;
   const rows = values.map((value, at) =>
-    comparedRow(at && relation ? (at > 1 ? "and" : `must ${relation}`) : "the value", value, relation === "equal" ? values[1 - at] : value));
+    comparedRow(at && relation ? (at > 1 ? "up to but not" : `must ${relation}`) : "the value", value, relation === "equal" ? values[1 - at] : value));
   const view = element(`.notice.reason.${outcome}`,
     failure?.requirement ? element("p.requirement", `Requirement “${failure.requirement}” fails`) : null,
     failure?.place && !failure.requirement ? element("p.requirement", `It fails at ${failure.place}`) : null,
