@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ from kforge_script.cli.output import emit, say, warn
 from kforge_script.cli.subject import read_subject
 from kforge_script.cli.template_values import Values, compile_typed, show_amounts
 from kforge_script.cli.theft_test import theft_test
-from kforge_script.contract import Contract
+from kforge_script.contract import Catalog, Contract
 from kforge_script.contract.catalog import Standard
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.files import write_file
@@ -69,15 +70,18 @@ def audit(
     held, allowed = (None if each is None else typed_kas(each) for each in (amount, allowance))
     statuses, findings = list[int](), list[Finding]()
     results: dict[Subject, Audit] = {}
+    # A batch repeats its scripts.
+    recognise = cache(partial(recognised, catalog=catalog_of(template or (), artifact or ())))
+    record_of = cache(lambda subject: {"template": _name(subject)} | results[subject].to_dict())
     for place, found in list(subjects(file_or_hex, values, index)):
-        subject = recognised(found, template, artifact) if isinstance(found, bytes) else found
+        subject = recognise(found) if isinstance(found, bytes) else found
         if subject not in results:
             keys = _parties(subject, parties)
             results[subject] = auditing.audit(subject, amount=held, allowance=allowed, parties=keys)
             findings += results[subject].findings
         result = results[subject]
         if json:
-            emit(place | {"template": _name(subject)} | result.to_dict())
+            emit(place | record_of(subject))
         else:
             if statuses:
                 say()
@@ -217,8 +221,8 @@ def _script_of(spend: Input, requested: bytes | None, *, chosen: bool) -> bytes 
     return lock.script if not lock.version and (chosen or not lock.kind) else None
 
 
-def recognised(script: bytes, templates: list[str] | None, artifacts: list[str] | None) -> Subject:
-    contract = catalog_of(templates or (), artifacts or ()).identify(script)
+def recognised(script: bytes, catalog: Catalog) -> Subject:
+    contract = catalog.identify(script)
     return contract if contract and not isinstance(contract.source, Standard) else script
 
 

@@ -145,8 +145,9 @@ def _show_compiled(covenant: Covenant, sampled: bool) -> None:
 
 def _show_paths(file: str, pairs: list[str], known: Mapping[str, list[str]]) -> None:
     """The part of an audit that needs no solver."""
+    catalog = catalog_of(*known.values())
     for place, found in audit.subjects(file, pairs, None):
-        subject = audit.recognised(found, *known.values()) if isinstance(found, bytes) else found
+        subject = audit.recognised(found, catalog) if isinstance(found, bytes) else found
         paths, complete = spend_paths(subject)
         more = "" if complete else ", and more that were not followed"
         say((audit.title(place, subject), "bold"), f": {count(len(paths), 'path')}{more}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from kforge_script.contract import Branch, Contract, Field
 from kforge_script.engine import Machine, Oracle, run_input
@@ -145,14 +146,19 @@ def path_taken(tx: Transaction, index: int) -> Path | None:
     if spend.coin is None:
         coin = Coin(spend.outpoint, 1, ScriptPublicKey.pay_to_script(script))
         tx = tx.with_input(index, coin=coin)
-    walk = Walk(script, turns_taken(tx, index))
     best, best_fit = None, (-1, -1)
-    for path in (path for each in endings(walk) for _, path in described(each, None)):
+    for path in _paths_turning(script, tuple(turns_taken(tx, index).items())):
         if len(path.witness) == len(items) and (fit := _fit(path, items)) > best_fit:
             best, best_fit = path, fit
         if best_fit == (len(items), len(items)):
             break
     return best
+
+
+@lru_cache(maxsize=64)  # A batch repeats its scripts.
+def _paths_turning(script: bytes, turns: tuple[tuple[int, bool], ...]) -> tuple[Path, ...]:
+    walk = Walk(script, dict(turns))
+    return tuple(path for each in endings(walk) for _, path in described(each, None))
 
 
 def _fit(path: Path, items: list[bytes]) -> tuple[int, int]:

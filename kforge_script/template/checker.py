@@ -49,31 +49,43 @@ def _skipping_after(word: Word, skipping: int) -> int | None:
     return skipping + (name in ("OpIf", "OpNotIf")) if skipping else None
 
 
-def check_nesting(words: list[Word], branch_names: set[str]) -> None:
-    open_ifs = []
-    for word in words:
+def check_nesting(words: list[Word], branch_names: set[str]) -> dict[int, int]:
+    """Gives, by position, the word that ends each arm of an if for the word that starts it."""
+    open_ifs, arm_starts, arm_ends = [], [], {}
+    for position, word in enumerate(words):
         name = word.opcode_name
         if word.route and (unknown := (word.route.enter | word.route.avoid) - branch_names):
             raise TemplateError(word.place, f"the route names `{min(unknown)}`, which is no branch")
         if name in ("OpIf", "OpNotIf"):
             open_ifs.append(word)
+            arm_starts.append(position)
         elif name in ("OpElse", "OpEndIf") and not open_ifs:
             raise TemplateError(word.place, f"{name} has no OpIf")
+        elif name == "OpElse":
+            arm_ends[arm_starts[-1]], arm_starts[-1] = position, position
         elif name == "OpEndIf":
             open_ifs.pop()
+            arm_ends[arm_starts.pop()] = position
         elif word.opcode and word.opcode.family in ("disabled", "illegal"):
             raise TemplateError(word.place, f"{name} fails even in a branch that is not taken")
     if open_ifs:
         raise TemplateError(open_ifs[-1].place, f"{open_ifs[-1].opcode_name} has no OpEndIf")
+    return arm_ends
 
 
 def check_branch(
-    words: list[Word], branch: Branch, fields: Mapping[str, Field], effort: Effort
+    words: list[Word],
+    arm_ends: Mapping[int, int],
+    branch: Branch,
+    fields: Mapping[str, Field],
+    effort: Effort,
 ) -> None:
     """Follow every path that the branch may take, as far as constants and routes narrow them."""
     paths = [_Path(AbstractStack.of(branch))]
     fields = ChainMap({item.name: item for item in branch.witness}, fields)  # type: ignore[arg-type]
-    for position, word in enumerate(words):
+    position = 0
+    while position < len(words):
+        word = words[position]
         # A deep stack takes longer to copy and to compare.
         effort.spend(sum([1 + path.stacks.size // 16 for path in paths]), word.place)
         try:
@@ -86,6 +98,9 @@ def check_branch(
             raise TemplateError(word.place, f"branch {branch} can never get past this point")
         if len(paths) > MAX_PATHS:
             raise TemplateError(word.place, f"branch {branch} has over {MAX_PATHS} paths to check")
+        # An arm that no path enters costs nothing, or each branch would pay for all the others.
+        passed_over = position in arm_ends and all(path.skipping for path in paths)
+        position = arm_ends[position] if passed_over else position + 1
     for stacks, _ in paths:
         if not stacks.lost and len(stacks.stack) != 1:
             reason = f"branch {branch} must end with one item, and ends with {stacks}"

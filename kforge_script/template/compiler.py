@@ -45,9 +45,9 @@ class Kasm(Source):
             chosen = dict(zip(self.options, choice, strict=True))
             expansion = Expansion(module, chosen)
             effort.spend(expansion.visits, self.branches[0].place)
-            check_nesting(expansion.words, {branch.name for branch in self.branches})
+            arm_ends = check_nesting(expansion.words, {branch.name for branch in self.branches})
             for branch in () if shipped else self.open_branches(chosen):
-                check_branch(expansion.words, branch, module.fields, effort)
+                check_branch(expansion.words, arm_ends, branch, module.fields, effort)
             self.variants[choice] = Linker(expansion)
             self._needs[choice] = expansion.used
         used = set(self.options).union(*self._needs.values())
@@ -78,6 +78,9 @@ class Kasm(Source):
         return Contract(self, script, plain, pushes)
 
     def recognise(self, script: bytes) -> Contract | None:
+        return _recognised(self, script)
+
+    def _recognise(self, script: bytes) -> Contract | None:
         for choice, linker in self.variants.items():
             values: dict[str, Any] = dict(zip(self.options, choice, strict=True))
             try:
@@ -128,6 +131,10 @@ class Kasm(Source):
                     code[-1] = opcode, site._replace(pictures=(*site.pictures, word.picture))
             self._sites[choice] = code
         return self._sites[choice]
+
+
+# A batch repeats its scripts, and a contract keeps its source map.
+_recognised = lru_cache(maxsize=1024)(Kasm._recognise)
 
 
 def _site(word: Word) -> Site:

@@ -1,13 +1,11 @@
-"""Print the tables in Markdown: `python -m tools.benchmark [peers] [features] [channels]`."""
+"""Print tables for docs/performance.md: `python -m tools.benchmark [TABLE...]`. It needs Linux."""
 
 import sys
+from importlib import import_module
 
-from tools.benchmark import channels, features, peers
-
-TABLES = {"peers": peers, "features": features, "channels": channels}
-
-for name in sys.argv[1:] or TABLES:
-    table = TABLES[name]
+# `channels` takes minutes and a real node, so it runs only when it is named.
+for name in sys.argv[1:] or ("peers", "waits", "features"):
+    table = import_module(f"tools.benchmark.{name}")
     print(f"| {' | '.join(table.HEADER)} |\n{'|---' * len(table.HEADER)}|")
     for row in table.rows():
         print(f"| {' | '.join(row)} |", flush=True)

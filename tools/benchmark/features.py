@@ -1,14 +1,10 @@
 """Every other feature on a small and a large input, as a whole command and as a Python call."""
 
-import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import cycle, islice
 from pathlib import Path
 
 from kforge_script import (
@@ -28,48 +24,25 @@ from kforge_script.audit import audit
 from kforge_script.formats import Pskt, read_pskt, read_transactions, write_coin
 from kforge_script.transact import review, sweep
 from tools.benchmark import workloads
+from tools.benchmark.timing import KFORGE, duration, process, write_lines
 
 HEADER = ("Command", "Input", "Whole process", "Peak memory", "In Python")
 
-# A child's peak memory starts from its parent's, so a small process of its own launches it.
-_MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 0.05 else f"{seconds * 1e3:.2g} ms"
-
 
 def _row(command: str, what: str, arguments: list, call: Callable[[], object]) -> tuple[str, ...]:
-    kforge = Path(sys.executable).with_name("kforge")
-    launch = [sys.executable, "-c", _MEASURE, kforge, *command.split(), *arguments]
-    status, seconds, kilobytes = subprocess.check_output(launch).split()
-    if int(status) not in (0, 1):
-        raise AssertionError(f"kforge {command} could not use its input")
-    if float(seconds) < 2:
+    seconds, megabytes = process(KFORGE, *command.split(), *arguments)
+    if seconds < 2:
         call()  # The first call pays for imports and for parsing the templates.
     start = time.perf_counter()
     call()
     inside = time.perf_counter() - start
-    memory = f"{int(kilobytes) / 1024:.0f} MB"
-    return f"`{command}`", what, _duration(float(seconds)), memory, _duration(inside)
-
-
-def _lines(path: Path, records: list, count: int) -> Path:
-    with path.open("w") as file:
-        file.writelines(islice(cycle([json.dumps(each) + "\n" for each in records]), count))
-    return path
+    return f"`{command}`", what, duration(seconds), f"{megabytes:.0f} MB", duration(inside)
 
 
 def _batches(folder: Path) -> Iterator[tuple[str, ...]]:
-    bets = (dice.play_demo(workloads.fresh_terms()) for _ in range(250))
-    records = [write_transaction(tx) for bet in bets for tx in bet.transactions]
+    records = workloads.bet_records(250)
     for count in (1, 10_000, 100_000):
-        file = _lines(folder / "batch.jsonl", records, count)
+        file = write_lines(folder / "batch.jsonl", records, count)
         what = f"{count:,} dice transactions" if count > 1 else "one transaction"
         for command, options, work in (
             ("check", [], check),
@@ -88,7 +61,10 @@ def _spends(folder: Path) -> Iterator[tuple[str, ...]]:
         ("a settlement", workloads.bare_settlement()),
         ("a 175 KB contract", workloads.large_contract()),
     ):
-        file, script = _lines(folder / "spend.json", [write_transaction(tx)], 1), tx.witness(0)[-1]
+        file, script = (
+            write_lines(folder / "spend.json", [write_transaction(tx)], 1),
+            tx.witness(0)[-1],
+        )
         (folder / "script.hex").write_text(script.hex())
         yield _row("inspect", what, [file], lambda tx=tx: inspect(tx).text())
         yield _row("trace", what, [file], lambda tx=tx: trace(tx, 0).text())
@@ -117,7 +93,7 @@ def _games(folder: Path) -> Iterator[tuple[str, ...]]:
     yield _row("dice demo", "one bet", ["--out", folder], lambda: dice.play_demo(dice.Terms()))
     room, bet = folder / "room.json", folder / "transactions.jsonl"
     others = [write_transaction(workloads.contract_spend()) for _ in range(100)]
-    crowd = _lines(folder / "crowd.jsonl", others, 10_000)
+    crowd = write_lines(folder / "crowd.jsonl", others, 10_000)
     crowd.write_text(crowd.read_text() + bet.read_text())
     for what, file in (("one bet", bet), ("among 10,000 others", crowd)):
         yield _row(
@@ -128,7 +104,7 @@ def _games(folder: Path) -> Iterator[tuple[str, ...]]:
         )
     rounds = [_ketapola_round(nonce) for nonce in range(1_000)]
     for count in (10, 1_000_000):
-        file = _lines(folder / "rounds.jsonl", rounds, count)
+        file = write_lines(folder / "rounds.jsonl", rounds, count)
         yield _row(
             "ketapola verify",
             f"{count:,} rounds",
@@ -142,7 +118,7 @@ def _payments(folder: Path) -> Iterator[tuple[str, ...]]:
     key.save(folder / "key")
     for count in (1, 10_000):
         utxos = [ledger.fund(key, kas(1)) for _ in range(count)]
-        file = _lines(folder / "utxos.jsonl", list(map(write_coin, utxos)), count)
+        file = write_lines(folder / "utxos.jsonl", list(map(write_coin, utxos)), count)
         yield _row(
             "pay",
             f"a sweep, from a list of {count:,}",

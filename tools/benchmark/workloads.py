@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from kaspa.experimental import silverscript
 
-from kforge_script import assemble, dice
+from kforge_script import assemble, dice, write_transaction
 from kforge_script.build import Spend, build
 from kforge_script.dice.pricing import TYPICAL_EXPIRY
 from kforge_script.dice.rehearsal import Rehearsal
@@ -54,6 +54,11 @@ def contract_spend() -> Transaction:
 
 def fresh_terms(reveals: str = "either") -> dice.Terms:
     return dice.Terms(kas(1) + random.randrange(kas(9)), reveals=reveals)
+
+
+def bet_records(count: int) -> list[dict]:
+    bets = (dice.play_demo(fresh_terms()) for _ in range(count))
+    return [write_transaction(tx) for bet in bets for tx in bet.transactions]
 
 
 def join() -> Transaction:

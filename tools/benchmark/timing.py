@@ -1,0 +1,41 @@
+"""Timing a whole command, and writing its input and its result."""
+
+import json
+import subprocess
+import sys
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+KFORGE = Path(sys.executable).with_name("kforge")
+
+# A child's peak memory starts from its parent's, so a small process of its own launches it.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # of the largest process
+
+
+def process(*command: str | Path) -> Cost:
+    launch = [sys.executable, "-c", _MEASURE, *command]
+    status, seconds, kilobytes = subprocess.check_output(launch).split()
+    if int(status) not in (0, 1, 3):  # yes, no or undecided
+        raise AssertionError(f"kforge {command[1]} could not use its input")
+    return Cost(float(seconds), int(kilobytes) / 1024)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.05 else f"{seconds * 1e3:.2g} ms"
+
+
+def write_lines(path: Path, records: list, count: int) -> Path:
+    with path.open("w") as file:
+        file.writelines(islice(cycle([json.dumps(each) + "\n" for each in records]), count))
+    return path
