@@ -228,7 +228,12 @@ class SilverScript(Source):
             with self._placing_errors(arguments := self._arguments_among(plain)):
                 build = self._build(arguments)
             self._builds.append(build)
-        return self._contract(build, plain, build.artifact.compile(state))
+        in_state = build.artifact.compile(state)
+        if self.outline.mentions["bytecodeSize"] and len(in_state.script) != len(
+            build.artifact.script
+        ):
+            raise InputError(f"{self.name} holds its own size, so its state must keep its length")
+        return self._contract(build, plain, in_state)
 
     def _arguments_among(self, values: Mapping[str, Any]) -> dict[str, Any]:
         keys = {p.name: self.initialisers.get(p.name, p.name) for p in self.outline.parameters}

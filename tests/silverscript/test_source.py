@@ -257,6 +257,14 @@ def test_a_missing_covenant_id_is_told_in_words(ledger, till, coin, alice):
             covenant.spend(plain, branch, to=covenant.successor(plain), **given)
 
 
+def test_state_cannot_outgrow_a_size_that_the_code_holds():
+    text = "contract C(byte[] a) { byte[] s = a; entry go() { require(this.bytecodeSize > 0); } }"
+    short = Template.parse(text).compile(a=b"ab")
+    assert short.with_values(s=b"cd").script == silverscript.compile(text, [b"cd"]).bytecode
+    with pytest.raises(InputError, match="must keep its length"):
+        short.with_values(s=b"abc")
+
+
 def test_a_parameter_may_be_named_network():
     template = Template.parse("contract C(int network) { entry go() { require(network > 0); } }")
     assert template.compile(network=7).script == template.compile("mainnet", network_=7).script
