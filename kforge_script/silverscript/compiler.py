@@ -56,24 +56,21 @@ def statement_at_fault(
 ) -> Statement | None:
     """The compiler tells only its first type error, so one of ours hides any that comes later."""
 
-    def hidden_by(changed: str) -> bool:
+    def hidden(each: Statement, before: str = "", after: str = "") -> bool:
+        opener, closer = ("{", "}") if each.bare else ("", "")
+        probed = opener + before + text[each.start : each.end] + after + closer
+        changed = text[: each.start] + probed + text[each.end :]
         try:
             compile_source(changed, arguments, Lines(changed, ""))
         except InputError as first:
             return _PROBE_ERROR in str(first)
         return False
 
-    def probed(each: Statement, before: str = "", after: str = "") -> str:
-        statement = f"{before}{text[each.start : each.end]}{after}"
-        return (
-            text[: each.start] + (f"{{{statement}}}" if each.bare else statement) + text[each.end :]
-        )
-
     ordered = sorted(statements)
-    past = bisect_left(ordered, True, key=lambda each: not hidden_by(probed(each, before=_PROBE)))
+    past = bisect_left(ordered, True, key=lambda each: not hidden(each, before=_PROBE))
     if past == 0:
         return None
     suspect = ordered[past - 1]
     if suspect.keyword == "return":  # which nothing may follow
         return suspect if error.reason.startswith("return value") else None
-    return None if hidden_by(probed(suspect, after=_PROBE)) else suspect
+    return None if hidden(suspect, after=_PROBE) else suspect
