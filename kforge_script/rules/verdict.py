@@ -12,7 +12,7 @@ from kforge_script.rules.relay import relay_problems
 from kforge_script.rules.report import MISSING_SIGNATURES, Problem, Report
 from kforge_script.rules.scripts import run_scripts, with_least_budgets
 from kforge_script.tx import Transaction, mass_of
-from kforge_script.tx.signatures import awaited, with_placeholders
+from kforge_script.tx.signatures import as_draft, awaited
 
 
 def check(
@@ -32,14 +32,11 @@ def check(
     inputs, script_problems = run_scripts(tx, oracle)
     mass = mass_of(tx)
     report = Report(tx, mass, tuple(script_problems), inputs, mass)
-    draft = tx if tx.incomplete else with_placeholders(tx)
-    if waiting := {
-        index
-        for index, (each, found) in enumerate(zip(draft.inputs, inputs, strict=True))
-        if (found.error or not found.run) and not oracle.placeholders_pass
-        if awaited(each.signature_script)
-    }:
-        report = _once_signed(report, draft, waiting, oracle)
+    doubted = [index for index, each in enumerate(inputs) if each.error or not each.run]
+    if doubted and not oracle.placeholders_pass:
+        draft = as_draft(tx)
+        if waiting := {i for i in doubted if awaited(draft.inputs[i].signature_script)}:
+            report = _once_signed(report, draft, waiting, oracle)
     problems = (
         *consensus_problems(tx),
         *report.problems,
