@@ -6,7 +6,6 @@ they cannot do is done here, so the results never depend on them.
 
 import gc
 import os
-import signal
 import stat
 import sys
 from collections import deque
@@ -153,6 +152,7 @@ def _new_pool(workers: int, job: _Job) -> "ProcessPoolExecutor":
 
 
 def _start_worker(job: _Job, gc_threshold: int) -> None:
+    import signal
     from multiprocessing import parent_process
     from threading import Thread
 

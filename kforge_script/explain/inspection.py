@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby, islice
 from operator import itemgetter
 from pkgutil import resolve_name
@@ -61,6 +61,8 @@ from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
 from kforge_script.tx.parts import FINAL_SEQUENCE
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
+
+_disassembled = lru_cache(maxsize=64)(disassemble)  # A batch repeats its scripts.
 
 
 @dataclass(frozen=True)
@@ -236,7 +238,7 @@ def _input_record(view: InputView, found: Inspection) -> Record:
         "witness": [_part_record(part, found.grams_per_byte) for part in view.witness],
         "values": {name: to_json(value) for name, value in view.values.items()},
         "script": to_json(script),
-        "asm": None if script is None else disassemble(script),
+        "asm": None if script is None else _disassembled(script),
         "address": _address(lock, found.network) if lock and not found.entry else None,
         "outcome": view.outcome,
         "error": view.run.error if view.run else None,

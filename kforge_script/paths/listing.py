@@ -17,6 +17,7 @@ from kforge_script.paths.terms import ANY_SIZE, NUMBER_SIZE, Range, constant, te
 from kforge_script.paths.walk import DeadEnd, Walk
 from kforge_script.paths.wording import Wording
 from kforge_script.script import CODES, is_true, pushed_items
+from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.tx import Coin, ScriptPublicKey, Transaction
 
 # What it takes to judge and describe a path, in the walk's measure.
@@ -79,16 +80,21 @@ def branches_taking(ending: Ending, contract: Contract | None) -> Iterator[tuple
     """Each with the path as its fields narrow it."""
     if contract is None:
         return
+    known = [(ending.facts.resolved(each).value, ending.facts.range(each)) for each in ending.items]
     for branch in contract.branches:
-        if len(branch.witness) != len(ending.items):
-            continue
-        known = (ending.facts.resolved(each).value for each in ending.items)
-        pairs = zip(known, (each.constant for each in branch.witness), strict=True)
-        if any(None not in pair and pair[0] != pair[1] for pair in pairs):
+        if len(branch.witness) != len(known) or any(map(_rules_out, known, branch.witness)):
             continue
         if all(contract.allows(branch.name, *turn) for turn in ending.state.turns.items()):
             with suppress(ImpossibleError):
                 yield branch, _narrowed(ending, branch)
+
+
+def _rules_out(known: tuple[bytes | None, Range], field: Field) -> bool:
+    """A quick test of a selector, as narrowing every path to every branch would be slow."""
+    (value, (low, high)), selector = known, field.constant
+    if selector is None or value is not None:
+        return selector not in (None, value)
+    return len(selector) <= MAX_NUMBER_SIZE and not low <= constant(selector).shift <= high
 
 
 def _narrowed(ending: Ending, branch: Branch) -> Ending:

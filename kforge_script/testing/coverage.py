@@ -153,7 +153,7 @@ class Coverage:
                 test = Test(report.nodeid, found["path"], self._seconds[report.nodeid])
                 self._witnesses[Goal(*row)].append(test)
 
-    @pytest.hookimpl(wrapper=True)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # after the line of progress has ended
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
         option, named = self._config.option, self._templates

@@ -27,6 +27,7 @@ from typing import Any, Literal, NamedTuple
 
 import pytest
 
+from kforge_script.spans import count
 from kforge_script.testing.goals import Goal
 from kforge_script.testing.watcher import Waiver, Watcher
 
@@ -62,6 +63,9 @@ def mutate(config: pytest.Config, tests: Mapping[Goal, Sequence[Test]]) -> dict[
     outcomes = dict.fromkeys(tests, Outcome("survived", "no test makes it fail"))
     left = {goal: each for goal, each in tests.items() if each}
     workers = min(config.getoption("numprocesses", None) or 1, len(left))
+    if left and (terminal := config.pluginmanager.get_plugin("terminalreporter")):
+        terminal.write_line(f"\nkforge: running {count(len(left), 'mutant')}")
+        terminal.flush()
     if left and hasattr(os, "fork"):
         with _forking(config, {test for each in left.values() for test in each}, workers) as fork:
             outcomes |= _outcomes(fork, left, workers)
@@ -181,7 +185,7 @@ def _command(config: pytest.Config, folder: Path) -> list[str]:
         "tbstyle": "--tb=no",
         "basetemp": f"--basetemp={folder / 'temp'}",
         "cacheclear": f"--override-ini=cache_dir={folder / 'cache'}",
-        "xmlpath": f"--junit-xml={folder / 'junit'}",
+        "xmlpath": "--junit-xml=",
         "numprocesses": "--numprocesses=0",
         "no_cov": "--no-cov",
     }

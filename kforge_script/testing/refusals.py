@@ -13,7 +13,7 @@ from kforge_script.explain.traces import Trace, trace
 from kforge_script.frontends import catalog_of
 from kforge_script.rules import RejectedError
 from kforge_script.testing.goals import blamed_inputs, refused_for
-from kforge_script.testing.watcher import Watcher
+from kforge_script.testing.watcher import Waiver, Watcher
 from kforge_script.tx import Transaction
 
 # pytest then shows a failure at the test's own line.
@@ -57,7 +57,7 @@ class Refusal(Observer):
     ) -> bool:
         self._block.close()
         if error is None:
-            last = self._last_run
+            last = None if _used_waiver() else self._last_run  # Nobody reads a mutant's trace.
             shown = trace(*last, templates=self._templates) if last else ""
             raise AssertionError(f"{self._expectation}, and nothing was refused\n\n{shown}".strip())
         if not isinstance(error, RejectedError):
@@ -73,10 +73,9 @@ class Refusal(Observer):
     def _match(self, error: RejectedError) -> None:
         texts = sorted({goal.text for goal in refused_for(error, catalog_of(self._templates))})
         rules = list(dict.fromkeys(problem.rule for problem in error.problems))
-        waivers = (each.waiver for each in observers() if isinstance(each, Watcher))
-        if used := [waiver for waiver in waivers if waiver and waiver.used]:
+        if waiver := _used_waiver():
             # Only a spend that gets through shows that the disabled requirement was needed.
-            used[-1].masks.update(texts or rules)
+            waiver.masks.update(texts or rules)
         elif self._reason and not self._is_among((*texts, *rules), error):
             found = ", ".join(map(repr, (*texts, *rules)))
             shown = traces_of(error, self._templates)
@@ -95,6 +94,11 @@ class Refusal(Observer):
 
     def __repr__(self) -> str:
         return f"rejected({self._reason!r})"
+
+
+def _used_waiver() -> Waiver | None:
+    waivers = (each.waiver for each in reversed(observers()) if isinstance(each, Watcher))
+    return next((waiver for waiver in waivers if waiver and waiver.used), None)
 
 
 def traces_of(error: RejectedError, templates: Sequence[Any] = ()) -> str:

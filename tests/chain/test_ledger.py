@@ -126,3 +126,15 @@ def test_mistakes_are_named(ledger, mistake, message):
 def test_another_chains_block_has_no_history(ledger):
     with pytest.raises(HistoryUnavailableError):
         ledger.changes(Ledger().tip())
+
+
+def test_a_backlog_is_mined_by_fee_rate_and_then_by_arrival(ledger):
+    start, rates = ledger.tip(), [100, 180, 140] * 8
+    heavy = [onward(ledger.fund(KEY, kas(50)), payload=bytes(60_000), fee_rate=r) for r in rates]
+    for tx in heavy:
+        ledger.submit(tx)
+    ledger.advance(100)
+    blocks = ledger.changes(start).added
+    mined = [tx.id for block in blocks for tx in block.transactions]
+    assert mined == [tx.id for tx in (*heavy[1::3], *heavy[2::3], *heavy[::3])]
+    assert len(blocks[0].transactions) == 4
