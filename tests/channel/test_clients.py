@@ -394,3 +394,87 @@ def test_notices_take_turns_and_a_claim_is_settled_ahead_of_them(s, monkeypatch)
         s.events.clear()
         s.run_house()
         assert [event.data["branch"] for event in s.events if event.name == "sent"] == wanted
+
+
+def give_stale_notice(s):
+    """Of bet 1, when the player has made four. Both sides are then away."""
+    client = s.open(bets=1)
+    stale = s.keeper.house.last_result(s.account)
+    for _ in range(3):
+        client.bet(kas(1), 50)
+    s.crash_player()
+    s.stop_house()
+    s.chain.confirm(build_notice(client.channel, stale, s.house_key))
+
+
+def watch_once(s):
+    watcher = Watcher(s.chain)
+    events = [*Files(watcher, [s.journal.path]).scan(), *watcher.tick()]
+    s.step()
+    return [event.data.get("branch", event.name) for event in events]
+
+
+def test_a_stale_notice_in_pruned_blocks_is_punished_by_the_player(s):
+    give_stale_notice(s)
+    s.chain.prune()
+    assert s.finish()[-1].data["ending"] == "PUNISH"
+
+
+def test_a_stale_notice_in_pruned_blocks_is_punished_by_a_watcher(s):
+    give_stale_notice(s)
+    s.chain.prune()
+    assert watch_once(s)[-1] == "PUNISH"
+    assert s.held(s.key) > kas(70)
+
+
+def test_a_watcher_says_when_its_node_cannot_account_for_a_channel(s):
+    s.open()
+    s.crash_player()
+    s.stop_house()
+    s.chain = Pruning(daa_score=5_000_000)
+    assert watch_once(s)[-1] == "lost"
+
+
+def test_a_watcher_does_not_believe_an_ending_that_a_reorg_has_undone(s):
+    client = s.open(bets=0)
+    stale = s.keeper.house.last_result(s.account)
+    client.bet(kas(1), 50)
+    notice = build_notice(client.channel, stale, s.house_key)
+    client.leave()
+    s.until(lambda: client.channel.phase == "ended")
+    s.crash_player()
+    s.stop_house()
+    s.chain.reorg(1, [notice])
+    s.chain.advance(10_000)
+    assert watch_once(s)[-1] == "PUNISH"
+
+
+def test_a_house_that_denies_each_funding_locks_one_deposit_at_most(s):
+    def deny(request, reply):
+        if request["type"] != "fund":
+            return reply
+        s.step(2)
+        return ChannelError("taken", "ask again").to_message()
+
+    s.tamper = deny
+    list(s.session().play(kas(1), []))
+    assert read_summary(s.folder).ended == 1
+
+
+def test_a_notice_that_the_utxo_index_had_not_caught_up_with_is_found(s, monkeypatch):
+    client = s.open()
+    s.crash_player()
+    s.until(lambda: s.account.channel.phase == "noticed")
+    s.stop_house()
+
+    def trailing(holders):
+        monkeypatch.undo()
+        return [client.channel.utxo]
+
+    monkeypatch.setattr(s.chain, "coins", trailing)
+    journal, entries = Journal.reopen(s.journal.path)
+    client = Client.resume(s.chain, entries, s.enter_context(closing(journal)).append, None, WAITS)
+    for _ in range(10):
+        s.chain.advance(300)
+        list(client.tick())
+    assert client.channel.steps[-1].branch == "FORFEIT"

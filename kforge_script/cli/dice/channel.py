@@ -232,7 +232,7 @@ def watch(
 
     Args:
         files: Channels' files, or folders of them. Each is read again when it changes.
-        once: Look once and leave, as from cron.
+        once: Look once and leave, as from cron. Exits with 0 only if each channel was guarded.
     """
     if not files:
         raise InputError("give a channel's file, or a folder of them")
@@ -261,4 +261,8 @@ def watch(
 
         events = poll_until_done(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
         log.show(events)
-    return InputError.status if once and unreadable else 0
+        if once and unreadable:
+            return InputError.status
+        return UndecidedError.status if watcher.lost else 0
+    # Stopped by a signal, which for one look means that it was not finished.
+    return UndecidedError.status if once else 0

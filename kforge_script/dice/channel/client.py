@@ -14,6 +14,7 @@ from kforge_script.dice.channel.messages import ChannelError, Message, read_repl
 from kforge_script.dice.channel.narration import about, describe_result, progress_of
 from kforge_script.dice.channel.on_chain import (
     Courier,
+    RollCall,
     catch_up,
     congestion_rate,
     found_by_address,
@@ -81,8 +82,9 @@ class Client:
         self._follower = Follower[Channel](chain, cursor)
         self._follower.put(_ANCHOR, self.channel)
         self._follower.put(_OWN_INPUT, replace(self.channel, root=cancelled_input(self.terms)))
-        self._courier = Courier(chain)
-        self.now = self._since = self._noted_at = chain.daa_score()
+        self._courier, self._roll_call = Courier(chain), RollCall(chain)
+        self.now = self._noted_at = chain.daa_score()
+        self._since = self.now  # when the present wait, for the house or for a bet, began
         self._house_is_ready = self._leaving = self._close_is_signed = self._missed_steps = False
         self.refusal: KforgeError | None = None
 
@@ -179,22 +181,17 @@ class Client:
     def _follow(self) -> Iterator[Event]:
         follower, before = self._follower, self.channel
         now, pruned = catch_up(follower)
-        self._missed_steps |= pruned
+        self._missed_steps |= pruned  # It must outlast a node that fails during the search.
         channel = max(follower.trails.values(), key=lambda trail: len(trail.steps))
-        if self._missed_steps:
+        if self._missed_steps or self._roll_call.missing({self.terms.id: channel}, now):
             channel = found_by_address(self._chain, self.player.history, channel)
             for name in (_ANCHOR, _OWN_INPUT):
                 follower.put(name, replace(channel, root=follower.trails[name].root))
             self._missed_steps = False
-        moved = channel.steps != before.steps
-        if (
-            (moved or now - self._noted_at >= _CHECKPOINT_EVERY)
-            and follower.cursor
-            and not channel.found
-        ):
-            self._save(
-                {"type": "seen", "cursor": follower.cursor.hex(), "steps": channel.steps_record()}
-            )
+        worth_noting = channel.steps != before.steps or now - self._noted_at >= _CHECKPOINT_EVERY
+        if worth_noting and follower.cursor and not channel.found:
+            cursor, steps = follower.cursor.hex(), channel.steps_record()
+            self._save({"type": "seen", "cursor": cursor, "steps": steps})
             self._noted_at = now
         self.channel, self.now = channel, now
         yield from progress_of(before, channel)

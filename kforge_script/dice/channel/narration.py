@@ -68,6 +68,10 @@ def about(terms: ChannelTerms, name: str, message: str, **data: Any) -> Event:
 def progress_of(before: Channel, channel: Channel) -> Iterator[Event]:
     """What the chain has done to a channel since we last looked."""
     terms = channel.terms
+    if channel.found != before.found:
+        message = f"Found the channel by its address, {channel.phase}, as some blocks were missed."
+        yield about(terms, "found", message, phase=channel.phase)
+        return
     old, new = ({step.transaction.id for step in each.steps} for each in (before, channel))
     for step in reversed(before.steps):
         if step.transaction.id not in new:

@@ -1,6 +1,6 @@
 """What the player, the house and a watcher all do on the chain: follow channels, and send."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -17,6 +17,9 @@ from kforge_script.errors import UndecidedError
 from kforge_script.formats import Fields
 from kforge_script.tx import Outpoint, format_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
+
+_ROLL_CALL_EVERY = 300  # in DAA score
+_ADDRESSES_AT_ONCE = 1_000
 
 
 def catch_up(follower: Follower[Channel], *, until_ended: bool = False) -> tuple[int, bool]:
@@ -62,21 +65,45 @@ def _is_borne_out(chain: Chain, channel: Channel) -> bool:
 
 
 def found_by_address(chain: Chain, history: History, channel: Channel) -> Channel:
-    """For a node that has pruned the steps that we missed.
+    """For steps that we missed. A notice can be of any round, so every round's address is tried.
 
     A copy of the channel may be found instead. It holds as much, so it pays the player as well.
     """
     if _is_borne_out(chain, channel):
         return channel
     terms, round = history.terms, history.voucher.round
-    for floor in (0, round, -round, -round - 1):
-        for coin in chain.coins(terms.covenant(floor)):
+    floors = [0, round, *range(-round - 1, 0)]
+    for start in range(0, len(floors), _ADDRESSES_AT_ONCE):
+        locks = {terms.covenant(f).lock: f for f in floors[start : start + _ADDRESSES_AT_ONCE]}
+        for coin in chain.coins(locks.keys()):
             if coin.amount >= terms.least:
-                return replace(channel, steps=(), found=(coin, floor))
+                return replace(channel, steps=(), found=(coin, locks[coin.script]))
     raise UndecidedError(
         "the node holds no UTXO of this channel, and has pruned its history or is on another "
         "chain; if it was settled, the payee has been paid"
     )
+
+
+class RollCall:
+    """Finds the channels whose UTXO has gone with no step to show for it.
+
+    The node's UTXO index runs a little ahead of its blocks or behind them. So `last_seen` can miss
+    a step, and a UTXO counts as gone only when it is absent twice running.
+    """
+
+    def __init__(self, chain: Chain) -> None:
+        self._chain, self._called_at = chain, 0
+        self._absent: set[Outpoint] = set()
+
+    def missing(self, channels: Mapping[bytes, Channel], now: int) -> set[bytes]:
+        """Call this after catching up."""
+        if abs(now - self._called_at) < _ROLL_CALL_EVERY:
+            return set()
+        live = {name: c.utxo for name, c in channels.items() if c.phase != "unfunded" and c.coin}
+        held = {coin.outpoint for coin in self._chain.coins({c.script for c in live.values()})}
+        absent = {coin.outpoint for coin in live.values()} - held
+        gone, self._absent, self._called_at = absent & self._absent, absent, now
+        return {name for name, coin in live.items() if coin.outpoint in gone}
 
 
 def verify_on_chain(chain: Chain, receipt: Receipt) -> Proof:

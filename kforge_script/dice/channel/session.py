@@ -1,7 +1,7 @@
 """A channel from its opening to its receipt, for a program that can wait and has a disk."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -15,13 +15,14 @@ from kforge_script.dice.channel.messages import ChannelError
 from kforge_script.dice.channel.narration import about, describe_proof
 from kforge_script.dice.channel.on_chain import congestion_rate
 from kforge_script.dice.channel.player import Application, Limits, Reply
-from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.channel.terms import ChannelTerms, as_input
 from kforge_script.dice.events import Event, pause, poll_until_done
 from kforge_script.dice.narration import duration
 from kforge_script.errors import InputError, RefusedError, UndecidedError
-from kforge_script.tx import PrivateKey, Signer, format_kas
+from kforge_script.tx import Coin, PrivateKey, Signer, format_kas
 
 Wait = Callable[[], object]
+_Try = tuple[Client, Journal]
 
 _ATTEMPTS = 20
 _BUSY_SECONDS, _RETRY_SECONDS, _TICK_SECONDS = 60, 1, 0.5
@@ -65,22 +66,7 @@ class Session:
         A bet that cannot be made ends the play, unless it is `persistent`.
         """
         with ExitStack() as held:
-            # The house's input can go to another player first. Each such try has a file of its own.
-            tries: list[tuple[Client, Journal]] = []
-            while len(tries) < _ATTEMPTS and (not tries or self._may_retry(tries[-1][0])):
-                try:
-                    application, offer = self._offer(deposit)
-                except (RefusedError, InputError):
-                    if tries:
-                        break
-                    raise
-                journal = held.enter_context(closing(Journal(self.folder)))
-                opening = (self.limits, journal.append, self.ask, self.waits)
-                client = Client.open(self.chain, application, offer, *opening)
-                tries.append((client, journal))
-                message = f"The channel's file is {journal.path}. Waiting for the funding."
-                yield about(client.terms, "opening", message, file=str(journal.path))
-            *lost, (client, journal) = tries
+            *lost, (client, journal) = yield from self._apply(deposit, held)
             yield from self._until(client, lambda: client.ready or client.leaving or client.done)
             for other, its_journal in lost:
                 # Its file stays, and the channel in play matters more.
@@ -98,15 +84,39 @@ class Session:
                 cause = client.refusal or "the funding was never mined"
                 raise RefusedError(f"no channel was opened, and nothing was deposited: {cause}")
 
+    def _apply(self, deposit: int, held: ExitStack) -> Generator[Event, None, list[_Try]]:
+        """Sign a funding, and another each time that the house's input has gone to someone else.
+
+        The house keeps each one, so they all share an input: at most one can ever be mined.
+        """
+        tries: list[_Try] = []
+        while len(tries) < _ATTEMPTS and (not tries or self._may_retry(tries[-1][0])):
+            pledged = tries[-1][0].terms.inputs if tries else ()
+            try:
+                application, offer = self._offer(deposit, pledged)
+            except (RefusedError, InputError):
+                if tries:
+                    break
+                raise
+            journal = held.enter_context(closing(Journal(self.folder)))
+            opening = (self.limits, journal.append, self.ask, self.waits)
+            client = Client.open(self.chain, application, offer, *opening)
+            tries.append((client, journal))
+            message = f"The channel's file is {journal.path}. Waiting for the funding."
+            yield about(client.terms, "opening", message, file=str(journal.path))
+        return tries
+
     def _may_retry(self, client: Client) -> bool:
         refusal = client.refusal
         passing = isinstance(refusal, ChannelError) and refusal.code in ("taken", "busy")
         return passing and not self.stopping
 
-    def _offer(self, deposit: int) -> tuple[Application, Reply]:
+    def _offer(self, deposit: int, pledged: Sequence[Coin]) -> tuple[Application, Reply]:
+        """An offer that the player approves. If any UTXOs are `pledged`, it spends no others."""
         chain, began = self.chain, time.monotonic()
         while True:
-            coins = spendable_coins(chain, self.wallet)
+            free = spendable_coins(chain, self.wallet)
+            coins = [coin for coin in free if not pledged or as_input(coin) in pledged]
             rate = congestion_rate(chain)
             application = Application(chain.network, self.wallet, coins, deposit, fee_rate=rate)
             asked = time.monotonic()

@@ -8,22 +8,29 @@ from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.history import Entry, History, last_of
 from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_latest
 from kforge_script.dice.channel.narration import about, progress_of
-from kforge_script.dice.channel.on_chain import Courier, catch_up, last_seen
+from kforge_script.dice.channel.on_chain import (
+    Courier,
+    RollCall,
+    catch_up,
+    found_by_address,
+    last_seen,
+)
 from kforge_script.dice.events import Event
-from kforge_script.errors import InputError, KforgeError
+from kforge_script.errors import InputError, KforgeError, UndecidedError
 from kforge_script.formats import Fields
-
-# In DAA score. The blocks since such an ending are not worth reading.
-_LONG_ENDED = 6_000
 
 
 class Watcher:
+    """`lost` names the channels that the node cannot account for, and that are so unguarded."""
+
     def __init__(self, chain: Chain) -> None:
-        self._chain, self._courier = chain, Courier(chain)
+        self._chain, self._courier, self._roll_call = chain, Courier(chain), RollCall(chain)
         self._follower = Follower[Channel](chain, chain.tip())
         self._histories: dict[bytes, History] = {}
         self._shown: dict[bytes, Channel] = {}
         self._noticed: set[bytes] = set()
+        self._sought: set[bytes] = set()
+        self.lost: set[bytes] = set()
         self._in_touch = False
 
     def guard(self, entries: list[Entry]) -> Iterator[Event]:
@@ -38,12 +45,15 @@ class Watcher:
             )
         if known := self._histories.get(terms.id):
             self._histories[terms.id] = max(known, history, key=lambda each: each.voucher.round)
+            self._sought |= self.lost & {terms.id}  # It has more rounds to look under.
             return
         channel, cursor = last_seen(self._chain, history, last_of("seen", entries))
         behind = Follower[Channel](self._chain, cursor)
         behind.put(terms.id, channel)
-        if channel.coin or not channel.is_deep(self._chain.daa_score(), _LONG_ENDED):
-            catch_up(behind, until_ended=True)
+        # Even for an ending, as a reorg may have undone it since the file was written.
+        _, pruned = catch_up(behind, until_ended=True)
+        if pruned:
+            self._sought.add(terms.id)
         self._histories[terms.id], self._shown[terms.id] = history, channel
         self._follower.move(terms.id, behind.trails[terms.id])
         phase = behind.trails[terms.id].phase
@@ -52,19 +62,39 @@ class Watcher:
     def tick(self) -> Iterator[Event]:
         follower = self._follower
         self._in_touch = False
-        now, _ = catch_up(follower)
+        now, pruned = catch_up(follower)
+        if pruned:
+            self._sought.update(follower.trails)
+        self._sought |= self._roll_call.missing(follower.trails, now) - self.lost
+        yield from self._take_in_steps()
+        for name in sorted(self._sought):
+            yield from self._seek(name)
+            self._sought.remove(name)
+        yield from self._take_in_steps()
         self._in_touch = True
-        for name in sorted(follower.moved):
-            follower.moved.remove(name)
-            before, channel = self._shown[name], follower.trails[name]
-            self._shown[name] = channel
-            self._courier.rest(name)
-            (self._noticed.add if channel.phase == "noticed" else self._noticed.discard)(name)
-            yield from progress_of(before, channel)
         for name in sorted(self._noticed):
             if duty := self._histories[name].punishment(follower.trails[name]):
                 clock = Clock(now, self._chain.lag())
                 yield from self._courier.push(follower.trails[name], duty, clock)
+
+    def _take_in_steps(self) -> Iterator[Event]:
+        for name in sorted(self._follower.moved):
+            self._follower.moved.remove(name)
+            before, channel = self._shown[name], self._follower.trails[name]
+            self._shown[name] = channel
+            self._courier.rest(name)
+            self.lost.discard(name)
+            (self._noticed.add if channel.phase == "noticed" else self._noticed.discard)(name)
+            yield from progress_of(before, channel)
+
+    def _seek(self, name: bytes) -> Iterator[Event]:
+        channel = self._follower.trails[name]
+        try:
+            self._follower.move(name, found_by_address(self._chain, self._histories[name], channel))
+        except UndecidedError as error:
+            if channel.phase != "ended" and name not in self.lost:
+                self.lost.add(name)
+                yield about(channel.terms, "lost", f"Cannot guard this channel: {error}.")
 
     @property
     def is_at_rest(self) -> bool:
