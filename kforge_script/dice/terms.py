@@ -16,6 +16,12 @@ ROOM_LIFE = 36_000  # of one made by hand, which nothing may be watching
 MAX_ROOM_LIFE = 8_640_000
 CONFIRMATION_DEPTH = 100
 
+# No reorg goes deeper than twelve hours (consensus/core/src/config/params.rs).
+FINALITY_DEPTH = 432_000
+
+# How far a node's UTXO index and its chain may be from agreeing.
+INDEX_LAG = 100
+
 Reveals = Literal["either", "signed"]
 
 

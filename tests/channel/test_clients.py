@@ -10,15 +10,18 @@ import pytest
 
 from kforge_script import Ledger, PrivateKey, kas
 from kforge_script.chain import HistoryUnavailableError, Wallet, spendable_coins
+from kforge_script.dice import Terms
 from kforge_script.dice.channel import Application, ChannelError, Receipt
 from kforge_script.dice.channel.builders import build_notice
 from kforge_script.dice.channel.client import Client, SilenceError, Waits
 from kforge_script.dice.channel.journal import Journal, read_entries
-from kforge_script.dice.channel.keeper import Keeper
+from kforge_script.dice.channel.keeper import ChannelPolicy, Keeper
 from kforge_script.dice.channel.on_chain import verify_on_chain
 from kforge_script.dice.channel.session import Session, Wager, finish
 from kforge_script.dice.channel.store import STORE_FILE, Mirror, Store, StoreError, read_summary
 from kforge_script.dice.channel.watcher import Files, Watcher
+from kforge_script.dice.table import House, Policy
+from kforge_script.dice.table.house.status import DRAIN_FILE
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from tests.channel.stage import LIMITS, TABLE
 
@@ -478,3 +481,58 @@ def test_a_notice_that_the_utxo_index_had_not_caught_up_with_is_found(s, monkeyp
         s.chain.advance(300)
         list(client.tick())
     assert client.channel.steps[-1].branch == "FORFEIT"
+
+
+def ruin_head(data):
+    return b"x" * 100 + data[100:]
+
+
+def ruin_rows(data):
+    return data[:8_192] + b"x" * (len(data) - 8_192)
+
+
+@pytest.mark.parametrize("ruin", [ruin_head, ruin_rows])
+@pytest.mark.parametrize("which", ["own", "mirror"])
+def test_a_house_with_one_ruined_database_settles_from_the_other(s, which, ruin):
+    client = s.open()
+    s.stop_house()
+    path = s.mirror.path if which == "mirror" else s.folder / STORE_FILE
+    path.write_bytes(ruined := ruin(path.read_bytes()))
+    client.player.claim()
+    s.start_house()
+    assert s.ending(client) == ["CLAIM", "SETTLE"]
+    (kept,) = path.parent.glob("*.damaged-*")
+    assert kept.read_bytes() == ruined
+    assert kept.name in next(event.message for event in s.events if event.name == "damaged")
+
+
+def test_a_mirror_named_by_a_slip_is_left_alone(s):
+    (other := s.folder / "house.key").write_text("not a database" * 9)
+    s.mirror = Mirror(other, durable=True)
+    with pytest.raises(StoreError, match="name another place"):
+        s.start_house()
+    assert other.read_text() == "not a database" * 9
+
+
+def test_a_ruined_database_with_no_mirror_stays_where_it_is(s):
+    s.open()
+    s.stop_house()
+    shutil.rmtree(s.mirror.path.parent)
+    (path := s.folder / STORE_FILE).write_bytes(ruin_head(path.read_bytes()))
+    with pytest.raises(StoreError, match="the mirror has nothing"):
+        s.start_house()
+    assert path.exists()
+
+
+def test_a_drain_on_another_chain_does_not_say_that_nothing_is_at_risk(s):
+    s.open()
+    s.stop_house()
+    s.chain, s.clients = Pruning(daa_score=5_000_000), []
+    (s.folder / DRAIN_FILE).touch()
+    channels = ChannelPolicy(TABLE, s.mirror.path)
+    with House(
+        s.chain, s.house_key, s.folder, Policy([Terms(kas(1))], rooms=0, depth=2), channels=channels
+    ) as house:
+        *_, last = house.run(s.chain.mine)
+    assert (last.data["undecided"], read_summary(s.folder).lost) == (1, 1)
+    assert "cannot account for" in last.message

@@ -87,9 +87,9 @@ class Wire:
         (name,) = (each for each in self._house.house.channels.house.accounts if each in witness[4])
         if _number(witness[3], 0) > max(self.shown[name], default=0):
             utxo = view.ledger.utxo(tx.inputs[0].outpoint)
-            saved_unanswered = self._house.house.channels.house.accounts[name].answered
+            answered = self._house.house.channels.house.accounts[name].answered
             deep = utxo and view.ledger.daa_score() - utxo.daa_score >= DEPTH
-            assert deep or saved_unanswered or not utxo, "a seed was shown for a shallow claim"
+            assert deep or answered or not utxo, "a seed was shown for a shallow claim"
         self._show(name, witness[3])
 
 

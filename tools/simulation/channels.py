@@ -255,7 +255,7 @@ class Schemer(Party):
         self.world.tally[f"trick {trick}"] += 1
 
 
-class Seat:
+class Holding:
     """What a dishonest player holds of one channel. `seeds` are all that it has seen."""
 
     def __init__(self, player, key, fund):
@@ -288,7 +288,7 @@ class Swindler(Schemer):
 
     def __init__(self, world, house):
         super().__init__(world, "swindler")
-        self._house, self.seats, self._tricks = house, [], []
+        self._house, self.holdings, self._tricks = house, [], []
 
     def plan(self):
         tricks = [name for name in dir(self) if name.startswith("trick_")]
@@ -299,31 +299,31 @@ class Swindler(Schemer):
             super().step()
         elif self._tricks and not self.world.ending:
             self.start(self._scheme())
-        for seat in self.seats:
-            self._pounce(seat, self._now(seat.terms))
+        for held in self.holdings:
+            self._pounce(held, self._now(held.terms))
 
     def _scheme(self):
         while self._tricks and not self.world.ending:
             with suppress(KforgeError):
                 opening = self._tricks[0] in self._WHILE_OPENING
-                seat = self._apply() if opening else self._open_seat()
+                held = self._apply() if opening else self._open_channel()
                 trick = self._tricks.pop(0)
                 self._did(trick.removeprefix("trick_").replace("_", " "))
-                getattr(self, trick)(seat)
+                getattr(self, trick)(held)
             self.sleep()
         yield from ()
 
-    def _pounce(self, seat, channel):
+    def _pounce(self, held, channel):
         truth = self.world.truth
         for tx in truth.pending_spends(channel.coin.script) if channel.phase == "claimed" else ():
             if len(witness := tx.witness(0)) == 5:
-                seat.seeds[SignedBet(witness[3], b"").round] = witness[1]
+                held.seeds[SignedBet(witness[3], b"").round] = witness[1]
         if channel.phase == "claimed" and truth.daa_score() > channel.deadline:
-            self._try(builders.build_forfeit, channel, seat.key)
-        elif channel.phase == "noticed" and max(seat.vouchers) > -channel.floor:
-            self._try(builders.build_punish, channel, seat.newest)
+            self._try(builders.build_forfeit, channel, held.key)
+        elif channel.phase == "noticed" and max(held.vouchers) > -channel.floor:
+            self._try(builders.build_punish, channel, held.newest)
         if channel.phase in ("open", "noticed") and self.world.ending and self._house.amnesiac:
-            self._claim(seat, seat.newest)
+            self._claim(held, held.newest)
 
     def _ask(self, request):
         return self._house.ask(request, self.sleep)
@@ -333,40 +333,40 @@ class Swindler(Schemer):
         asking, entries = Application("simnet", self.key, coins, DEPOSIT), []
         offer = self._ask(asking.request())
         player, fund = asking.accept(offer, LIMITS, bytes(32), entries.append)
-        self.seats.append(Seat(player, PrivateKey(bytes.fromhex(entries[0]["key"])), fund))
-        return self.seats[-1]
+        self.holdings.append(Holding(player, PrivateKey(bytes.fromhex(entries[0]["key"])), fund))
+        return self.holdings[-1]
 
-    def _open_seat(self):
-        if seats := [each for each in self.seats if self._now(each.terms).phase == "open"]:
-            return seats[-1]
-        seat = self._apply()
-        read_reply(self._ask(seat.fund), "funded")
+    def _open_channel(self):
+        if holdings := [each for each in self.holdings if self._now(each.terms).phase == "open"]:
+            return holdings[-1]
+        held = self._apply()
+        read_reply(self._ask(held.fund), "funded")
         for _ in range(12):
             self.sleep()
             with suppress(SilenceError):  # At first, this is before the funding is deep.
-                self._bet(seat, seat.best_bet(seat.newest))
-            if seat.seeds:
-                self._bet_thrice(seat)
-                return seat
+                self._bet(held, held.best_bet(held.newest))
+            if held.seeds:
+                self._bet_thrice(held)
+                return held
         raise RefusedError("the channel has not opened")
 
-    def _bet(self, seat, bet):
-        reply = self._ask(seat.request("bet", bet=bet.to_dict()))
+    def _bet(self, held, bet):
+        reply = self._ask(held.request("bet", bet=bet.to_dict()))
         if reply["type"] == "result":
             voucher = Voucher.read(Fields(reply["voucher"]))
-            seat.seeds[bet.round] = bytes.fromhex(reply["houseSeed"])
-            seat.vouchers[voucher.round] = voucher
+            held.seeds[bet.round] = bytes.fromhex(reply["houseSeed"])
+            held.vouchers[voucher.round] = voucher
 
-    def _claim(self, seat, voucher, salt=0, rate=None):
-        bet = seat.best_bet(voucher, salt)
-        self._try(builders.build_claim, self._now(seat.terms), voucher, bet, seat.key, rate)
+    def _claim(self, held, voucher, salt=0, rate=None):
+        bet = held.best_bet(voucher, salt)
+        self._try(builders.build_claim, self._now(held.terms), voucher, bet, held.key, rate)
         return bet
 
-    def _close(self, seat, voucher):
-        draft = builders.draft_close(self._now(seat.terms), voucher.balance, 500_000)
-        own = Signature(seat.key).make(draft, 0)
+    def _close(self, held, voucher):
+        draft = builders.draft_close(self._now(held.terms), voucher.balance, 500_000)
+        own = Signature(held.key).make(draft, 0)
         fields = {"voucher": voucher.to_dict(), "fee": 500_000, "signature": own.hex()}
-        reply = self._ask(seat.request("close", **fields))
+        reply = self._ask(held.request("close", **fields))
         return builders.with_close_signatures(draft, Fields(reply).hex("signature"), own)
 
     _WHILE_OPENING = ("trick_a_house_utxo", "trick_a_funding_that_comes_back")
@@ -376,14 +376,14 @@ class Swindler(Schemer):
         if theirs:
             self._ask(self._apply([replace(theirs, script=self.key.address.script)]).fund)
 
-    def trick_a_funding_that_comes_back(self, seat):
+    def trick_a_funding_that_comes_back(self, held):
         """Evict the funding, wait for the house to lose heart, and then send it again."""
         truth = self.world.truth
-        self._ask(seat.fund)
-        if not (funding := truth.pending(seat.terms.funding().id)):
+        self._ask(held.fund)
+        if not (funding := truth.pending(held.terms.funding().id)):
             return
         spare = spendable_coins(truth, self.key)[:1]
-        spends = [Spend.of_key(coin, self.key) for coin in (*seat.terms.inputs, *spare)]
+        spends = [Spend.of_key(coin, self.key) for coin in (*held.terms.inputs, *spare)]
         broadcast(truth, build(spends, change=self.key.address, fee_rate=900))
         if self.world.chance.random() < 0.7:
             broadcast(truth, build(spends[-1:], change=self.key.address, fee_rate=2_000))
@@ -391,50 +391,50 @@ class Swindler(Schemer):
             self.sleep()
         truth.offer(funding)
 
-    def _bet_thrice(self, seat):
+    def _bet_thrice(self, held):
         for _ in range(3):
-            self._bet(seat, seat.best_bet(seat.newest))
+            self._bet(held, held.best_bet(held.newest))
 
-    def trick_two_bets_for_a_round(self, seat):
-        voucher = seat.newest
-        self._bet(seat, seat.best_bet(voucher))
-        self._bet(seat, seat.best_bet(voucher, salt=1_000))
-        self._claim(seat, voucher, salt=1_000)
+    def trick_two_bets_for_a_round(self, held):
+        voucher = held.newest
+        self._bet(held, held.best_bet(voucher))
+        self._bet(held, held.best_bet(voucher, salt=1_000))
+        self._claim(held, voucher, salt=1_000)
 
-    def trick_replaying_old_rounds(self, seat):
-        for voucher in list(seat.vouchers.values()):
-            self._bet(seat, seat.best_bet(voucher, salt=2_000))
+    def trick_replaying_old_rounds(self, held):
+        for voucher in list(held.vouchers.values()):
+            self._bet(held, held.best_bet(voucher, salt=2_000))
 
-    def trick_a_bet_beyond_the_limits(self, seat):
-        data = bet_data(seat.newest.data, 1, seat.terms.pot, 65_536)
-        self._bet(seat, SignedBet.sign(seat.terms.id, data, seat.key))
+    def trick_a_bet_beyond_the_limits(self, held):
+        data = bet_data(held.newest.data, 1, held.terms.pot, 65_536)
+        self._bet(held, SignedBet.sign(held.terms.id, data, held.key))
 
-    def trick_a_stale_claim(self, seat):
-        self._claim(seat, max(seat.vouchers.values(), key=lambda voucher: voucher.balance))
+    def trick_a_stale_claim(self, held):
+        self._claim(held, max(held.vouchers.values(), key=lambda voucher: voucher.balance))
 
-    def trick_claiming_again_with_the_seed(self, seat):
+    def trick_claiming_again_with_the_seed(self, held):
         """Two claims with different bets have one id, so any reorg could swap them."""
         for _ in range(8):
-            bet = self._claim(seat, seat.newest)
+            bet = self._claim(held, held.newest)
             self.sleep()
-            self._bet(seat, bet)
+            self._bet(held, bet)
 
-    def trick_a_stale_close(self, seat):
-        best = max(seat.vouchers.values(), key=lambda voucher: voucher.balance)
-        self._try(self._close, seat, best)
+    def trick_a_stale_close(self, held):
+        best = max(held.vouchers.values(), key=lambda voucher: voucher.balance)
+        self._try(self._close, held, best)
 
-    def trick_betting_after_a_close(self, seat):
-        close, balance = self._close(seat, seat.newest), seat.newest.balance
-        self._bet_thrice(seat)
-        if seat.newest.balance <= balance:
+    def trick_betting_after_a_close(self, held):
+        close, balance = self._close(held, held.newest), held.newest.balance
+        self._bet_thrice(held)
+        if held.newest.balance <= balance:
             self.world.truth.offer(close)
 
-    def trick_betting_into_a_notice(self, seat):
+    def trick_betting_into_a_notice(self, held):
         """A voucher given after a notice would punish it."""
         began = self.world.scores
         while self.world.scores - began <= TABLE.idle and not self.world.ending:
             self.sleep()
-        self._bet_thrice(seat)
+        self._bet_thrice(held)
 
 
 class Crook(Schemer):

@@ -20,7 +20,7 @@ from kforge_script.files import write_file
 from kforge_script.tx import format_kas
 
 _CHANNEL_FIGURES = (
-    *("open", "claimed", "doubted", "locked"),
+    *("open", "claimed", "doubted", "lost", "locked"),
     *("ended", "forfeited", "bets", "wagered", "profit"),
 )
 _STATES = {
@@ -125,6 +125,8 @@ def _show(standing: Status) -> None:
             f"  Channels    {channels.open:,} open ({channels.claimed:,} claimed, "
             f"{channels.doubted:,} doubted), {channels.ended:,} ended, {channels.bets:,} bets"
         )
+    if channels.lost:
+        say(f"  Lost        {channels.lost:,} channels that the house's node cannot account for")
     say(f"  Locked      {format_kas(standing.locked)}")
     say(f"  Profit      {format_kas(standing.profit)}, after all fees")
     say(f"  Ended       {ended or 'none'}{' (as the player saw it)' if ended else ''}")

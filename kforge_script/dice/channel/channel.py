@@ -11,7 +11,7 @@ from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
 from kforge_script.dice.room_file import stored_transaction
 from kforge_script.errors import RefusedError
 from kforge_script.formats import Fields, write_transaction
-from kforge_script.tx import Coin, Outpoint, Transaction
+from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction
 
 Phase = Literal["unfunded", "open", "claimed", "noticed", "ended"]
 
@@ -75,6 +75,10 @@ class Channel:
         return "unfunded"
 
     @property
+    def ending(self) -> Branch | None:
+        return self.steps[-1].branch if self.phase == "ended" else None
+
+    @property
     def floor(self) -> int:
         """The script's state: 0, the round claimed, or minus the round noticed."""
         if not self.steps:
@@ -120,23 +124,18 @@ class Channel:
     @property
     def paid(self) -> int:
         """What the ending paid the player."""
-        if self.phase != "ended" or self.steps[-1].branch == "NEVER_FUNDED":
-            return 0
-        outputs = self.steps[-1].transaction.outputs
-        return sum(each.amount for each in outputs if each.script == self.terms.payee)
+        return 0 if self.ending in (None, "NEVER_FUNDED") else self._paid_to(self.terms.payee)
 
     @property
     def house_profit(self) -> int:
         """Once the channel has ended: what came back to the house, less what it put in."""
-        if self.phase != "ended":
+        if self.ending in (None, "NEVER_FUNDED"):
             return 0
-        terms, last = self.terms, self.steps[-1]
-        if last.branch == "NEVER_FUNDED":
-            return 0
-        back = sum(
-            each.amount for each in last.transaction.outputs if each.script == terms.anchor.script
-        )
-        return back - terms.backing - RESERVE
+        return self._paid_to(self.terms.anchor.script) - self.terms.backing - RESERVE
+
+    def _paid_to(self, script: ScriptPublicKey) -> int:
+        outputs = self.steps[-1].transaction.outputs
+        return sum(each.amount for each in outputs if each.script == script)
 
     @property
     def fees(self) -> int:

@@ -15,6 +15,9 @@ from kforge_script.formats import Fields
 
 HISTORY_FORMAT = 1
 
+# So that a receipt stays within what `verify` reads.
+MAX_BETS = 100_000
+
 # One line of a channel's file: `channel` first, then `bet`, `result`, `close`, `claim` or `seen`.
 Entry = dict[str, Any]
 
@@ -118,7 +121,7 @@ class History:
 
 
 def last_of(kind: str, entries: Sequence[Entry]) -> Fields | None:
-    return next((Fields(each) for each in reversed(entries) if each.get("type") == kind), None)
+    return next((each for each in map(Fields, reversed(entries)) if each.get("type") == kind), None)
 
 
 def _check_voucher(terms: ChannelTerms, voucher: Voucher, round: int, balance: int) -> None:

@@ -147,7 +147,7 @@ class House:
         self.now = 0
         self.anchors: Sequence[Coin] = ()
         self.closing = self.draining = False
-        self._live: set[bytes] = set()
+        self._backings: dict[bytes, int] = {}  # of the channels that hold the house's money
         self._unfunded: dict[bytes, Account] = {}
         self._offers: dict[bytes, ChannelTerms] = {}
         self._turns = count()
@@ -232,7 +232,7 @@ class House:
         if self.closing:
             raise ChannelError("refused", "the house is winding down, and opens no channels")
         table = self.table
-        if len(self._live) >= table.max_channels or len(self._unfunded) >= table.max_unfunded:
+        if len(self._backings) >= table.max_channels or len(self._unfunded) >= table.max_unfunded:
             raise ChannelError("busy", "the house has all the channels that it can take")
         return table.total_backing - self.backing
 
@@ -287,8 +287,7 @@ class House:
         A node's answer can be long, so nobody may have us ask about another's address.
         """
         try:
-            fields = read_message(request)
-            terms, _ = self._signed_offer(fields)
+            terms, _ = self._signed_offer(read_message(request))
         except KforgeError:
             return []
         return list({coin.script for coin in terms.inputs})
@@ -354,8 +353,9 @@ class House:
             if not self._takes_bets(account):
                 raise ChannelError("busy", "the funding is not deep yet")
             check_bet(terms, self._voucher_data(terms, last.bet.round + 1, last.balance), bet)
-            # A player who bets on must not keep a house from draining.
-            account.bet, account.active_at = bet, account.active_at if self.draining else self.now
+            account.bet = bet
+            if not self.draining:  # A player who bets on must not keep a house from draining.
+                account.active_at = self.now
             account.wagered += bet.stake
             self._save(account)
             last = self.last_result(account)
@@ -390,8 +390,10 @@ class House:
         terms, phase = account.terms, channel.phase
         self.accounts[terms.id], account.channel = account, channel
         live = phase != "ended" and not account.lost
-        self.backing += terms.backing * (live - (terms.id in self._live))
-        (self._live.add if live else self._live.discard)(terms.id)
+        self.backing -= self._backings.pop(terms.id, 0)
+        if live:
+            self._backings[terms.id] = terms.backing
+            self.backing += terms.backing
         self._unfunded.pop(terms.id, None)
         if live and phase == "unfunded":
             self._unfunded[terms.id] = account

@@ -27,17 +27,31 @@ from kforge_script.dice.channel.store import (
     usual_mirror,
 )
 from kforge_script.dice.events import Alarm, Event
+from kforge_script.dice.terms import FINALITY_DEPTH, INDEX_LAG
 from kforge_script.errors import KforgeError
 from kforge_script.tx import Coin, Outpoint, PrivateKey, ScriptPublicKey, Transaction
 from kforge_script.tx.parts import UNCONFIRMED
 
-# No reorg is deeper than this (kaspa-consensus-core, config/params.rs).
-FINALITY_DEPTH = 432_000
-
 # In DAA score.
-_REVIEW_EVERY, _STILL_THERE, _COUNT_EVERY, _CURSOR_EVERY = 10, 50, 100, 600
-_FUNDINGS_A_TICK, _SENDS_A_TICK, _MOST_WAITING, _ANCHORS = 4, 20, 64, 8
+_REVIEW_EVERY = 10  # what each channel needs
+_COUNT_EVERY = 100  # the house's money
+_CHECK_EVERY = 600  # fundings that cannot be called off
+_CURSOR_EVERY = 600
+_STILL_THERE = 50  # A player who has bet since then will close if asked.
+
+# These bound the work of one round, so that the next round's settlements are not kept waiting.
+_FUNDINGS_A_TICK = 4
+_SENDS_A_TICK = 20
+_MOST_WAITING = 64
+
+_ANCHORS = 8
+
 _BUSY = ChannelError("busy", "the house cannot answer just now").to_message()
+_LOST = "The node has neither this channel's UTXO nor the block that spent it."
+_DOUBTED = (
+    "The channels' database may be an old copy, so the channels in it take no more bets and get no "
+    "notice. They still close and settle."
+)
 
 
 @dataclass(frozen=True)
@@ -72,10 +86,6 @@ def keeper_for(
         if wanted:
             raise
         return None
-    except StoreError as error:
-        if str(mirror.path) in str(error) and not policy.mirror:
-            raise StoreError(f"{error}; name another place with --mirror") from None
-        raise
     keeper = Keeper(chain, key, table, store, risk)
     if policy.trusted:
         keeper.trust()
@@ -109,11 +119,13 @@ class Keeper:
         self._duties: dict[bytes, Duty] = {}
         self._troubles: dict[bytes, str] = {}
         self._reviewed_at = self._cursor_saved_at = self._checked_at = -FINALITY_DEPTH
-        self._doubt_reported = self._raced = False
-        self._unchecked, self._turn = True, 0
+        self._doubt_reported = False
+        self._raced = False  # whether two players have wanted one anchor
+        self._unchecked = True  # whether there may be blocks that the follower has missed
+        self._turn = 0
         self._counted_at: int | None = None
         self.disk = Alarm("channel-store", "Channels take no bets", "Channels take bets again.")
-        self._news = [Event("damaged", f"Cannot serve {each}", {}) for each in store.damaged]
+        self._news = [Event("damaged", each) for each in store.damaged]
 
     # For a server
 
@@ -208,24 +220,16 @@ class Keeper:
                     duties[name] = duty
             except KforgeError as error:
                 self._news += self._trouble(account, error)
-            if (
-                account.ending
-                and account.channel.coin is None
-                and account.channel.is_deep(house.now, FINALITY_DEPTH)
-            ):
+            channel = account.channel
+            if channel.phase == "ended" and channel.is_deep(house.now, FINALITY_DEPTH):
                 self._forget(account)
         for name in self._duties.keys() - duties.keys():
             self._courier.rest(name)
         self._duties, self._reviewed_at = duties, house.now
-        if not self._doubt_reported and any(
-            a.doubted and a.channel.coin for a in house.accounts.values()
-        ):
+        doubted = (each.doubted and each.channel.coin for each in house.accounts.values())
+        if not self._doubt_reported and any(doubted):
             self._doubt_reported = True
-            message = (
-                "The channels' database may be an old copy, so the channels in it take no more "
-                "bets and get no notice. They still close and settle."
-            )
-            self._news.append(Event("channels-doubted", message, {}))
+            self._news.append(Event("channels-doubted", _DOUBTED))
 
     def _forget(self, account: Account) -> None:
         name = account.terms.id
@@ -238,7 +242,7 @@ class Keeper:
     def _is_stuck(self) -> bool:
         """Whether a funding cannot be called off, as when a reorg has taken its anchor."""
         house = self.house
-        if abs(house.now - self._checked_at) < _CURSOR_EVERY:
+        if abs(house.now - self._checked_at) < _CHECK_EVERY:
             return False
         calling_off = (
             house.accounts[n] for n, d in self._duties.items() if d.branch == "NEVER_FUNDED"
@@ -262,17 +266,18 @@ class Keeper:
                 if coin := unspent.get(funding.coin(0).outpoint):
                     follower.move(name, channel.after(funding, coin.daa_score or 0))
                     continue
-            elif not channel.is_deep(self.house.now, _COUNT_EVERY):
-                continue  # The node's UTXO index trails its blocks.
-            if account.lost != (lost := bool(channel.coin) and channel.outpoint not in unspent):
+            elif not channel.is_deep(self.house.now, INDEX_LAG):
+                continue
+            lost = channel.coin is not None and channel.outpoint not in unspent
+            if account.lost != lost:
                 account.lost = lost
                 self.house.observe(account, channel)
                 self._store.save(account)
-                message = "The node has neither this channel's UTXO nor the block that spent it."
-                self._news += [about(account.terms, "lost", message)] * lost
+                if lost:
+                    self._news.append(about(account.terms, "lost", _LOST))
 
-    def _commit(self, now: int) -> bool:
-        due = abs(now - self._cursor_saved_at) >= _CURSOR_EVERY
+    def _commit(self, now: int, *, last: bool = False) -> bool:
+        due = last or abs(now - self._cursor_saved_at) >= _CURSOR_EVERY
         try:
             self._store.commit(with_cursor=due)
         except StoreError as error:
@@ -370,6 +375,11 @@ class Keeper:
         ]
 
     @property
+    def lost(self) -> int:
+        """How many channels the node cannot account for. Another node might."""
+        return sum(account.lost for account in self.house.accounts.values())
+
+    @property
     def is_busy(self) -> bool:
         """Whether a stop should wait: for a claim, or for a player who is there to close."""
         now = self.house.now
@@ -381,5 +391,5 @@ class Keeper:
 
     def close(self) -> None:
         with self._lock:
-            self._commit(self._cursor_saved_at + _CURSOR_EVERY)
+            self._commit(self.house.now, last=True)
             self._store.close()

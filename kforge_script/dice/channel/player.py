@@ -26,7 +26,7 @@ from kforge_script.dice.channel.bets import (
     voucher_data,
 )
 from kforge_script.dice.channel.channel import Channel, Duty
-from kforge_script.dice.channel.history import Entry, History
+from kforge_script.dice.channel.history import MAX_BETS, Entry, History
 from kforge_script.dice.channel.messages import Message, message, read_reply
 from kforge_script.dice.channel.terms import (
     MAX_INPUTS,
@@ -49,9 +49,6 @@ from kforge_script.tx import (
     format_kas,
 )
 from kforge_script.tx.mass import MINIMUM_FEE_RATE, output_mass, p2pk_input_mass
-
-# So that a receipt stays within what `verify` reads.
-MAX_BETS = 100_000
 
 # In grams: the house's input and change, and what a P2SH output weighs over a P2PK.
 _HOUSE_MASS = p2pk_input_mass(0).compute + output_mass(35).compute
@@ -235,8 +232,8 @@ class Player:
         if self.history.ending:
             raise RefusedError("the answer came after the bet was claimed")
         seed, voucher = fields.hex("houseSeed", 32), Voucher.read(fields.child("voucher"))
-        self._record({"type": "result", "houseSeed": seed.hex(), "voucher": voucher.to_dict()})
         self.asked_to_close |= fields.flag("closing")
+        self._record({"type": "result", "houseSeed": seed.hex(), "voucher": voucher.to_dict()})
         assert self.history.last
         return self.history.last
 

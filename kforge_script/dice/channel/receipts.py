@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from kforge_script.dice.channel.bets import SignedBet, Voucher
-from kforge_script.dice.channel.history import Entry, History
-from kforge_script.dice.channel.player import MAX_BETS
+from kforge_script.dice.channel.history import MAX_BETS, Entry, History
 from kforge_script.dice.records import versioned
 from kforge_script.dice.room_file import stored_transaction
 from kforge_script.errors import RefusedError

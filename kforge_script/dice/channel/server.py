@@ -36,7 +36,10 @@ MAX_CONNECTIONS, MAX_FROM_ONE_ADDRESS = 2_000, 50
 # A connection may send this many bets a second. Any other message, or a refused one, costs more.
 RATE, _DEARER = 2_000, 40
 
-_HTTP_SECONDS, _DOWNLOAD_SECONDS, _IDLE_SECONDS, _FUNDING_SECONDS = 20, 300, 900, 8
+_HTTP_SECONDS = 20
+_DOWNLOAD_SECONDS = 300
+_IDLE_SECONDS = 900
+_FUNDING_SECONDS = 8  # A player's link gives up after ten.
 _SPARE_FILES = 384
 _PUBLIC = {"Access-Control-Allow-Origin": "*", "Cache-Control": "no-store"}
 
@@ -127,12 +130,8 @@ class Server:
         is_healthy: Callable[[], bool],
         routes: Sequence[BaseRoute] = (),
     ) -> None:
-        self._keeper, self._look_up, self._lobby, self._is_healthy = (
-            keeper,
-            look_up,
-            lobby,
-            is_healthy,
-        )
+        self._keeper, self._look_up = keeper, look_up
+        self._lobby, self._is_healthy = lobby, is_healthy
         self._lookups = ThreadPoolExecutor(1)
         own = [
             WebSocketRoute(CHANNEL_PATH, self._converse),

@@ -7,8 +7,10 @@ the mirror, shows that, and holds what it lacks.
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +48,10 @@ class StoreError(InputError):
     """A database cannot be read or written just now."""
 
 
+class _RuinedError(StoreError):
+    """The file is no longer a whole database."""
+
+
 class MirrorInUseError(RefusedError):
     def __init__(self, path: Path) -> None:
         super().__init__(f"another house is serving this key's channels, with the mirror {path}")
@@ -72,7 +78,8 @@ def _using(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        raise StoreError(f"cannot use {path}: {error}") from None
+        ruined = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+        raise (_RuinedError if ruined else StoreError)(f"cannot use {path}: {error}") from None
 
 
 def _open(path: Path, address: str, durable: bool, *, alone: bool = False) -> sqlite3.Connection:
@@ -97,6 +104,8 @@ def _prepare(database: sqlite3.Connection, path: Path, address: str, durable: bo
         f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
         "PRAGMA fullfsync = ON"
     )
+    if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        raise _RuinedError(f"cannot use {path}: some of its pages are damaged")
     if not _version(database, path):
         database.executescript(_SCHEMA)
     with database:
@@ -121,18 +130,18 @@ def _revision(database: sqlite3.Connection) -> int:
 class Store:
     """`save` is a house's, and `commit` puts all that was saved on disk with one sync.
 
-    Each account found at the start is doubted, unless the mirror can vouch for it.
+    Each account found at the start is doubted, unless the mirror can vouch for it. A ruined
+    database is replaced by its twin at once, as claims will not wait. `damaged` says what was lost.
     """
 
     def __init__(self, path: Path, mirror: Mirror, address: str) -> None:
         if mirror.path.resolve() == path.resolve():
             raise InputError("the mirror must be another file than the house's own database")
         self._paths = (path, mirror.path)
+        self.damaged: list[str] = []
         with ExitStack() as stack, _using(path):
-            twin = stack.enter_context(
-                closing(_open(mirror.path, address, mirror.durable, alone=True))
-            )
-            own = stack.enter_context(closing(_open(path, address, durable=True)))
+            twin = stack.enter_context(closing(self._open_mirror(mirror, address)))
+            own = stack.enter_context(closing(self._open_own(path, address, twin)))
             # A crash between the two commits leaves the mirror one behind.
             lead = _revision(own) - _revision(twin)
             newer, older = (twin, own) if lead < 0 else (own, twin)
@@ -146,10 +155,38 @@ class Store:
             self.cursor: bytes | None = own.execute("SELECT cursor FROM house").fetchone()[0]
             stack.pop_all()
         self._written_cursor = self.cursor
-        self.damaged: list[str] = []
         self._saved: dict[bytes, Account] = {}
         self._dropped: set[bytes] = set()
         self._written: dict[bytes, Channel] = {}
+
+    def _open_mirror(self, mirror: Mirror, address: str) -> sqlite3.Connection:
+        opening = partial(_open, mirror.path, address, mirror.durable, alone=True)
+        try:
+            return opening()
+        except StoreError as error:
+            # A path that the operator has typed may be a slip for some other file of theirs.
+            if mirror.durable or not isinstance(error, _RuinedError):
+                raise StoreError(f"{error}; name another place with --mirror") from None
+        self._set_aside(mirror.path)
+        return opening()
+
+    def _open_own(self, path: Path, address: str, twin: sqlite3.Connection) -> sqlite3.Connection:
+        try:
+            return _open(path, address, durable=True)
+        except _RuinedError as error:
+            if not _revision(twin):
+                raise StoreError(f"{error}, and the mirror has nothing to restore") from None
+        self._set_aside(path)
+        return _open(path, address, durable=True)
+
+    def _set_aside(self, path: Path) -> None:
+        aside = f"{path}.damaged-{int(time.time())}"
+        with _using(path):
+            # The log goes first, or a crash could leave it to be applied to the new database.
+            for suffix in ("-wal", "-shm", ""):
+                with suppress(FileNotFoundError):
+                    Path(f"{path}{suffix}").rename(aside + suffix)
+        self.damaged.append(f"{path} cannot be read, and is kept as {aside}.")
 
     def accounts(self) -> Iterator[Account]:
         """A damaged row is named in `damaged`, and the rest are served."""
@@ -163,7 +200,7 @@ class Store:
                     if account.terms.id != name:
                         raise InputError("its terms do not give its id")
                 except (KforgeError, ValueError, TypeError) as error:
-                    self.damaged.append(f"channel {name.hex()}: {error}")
+                    self.damaged.append(f"Cannot serve channel {name.hex()}: {error}")
                 else:
                     self._written[name] = account.channel
                     yield account
@@ -213,7 +250,6 @@ def _channel_row(account: Account) -> tuple[object, ...]:
         "signatures": b"".join(account.signatures).hex(),
         "steps": channel.steps_record(),
     }
-    ending = channel.steps[-1].branch if channel.phase == "ended" else None
     figures = (
         terms.deposit,
         terms.backing,
@@ -223,7 +259,8 @@ def _channel_row(account: Account) -> tuple[object, ...]:
         terms.window,
         channel.deadline,
     )
-    return terms.id, channel.phase, ending, *figures, json.dumps(record, separators=(",", ":"))
+    text = json.dumps(record, separators=(",", ":"))
+    return terms.id, channel.phase, channel.ending, *figures, text
 
 
 def _account(record: Fields, data: bytes, signature: bytes, active_at: int, *rest: int) -> Account:
@@ -241,12 +278,14 @@ def _account(record: Fields, data: bytes, signature: bytes, active_at: int, *res
 class Summary(NamedTuple):
     """`open` counts the channels that have not ended, and `locked` is the house's money in them.
 
-    `profit` is that of the ended ones, after the house's fees.
+    `lost` ones, which the node cannot account for, are in neither. `profit` is that of the ended
+    ones, after the house's fees.
     """
 
     open: int = 0
     claimed: int = 0
     doubted: int = 0
+    lost: int = 0
     locked: int = 0
     ended: int = 0
     forfeited: int = 0
@@ -283,7 +322,7 @@ _BOOKS = """
     )
 """
 _SUMMARY = f"""
-    SELECT sum(live), sum(phase = 'claimed'), sum(live AND doubted),
+    SELECT sum(live), sum(phase = 'claimed'), sum(live AND doubted), sum(phase = 'lost'),
         sum((backing + {RESERVE}) * (live AND phase != 'unfunded')), sum(phase = 'ended'),
         sum(ending IN ('FORFEIT', 'PUNISH')), sum(bets), sum(wagered), sum(profit),
         min(iif(live, house_window, NULL)), min(iif(phase = 'claimed', deadline, NULL))

@@ -24,6 +24,7 @@ from kforge_script.tx import (
     mass_of,
     network_named,
 )
+from kforge_script.tx.amounts import MAX_SOMPI
 from kforge_script.tx.curve import is_schnorr_key
 from kforge_script.tx.hashes import encode_outpoint
 from kforge_script.tx.parts import SEQUENCE_MASK
@@ -99,6 +100,8 @@ class ChannelTerms:
             "the deposit must be more than nothing": self.deposit > 0,
             "no amount may be negative": min(self.backing, self.most, self.fee) >= 0,
             f"the pot must be at most {format_kas(MAX_POT)}": max(self.pot, self.most) <= MAX_POT,
+            "the inputs cannot hold more KAS than there is": sum(c.amount for c in self.spent)
+            <= MAX_SOMPI,
             "the inputs must cover the funding": min(self._changes()) >= 0,
             "the edge must be from 0 to 9,999 basis points": 0 <= self.edge_bps < BASIS_POINTS,
             f"the grace and the window must be from 1 to {SEQUENCE_MASK:,}": all(

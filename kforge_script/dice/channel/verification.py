@@ -31,7 +31,7 @@ class Proof:
 
     @property
     def ending(self) -> str | None:
-        return self.channel.steps[-1].branch if self.channel.phase == "ended" else None
+        return self.channel.ending
 
     @property
     def bets(self) -> int:
@@ -114,7 +114,7 @@ def _settled_bet(history: History, channel: Channel) -> Result | None:
 
 
 def _check_ending(history: History, channel: Channel, balance: int) -> None:
-    terms, branch = history.terms, channel.steps[-1].branch if channel.steps else None
+    terms, branch = history.terms, channel.ending
     if branch == "NEVER_FUNDED" and history.voucher.round > 1:
         raise RefusedError("the bets were made on a channel that was never funded")
     if branch not in ("CLOSE", "SETTLE"):

@@ -29,17 +29,12 @@ from kforge_script.dice.table.house.store import (
     Unsaved,
     lock_folder,
 )
+from kforge_script.dice.terms import FINALITY_DEPTH, INDEX_LAG
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Outpoint, PrivateKey, Transaction, format_kas
 
 # Scanning a quiet stretch again is harmless, so the cursor alone is saved only this often.
 _SAVE_EVERY = 50
-
-# How far a node's UTXO index and its chain may be from agreeing.
-_SETTLING_TIME = 100
-
-# No reorg goes deeper than twelve hours (consensus/core/src/config/params.rs).
-_FINALITY = 432_000
 
 _MOST_REMEMBERED_UTXOS = 20_000
 
@@ -349,8 +344,8 @@ class Books:
         """Our last block is pruned or lost, and with it perhaps the steps of some rooms."""
         now = self._chain.daa_score()
         self._lost_since = min(now, self._lost_since or now)
-        only_lags = now + self._chain.lag() + _SETTLING_TIME >= self.now
-        if now < (self.now if only_lags else self._lost_since) + _SETTLING_TIME:
+        only_lags = now + self._chain.lag() + INDEX_LAG >= self.now
+        if now < (self.now if only_lags else self._lost_since) + INDEX_LAG:
             raise NodeError(
                 f"the node is at DAA score {now} and lacks the house's last block, from "
                 f"{self.now}: it is behind, or on another chain"
@@ -360,7 +355,7 @@ class Books:
         follower.landmarks = self._follower.landmarks
         for name, bet in self._follower.trails.items():
             follower.move(name, bet)
-        after = max(landmark.daa_score, min(now, self.now) - _FINALITY)
+        after = max(landmark.daa_score, min(now, self.now) - FINALITY_DEPTH)
         self._recall(follower, lambda: self._store.ended_after(after))
         follower.go_back_to(landmark)
         self._unsaved.undo(after=landmark.daa_score)
@@ -381,14 +376,14 @@ class Books:
     def _write_off(self) -> None:
         """Close each room whose UTXO is gone, and whose spend the node can no longer show."""
         for name, (outpoint, noticed) in list(self._vanished.items()):
-            if abs(self.now - noticed) >= _SETTLING_TIME:
+            if abs(self.now - noticed) >= INDEX_LAG:
                 del self._vanished[name]
                 if name in self.bets and self.bets[name].outpoint == outpoint:
                     self.close_room(self.bets[name], "undecided")
 
     def _recount(self) -> None:
         """Open again any room that was written off, and whose UTXO the node holds after all."""
-        if abs(self.now - self._recounted_at) < _SETTLING_TIME:
+        if abs(self.now - self._recounted_at) < INDEX_LAG:
             return
         written_off = {
             name: bet.after(bet.room.funding) if bet.room.funding and not bet.steps else bet
@@ -401,7 +396,7 @@ class Books:
             if (coin := unspent.get(bet.outpoint)) is None:
                 continue
             # A funding that is new is about to be shown by its block.
-            if bet.steps[-1].block or (coin.daa_score or 0) < self.now - _SETTLING_TIME:
+            if bet.steps[-1].block or (coin.daa_score or 0) < self.now - INDEX_LAG:
                 last = bet.steps[-1]._replace(daa_score=coin.daa_score)
                 bet = Bet.replayed(bet.room, [*bet.steps[:-1], last])
                 self._follower.put(name, bet)

@@ -189,9 +189,10 @@ class House:
                     f"Every room made since DAA score {since} has ended. The house could not read "
                     "the chain before that, so --adopt any older room of which it has no record."
                 )
-            if count := self._books.undecided:
+            if count := self._books.undecided + (self.channels.lost if self.channels else 0):
+                each = "room and channel" if self.channels else "room"
                 message = (
-                    f"Every room has ended, but for {count:,} that this node cannot account for."
+                    f"Every {each} has ended, but for {count:,} that this node cannot account for."
                 )
             yield Event("drained", message, {"undecided": count})
 
