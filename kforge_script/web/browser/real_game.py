@@ -17,7 +17,7 @@ from kforge_script.tx.amounts import typed_kas
 from kforge_script.web.browser.deposits import Deposit, Offer
 from kforge_script.web.browser.games import Game, View
 from kforge_script.web.browser.links import JsonRpc, LinkError, Socket
-from kforge_script.web.browser.storage import BrowserJournal, Seat, StorageError
+from kforge_script.web.browser.storage import BrowserJournal, StorageError, Visit
 
 _HOUSE_SECONDS = 5
 
@@ -28,11 +28,11 @@ _POLL_SECONDS, _POLL_SECONDS_IN_PLAY = 0.4, 2
 class RealGame(Game):
     """Nothing here needs the node until `poll`, so a player can always get their files."""
 
-    def __init__(self, seat: Seat) -> None:
-        self.seat, self._journal = seat, BrowserJournal(f"channel {seat.channel}")
+    def __init__(self, visit: Visit) -> None:
+        self.visit, self._journal = visit, BrowserJournal(f"channel {visit.channel}")
         super().__init__(self._journal.entries)
-        self._key = PrivateKey(bytes.fromhex(seat.key), seat.network)
-        self._house, self._rpc = Socket(socket_url(seat.house)), JsonRpc()
+        self._key = PrivateKey(bytes.fromhex(visit.key), visit.network)
+        self._house, self._rpc = Socket(socket_url(visit.house)), JsonRpc()
         self._client: Client | None = None
         self._coins: list[Coin] = []
         self._offer: Offer | None = None
@@ -45,11 +45,11 @@ class RealGame(Game):
 
     @cached_property
     def _chain(self) -> Node:
-        return Node(self.seat.node, self.seat.network, transport=self._rpc)
+        return Node(self.visit.node, self.visit.network, transport=self._rpc)
 
     @cached_property
     def _deposit(self) -> Deposit:
-        return Deposit(self._chain, self._ask, self._key, Address.parse(self.seat.payee))
+        return Deposit(self._chain, self._ask, self._key, Address.parse(self.visit.payee))
 
     def _ask(self, request: Message) -> str:
         try:
@@ -84,7 +84,7 @@ class RealGame(Game):
         client = self._client = self._client or Client.resume(
             self._chain, self.entries, save, self._ask, Waits(), self._key
         )
-        if not self.seat.finished:
+        if not self.visit.finished:
             self._note(client.tick())
         self._heard_at = time.time()
         if client.done:
@@ -165,7 +165,7 @@ class RealGame(Game):
         return self.download("jsonl", "".join(f"{json.dumps(each)}\n" for each in self.entries))
 
     def deposit_key(self) -> View:
-        return {"download": {"name": "deposit.key", "text": f"{self.seat.key}\n"}}
+        return {"download": {"name": "deposit.key", "text": f"{self.visit.key}\n"}}
 
     @property
     def can_be_left(self) -> bool:
@@ -189,14 +189,14 @@ class RealGame(Game):
         return "playing" if client.ready else "opening"
 
     def view(self) -> View:
-        seat, held = self.seat, sum(coin.amount for coin in self._coins)
+        visit, held = self.visit, sum(coin.amount for coin in self._coins)
         pause = _POLL_SECONDS_IN_PLAY if self.stage in ("playing", "finished") else _POLL_SECONDS
         return super().view() | {
             "stage": self.stage,
             "mode": "real",
-            "network": seat.network,
-            "node": seat.node,
-            "payee": seat.payee,
+            "network": visit.network,
+            "node": visit.node,
+            "payee": visit.payee,
             "address": str(self._key.address),
             "terms": self._offered if self._offer else self._advertised,
             "held": held and format_kas(held),

@@ -1,4 +1,4 @@
-"""What a browser keeps: a journal of the player's seat, and one of each channel."""
+"""What a browser keeps: a journal of the player's visits to houses, and one of each channel."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -12,7 +12,7 @@ from kforge_script.dice.records import versioned
 from kforge_script.errors import UndecidedError
 from kforge_script.formats import Fields
 
-SEAT_FORMAT = 1
+VISIT_FORMAT = 1
 
 
 class StorageError(UndecidedError):
@@ -41,10 +41,10 @@ class BrowserJournal:
 
 
 @dataclass(frozen=True)
-class Seat:
+class Visit:
     """`key` guards the deposit address. It stays for good, so that a late payment is never lost.
 
-    `channel` numbers the channel's journal. With no seat `taken`, the table is for practice.
+    `channel` numbers the channel's journal. With no visit `active`, the table is for practice.
     Once `finished`, the channel's ending has been seen deep, and no block need be read again.
     """
 
@@ -54,15 +54,15 @@ class Seat:
     node: str
     payee: str
     channel: int
-    taken: bool = True
+    active: bool = True
     finished: bool = False
 
     @classmethod
     def last_in(cls, journal: BrowserJournal) -> Self | None:
         if not journal.entries:
             return None
-        versioned(Fields(entry := journal.entries[-1]), "stored seat", SEAT_FORMAT)
-        return cls(**entry["seat"])
+        versioned(Fields(entry := journal.entries[-1]), "stored visit", VISIT_FORMAT)
+        return cls(**entry["visit"])
 
     def save(self, journal: BrowserJournal) -> None:
-        journal.append({"format": SEAT_FORMAT, "seat": asdict(self)})
+        journal.append({"format": VISIT_FORMAT, "visit": asdict(self)})

@@ -15,7 +15,7 @@ from kforge_script.tx import Address
 from kforge_script.web.browser.games import Game, Practice, View
 from kforge_script.web.browser.links import JsonRpc
 from kforge_script.web.browser.real_game import RealGame
-from kforge_script.web.browser.storage import BrowserJournal, Seat, StorageError
+from kforge_script.web.browser.storage import BrowserJournal, StorageError, Visit
 
 _ELSEWHERE = {"stage": "elsewhere", "mode": "real", "kept": 0, "rows": [], "log": [], "pollIn": 0.5}
 
@@ -48,30 +48,30 @@ class Session:
             services.releaseLock()
         self.game = game
 
-    def _stored(self) -> tuple[BrowserJournal, Seat | None]:
-        journal = BrowserJournal("seat")
-        return journal, Seat.last_in(journal)
+    def _stored(self) -> tuple[BrowserJournal, Visit | None]:
+        journal = BrowserJournal("visit")
+        return journal, Visit.last_in(journal)
 
     def poll(self) -> None:
         if isinstance(game := self.game, RealGame):
             game.poll()
-            if game.ending and not game.seat.finished:
-                game.seat = replace(game.seat, finished=True)
-                game.seat.save(self._stored()[0])
+            if game.ending and not game.visit.finished:
+                game.visit = replace(game.visit, finished=True)
+                game.visit.save(self._stored()[0])
         elif self.game is None:
             self.start()
 
     def start(self, take_over: bool = False) -> None:
         try:
-            seat = self._stored()[1] if _can_play_for_real() else None
+            visit = self._stored()[1] if _can_play_for_real() else None
         except StorageError:
             self._switch(Practice())
             raise
-        if not (seat and seat.taken):
+        if not (visit and visit.active):
             self._switch(Practice())
         elif run_sync(services.takeLock(take_over)):
             # The tab that had the lock may have written since we looked.
-            self._switch(RealGame(self._stored()[1] or seat))
+            self._switch(RealGame(self._stored()[1] or visit))
         else:
             self._switch(None)
 
@@ -81,18 +81,18 @@ class Session:
                 "real play needs HTTPS or localhost, and Chrome 137, Firefox 153 or Safari 27"
             )
         journal, last = self._stored()
-        if (last and last.taken) or not run_sync(services.takeLock(False)):
+        if (last and last.active) or not run_sync(services.takeLock(False)):
             self._switch(None)
             return
         try:
             self._require_armed(network := self._network_of(node))
             address = str(Address.parse(payee.strip(), network))
             key, channel = (last.key, last.channel + 1) if last else (os.urandom(32).hex(), 1)
-            game = RealGame(Seat(key, network, house.strip(), node.strip(), address, channel))
+            game = RealGame(Visit(key, network, house.strip(), node.strip(), address, channel))
             if address == game.view()["address"]:
                 raise InputError("that is this page's deposit address; give one of your wallet's")
             game.vet_house()
-            game.seat.save(journal)
+            game.visit.save(journal)
         except KforgeError:
             services.releaseLock()
             raise
@@ -109,8 +109,8 @@ class Session:
 
     def change_node(self, node: str) -> None:
         if isinstance(self.game, RealGame):
-            self._network_of(node, self.game.seat.network)
-            self._reseat(replace(self.game.seat, node=node.strip()))
+            self._network_of(node, self.game.visit.network)
+            self._move_to(replace(self.game.visit, node=node.strip()))
 
     def again(self, stay: bool = True) -> None:
         """A new channel at the same house, or else back to practice."""
@@ -119,14 +119,14 @@ class Session:
         elif not self.game.can_be_left:
             raise RefusedError("money is still at the table; take it back or cash out first")
         else:
-            seat = self.game.seat
+            visit = self.game.visit
             if stay:
-                self._require_armed(seat.network)
-            self._reseat(replace(seat, channel=seat.channel + 1, taken=stay, finished=False))
+                self._require_armed(visit.network)
+            self._move_to(replace(visit, channel=visit.channel + 1, active=stay, finished=False))
 
-    def _reseat(self, seat: Seat) -> None:
-        seat.save(self._stored()[0])
-        self._switch(RealGame(seat) if seat.taken else Practice())
+    def _move_to(self, visit: Visit) -> None:
+        visit.save(self._stored()[0])
+        self._switch(RealGame(visit) if visit.active else Practice())
 
 
 def _can_play_for_real() -> bool:
