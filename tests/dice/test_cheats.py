@@ -462,3 +462,8 @@ def test_a_room_with_the_wrong_amount_is_returned_whole():
     (refund,) = game.chain.confirm(dice.build_room_timeout(replace(game.bet, coin=coin)))
     assert refund.script == game.room.house.script
     assert refund.amount == kas(7) - game.room.fees.room_timeout
+
+
+def test_the_house_may_cancel_its_own_room():
+    game = room()
+    assert not any(errors_of(cancel_signed_by(game, game.house, game.house)))
