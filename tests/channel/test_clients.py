@@ -483,6 +483,19 @@ def test_a_notice_that_the_utxo_index_had_not_caught_up_with_is_found(s, monkeyp
     assert client.channel.steps[-1].branch == "FORFEIT"
 
 
+def test_a_client_whose_utxo_has_vanished_says_so_at_every_tick(s, monkeypatch):
+    client = s.open()
+    s.stop_house()
+    client.waits = replace(WAITS, idle=10_000)
+    monkeypatch.setattr(s.chain, "coins", lambda holders: [])
+    s.chain.advance(300)
+    assert list(client.tick()) == []
+    s.chain.advance(300)
+    for _ in range(2):
+        with pytest.raises(UndecidedError, match="holds no UTXO of this channel"):
+            list(client.tick())
+
+
 def ruin_head(data):
     return b"x" * 100 + data[100:]
 

@@ -65,3 +65,4 @@ def test_a_house_is_rebuilt_from_its_mirror_and_a_watcher_sees_it_settle(stage):
     result = stage.finish(stage.claim(file, "--wait", "--depth", stage.depth))
     assert (result["ending"], result["valid"]) == ("SETTLE", True)
     stage.until(lambda: "SETTLE" in [event["branch"] for event in watcher.events("mined")])
+    assert stage.start("watch", file, "--node", stage.chain.url, "--once").process.wait(120) == 0

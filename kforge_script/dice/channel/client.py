@@ -181,9 +181,10 @@ class Client:
     def _follow(self) -> Iterator[Event]:
         follower, before = self._follower, self.channel
         now, pruned = catch_up(follower)
-        self._missed_steps |= pruned  # It must outlast a node that fails during the search.
+        self._missed_steps |= pruned  # It stays set until a search has found the channel.
         channel = max(follower.trails.values(), key=lambda trail: len(trail.steps))
-        if self._missed_steps or self._roll_call.missing({self.terms.id: channel}, now):
+        self._missed_steps |= bool(self._roll_call.missing({self.terms.id: channel}, now))
+        if self._missed_steps:
             channel = found_by_address(self._chain, self.player.history, channel)
             for name in (_ANCHOR, _OWN_INPUT):
                 follower.put(name, replace(channel, root=follower.trails[name].root))
