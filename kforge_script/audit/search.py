@@ -354,7 +354,7 @@ class Search:
             empty = Scenario(OWNER, victim)
             scenario = self._then(empty, Source("victim", victim.program), amount=amount)
             shared = Solver(self._budget, scenario.required)
-            for path in paths:
+            for path in _representatives(paths):
                 taken = takes(scenario.spends[0], partial(is_, path))
                 if shared.allows(taken, amount.equals(victim.amount)):
                     found[path] = victim.amount
@@ -390,12 +390,7 @@ class Search:
 
         They choose their own keys, and `typical` for every number that may be that.
         """
-        # The paths of an unrolled loop differ only in their counts, so the shortest stand for all.
-        entries: dict[Hashable, list[Ending]] = {}
-        for each in sorted(victim.program.endings, key=lambda each: len(each.terms)):
-            if each.script_hashes:
-                entries.setdefault(_entry_of(each), []).append(each)
-        paths = [path for each in entries.values() for path in each[: 1 if each[4:] else 4]]
+        paths = _representatives(each for each in victim.program.endings if each.script_hashes)
         if not paths:
             return
         try:
@@ -427,9 +422,13 @@ class Search:
             self.complete = False
 
 
-def _entry_of(path: Ending) -> Hashable:
-    selector = path.facts.resolved(path.items[-1]).value if path.items else None
-    return len(path.items), selector
+def _representatives(paths: Iterable[Ending]) -> list[Ending]:
+    """The many paths of an unrolled loop differ only in their counts, so one stands for all."""
+    entries: dict[Hashable, list[Ending]] = {}
+    for each in sorted(paths, key=lambda each: len(each.terms)):
+        selector = each.facts.resolved(each.items[-1]).value if each.items else None
+        entries.setdefault((len(each.items), selector), []).append(each)
+    return [path for each in entries.values() for path in each[: 1 if each[8:] else 8]]
 
 
 def _unchanged(successor: Value, victim: Victim) -> Iterator[Expr]:

@@ -100,7 +100,7 @@ def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Sha
     slices = (use for use in uses if use.op == "OpSubstr" and use.args[0] is item)
     cuts = {bound.shift for each in slices for bound in each.args[1:] if bound.value is not None}
     cuts |= {
-        at for width in widths[:1] if width > 0 for at in range(0, max(sizes, default=0), width)
+        at for width in widths[:1] if width > 1 for at in range(0, max(sizes, default=0), width)
     }
     return Shape((*sizes,) or (low,), (*sorted(cuts),), is_guess=is_guess)
 

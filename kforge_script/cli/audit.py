@@ -77,7 +77,8 @@ def audit(
         subject = recognise(found) if isinstance(found, bytes) else found
         if subject not in results:
             keys = _parties(subject, parties)
-            results[subject] = auditing.audit(subject, amount=held, allowance=allowed, parties=keys)
+            own = place.get("amount") if held is None else held
+            results[subject] = auditing.audit(subject, amount=own, allowance=allowed, parties=keys)
             findings += results[subject].findings
         result = results[subject]
         if json:
@@ -203,7 +204,9 @@ def _spent_scripts(file: str, index: int | None) -> Iterator[tuple[dict[str, Any
             request = entry.requests[at].redeem_script if entry.requests else None
             if (script := _script_of(inputs[at], request, chosen=index is not None)) is not None:
                 found = True
-                yield ({"transaction": number} if entries[1:] else {}) | {"input": at}, script
+                place = ({"transaction": number} if entries[1:] else {}) | {"input": at}
+                coin = inputs[at].coin
+                yield place | ({"amount": coin.amount} if coin and coin.amount else {}), script
     if not found:
         raise InputError("no input shows a redeem script that its UTXO is locked to")
 
@@ -232,5 +235,5 @@ def _name(subject: Subject) -> str | None:
 
 def title(place: dict[str, Any], subject: Subject) -> str:
     size = len(subject if isinstance(subject, bytes) else subject.script)
-    where = "".join(f"{name} {number}, " for name, number in place.items())
+    where = "".join(f"{name} {number}, " for name, number in place.items() if name != "amount")
     return f"{where}{_name(subject) or 'script'}, {count(size, 'byte')}"

@@ -133,12 +133,14 @@ class State:
 
 def merged(states: list[State], most: int) -> list[State]:
     """Join paths until there are at most so many, or none fit: those most alike first."""
+    shapes = Counter(map(_shape, states))
     for kept_apart in ((_constants, _guards), (_constants,), (_guards,), ()):
-        if len(states) <= most:
+        if len(states) <= max(most, len(shapes)):
             break
         groups: dict[Hashable, State] = {}
         for state in states:
-            key = _shape(state), *(part(state) for part in kept_apart)
+            shape = _shape(state)
+            key = shape, *(part(state) for part in kept_apart if shapes[shape] > 1)
             groups[key] = _joined(groups[key], state) if key in groups else state
         states = list(groups.values())
     return states

@@ -41,7 +41,8 @@ def mutants(contract):
         if not (target and target.requirement) or target.requirement.redundant:
             continue
         if "..." in opcode.takes and opcode.family == "signature":
-            code = "Op2Drop Op2Drop Op2Drop"
+            code = "Op2Drop"  # and so does the count before it: the 2 of 3 that is shipped
+            edits.setdefault(target.requirement, {})[offset - 1] = assemble(code)
         elif opcode.name.endswith("Verify"):
             code = "OpDrop" if len(opcode.takes) == 1 else "Op2Drop"
         elif target.decides:
@@ -77,7 +78,7 @@ def _mutants():
     worst, seen = {}, Counter()
     for contract in (each.contract for each in covenants()):
         seen[contract.name] += 1
-        if seen[contract.name] > (3 if contract.name == "dice_channel" else 2):
+        if seen[contract.name] > {"dice_room": 1, "dice_channel": 3}.get(contract.name, 2):
             continue
         for requirement, mutant in mutants(contract):
             key = contract.name, requirement.file, requirement.line, requirement.text

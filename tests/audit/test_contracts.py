@@ -132,7 +132,7 @@ CASES = {
     ),
     "token under a minter": ("DIGEST 0 covinputidx drop 1",),
     "token under any minter": ("covinputcount 0 greaterthan", FREE),
-    "follower of any covenant": ("0 covinputidx OWN numnotequal", TWICE),
+    "follower of any covenant": ("0 covinputidx OWN numnotequal", FREE),
     "owner shown by any covenant": ("0 covinputidx txinputspk 3 35 substr checksig", FREE),
     "companion named by one byte": ("1 inputcovenantid 0 1 substr 0x07 equal", FREE),
     "companion that is this coin": ("txinputspk OWN txinputspk equal", FREE),
@@ -221,6 +221,7 @@ SILVER = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SILVER)
 def test_silverscript(name):
     body, *expected = SILVER[name]

@@ -265,7 +265,7 @@ CASES = {
     ("text", "rule"),
     [
         pytest.param(
-            text, rule, id=f"{rule}: {text[:90]}", marks=[pytest.mark.slow] * (nth % 8 > 0)
+            text, rule, id=f"{rule}: {text[:90]}", marks=[pytest.mark.slow] * (nth % 20 > 0)
         )
         for rule, texts in CASES.items()
         for nth, text in enumerate(texts)

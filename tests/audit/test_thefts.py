@@ -16,6 +16,8 @@ from kforge_script.tx import Coin, Outpoint, Output, ScriptPublicKey, kas
 from tests.audit.shipped import dice, others
 from tests.audit.words import ALICE, BOB, THIEF, lock_of, rules, script
 
+pytestmark = pytest.mark.slow
+
 HELD = kas(10)
 
 

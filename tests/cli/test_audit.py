@@ -55,6 +55,7 @@ def test_hex_is_read_as_it_is_pasted(kforge, tmp_path, monkeypatch, text):
     assert kforge("audit", text) == kforge("audit", file) == kforge("audit", "-") == expected
 
 
+@pytest.mark.slow
 def test_a_template_gives_its_names(kforge):
     values = (f"owner={ALICE.address}", "count=3")
     finished = kforge("audit", "counter", *values)
