@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from pkgutil import get_data
 
 from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
@@ -174,8 +174,9 @@ def _library() -> Module:
     def no_imports(name: str, place: Place) -> Module:
         raise TemplateError(place, "the library imports nothing")
 
-    text = Path(__file__).with_name("state.kasm").read_text("utf-8")
-    return replace(parse(text, LIBRARY, no_imports), texts={})
+    data = get_data(__name__, "state.kasm")  # In a browser, the package is in an archive.
+    assert data
+    return replace(parse(data.decode(), LIBRARY, no_imports), texts={})
 
 
 def _declaration(tokens: Tokens, module: Module, importer: Importer) -> None:

@@ -43,7 +43,7 @@ def built_site(*, arm_mainnet: bool = False, on_build: Callable[[], None] = lamb
     Each file has a gzipped twin, so that a server need not compress as it answers.
     """
     pages = {path.name: path.read_bytes() for path in sorted((_HERE / "pages").iterdir())}
-    python = dict(_python_files())
+    python = dict(python_files())
     sources = repr((arm_mainnet, pages, python, (_HERE / "precompile.mjs").read_bytes()))
     site = cache_folder() / f"site-{sha256(sources.encode()).hexdigest()[:20]}"
     if not site.exists():
@@ -84,7 +84,7 @@ def _build(site: Path, pages: Mapping[str, bytes], python: Mapping[str, bytes], 
         path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), 6, mtime=0))
 
 
-def _python_files() -> Iterator[tuple[str, bytes]]:
+def python_files() -> Iterator[tuple[str, bytes]]:
     for package in _PYTHON_PACKAGES:
         spec = find_spec(package)
         assert spec

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from zipfile import ZipFile
 
 import pytest
 from kaspa.experimental import silverscript
@@ -6,12 +9,27 @@ from selenium.webdriver import Keys
 
 from kforge_script import PrivateKey, write_transaction
 from kforge_script.cli.playground import examine, example
+from kforge_script.web.site import python_files
 from tests.explain.bets import spend
 from tests.web.browser import MARKUP, Page
 
 SILVERSCRIPT = (
     "pragma silverscript ^0.1.0; contract Sum(int n) { entry go(int a) { require(a == n); } }"
 )
+EVERY_VIEW = """
+import sys
+sys.path.insert(1, "python.zip")
+from kforge_script.cli import playground
+from kforge_script.web.browser.games import Practice
+assert "python.zip" in playground.__file__
+for name in playground._EXAMPLES:
+    text = playground.example(name)["text"]
+    for view in playground.examine(text)["views"]:
+        reply = playground.examine(text, view)
+        assert "error" not in reply, reply["error"]
+        assert reply["lines"] or reply["trace"]["steps"]
+Practice().cash_out()
+"""
 
 
 def printed(reply):
@@ -22,13 +40,15 @@ def artifact():
     return silverscript.compile(SILVERSCRIPT, [7]).artifact_json()
 
 
-@pytest.mark.parametrize("name", ["win", "cheat", "script", "htlc", "vault"])
-def test_every_view_of_every_example_shows_something(name):
-    text = example(name)["text"]
-    for view in examine(text)["views"]:
-        reply = examine(text, view)
-        assert "error" not in reply
-        assert reply["lines"] or reply["trace"]["steps"]
+def test_every_view_of_every_example_shows_something_from_the_sites_archive(tmp_path):
+    """As in a browser, only the templates are files, and all else is read from the archive."""
+    with ZipFile(tmp_path / "python.zip", "w") as archive:
+        for name, data in python_files():
+            archive.writestr(name, data)
+        archive.extractall(tmp_path, [n for n in archive.namelist() if "kforge_templates/" in n])
+    command = [sys.executable, "-c", EVERY_VIEW]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_view_is_what_its_command_prints(kforge, tmp_path):
