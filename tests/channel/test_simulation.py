@@ -8,7 +8,7 @@ import pytest
 from kforge_script.dice.channel import History, House, history, house
 from kforge_script.dice.channel.client import Client
 from kforge_script.dice.channel.store import Store
-from tools.simulation.schedule import run_schedule
+from tools.simulation.schedule import ChannelSchedule, run_schedule
 
 
 def run(seeds):
@@ -53,17 +53,25 @@ def rolling_again(self, claim=Client._claim):
         (House, "_takes_bets", lambda self, account: True),
         (house, "check_bet", lambda terms, voucher, bet: None),
         (Store, "__init__", credulous),
-        (History, "punishment", lambda self, channel: None),
         (history, "_check_voucher", lambda *arguments: None),
         (Client, "_claim", property(rolling_again)),
     ],
     ids=[
         *("settling a stale claim", "betting on after an ending", "betting before depth"),
-        *("taking any bet", "running on an old copy", "never punishing"),
+        *("taking any bet", "running on an old copy"),
         *("believing any voucher", "two bets for a round"),
     ],
 )
 def test_the_simulation_finds_a_flaw(monkeypatch, target, name, flaw):
     monkeypatch.setattr(target, name, flaw)
     with pytest.raises(AssertionError):
+        run(range(150))
+
+
+@pytest.mark.slow
+def test_the_simulation_finds_a_watcher_that_never_punishes(monkeypatch):
+    """A player who is there would claim instead, so every fault here sends the player away."""
+    monkeypatch.setattr(History, "punishment", lambda self, channel: None)
+    monkeypatch.setattr(ChannelSchedule, "faults", lambda s: dict.fromkeys("abc", s._player_gone))
+    with pytest.raises(AssertionError, match="a stale notice went unanswered"):
         run(range(150))

@@ -119,6 +119,8 @@ def check_player(truth, player, houses, tally):
         )
         name = _id_in(trail[1].witness(0)[-1], path)
         bets = [bytes.fromhex(each["bet"]["data"]) for each in entries if each["type"] == "bet"]
+        answered = sum(each["type"] == "result" for each in entries)
+        assert not _settles_a_stale_notice(trail, answered), "a stale notice went unanswered"
         balance = DEPOSIT
         for bet in bets:
             assert _number(bet, 8) == balance, "a player took a voucher for a wrong balance"
@@ -135,6 +137,12 @@ def check_player(truth, player, houses, tally):
     paid = {tx.id: tx.fee for tx in (*mine, *(tx for trail in funded.values() for tx in trail))}
     allowed = sum(paid.values()) + kas("0.005") * len(funded)
     assert player.balance >= due - allowed, f"{player.name} lost more than bets and fees"
+
+
+def _settles_a_stale_notice(trail, answered):
+    """Two spends in a row show a seed only if they are a notice and its settlement."""
+    shown = [each for tx in trail[1:] if len(each := tx.witness(0)) == 5 and len(each[1]) == 32]
+    return len(shown) == 2 and _number(shown[0][3], 0) < answered and len(trail) == 3
 
 
 def _id_in(script, path):
