@@ -18,7 +18,7 @@ SILVERSCRIPT = (
 )
 EVERY_VIEW = """
 import sys
-sys.path.insert(1, "python.zip")
+sys.path[:0] = sys.argv[1:]
 from kforge_script.cli import playground
 from kforge_script.web.browser.games import Practice
 assert "python.zip" in playground.__file__
@@ -44,9 +44,10 @@ def test_every_view_of_every_example_shows_something_from_the_sites_archive(tmp_
     """As in a browser, only the templates are files, and all else is read from the archive."""
     with ZipFile(tmp_path / "python.zip", "w") as archive:
         for name, data in python_files():
-            archive.writestr(name, data)
+            if name.startswith("kforge_"):
+                archive.writestr(name, data)
         archive.extractall(tmp_path, [n for n in archive.namelist() if "kforge_templates/" in n])
-    command = [sys.executable, "-c", EVERY_VIEW]
+    command = [sys.executable, "-c", EVERY_VIEW, tmp_path, tmp_path / "python.zip"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
