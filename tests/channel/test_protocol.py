@@ -54,8 +54,8 @@ def test_a_house_utxo_under_the_players_address_is_never_signed():
     ("change", "said"),
     [
         ({"network": "mainnet"}, "the house is on simnet"),
-        ({"deposit": 1}, "the deposit must be from"),
-        ({"deposit": MAX_POT}, "the deposit must be from"),
+        ({"deposit": 1}, "the deposit must be at least"),
+        ({"deposit": MAX_POT}, "the deposit must be at most"),
         ({"deposit": kas(50)}, "must cover the funding"),
         ({"inputs": []}, "1 to 16 inputs"),
         ({"player": "00" * 32}, "a point on the curve"),

@@ -20,10 +20,11 @@ from kforge_script.cli.stopping import interrupt_on
 from kforge_script.dice.channel import ChannelTerms, Limits, odds
 from kforge_script.dice.channel.bets import check_limits
 from kforge_script.dice.channel.client import Waits
+from kforge_script.dice.channel.journal import JOURNAL_PATTERN
 from kforge_script.dice.channel.link import Link
 from kforge_script.dice.channel.narration import describe_terms
 from kforge_script.dice.channel.session import Session, Wager, finish
-from kforge_script.dice.channel.terms import RESERVE, returns_at
+from kforge_script.dice.channel.terms import RESERVE, SETTLEMENT_FEE, returns_at
 from kforge_script.dice.channel.watcher import Files, Watcher
 from kforge_script.dice.events import Event, poll_until_done
 from kforge_script.dice.narration import duration
@@ -34,6 +35,10 @@ from kforge_script.tx.amounts import typed_kas
 
 _USUAL = Limits()
 _SCAN_SECONDS = 1
+_HELP = (
+    "Type a stake in KAS and a chance of winning in percent, such as 1 49.5. A stake alone keeps "
+    "the last chance, Enter repeats the last bet, and q closes the channel."
+)
 
 
 def channel(
@@ -74,12 +79,18 @@ def channel(
     """
     sompi, loss = typed_kas(deposit), None if stop_loss is None else typed_kas(stop_loss)
     first = None if stake is None else Wager(typed_kas(stake), chance)
-    if bets is not None and (bets < 0 or first is None):
-        raise InputError("--bets takes a number from 0 up, and needs --stake")
+    if bets is not None and bets < 0:
+        raise InputError("--bets cannot be negative")
+    if bets is not None and first is None:
+        raise InputError("--bets needs --stake")
     if depth < 0:
         raise InputError("the depth cannot be negative")
     if not sompi or (first and not first.stake):
         raise InputError("the deposit and the stake must be more than 0")
+    if loss is not None and loss < (first.stake if first else 1):
+        raise InputError(
+            f"the first bet could pass the stop-loss of {format_kas(loss)}, so none would be made"
+        )
     odds(returns_at(0), *(first or (sompi, chance)))
     link = Link(url)
     with closing(link), Node(node) as chain, EventLog(json) as log:
@@ -89,14 +100,15 @@ def channel(
         limits = Limits(max_edge_bps, min_grace, house=pinned)
         session = Session(chain, wallet, link.ask, _folder(dir), limits, Waits(depth))
         keyboard = _Keyboard(log)
-        session.approve = _Approval(session, first, None if yes else keyboard)
-        wagers = _asked(keyboard, first, chance) if bets is None else repeat(first, bets)
+        session.approve = _Approval(session, first, log, None if yes else keyboard)
+        prompt = _Prompt(keyboard, first, chance)
+        wagers = prompt.wagers() if bets is None else repeat(first, bets)
         # An exception could fall between a write and its use, so a signal only asks to stop.
         interrupt_on("SIGTERM", "SIGHUP", first=session.stop)
         events = session.play(sompi, wagers, loss, persistent=bets is None)
         options = [part for each in node for part in ("--node", each)] + ["--key", key]
         options += ["--depth", str(depth), "--wait", *["--arm-mainnet"] * arm_mainnet]
-        last = _show(events, log, options)
+        last = _show(map(prompt.note, events), log, options)
     return _conclude(last, json)
 
 
@@ -109,19 +121,29 @@ def _folder(path: Path) -> Path:
 
 
 def _show(events: Iterable[Event], log: EventLog, claim_options: Sequence[str] = ()) -> Event:
-    """Gives the last event unshown. If it is cut short, it says how to finish each channel."""
-    files: dict[str, str] = {}
+    """Gives the last event unshown. It says how to finish each channel without this process."""
+    commands: dict[str, str] = {}
     try:
         for event in events:
-            if event.name == "opening":
-                files[event.data["channelId"]] = event.data["file"]
-            elif event.name in ("finished", "abandoned"):
-                files.pop(event.data["channelId"], None)
             log.show([event] * (event.name != "finished"))
+            name = event.data.get("channelId", "")
+            if event.name == "opening":
+                commands[name] = shlex.join(
+                    ["kforge", "dice", "claim", event.data["file"], *claim_options]
+                )
+                if not event.data["again"]:
+                    log.put(partial(warn, f"If this program dies, run: {commands[name]}"))
+            elif event.name in ("finished", "abandoned"):
+                commands.pop(name, None)
+            elif name in commands and event.name == "mined" and event.data["branch"] == "CLAIM":
+                advice = (
+                    "This program waits, and takes the pot if the house does not settle. You may "
+                    f"quit with Ctrl-C twice, and once that time is up run: {commands[name]}"
+                )
+                log.put(partial(warn, advice))
     finally:
-        for file in files.values():
-            command = shlex.join([file, *claim_options])
-            log.put(partial(warn, f"To finish: kforge dice claim {command}"))
+        for command in commands.values():
+            log.put(partial(warn, f"To finish: {command}"))
     return event
 
 
@@ -160,8 +182,11 @@ class _Keyboard:
 class _Approval:
     """Asks once, and again only if a later offer's terms are different."""
 
-    def __init__(self, session: Session, first: Wager | None, keyboard: _Keyboard | None) -> None:
-        self._session, self._first, self._keyboard, self._shown = session, first, keyboard, ""
+    def __init__(
+        self, session: Session, first: Wager | None, log: EventLog, keyboard: _Keyboard | None
+    ) -> None:
+        self._session, self._first, self._log, self._keyboard = session, first, log, keyboard
+        self._shown = ""
 
     def __call__(self, terms: ChannelTerms) -> None:
         if first := self._first:
@@ -169,13 +194,15 @@ class _Approval:
         offer = (
             f"On {terms.network}, with {Address.of(terms.anchor.script, terms.network)}:\n"
             f"  {describe_terms(terms)}.\n"
-            f"  Opening costs {format_kas(terms.fee)}, and closing about as much. You also lock a "
-            f"reserve of {format_kas(RESERVE)} for fees.\n"
+            f"  Each side also locks a reserve of {format_kas(RESERVE)}, and what fees leave of "
+            "yours comes back.\n"
+            f"  You pay {format_kas(terms.fee)} to open, and about as much to close. A claim, even "
+            f"if the house is at fault, costs you its fee and {format_kas(SETTLEMENT_FEE)}.\n"
             f"  If the house stalls, the pot is yours {duration(terms.window)} after your claim.\n"
-            f"  If this program dies, run `kforge dice claim` within {duration(terms.grace)}."
+            f"  If this program dies, you must claim within {duration(terms.grace)}."
         )
         if offer != self._shown:
-            warn(offer)
+            self._log.put(partial(warn, offer))
             if self._keyboard and not self._agrees(self._keyboard):
                 raise RefusedError("no channel was opened")
             self._shown = offer
@@ -189,25 +216,41 @@ class _Approval:
         return (line or "").strip().lower() in ("y", "yes")
 
 
-def _asked(keyboard: _Keyboard, last: Wager | None, chance: str) -> Iterator[Wager | None]:
-    while True:
-        again = f", Enter for {format_kas(last.stake)} at {last.chance}%" if last else ""
-        for line in keyboard.ask(f"Stake and chance, such as 1 50{again}, or q to close: "):
-            if line is None:
-                yield None
-        words = [word for word in (line or "").lower().split() if word not in ("kas", "at")]
-        if not line or words[:1] in (["q"], ["quit"], ["exit"], ["close"]):
-            return
-        try:
-            if len(words) > 2:
-                raise InputError("give a stake in KAS, and a chance in percent")
-            if words:
-                chance = words[1].removesuffix("%") if words[1:] else chance
-                last = Wager(typed_kas(words[0]), chance)
-        except InputError as error:
-            keyboard.log.put(partial(warn, str(error)))
-        else:
-            yield last
+class _Prompt:
+    """Asks for each bet. Its defaults come from the last bet that was made, never a refused one."""
+
+    def __init__(self, keyboard: _Keyboard, first: Wager | None, chance: str) -> None:
+        self._keyboard, self._chance = keyboard, chance
+        self._last = self._tried = first
+
+    def note(self, event: Event) -> Event:
+        if event.name == "bet":
+            self._last = self._tried
+        return event
+
+    def wagers(self) -> Iterator[Wager | None]:
+        while True:
+            last = self._last
+            again = f", Enter for {format_kas(last.stake)} at {last.chance}%" if last else ""
+            question = f"Stake and chance, such as 1 49.5{again}, or q to close: "
+            for line in self._keyboard.ask(question):
+                if line is None:
+                    yield None
+            words = [word for word in (line or "").lower().split() if word not in ("kas", "at")]
+            if not line or words[:1] in (["q"], ["quit"], ["exit"], ["close"]):
+                return
+            try:
+                self._tried = self._read(words) if words else last
+            except InputError as error:
+                self._keyboard.log.put(partial(warn, str(error)))
+            else:
+                yield self._tried
+
+    def _read(self, words: list[str]) -> Wager:
+        if len(words) > 2 or words[0] in ("help", "h", "?"):
+            raise InputError(_HELP)
+        usual = self._last.chance if self._last else self._chance
+        return Wager(typed_kas(words[0]), words[1].removesuffix("%") if words[1:] else usual)
 
 
 def claim_channel(
@@ -239,6 +282,11 @@ def watch(
     for path in files:
         if not path.exists():
             raise InputError(f"there is no file or folder {path}")
+    empty = [path for path in files if path.is_dir() and not any(path.glob(JOURNAL_PATTERN))]
+    for path in empty:
+        warn(f"There is no {JOURNAL_PATTERN} in {path}, so nothing there is guarded yet.")
+    if once and len(empty) == len(files):
+        return InputError.status
     interrupt_on("SIGTERM", "SIGHUP")
     unreadable: list[Event] = []
     with (
@@ -261,7 +309,7 @@ def watch(
 
         events = poll_until_done(tick, is_done, lambda: time.sleep(_SCAN_SECONDS))
         log.show(events)
-        if once and unreadable:
+        if once and (unreadable or empty):
             return InputError.status
         return UndecidedError.status if watcher.lost else 0
     # Stopped by a signal, which for one look means that it was not finished.

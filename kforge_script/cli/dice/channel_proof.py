@@ -23,11 +23,15 @@ from kforge_script.tx import Transaction, format_kas, kas
 
 DEMO_RECEIPT = "channel.receipt.json"
 _DEMO_BETS = 10
+_BETS_SHOWN = 20
 
 
-def proof_in(source: Fields | str, more: list[Transaction], node: str | None) -> Proof:
+def receipt_in(source: Fields | str, more: list[Transaction]) -> Receipt:
     receipt = read_receipt(source) if isinstance(source, str) else Receipt.read(source)
-    receipt = replace(receipt, transactions=[*receipt.transactions, *more])
+    return replace(receipt, transactions=[*receipt.transactions, *more])
+
+
+def proof_of(receipt: Receipt, node: str | None) -> Proof:
     if node is None:
         return verify(receipt.history, receipt.transactions)
     from kforge_script.chain import Node
@@ -37,14 +41,21 @@ def proof_in(source: Fields | str, more: list[Transaction], node: str | None) ->
         return verify_on_chain(chain, receipt)
 
 
-def show_proof(proof: Proof, from_node: bool) -> None:
+def show_proof(receipt: Receipt, proof: Proof, from_node: bool) -> None:
     terms = proof.history.terms
     say((f"Channel {terms.id.hex()}", "bold"))
     say_wrapped(f"On {terms.network}: {describe_terms(terms)}.")
     say_wrapped("Each bet is signed, within the limits, and rolled from the seed committed to.")
+    if len(receipt.bets) > _BETS_SHOWN:
+        say(f"The last {_BETS_SHOWN} of {len(receipt.bets):,} bets:")
+    for result in receipt.last_results(_BETS_SHOWN):
+        say(describe_result(result))
     _show_steps(proof.channel, slice(None))
     say()
-    if proof.valid:
+    if proof.valid and not proof.channel.steps:
+        where = "The node shows no funding" if from_node else "There is no transaction here"
+        say_wrapped(f"{where}, so only the bets were checked, and no deposit or payment.")
+    elif proof.valid:
         say_wrapped(describe_proof(proof))
         if not proof.ending:
             say(f"The channel is {proof.channel.phase}, as far as this shows.")

@@ -16,6 +16,7 @@ from kforge_script.dice import Room, table
 from kforge_script.dice.channel.journal import is_journal
 from kforge_script.dice.events import pause, pauses
 from kforge_script.dice.narration import describe_terms, duration
+from kforge_script.dice.records import is_of_a_channel
 from kforge_script.dice.table import Event, Limits, read_offers
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import InputError, RefusedError
@@ -135,33 +136,40 @@ def _approve(limits: Limits, yes: bool, room: Room) -> bool:
 
 
 def claim(
-    ticket: Path,
+    ticket_or_channel: Path,
     /,
     *,
     node: Nodes,
     wait: bool = False,
     key: File | None = None,
     depth: Depth = CONFIRMATION_DEPTH,
-    max_fee: MaxFee = None,
+    max_fee: str | None = None,
     arm_mainnet: ArmMainnet = False,
     json: Json = False,
 ) -> int | None:
     """Finish a game from its ticket, or a channel from its file, and write the receipt.
 
     Args:
-        ticket: The ticket that `kforge dice play` wrote, or the file of `kforge dice channel`.
-        wait: Wait for the node, and stay until the game has ended.
-        key: Your key file, needed only to sign an interrupted reveal or to call off a funding.
+        ticket_or_channel: The ticket of `kforge dice play`, or the channel-ID.jsonl of
+            `kforge dice channel`, with its channel-ID.key beside it.
+        wait: Wait for the node, and stay until the game or the channel has ended.
+        key: Your key file, needed only to sign a room's reveal or to call off a channel's funding.
+        max_fee: In a room, the most KAS to pay in fees: by default a tenth of the stake, or 0.05
+            if more. A channel pays from its reserve.
     """
-    if is_journal(ticket):
+    path = ticket_or_channel
+    if is_journal(path):
         from kforge_script.cli.dice.channel import claim_channel
 
-        return claim_channel(ticket, node, key, depth, wait, arm_mainnet, json)
+        return claim_channel(path, node, key, depth, wait, arm_mainnet, json)
+    if path.match("channel-*.key") or is_of_a_channel(path):
+        file = path.with_name(path.name.partition(".")[0] + ".jsonl")
+        raise InputError(f"a channel is claimed from its file, such as {file}, not from {path}")
     with EventLog(json) as log, log.waiting_for(node) if wait else Node(node) as chain:
         signer = PrivateKey.load(key, chain.network) if key else None
         events = table.claim(
             chain,
-            ticket,
+            path,
             key=signer,
             depth=depth,
             wait=pause if wait else None,

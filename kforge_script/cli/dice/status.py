@@ -129,7 +129,7 @@ def _show(standing: Status) -> None:
         say(f"  Lost        {channels.lost:,} channels that the house's node cannot account for")
     say(f"  Locked      {format_kas(standing.locked)}")
     say(f"  Profit      {format_kas(standing.profit)}, after all fees")
-    say(f"  Ended       {ended or 'none'}{' (as the player saw it)' if ended else ''}")
+    say(f"  Rooms ended {ended or 'none'}{' (as the player saw it)' if ended else ''}")
     if standing.games:
         rows = [(b.room.game_id.hex()[:16], b.phase, str(b.deadline)) for b in standing.games]
         table(("Game", "Phase", "Timeout at"), rows, "<<>")

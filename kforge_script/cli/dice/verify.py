@@ -93,11 +93,12 @@ def verify(
 
 
 def _verify_channel(source: Fields | str, file: str | None, node: str | None, json: bool) -> int:
-    from kforge_script.cli.dice.channel_proof import proof_in, show_proof
+    from kforge_script.cli.dice.channel_proof import proof_of, receipt_in, show_proof
 
-    proof = proof_in(source, transactions_in(file) if file else [], node)
+    receipt = receipt_in(source, transactions_in(file) if file else [])
+    proof = proof_of(receipt, node)
     if not json:
-        show_proof(proof, bool(node))
+        show_proof(receipt, proof, bool(node))
     record = proof.to_dict() | {"mined": bool(node and proof) or None}
     return _conclude(proof.valid, proof.reason, record if json else None)
 

@@ -117,12 +117,22 @@ def check_limits(
         fault = "the odds do not leave the house its edge"
     elif gain > terms.most:
         fault = f"a win would gain {format_kas(gain)}, over the limit of {format_kas(terms.most)}"
+        fault += _largest_stake(terms, balance, threshold)
     elif balance + gain > terms.pot:
         left = format_kas(terms.pot - balance)
         fault = f"a win would gain {format_kas(gain)}, and the house has {left} left in the channel"
+        fault += _largest_stake(terms, balance, threshold)
     else:
         return
     raise RefusedError(fault)
+
+
+def _largest_stake(terms: ChannelTerms, balance: int, threshold: int) -> str:
+    room = min(terms.most, terms.pot - balance)
+    if room <= 0 or not 0 < threshold < terms.returns:
+        return ""
+    stake = ((room + 1) * threshold - 1) // (terms.returns - threshold)
+    return f"; at this chance, stake at most {format_kas(stake)}" if stake else ""
 
 
 def check_bet(terms: ChannelTerms, voucher: bytes, bet: SignedBet) -> None:
@@ -148,6 +158,8 @@ def odds(returns: int, stake: int, chance: Decimal | int | str) -> tuple[int, in
     if not 0 < threshold < returns:
         highest = (returns - 1) * 10_000 // formulas.OUTCOMES / 100
         raise InputError(f"the chance must be from 0.0016 to {highest} percent")
+    if stake <= 0:
+        raise InputError("the stake must be more than 0, or a win would gain nothing")
     if (payout := returns * stake // threshold) <= stake:
         raise InputError("at this stake and chance, a win would gain nothing")
     return payout, threshold

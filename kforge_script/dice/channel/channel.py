@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 from kforge_script.build.fees import Rate
 from kforge_script.chain.interface import replace_coins
 from kforge_script.dice.channel.bets import SignedBet
-from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
+from kforge_script.dice.channel.terms import RESERVE, SETTLEMENT_FEE, ChannelTerms
 from kforge_script.dice.room_file import stored_transaction
 from kforge_script.errors import RefusedError
 from kforge_script.formats import Fields, write_transaction
@@ -139,8 +139,25 @@ class Channel:
 
     @property
     def fees(self) -> int:
-        """Of the funding and all that followed it, whoever paid them."""
-        return sum(s.transaction.fee or 0 for s in self.steps if s.branch != "NEVER_FUNDED")
+        """What the player has paid: every fee, but a flat `SETTLEMENT_FEE` for a SETTLE.
+
+        It goes by what is left of the UTXO, as a node may have pruned the first steps.
+        """
+        if self.phase == "unfunded" or self.ending == "NEVER_FUNDED":
+            return 0
+        brought = self.terms.fee + self.terms.amount
+        if not self.ending:
+            return brought - self.utxo.amount
+        last = self.steps[-1].transaction
+        held = sum(coin.amount for coin in last.coins or ())
+        return brought - held + (SETTLEMENT_FEE if self.ending == "SETTLE" else last.fee or 0)
+
+    @property
+    def player_profit(self) -> int:
+        """Once the channel has ended: what came back to the player, less all that it put in."""
+        if self.ending in (None, "NEVER_FUNDED"):
+            return 0
+        return self.paid - self.terms.deposit - RESERVE - self.terms.fee
 
     def after(self, tx: Transaction, daa_score: int = 0, block: bytes | None = None) -> Self:
         """The channel once this transaction is mined. An unrelated one changes nothing."""

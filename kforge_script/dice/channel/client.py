@@ -25,6 +25,7 @@ from kforge_script.dice.channel.player import Application, Limits, Player, Reply
 from kforge_script.dice.channel.receipts import Receipt
 from kforge_script.dice.channel.verification import Proof, verify
 from kforge_script.dice.events import Event
+from kforge_script.dice.narration import duration
 from kforge_script.errors import InputError, KforgeError, RefusedError, UndecidedError
 from kforge_script.formats import Fields
 from kforge_script.tx import Signer
@@ -86,6 +87,8 @@ class Client:
         self.now = self._noted_at = chain.daa_score()
         self._since = self.now  # when the present wait, for the house or for a bet, began
         self._house_is_ready = self._leaving = self._close_is_signed = self._missed_steps = False
+        self._told_of_wait: int | None = None
+        self._told_of_closing = False
         self.refusal: KforgeError | None = None
 
     @classmethod
@@ -212,6 +215,7 @@ class Client:
                 yield self._shown(self.player.result(self._reply_to(self.player.repeat())))
                 self._since = self.now
             elif self.leaving:
+                yield from self._tell_of_closing()
                 self._close()
             elif self._house_is_ready:
                 if waited > self.waits.idle:
@@ -224,8 +228,24 @@ class Client:
         except SilenceError as error:
             if (history.unanswered or self.leaving) and waited > self.waits.patience:
                 yield from self._claim(f"The house has not answered: {error}.")
+            elif (history.unanswered or self.leaving) and waited > 0:
+                yield from self._tell_of_wait(self.waits.patience - waited)
         except (RefusedError, InputError) as error:
             yield from self._claim(f"The house has broken off: {error}.")
+
+    def _tell_of_closing(self) -> Iterator[Event]:
+        if self.player.asked_to_close and not self._told_of_closing:
+            self._told_of_closing = True
+            yield about(self.terms, "closing", "The house is winding down, and asks to close.")
+
+    def _tell_of_wait(self, left: int) -> Iterator[Event]:
+        if self._told_of_wait != self._since:
+            self._told_of_wait, bet = self._since, self.player.history.unanswered
+            message = (
+                f"No answer yet to {f'bet {bet.round}' if bet else 'the close'}. Asking again for "
+                f"{duration(left)}, and then claiming on the chain."
+            )
+            yield about(self.terms, "waiting", message)
 
     def _reply_to(self, request: Message) -> Reply:
         assert self._ask

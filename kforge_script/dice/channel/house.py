@@ -242,9 +242,10 @@ class House:
         if request.text("network") != self.network:
             raise RefusedError(f"the house is on {self.network}")
         highest = MAX_POT - table.max_backing
-        if not table.min_deposit <= deposit <= highest:
-            amounts = f"{format_kas(table.min_deposit)} to {format_kas(highest)}"
-            raise RefusedError(f"the deposit must be from {amounts}")
+        if deposit < table.min_deposit:
+            raise RefusedError(f"the deposit must be at least {format_kas(table.min_deposit)}")
+        if deposit > highest:
+            raise RefusedError(f"the deposit must be at most {format_kas(highest)}")
         anchor, backing = self._anchor_for(deposit)
         terms = ChannelTerms(
             self.network,

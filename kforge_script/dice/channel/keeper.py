@@ -165,6 +165,9 @@ class Keeper:
                 self._store.save(account)
 
     def wind_down(self, *, stopping: bool, draining: bool) -> None:
+        if draining and not self.house.draining:
+            message = "Draining: no channel opens, and each player is asked to close."
+            self._news.append(Event("draining", message))
         self.house.closing, self.house.draining = stopping or draining, draining
 
     def settle(self) -> Iterator[Event]:

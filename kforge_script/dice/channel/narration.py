@@ -5,9 +5,10 @@ from typing import Any
 
 from kforge_script.dice.channel.bets import Result
 from kforge_script.dice.channel.channel import Channel, Step
-from kforge_script.dice.channel.terms import ChannelTerms
+from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
 from kforge_script.dice.channel.verification import Proof
 from kforge_script.dice.events import Event
+from kforge_script.dice.formulas import OUTCOMES
 from kforge_script.dice.narration import duration
 from kforge_script.tx import format_kas
 
@@ -27,7 +28,7 @@ def describe_result(result: Result) -> str:
         if result.won
         else f"lost {format_kas(bet.stake)}"
     )
-    rolled = f"roll {result.roll} against {bet.threshold}"
+    rolled = f"roll {result.roll} of {OUTCOMES} (under {bet.threshold} wins)"
     return f"Bet {bet.round}: {rolled}, {outcome}. Balance {format_kas(result.balance)}."
 
 
@@ -42,7 +43,10 @@ def describe_step(terms: ChannelTerms, step: Step) -> str:
             f"The house gives notice after bet {step.bet.round}. The player has {wait} to answer."
         )
     return {
-        "FUNDING": f"The two sides lock {first} in the channel.",
+        "FUNDING": (
+            f"The two sides lock {first} in the channel, with a reserve of "
+            f"{format_kas(RESERVE)} each."
+        ),
         "NEVER_FUNDED": "An input of the funding was spent elsewhere, so the channel never opens.",
         "CLOSE": f"The two sides close, and the player is paid {first}.",
         "SETTLE": f"The house settles, and the player is paid {first}.",
@@ -55,10 +59,20 @@ def describe_proof(proof: Proof) -> str:
     if proof.ending == "NEVER_FUNDED":
         void = " The bets made in it are void." * bool(proof.bets)
         return f"The channel was never funded, and nothing was deposited.{void}"
-    return (
-        f"Bets: {proof.bets:,}. The deposit was {format_kas(proof.history.terms.deposit)}, and the "
-        f"balance is {format_kas(proof.balance)}. Fees: {format_kas(proof.channel.fees)}."
+    channel, late = proof.channel, proof.settled
+    sentences = [f"The house answered on the chain. {describe_result(late)}"] if late else []
+    sentences.append(
+        f"Bets: {proof.bets:,}. The deposit was {format_kas(channel.terms.deposit)}, and the "
+        f"balance is {format_kas(proof.balance)}. The player's fees: {format_kas(channel.fees)}."
     )
+    if proof.ending:
+        reserve = "both reserves" if proof.ending in ("FORFEIT", "PUNISH") else "its reserve"
+        profit = channel.player_profit
+        sentences.append(
+            f"With what is left of {reserve}, the player is paid {format_kas(channel.paid)}, and "
+            f"in all is {'down' if profit < 0 else 'up'} {format_kas(abs(profit))}."
+        )
+    return " ".join(sentences)
 
 
 def about(terms: ChannelTerms, name: str, message: str, **data: Any) -> Event:

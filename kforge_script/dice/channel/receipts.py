@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from kforge_script.dice.channel.bets import SignedBet, Voucher
+from kforge_script.dice.channel.bets import Result, SignedBet, Voucher
 from kforge_script.dice.channel.history import MAX_BETS, Entry, History
 from kforge_script.dice.records import versioned
 from kforge_script.dice.room_file import stored_transaction
 from kforge_script.errors import RefusedError
 from kforge_script.formats import Fields, write_transaction
-from kforge_script.tx import Transaction
+from kforge_script.tx import Transaction, format_kas
 
 RECEIPT_FORMAT = 1
 MAX_RECEIPT_SIZE = 1_000 * MAX_BETS
@@ -35,6 +35,12 @@ class Receipt:
             if history.voucher.round - 1 > len(bets):
                 bets.append(_last_bet(history))
         return cls(history, opening, bets, transactions)
+
+    def last_results(self, count: int) -> list[Result]:
+        return [
+            Result(SignedBet.read(row.child("bet")), row.hex("houseSeed", 32), row.integer("roll"))
+            for row in map(Fields, self.bets[-count:])
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         unanswered = self.history.unanswered
@@ -73,8 +79,14 @@ def _after_round(history: History, row: Fields) -> History:
     assert history.last
     for name, value in history.last.to_dict().items():
         if (row.flag(name) if name == "won" else row.integer(name)) != value:
-            raise RefusedError(f"by the signed bytes, its {name} is {value}")
+            raise RefusedError(f"by the signed bytes, {_stated(name, value)}")
     return history
+
+
+def _stated(name: str, value: int) -> str:
+    if name == "won":
+        return f"it was {'won' if value else 'lost'}"
+    return f"its {name} is {format_kas(value) if name in ('stake', 'payout', 'balance') else value}"
 
 
 def _last_bet(history: History) -> dict[str, Any]:

@@ -71,8 +71,7 @@ class Session:
             for other, its_journal in lost:
                 # Its file stays, and the channel in play matters more.
                 with suppress(UndecidedError):
-                    yield from _until_done(other, self.wait)
-                    yield replace(conclude(other, its_journal), name="abandoned")
+                    yield from self._abandon(other, its_journal)
             if client.ready:
                 yield about(client.terms, "ready", "The channel is open.")
                 yield from self._bets(client, wagers, stop_loss, persistent)
@@ -103,8 +102,22 @@ class Session:
             client = Client.open(self.chain, application, offer, *opening)
             tries.append((client, journal))
             message = f"The channel's file is {journal.path}. Waiting for the funding."
-            yield about(client.terms, "opening", message, file=str(journal.path))
+            if again := self._may_retry(client):
+                message = f"The offer fell through; asking again. Keep {journal.path} for now."
+            yield about(client.terms, "opening", message, file=str(journal.path), again=again)
         return tries
+
+    def _abandon(self, client: Client, journal: Journal) -> Iterator[Event]:
+        """See an earlier try to its end, quietly unless it costs a fee or was funded after all."""
+        for event in _until_done(client, self.wait):
+            is_void = client.channel.phase == "unfunded" or client.channel.ending == "NEVER_FUNDED"
+            if event.name == "sent" or not is_void:
+                yield replace(event, message=f"Of the earlier offer: {event.message}")
+        last = conclude(client, journal)
+        message = f"Of the earlier offer: {last.message}"
+        if last.data["ending"] == "NEVER_FUNDED":
+            message = f"The earlier offer is void, so {journal.path} has nothing to claim."
+        yield replace(last, name="abandoned", message=message)
 
     def _may_retry(self, client: Client) -> bool:
         refusal = client.refusal

@@ -54,6 +54,7 @@ class Proof:
             "balance": self.balance,
             "paid": self.channel.paid,
             "fees": self.channel.fees,
+            "profit": self.channel.player_profit,
             "ending": self.ending,
             "transactionIds": [step.transaction.id.hex() for step in self.channel.steps],
         }

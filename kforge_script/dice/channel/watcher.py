@@ -57,7 +57,12 @@ class Watcher:
         self._histories[terms.id], self._shown[terms.id] = history, channel
         self._follower.move(terms.id, behind.trails[terms.id])
         phase = behind.trails[terms.id].phase
-        yield about(terms, "watching", f"Watching a channel that is {phase}.", phase=phase)
+        message = f"Watching a channel that is {phase}."
+        if behind.trails[terms.id].ending == "NEVER_FUNDED":
+            message = "This channel was never funded, so there is nothing to guard."
+        elif phase == "ended":
+            message = "This channel has ended, so there is nothing to guard."
+        yield about(terms, "watching", message, phase=phase)
 
     def tick(self) -> Iterator[Event]:
         follower = self._follower

@@ -183,14 +183,15 @@ class House:
         """Run until the house has been told to drain or to stop, and has."""
         yield from poll_until_done(self.tick, lambda: self._drained or self._has_stopped(), wait)
         if self._drained:
-            message = "Every room has ended, and nothing is at risk."
+            each = "room and channel" if self.channels else "room"
+            message = f"Every {each} has ended, and nothing is at risk."
             if since := self._books.read_from:
                 message = (
-                    f"Every room made since DAA score {since} has ended. The house could not read "
-                    "the chain before that, so --adopt any older room of which it has no record."
+                    f"Every {each} made since DAA score {since} has ended. The house could not "
+                    "read the chain before that, so --adopt any older room of which it has no "
+                    "record."
                 )
             if count := self._books.undecided + (self.channels.lost if self.channels else 0):
-                each = "room and channel" if self.channels else "room"
                 message = (
                     f"Every {each} has ended, but for {count:,} that this node cannot account for."
                 )
