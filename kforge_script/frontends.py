@@ -11,6 +11,7 @@ from typing import Any
 import kforge_templates
 
 from kforge_script.contract import Catalog, Source
+from kforge_script.contract.catalog import may_be_silverscript
 from kforge_script.errors import InputError
 from kforge_script.files import InMemory, StrPath, name_of, parse_json, read_text
 from kforge_script.template import MAX_SOURCE_SIZE, read_kasm
@@ -32,9 +33,11 @@ def shipped_names() -> list[str]:
     return list(_shipped_files())
 
 
-def shipped_sources() -> Iterator[Source]:
-    """Each is parsed only once it is reached."""
-    yield from map(_shipped, shipped_names())
+def shipped_sources(script: bytes) -> Iterator[Source]:
+    """Those that the script may come from. Each is parsed only once it is reached."""
+    for name, file in _shipped_files().items():
+        if file.suffix == ".kasm" or may_be_silverscript(script):
+            yield _shipped(name)
 
 
 @cache

@@ -15,6 +15,12 @@ _MULTISIGS = {
     bytes([CODES["OpCheckMultiSigECDSA"]]): ("multisig-ecdsa", 33),
 }
 _KEY = byte_string("pubkey", None)
+_NO_SUCH_ENTRY, _END_IF = bytes([CODES["OpElse"], CODES["OpReturn"]]), bytes([CODES["OpEndIf"]])
+
+
+def may_be_silverscript(script: bytes) -> bool:
+    """Every contract in that language ends by refusing a tag that no entry has."""
+    return script.rstrip(_END_IF).endswith(_NO_SUCH_ENTRY)
 
 
 def recognise(script: bytes, sources: Iterable[Source]) -> Contract | None:
@@ -25,18 +31,18 @@ def recognise(script: bytes, sources: Iterable[Source]) -> Contract | None:
 class Catalog(NamedTuple):
     """What to look for, in order: the sources given, a lock's origin, `more`, standard scripts.
 
-    `more` is asked only when it is needed, as reading a source takes time.
+    `more` is asked about a script only when it is needed, as reading a source takes time.
     """
 
     sources: Sequence[Source] = ()
-    more: Callable[[], Iterable[Source]] = tuple
+    more: Callable[[bytes], Iterable[Source]] = lambda script: ()
 
     def identify(self, script: bytes, lock: ScriptPublicKey | None = None) -> Contract | None:
         """`lock` is that of the UTXO which the script is to spend."""
         if ScriptPublicKey(script).kind and lock and lock.script == script:
             return _standard(script)
         origin = lock.origin if lock and lock.origin and lock.origin.script == script else None
-        found = recognise(script, self.sources) or origin or recognise(script, self.more())
+        found = recognise(script, self.sources) or origin or recognise(script, self.more(script))
         return found or _standard(script)
 
 

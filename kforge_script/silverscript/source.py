@@ -21,9 +21,10 @@ from kforge_script.contract import (
     SourceMap,
     TemplateError,
 )
+from kforge_script.contract.catalog import may_be_silverscript
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError, KforgeError
-from kforge_script.script import CODES, OPCODES, Instruction, Opcode, assemble, instructions, push
+from kforge_script.script import CODES, OPCODES, Instruction, Opcode, instructions, push
 from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.silverscript.abi import (
     SCALARS,
@@ -47,8 +48,6 @@ from kforge_script.silverscript.outline import (
 )
 from kforge_script.silverscript.source_map import Aligned, align, marked
 
-# Every contract ends by refusing a tag that no entry has.
-_NO_SUCH_ENTRY, _END_IF = assemble("OpElse OpReturn"), assemble("OpEndIf")
 _WHATEVER_THE_ARGUMENTS = re.compile(r": (syntax error|undefined|unknown|type mismatch)")
 _VERIFY = OPCODES[CODES["OpVerify"]]
 _SHORTEST_NAMED = 3  # a shorter push may equal an argument by chance
@@ -294,7 +293,7 @@ class SilverScript(Source):
 
     def recognise(self, script: bytes) -> Contract | None:
         """Arguments that cannot be worked out are still known where this source compiled them."""
-        if not script.rstrip(_END_IF).endswith(_NO_SUCH_ENTRY):
+        if not may_be_silverscript(script):
             return None
         return (
             self._among(self._inferred, script)

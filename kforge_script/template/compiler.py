@@ -45,9 +45,10 @@ class Kasm(Source):
             chosen = dict(zip(self.options, choice, strict=True))
             expansion = Expansion(module, chosen)
             effort.spend(expansion.visits, self.branches[0].place)
-            arm_ends = check_nesting(expansion.words, {branch.name for branch in self.branches})
-            for branch in () if shipped else self.open_branches(chosen):
-                check_branch(expansion.words, arm_ends, branch, module.fields, effort)
+            if not shipped:
+                arm_ends = check_nesting(expansion.words, {branch.name for branch in self.branches})
+                for branch in self.open_branches(chosen):
+                    check_branch(expansion.words, arm_ends, branch, module.fields, effort)
             self.variants[choice] = Linker(expansion)
             self._needs[choice] = expansion.used
         used = set(self.options).union(*self._needs.values())

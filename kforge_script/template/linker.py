@@ -1,6 +1,7 @@
 """Expanded words and field values to bytes."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from kforge_script.errors import InputError
 from kforge_script.script import push, push_number
@@ -47,9 +48,16 @@ def _render(pieces: list[Piece], pushes: Mapping[str, bytes]) -> bytes:
 
 class Linker:
     def __init__(self, expansion: Expansion) -> None:
-        self.words = expansion.words
-        self._code = _pieces(expansion.words)
-        self._measured = {f"size({name})": _pieces(w) for name, w in expansion.measured.items()}
+        self.words, self._stretches = expansion.words, expansion.measured
+
+    @cached_property
+    def _code(self) -> list[Piece]:
+        """Made late, as most templates that are read are only compared with some script."""
+        return _pieces(self.words)
+
+    @cached_property
+    def _measured(self) -> dict[str, list[Piece]]:
+        return {f"size({name})": _pieces(words) for name, words in self._stretches.items()}
 
     def link(self, fields: Mapping[str, bytes]) -> tuple[bytes, dict[str, bytes]]:
         """The script, and every push in it that is not a constant."""

@@ -53,7 +53,7 @@ class Watcher(Observer):
         self.waiver = waiver
         self._seen = Seen()
         self._loaded: dict[Source, None] = {}
-        self._catalog = Catalog(more=lambda: [*self._loaded, *shipped_sources()])
+        self._catalog = Catalog(more=lambda script: [*self._loaded, *shipped_sources(script)])
         self._contract = lru_cache(maxsize=4096)(self._recognise)
         self._failing: list[tuple[Transaction, int, Oracle]] = []
         self._refusals: list[RejectedError] = []
@@ -78,7 +78,7 @@ class Watcher(Observer):
 
     def _recognise(self, script: bytes, origin: Contract | None) -> Contract | None:
         contract = origin if origin and origin.script == script else None
-        if contract := contract or recognise(script, self._catalog.more()):
+        if contract := contract or recognise(script, self._catalog.more(script)):
             self.loaded(contract.source)
             self._seen.goals |= goals_of(contract)
         return contract
