@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from io import BytesIO
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -84,11 +84,10 @@ def no_transaction(path: StrPath) -> InputError:
     return InputError(f"{name_of(path)} holds no transaction")
 
 
-@dataclass
 class Fruitless:
     """Counts what has been read since the last transaction, so that a file of junk ends soon."""
 
-    count: int = 0
+    count = 0
 
     @property
     def too_many(self) -> bool:

@@ -67,7 +67,7 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     """The formats of the node and the SDKs, which have a place for every field."""
     no_mass = fields.is_null(names.STORAGE_MASS) or is_unknown(fields, "storageMass")
     # gRPC leaves out every zero. Any other source that leaves a field out has not said what it is.
-    writes_zeros = any(fields.get(name) in (0, "0") for name in ("lockTime", "gas"))
+    writes_zeros = fields.get("lockTime") in (0, "0") or fields.get("gas") in (0, "0")
     terse = not writes_zeros and any(map(is_grpc_script, outputs))
     budgeted = not terse and any(each.integer("computeBudget", 16, 0) for each in inputs)
     version = fields.integer("version", 16, int(budgeted))
@@ -80,14 +80,12 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     )
     verbose = fields.optional("verboseData") or fields
     stated_id, stated_hash = stated(verbose, names.STATED_ID), stated(verbose, "hash")
-    omitted = [] if stated_id == tx.id else _omissions(fields, inputs, outputs, version, terse)
+    omitted = _omissions(fields, inputs, outputs, version, terse)
     if "sequence" in omitted and not any(each.sequence for each in tx.inputs):
         tx = with_sequences(tx, stated_id)
-        omitted = [] if stated_id == tx.id else omitted
-    # A node asked for little detail writes null for what it holds back.
-    held_back = fields.is_null("lockTime") or any(each.is_null("sequence") for each in inputs)
-    held_back |= "inputs" in omitted or "outputs" in omitted
-    incomplete = bool(omitted) and (held_back or stated_id is not None)
+    if omitted and stated_id == tx.id:
+        omitted = []
+    incomplete = bool(omitted) and (stated_id is not None or _held_back(fields, inputs, omitted))
     compute_mass = verbose.integer("computeMass", default=0)
     if version and any(_omits(each, "computeBudget", terse) for each in inputs):
         tx = with_budgets(tx, compute_mass, stated_hash)
@@ -95,8 +93,8 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
             omitted.append("computeBudget")
             incomplete |= verbose is not fields and bool(stated_hash or compute_mass)
     # The SDK's null means "not signed yet", and it writes no verboseData.
-    no_witness = any(_omits(each, "signatureScript", terse) for each in inputs)
-    if no_witness and verbose is not fields and stated_hash != tx.hash:
+    no_witness = (_omits(each, "signatureScript", terse) for each in inputs)
+    if verbose is not fields and any(no_witness) and stated_hash != tx.hash:
         omitted.append("signatureScript")
         incomplete = True
     if omitted:
@@ -114,6 +112,12 @@ def _omissions(
     if version and not terse and not all(each.has("covenant covenantId") for each in outputs):
         omitted.append("covenant")
     return omitted + [name for name in ("inputs", "outputs") if _omits(fields, name, terse)]
+
+
+def _held_back(fields: Fields, inputs: list[Fields], omitted: list[str]) -> bool:
+    """A node asked for little detail writes null for what it holds back."""
+    no_locks = fields.is_null("lockTime") or any(each.is_null("sequence") for each in inputs)
+    return no_locks or "inputs" in omitted or "outputs" in omitted
 
 
 def _omits(fields: Fields, name: str, terse: bool) -> bool:
