@@ -1,6 +1,5 @@
 """The list of commands, and how errors become exit statuses."""
 
-import gc
 import os
 import re
 import sys
@@ -114,8 +113,6 @@ def main() -> NoReturn:
         encoding = None if stream.isatty() else "utf-8"
         stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *where, **rest: warn(f"kforge: {message}")
-    # Collecting garbage among the imports, and again at exit, is a seventh of a short command.
-    gc.set_threshold(100_000)
     try:
         status = run(sys.argv[1:])
     except Exception:
@@ -123,5 +120,4 @@ def main() -> NoReturn:
 
         warn(f"{traceback.format_exc()}kforge: this is a fault in kforge, and no verdict")
         status = CRASHED
-    gc.freeze()
     sys.exit(status)
