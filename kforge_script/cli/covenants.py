@@ -1,11 +1,8 @@
 """`kforge deploy` and `kforge spend`: a covenant from its funding to its end."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from kforge_script import transact
 from kforge_script.build import sign
@@ -13,27 +10,16 @@ from kforge_script.chain.lineage import Held
 from kforge_script.cli.covenant_text import locks_of, record_moves, value_text
 from kforge_script.cli.options import File
 from kforge_script.cli.output import warn
-from kforge_script.cli.template_values import compile_typed
+from kforge_script.cli.template_values import Values, compile_typed, split_pairs, with_public_keys
 from kforge_script.cli.transacting import Funding
 from kforge_script.cli.utxos import holdings
-from kforge_script.contract import Field
 from kforge_script.covenant import Covenant
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.frontends import source_of
 from kforge_script.spans import one_line
 from kforge_script.transact import Instance
-from kforge_script.tx import Address, Outpoint, PrivateKey, Signer, format_kas, network_named
+from kforge_script.tx import Address, Outpoint, Signer, format_kas, network_named
 from kforge_script.tx.amounts import typed_kas
-
-Values = Annotated[
-    str,
-    Parameter(
-        help="NAME=VALUE, where @KEY_FILE stands for a key. A .kasm amount is in KAS, and a "
-        "SilverScript int that counts money is in sompi."
-    ),
-]
-
-_SIGNATURE_TYPE = re.compile(r"sig(nature)?(\[.*)?")
 
 
 def deploy(
@@ -63,11 +49,7 @@ def deploy(
     )
     with options.connected(network) as chain:
         network = chain.network if chain else network
-        pairs = [
-            f"{name}={_with_address(source.field(name), text, network)}"
-            for name, text in _split(values).items()
-        ]
-        covenant = Covenant(*compile_typed(source, pairs, network))
+        covenant = Covenant(*compile_typed(source, values, network))
         payer = options.payer(covenant.network)
         instance, funding = transact.deploy(
             covenant,
@@ -91,18 +73,6 @@ def deploy(
         options.finish([funding], covenant.network, chain)
 
 
-def _with_address(field: Field, text: str, network: str | None) -> str:
-    if field.type.name.endswith("address") and text.startswith("@"):
-        if network is None:
-            raise InputError(f"{field.name} is an address, so a key file needs --network")
-        return str(_key_file(text).on(network).address)
-    return _with_public_keys(field, text, b"", {})
-
-
-def _key_file(word: str) -> PrivateKey:
-    return PrivateKey.load(Path.home() / word[3:] if word.startswith("@~/") else word[1:])
-
-
 def _show_values(covenant: Covenant) -> None:
     """Each is said back, since KAS are easily typed where sompi are meant, and the reverse."""
     contract = covenant.contract
@@ -110,7 +80,7 @@ def _show_values(covenant: Covenant) -> None:
     for field in contract.fields:
         value = contract.values[field.name]
         unitless = contract.source.generated and field.type.name == "int" and value > 0
-        as_money = f" (as money, {format_kas(value)})" if unitless else ""
+        as_money = f" (if it is money, {format_kas(value)})" if unitless else ""
         warn(f"  {value_text(contract, field.name, covenant.network)}{as_money}")
 
 
@@ -189,18 +159,6 @@ def _chosen(found: list[Held], branch: str, outpoint: str | None) -> Held:
     return (able or found)[0]
 
 
-def _split(pairs: Iterable[str]) -> dict[str, str]:
-    texts: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError("a value is NAME=VALUE")
-        if name.strip() in texts:
-            raise InputError(f"{name.strip()} is given twice")
-        texts[name.strip()] = text.strip()
-    return texts
-
-
 def _arguments(
     covenant: Covenant, branch: str, pairs: Iterable[str], signers: dict[bytes, Signer]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -212,31 +170,9 @@ def _arguments(
     }
     arguments: dict[str, Any] = {}
     state: dict[str, Any] = {}
-    for name, text in _split(pairs).items():
+    for name, text in split_pairs(pairs).items():
         if not (field := own.get(name) or state_fields.get(name)):
             raise InputError(f"there is no {name[:40]!r} in {' or '.join(map(str, forms))}")
-        value = field.from_text(_with_public_keys(field, text, covenant.script, signers))
+        value = field.from_text(with_public_keys(field, text, covenant.script, signers))
         (arguments if name in own else state)[name] = value
     return arguments, state
-
-
-def _with_public_keys(field: Field, text: str, script: bytes, signers: dict[bytes, Signer]) -> str:
-    """Each @KEY_FILE becomes its public key. Those that stand for signatures join `signers`."""
-    signs = _SIGNATURE_TYPE.fullmatch(field.type.name)
-    if not (signs or "pubkey" in field.type.name):
-        return text
-
-    def public_key(word: str) -> str:
-        if not word.startswith("@"):
-            if Path(word[:250]).is_file():
-                raise InputError(f"{field.name} takes a key file with @ in front, as in @{word}")
-            return Address.parse(word).script.payload.hex() if signs and ":" in word else word
-        key = _key_file(word)
-        ecdsa = field.type.name == "ecdsa_pubkey" or (signs and key.ecdsa.public in script)
-        signer = key.ecdsa if ecdsa else key
-        if signs:
-            signers[signer.public] = signer
-        return signer.public.hex()
-
-    words = text.split(",") if "[" in field.type.name and not text.startswith("[") else [text]
-    return ",".join(public_key(word.strip()) for word in words)

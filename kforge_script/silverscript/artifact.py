@@ -125,6 +125,8 @@ class Artifact(Source):
 
 def read_artifacts(document: Any, name: str = "the artifact") -> list[Artifact]:
     """The contracts in the JSON of `silverc`, of the SDK, of Argent or of an older compiler."""
+    if isinstance(document, dict) and {"funding", "covenantId"} <= document.keys():
+        raise InputError(f"{name} is an instance file; give the contract that it was deployed from")
     try:
         artifacts = _artifacts(Fields(document))
     except InputError as error:

@@ -71,3 +71,13 @@ def test_sompi_typed_for_kas_are_said_back_and_found(kforge, command):
     finished = kforge(command, *VAULT[:-1], "max_fee=1000000", COLD)
     assert (finished.status, "unpinned-amount" in finished.out) == (1, True)
     assert "max_fee is 1,000,000 KAS (100,000,000,000,000 sompi)" in finished.out
+
+
+def test_a_key_file_stands_for_its_public_key(kforge, tmp_path):
+    address = kforge("key", "new", tmp_path / "a.key", "--network", "simnet").out.strip()
+    by_file, by_address = (
+        kforge("compile", "counter", "count=0", f"owner={owner}", "--json")
+        for owner in (f"@{tmp_path / 'a.key'}", address)
+    )
+    assert by_file == by_address
+    assert by_file.status == 0
