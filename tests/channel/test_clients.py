@@ -187,6 +187,9 @@ def test_a_player_who_loses_the_houses_input_to_another_asks_again(s):
     session.approve = race
     events = list(session.play(kas(10), [Wager(kas(1), 50)]))
     assert [each.name for each in events].count("opening") == 2
+    taken, void = (e.message for e in events if e.data["channelId"] == events[0].data["channelId"])
+    assert "offer fell through; asking again" in taken
+    assert "The earlier offer is void" in void
     assert s.held(s.key) == kas(40) + events[-1].data["balance"] - events[-1].data["fees"]
     assert len(list(s.folder.glob("*.receipt.json"))) == 1
 

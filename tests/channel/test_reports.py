@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kforge_script import PrivateKey, kas
+from kforge_script import kas
 from kforge_script.cli.dice import channel as commands
 from kforge_script.dice import Terms
-from kforge_script.dice.channel import Application, verify
+from kforge_script.dice.channel import verify
 from kforge_script.dice.channel.client import SilenceError
 from kforge_script.dice.channel.demo import PracticeTable
 from kforge_script.dice.channel.keeper import ChannelPolicy
@@ -21,7 +21,7 @@ from kforge_script.dice.table import House, Policy
 from kforge_script.dice.table.house.status import DRAIN_FILE
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import format_kas
-from tests.channel.stage import LIMITS, TABLE
+from tests.channel.stage import TABLE
 from tests.channel.test_clients import Scene
 
 NODE = "ws://127.0.0.1:1"
@@ -123,24 +123,6 @@ def test_a_silent_house_is_narrated_from_the_retry_to_the_late_result(s, play):
     assert "Each side also locks a reserve of 0.3 KAS" in done.err
     assert done.out.count("No answer yet to bet 1. Asking again") == 1
     assert re.search(r"on the chain. Bet 1: roll \d+ of 65536 \(under 32768 wins\)", done.out)
-
-
-def test_a_taken_offer_is_told_in_two_lines(s):
-    session, rival = s.session(), PrivateKey.generate()
-
-    def race(terms):
-        session.approve = lambda terms: None
-        coins = [s.chain.fund(rival, kas(5))]
-        asking = Application("simnet", rival, coins, kas(1))
-        _, fund = asking.accept(s.ask(asking.request()), LIMITS, s.chain.tip(), [].append)
-        s.keeper.fund(fund, coins)
-        s.step(2)
-
-    session.approve = race
-    events = list(session.play(kas(10), []))
-    taken, void = (e.message for e in events if e.data["channelId"] == events[0].data["channelId"])
-    assert "offer fell through; asking again" in taken
-    assert "The earlier offer is void" in void
 
 
 def test_a_drain_is_told_once_on_each_side(s):
