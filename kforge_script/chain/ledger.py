@@ -25,8 +25,9 @@ from kforge_script.rules import Problem, RejectedError, Report, check
 from kforge_script.rules.report import Rule
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction, network_named
 from kforge_script.tx.amounts import MAX_SOMPI
+from kforge_script.tx.parts import SCORES_PER_SECOND
 
-MILLISECONDS_PER_SCORE = 100
+MILLISECONDS_PER_SCORE = 1_000 // SCORES_PER_SECOND
 
 # Old enough for any relative lock to be shorter than the chain, as it is on a public network.
 _FIRST_SCORE = 1_000_000
@@ -106,6 +107,11 @@ class Ledger:
         coin = Coin(Outpoint(os.urandom(32), 0), amount, output.script, self.daa_score())
         self.add(coin)
         return coin
+
+    def add(self, coin: Coin) -> None:
+        """Make this very UTXO out of nothing, with its outpoint and covenant id."""
+        self._unspent[coin.outpoint] = coin
+        self._by_script.setdefault(coin.script, {})[coin.outpoint] = coin
 
     def mine(self, blocks: int = 1) -> None:
         """Each block takes what it can from the mempool, and adds one to the DAA score."""
@@ -212,11 +218,6 @@ class Ledger:
             for coin in tx.coins or ():
                 self.add(coin)
         return block.transactions
-
-    def add(self, coin: Coin) -> None:
-        """Make this very UTXO out of nothing, with its outpoint and covenant id."""
-        self._unspent[coin.outpoint] = coin
-        self._by_script.setdefault(coin.script, {})[coin.outpoint] = coin
 
     def _destroy(self, outpoint: Outpoint) -> None:
         script = self._unspent.pop(outpoint).script

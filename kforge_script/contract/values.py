@@ -9,12 +9,11 @@ from kforge_script.script import Instruction, as_assembly, decode_number, encode
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.spans import one_line
 from kforge_script.tx import Address, HashType, ScriptPublicKey, format_kas
-from kforge_script.tx.parts import KIND_NAMES
+from kforge_script.tx.parts import KIND_NAMES, SCORES_PER_SECOND
 from kforge_script.tx.signatures import awaited, looks_signed
 
 SIGNATURE_TYPES = ("signature", "sig")
 
-_DAA_A_SECOND = 10
 # A short item is likelier to be a number, so it must look more like a word.
 _TEXT = re.compile(rb"[\w .:-]{5,8}|[ -~]{9,}")
 
@@ -123,7 +122,7 @@ def _unit(number: int, type_name: str) -> str:
         return f" sompi ({format_kas(number)})"
     with suppress(OverflowError, ValueError, OSError):
         if type_name == "daa":
-            return f" DAA (about {timedelta(seconds=number // _DAA_A_SECOND)})"
+            return f" DAA (about {timedelta(seconds=number // SCORES_PER_SECOND)})"
         if type_name == "time":
             return f" ({datetime.fromtimestamp(number // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC)"
     return ""

@@ -3,6 +3,7 @@
 from kforge_script.dice.bet import Bet, Step
 from kforge_script.dice.terms import Terms
 from kforge_script.tx import Address, format_kas
+from kforge_script.tx.parts import SCORES_PER_SECOND
 
 
 def describe_terms(terms: Terms) -> str:
@@ -14,8 +15,8 @@ def describe_terms(terms: Terms) -> str:
 
 
 def duration(scores: int) -> str:
-    """Roughly how long a span of DAA score lasts, at ten a second."""
-    seconds = max(0, scores) // 10
+    """Roughly how long a span of DAA score lasts."""
+    seconds = max(0, scores) // SCORES_PER_SECOND
     for unit, size in (("hours", 3_600), ("minutes", 60)):
         if seconds >= 2 * size:
             return f"{seconds // size} {unit}"

@@ -5,13 +5,19 @@ from datetime import timedelta
 
 from kforge_script.rules.report import Problem
 from kforge_script.tx import Coin, Transaction
-from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_DISABLED, SEQUENCE_MASK, UNCONFIRMED
+from kforge_script.tx.parts import (
+    FINAL_SEQUENCE,
+    SCORES_PER_SECOND,
+    SEQUENCE_DISABLED,
+    SEQUENCE_MASK,
+    UNCONFIRMED,
+)
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 COINBASE_MATURITY = 1_000
 
 _OPTIONS = {"DAA score": "--daa-score", "median time": "--median-time"}
-_TICKS_A_SECOND = {"DAA score": 10, "median time": 1_000}
+_TICKS_A_SECOND = {"DAA score": SCORES_PER_SECOND, "median time": 1_000}
 
 
 def looks_like_seconds(time: int) -> bool:

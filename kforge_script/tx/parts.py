@@ -10,6 +10,9 @@ from kforge_script.errors import InputError
 # What the node reports as the DAA score of a UTXO that is still in the mempool.
 UNCONFIRMED = 2**64 - 1
 
+# How fast the DAA score grows (KIP-14).
+SCORES_PER_SECOND = 10
+
 FINAL_SEQUENCE = 2**64 - 1
 SEQUENCE_DISABLED = 1 << 63
 SEQUENCE_MASK = 0xFFFF_FFFF

@@ -17,6 +17,7 @@ from kforge_script.dice.room_file import room_record
 from kforge_script.errors import InputError
 from kforge_script.files import parse_json, write_file
 from kforge_script.formats import Fields
+from kforge_script.tx.parts import SCORES_PER_SECOND
 
 LOBBY_FORMAT = 1
 LOBBY_FILE = "lobby.json"
@@ -82,7 +83,7 @@ class Lobby:
 
 
 def _scores_since(moment: float) -> int:
-    return int((time.time() - moment) * 10)
+    return int((time.time() - moment) * SCORES_PER_SECOND)
 
 
 class Offers(NamedTuple):

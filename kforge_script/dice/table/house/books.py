@@ -32,6 +32,7 @@ from kforge_script.dice.table.house.store import (
 from kforge_script.dice.terms import FINALITY_DEPTH, INDEX_LAG
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Outpoint, PrivateKey, Transaction, format_kas
+from kforge_script.tx.parts import SCORES_PER_SECOND
 
 # Scanning a quiet stretch again is harmless, so the cursor alone is saved only this often.
 _SAVE_EVERY = 50
@@ -197,7 +198,7 @@ class Books:
         """A room whose end no block shows stays followed, in case it has not ended."""
         name, made = bet.room.house_commit, profit(bet) - locked(bet)
         # By the DAA score, as a room that is recovered may have ended long ago.
-        ended_at = time.time() - max(0, bet.depth(self.now)) / 10
+        ended_at = time.time() - max(0, bet.depth(self.now)) / SCORES_PER_SECOND
         entry = self._entries[name]._replace(outcome=outcome, profit=made, closed_at=ended_at)
         self._entries[name] = self._unsaved.entries[name] = entry
         del self.bets[name]
