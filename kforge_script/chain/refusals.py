@@ -60,7 +60,7 @@ ALREADY_KNOWN = ("RejectDuplicate", "RejectAlreadyAccepted")
 
 # These depend on what else the node holds, so that checking the transaction adds nothing to them.
 MEMPOOL_RULES = {
-    *("RejectAlreadyAccepted", "RejectDuplicate", "RejectDoubleSpendInMempool", "FeerateTooLow"),
+    *(*ALREADY_KNOWN, "RejectDoubleSpendInMempool", "FeerateTooLow"),
     *("RejectRbfNoDoubleSpend", "RejectRbfTooManyDoubleSpendingTransactions"),
     *("RejectImpossibleOutpoint", "RejectDisallowedOrphan", "RejectMempoolIsFull"),
 }

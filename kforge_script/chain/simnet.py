@@ -31,6 +31,7 @@ from kforge_script.tx import (
     ScriptPublicKey,
     Transaction,
     format_kas,
+    kas,
 )
 from kforge_script.tx.hashes import keyed_blake2b
 from kforge_script.tx.parts import SEQUENCE_DISABLED
@@ -41,7 +42,7 @@ _FLAGS = (
     *("--disable-upnp", "--nodnsseed", "--nogrpc", "--outpeers=0"),
 )
 _PATIENCE_SECONDS = 60
-_REWARD, _REWARDS_AT_LEAST = 50 * 10**8, 200
+_REWARD, _REWARDS_AT_LEAST = kas(50), 200
 
 # One transaction can spend only about 440 rewards.
 _MOST_FUNDED = 400 * _REWARD

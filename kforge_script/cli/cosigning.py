@@ -136,8 +136,7 @@ def _as_held(entries: list[Entry], chain: "Node | None") -> list[Entry]:
     """With each UTXO as the node holds it, or as an earlier transaction of the file makes it."""
     if chain is None:
         return entries
-    from kforge_script.chain.interface import replace_coins
-    from kforge_script.chain.node import held_coins
+    from kforge_script.chain.node import held_coins, with_held_coins
 
     made: dict[Outpoint, Coin] = {}
     checked = []
@@ -153,8 +152,7 @@ def _as_held(entries: list[Entry], chain: "Node | None") -> list[Entry]:
                     f"it is {format_kas(true.amount)} at {payee_of(true.script, chain.network)}"
                 )
         made |= {utxo.outpoint: utxo for utxo in map(tx.coin, range(len(tx.outputs)))}
-        tx = replace_coins(tx, [held[each.outpoint] for each in tx.inputs])
-        checked.append(entry._replace(transaction=tx))
+        checked.append(entry._replace(transaction=with_held_coins(tx, held)))
     return checked
 
 

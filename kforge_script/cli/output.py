@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from kforge_script.spans import Span as Span
-from kforge_script.spans import columns, harmless, plain
+from kforge_script.spans import Span, columns, harmless, plain
 
 if TYPE_CHECKING:
     from rich.console import Console

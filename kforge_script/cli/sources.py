@@ -133,8 +133,7 @@ class Source:
         return entry._replace(transaction=tx)
 
     def _ask(self, node: "Node", tx: Transaction) -> Transaction:
-        from kforge_script.chain.interface import replace_coins
-        from kforge_script.chain.node import held_coins
+        from kforge_script.chain.node import held_coins, with_held_coins
 
         held = held_coins(node, tx)
         # Only a UTXO whose address we know has been looked for. One made further up the file
@@ -147,8 +146,7 @@ class Source:
         ]
         self._earlier.add(tx.id)
         # Merging refuses a contradiction in an amount or a script. In the rest, the node wins.
-        tx = with_coins(tx, held)
-        return replace_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
+        return with_held_coins(with_coins(tx, held), held)
 
 
 def _with_utxos(

@@ -14,6 +14,7 @@ from kforge_script.dice import formulas
 from kforge_script.dice.room import Room, revealed
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import Coin, Outpoint, ScriptPublicKey, Transaction
+from kforge_script.tx.signatures import SIGNED_SIZE
 
 Phase = Literal["unfunded", "open", "joined", "revealed", "ended"]
 Outcome = Literal[
@@ -35,8 +36,6 @@ TIMEOUTS = {
     "revealed": "HOUSE_REVEAL_TIMEOUT",
 }
 
-
-_SIGNATURE_SIZE = 65
 _PLAYER_IN_GAME = slice(35, 71)
 
 
@@ -165,7 +164,7 @@ class Bet:
         if not witness:
             return TIMEOUTS[self.phase], replace(self, phase="ended")
         if self.phase == "open":
-            if len(witness[0]) == _SIGNATURE_SIZE:
+            if len(witness[0]) == SIGNED_SIZE:
                 return "ROOM_CANCEL", replace(self, phase="ended")
             return "DICE_JOIN", self._joined_in(tx, index, witness[0])
         if self.phase == "joined":

@@ -14,6 +14,7 @@ from kforge_script.dice.terms import ROOM_LIFE, Terms
 from kforge_script.tx import PrivateKey, Transaction, kas
 
 Ending = Literal["win", "lose", "room-timeout", "player-timeout", "house-timeout"]
+# Here, so that the command can list them without loading the channels.
 ChannelEnding = Literal["close", "claim", "forfeit", "notice", "punish"]
 
 # A score as wide as a public network's, so that the fees shown are those paid there.

@@ -12,6 +12,7 @@ PROGRAM_VERSION = 2
 _FORMULAS_VERSION = 1
 OUTCOMES = 65_536
 BASIS_POINTS = 10_000
+ROLL_DOMAIN = b"KASPAFORGE_DICE_ROLL_V1"
 
 
 def game_id(network: str, anchor: Outpoint) -> bytes:
@@ -27,9 +28,6 @@ def house_commitment(game_id: bytes, seed: bytes) -> bytes:
 
 def player_commitment(game_id: bytes, seed: bytes) -> bytes:
     return blake3(b"KASPAFORGE_DICE_PLAYER_SEED_V1" + game_id + seed).digest()
-
-
-ROLL_DOMAIN = b"KASPAFORGE_DICE_ROLL_V1"
 
 
 def roll_digest(game_id: bytes, house_seed: bytes, player_seed: bytes) -> bytes:

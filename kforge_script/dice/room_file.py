@@ -87,10 +87,8 @@ def room_from(fields: Fields) -> Room:
         raise InputError(f"this is not a room file, a ticket or a receipt{lobby}")
     if not 1 <= (program := fields.integer("program")) <= PROGRAM_VERSION:
         raise InputError(f"the room runs program {program}, which this kforge does not know")
-    terms, fees = (
-        _terms(fields.child("terms")),
-        Fees(*map(fields.child("fees").integer, _FEE_NAMES)),
-    )
+    terms = _terms(fields.child("terms"))
+    fees = Fees(*map(fields.child("fees").integer, _FEE_NAMES))
     network, house, anchor = map(fields.text, ("network", "house", "anchor"))
     expiry, commitment = fields.integer("expiry"), fields.hex("houseCommit", 32)
     funding = stored_transaction(found) if (found := fields.optional("funding")) else None

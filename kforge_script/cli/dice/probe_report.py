@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 from kforge_script.cli.dice.showing import say_wrapped
-from kforge_script.cli.output import Span, say, table
+from kforge_script.cli.output import say, table
 from kforge_script.dice import Terms
 from kforge_script.dice.guards import MAX_OVERSHOOT_PPM
 from kforge_script.dice.pricing import RIVALS, Dominance
 from kforge_script.dice.probe import Fault, Rates, Trial
 from kforge_script.dice.probe.faults import Evidence
+from kforge_script.spans import Span
 from kforge_script.tx import format_kas
 
 

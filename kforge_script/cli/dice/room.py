@@ -101,6 +101,11 @@ def _quote_record(priced: Quote) -> dict[str, Any]:
     }
 
 
+def _row(cost: Cost) -> tuple[str, ...]:
+    figures, margin = (cost.mass.charged, cost.mass.storage, cost.fee), _margin(cost)
+    return cost.branch, *(f"{each:,}" for each in figures), f"{margin:.2f}×" if margin else ""
+
+
 def _show(made: Room, priced: Quote, out: Path, node: str) -> None:
     terms = made.terms
     say((f"Room {made.game_id.hex()[:16]}…", "bold"), f" on {made.network}")
@@ -111,16 +116,7 @@ def _show(made: Room, priced: Quote, out: Path, node: str) -> None:
     say(f"  House's profit  {format_kas(int(priced.house_profit))} a bet on average, after fees")
     say(f"  Fees of a bet   {format_kas(priced.bet_fee)} to join, reveal and settle")
     say(f"  House puts in   {format_kas(made.amount)}, until DAA score {made.expiry}\n")
-    rows = [
-        (
-            c.branch,
-            f"{c.mass.charged:,}",
-            f"{c.mass.storage:,}",
-            f"{c.fee:,}",
-            f"{m:.2f}×" if m else "",
-        )
-        for c, m in ((cost, _margin(cost)) for cost in priced.costs.values())
-    ]
+    rows = map(_row, priced.costs.values())
     table(("Branch", "Fee mass", "Storage mass", "Fee, sompi", "Margin on timeout"), rows, "<>>>>")
     say(f"\nWrote {out / by_hand.ROOM_FILE}, which is public, and {out / by_hand.SECRET_FILE}.")
     say("Keep the secret safe and private: without it the house forfeits the pot.")

@@ -1,7 +1,7 @@
 """The 32 bytes that well-known generators give first, from a small number as their state."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from struct import pack
 
 
@@ -48,10 +48,7 @@ def python_random(state: int) -> Iterator[bytes]:
     yield bytes([twister.randrange(256) for _ in range(32)])
 
 
-_OTHERS: tuple[Callable[[int], bytes], ...] = (iso_rand, microsoft_rand, glibc_rand, java_random)
-
-
 def first_outputs(state: int) -> Iterator[bytes]:
     yield from python_random(state)
-    for generator in _OTHERS:
+    for generator in (iso_rand, microsoft_rand, glibc_rand, java_random):
         yield generator(state)
