@@ -19,7 +19,7 @@ from kforge_script.cli.compile import show_costs
 from kforge_script.cli.output import captured, say
 from kforge_script.cli.subject import read_subject
 from kforge_script.cli.template_values import compile_typed, show_amounts
-from kforge_script.cli.trace import traced
+from kforge_script.cli.trace import ChoiceError, traced
 from kforge_script.contract import Field
 from kforge_script.covenant import Covenant
 from kforge_script.covenant.costs import branch_costs, minable
@@ -44,7 +44,15 @@ _VIEWS = {
     "artifact": ("paths", "inspect"),
     "address": ("inspect",),
 }
+_NO_ADDRESS = "Type your own value over each grey sample to see the address."
 _SAMPLES = {"bool": "false", "sompi": "1", "daa": "36000", "time": "1800000000000"}
+# A page has fields where a command has options.
+_REWORDED = {
+    "choose with --transaction,": "choose one",
+    "give --utxos FILE or --node URL": "give its UTXOs under the input",
+    "input is not hex": "this is no transaction, script, artifact or template, and is not hex",
+    "the compiler in the `kaspa` package": "the compiler that kforge-script installs",
+}
 
 
 def answer(request: str) -> str:
@@ -85,6 +93,8 @@ def examine(
                 reply |= _run(view, kind, file, pairs, utxos, contract, (index, transaction))
         except KforgeError as error:
             reply["error"] = harmless(str(error))
+            for words, ours in _REWORDED.items():
+                reply["error"] = reply["error"].replace(words, ours)
     styled = [[[plain(s), "" if isinstance(s, str) else s[1]] for s in line] for line in lines]
     return reply | {"lines": styled}
 
@@ -117,7 +127,11 @@ def _run(
         known[its_kind].append(its_file)
     listing = _saved("utxos", utxos)[1] if utxos.strip() else None
     if view == "steps":
-        found = traced(file, catalog_of(*known.values()), NO_ANSWERS, *chosen, listing)
+        (index, position), catalog = chosen, catalog_of(*known.values())
+        try:
+            found = traced(file, catalog, NO_ANSWERS, index, position, listing)
+        except ChoiceError:
+            found = traced(file, catalog, NO_ANSWERS, index, position or 0, listing)
         return {"trace": trace_data(found, NO_ANSWERS)}
     options: dict[str, Any] = known
     if view == "check":
@@ -138,7 +152,7 @@ def _show_compiled(covenant: Covenant, sampled: bool) -> None:
     contract = minable(covenant.contract)
     say((count(len(contract.script), "byte"), "bold"))
     say(contract.script.hex("\n", -40))
-    say("\n", ("give every value to see the address", "dim") if sampled else str(covenant.address))
+    say("\n", (_NO_ADDRESS, "dim") if sampled else str(covenant.address))
     show_amounts(contract)
     show_costs(branch_costs(contract))
 
@@ -154,7 +168,7 @@ def _show_paths(file: str, pairs: list[str], known: Mapping[str, list[str]]) -> 
         for number, path in enumerate(paths[:MAX_PATHS]):
             show_path(number, path, is_later=False)
         say(f"\n{count(len(paths) - MAX_PATHS, 'more path')}\n" if paths[MAX_PATHS:] else "")
-    say(("No search for thefts was made. That needs `kforge audit`, installed.", "yellow"))
+    say(("No search for thefts was made. For that, install kforge and run its audit.", "yellow"))
 
 
 def _scripts_in(kind: str, file: str, pairs: list[str]) -> Iterator[bytes]:

@@ -35,6 +35,10 @@ Page = Annotated[
 _STATUSES = {"passes": 0, "fails": 1, "ends": 1, "unsigned": 1, "undecided": 3}
 
 
+class ChoiceError(InputError):
+    """It is not clear which of a file's transactions is meant."""
+
+
 def trace(
     file: File,
     /,
@@ -102,7 +106,7 @@ def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracl
         for tx in transactions:
             if total == 1 or _first_failing(tx, oracle) is not None:
                 return tx
-    raise InputError(f"the file holds {total:,}; choose with --transaction, from 0 to {total - 1}")
+    raise ChoiceError(f"the file holds {total:,}; choose with --transaction, from 0 to {total - 1}")
 
 
 def _write_page(found: Trace, oracle: Oracle, path: str) -> None:

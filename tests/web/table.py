@@ -22,11 +22,16 @@ class Table(Page):
     def bets(self):
         return int(self.texts("#bets")[0])
 
+    def exactly(self, selector):
+        return self.find(selector).get_attribute("title")
+
     def autoplay(self, count, stop_loss="1000"):
         self.find("#auto").click()
         self.type("#count", str(count))
         self.type("#stop-loss", stop_loss)
+        before = self.bets
         self.find("#go").click()
+        self.until(lambda: self.bets > before or not self.find("#game").is_displayed())
         self.shows("#go", "Start autoplay")
         self.run("document.getElementById('manual').click()")  # even if the table has gone
 

@@ -63,6 +63,8 @@ def test_any_input_of_any_transaction_can_be_stepped_through():
     found = examine(text, "steps", transaction=1, index=1)["trace"]
     assert (found["transaction"], found["subject"]) == (spends[1].id.hex(), "input 1")
     assert "no input 9" in examine(text, "steps", transaction=1, index=9)["error"]
+    assert examine(text, "steps")["trace"]["transaction"] == spends[0].id.hex()
+    assert "choose one from 0 to 1" in examine(text, "steps", transaction=2)["error"]
 
 
 def test_a_template_has_an_address_only_once_no_sample_is_in_it():
@@ -83,8 +85,9 @@ def test_a_template_has_an_address_only_once_no_sample_is_in_it():
         ("branch go()\nOpNope", "input.kasm:2"),
         ("51" * 3_000_000, "4,000,000 characters"),
         ("{", "JSON"),
+        ("hello", "no transaction, script"),
     ],
-    ids=["key", "template", "large", "json"],
+    ids=["key", "template", "large", "json", "word"],
 )
 def test_bad_input_is_named(text, words):
     reply = examine(text)
@@ -121,7 +124,7 @@ def test_the_playground_in_a_browser(browser, site_url):
     paste(artifact())
     assert "Sum" in page.find(".lines").text
     paste(SILVERSCRIPT)
-    assert "needs the compiler" in page.find("#error").text
+    assert "needs the compiler that kforge-script installs" in page.find("#error").text
 
     page.find("[data-example=htlc]").click()
     page.shows(".lines", "refund")

@@ -29,7 +29,6 @@ def sompi(text):
 
 
 def test_the_roll_shown_is_under_the_chance_shown_just_if_it_wins():
-
     for hundredths in range(1, 9_900):
         threshold = hundredths * 65_536 // 10_000
         assert Decimal(chance := _chance_of(threshold)) * 100 == hundredths
@@ -41,6 +40,11 @@ def test_a_quote_gives_the_odds_or_says_what_is_wrong():
     game = Practice()
     assert game.quote("3", "49.5")["quote"] == {"multiplier": "2.0000", "gain": "+3.00"}
     assert game.quote("1", "", "10")["quote"]["chance"] == "9.90"
+    assert game.quote("1", "", "10x") == game.quote("1", "", "10")
+    assert game.quote("0.37", "33")["quote"]["gain"] == "+0.74"
+    assert game.quote("0.0012", "49.5")["quote"]["gain"] == "+0.0012"
+    wanting = {"multiplier": "2.0000", "refusal": "give a stake", "field": "stake"}
+    assert game.quote("", "49.5")["quote"] == wanting
     for *asked, words in (
         ("2000", "50", "over the balance"),
         ("1", "99.5", "chance must be"),
@@ -96,6 +100,9 @@ def test_practice_by_keyboard(table, site_url, kforge, tmp_path):
     table.tab_to("#go")
     table.press(Keys.ENTER)
     table.until(lambda: table.bets == 1)
+    table.type("#multiplier", "two" + Keys.ENTER)  # This must not bet at the chance before.
+    table.shows("#refusal", "multiplier must be")
+    table.type("#chance", "25")
     table.autoplay(11)
     table.assert_accessible("practice")
 
@@ -108,8 +115,8 @@ def test_practice_by_keyboard(table, site_url, kforge, tmp_path):
 
     table.type("#chance", "0.1")
     table.autoplay(100, stop_loss="3.5")
-    if sompi(table.find("#profit").text) < kas(100):  # unless one in a thousand has come up
-        assert (table.bets, "stop-loss" in table.find("#refusal").text) == (15, True)
+    if sompi(table.exactly("#profit")) < kas(100):  # unless one in a thousand has come up
+        assert (table.bets, "stop-loss" in table.find("#stopped").text) == (15, True)
 
     table.find("#cash-out").click()
     table.reaches("finished")
@@ -184,7 +191,7 @@ def test_a_real_channel_through_a_reload_and_a_second_tab(table, house, kforge, 
     table.reaches("playing")
     table.autoplay(20)
 
-    house.blocks_a_turn, profit = 5, sompi(table.find("#profit").text)
+    house.blocks_a_turn, profit = 5, sompi(table.exactly("#profit"))
     table.find("#cash-out").click()
     table.reaches("finished")
     table.assert_accessible("finished")
@@ -248,7 +255,7 @@ def test_the_house_serves_the_table_and_dice_claim_takes_its_recovery_file(
     table.autoplay(3)
     file, balance = (
         table.downloaded_by("#recovery", tmp_path / "saved"),
-        table.find("#balance").text,
+        table.exactly("#balance"),
     )
     finished = kforge("dice", "claim", file, "--node", house.simnet.url, "--wait")
     assert finished.status == 0, finished
@@ -315,6 +322,69 @@ def test_slips_a_lost_node_and_idleness_on_a_static_host(table, static_url, hous
     assert kas("9.98") < table.held_by_payee(house) == sompi(table.find("#paid").text)
     table.find("#done").click()
     table.shows("#balance", "1,000.00")
+
+
+@pytest.mark.slow
+def test_a_tab_that_is_not_closed_after_all_stops_betting_and_offers_to_cash_out(table, house):
+    table.sit_down(f"{house.url}/", house)
+    table.press(Keys.ENTER)
+    table.play_with(house, 50)
+    table.type("#stake", "0.01")
+    table.find("#auto").click()
+    table.find("#go").click()
+    table.until(lambda: table.bets)
+    assert not table.run("return dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+    table.until(table.find("#leaving-dialog").is_displayed)
+    assert table.texts("#go") == ["Start autoplay"]
+    table.assert_accessible("leaving")
+    table.find("#leaving-dialog .primary").click()
+    table.reaches("finished")
+    assert table.held_by_payee(house) == sompi(table.find("#paid").text) > kas(49)
+
+
+@pytest.mark.slow
+def test_full_storage_and_then_a_node_without_the_channel(table, house, kforge, tmp_path):
+    def limit_storage(**size):
+        table.browser.execute_cdp_cmd(
+            "Storage.overrideQuotaForOrigin", {"origin": house.url} | size
+        )
+
+    def bet_fails():
+        table.run("document.getElementById('go').click()")
+        return table.find("#unsaved").is_displayed()
+
+    rounds = set()
+
+    def listen(request, reply):
+        if request["type"] == "bet":
+            rounds.add(SignedBet.read(Fields(request["bet"])).round)
+        return reply
+
+    house.keeper.tamper, house.blocks_a_turn = listen, 2
+    table.sit_down(f"{house.url}/", house)
+    table.press(Keys.ENTER)
+    table.play_with(house, 50)
+    house.blocks_a_turn = 0
+    table.type("#stake", "0.01")
+    limit_storage(quotaSize=1)
+    table.until(bet_fails)
+    file = table.downloaded_by("#unsaved button", tmp_path / "full")
+    saved = [json.loads(line)["type"] for line in file.read_text().splitlines()]
+    assert saved.count("bet") == len(rounds)
+    limit_storage()
+    table.until(lambda: not bet_fails())
+    table.reaches("playing")
+
+    with Simnet() as other:
+        table.find("#record [data-opens]").click()
+        table.type("#node-dialog input", other.json_url + Keys.ENTER)
+        table.until(table.find("#give-up").is_displayed)
+        balance = sompi(table.exactly("#balance"))
+        file = table.downloaded_by("#give-up", tmp_path / "left")
+        table.shows("#balance", "1,000.00")
+    house.blocks_a_turn = 5
+    assert kforge("dice", "claim", file, "--node", house.simnet.url, "--wait").status == 0
+    assert RESERVE - kas("0.05") < table.held_by_payee(house) - balance < RESERVE
 
 
 @pytest.mark.slow

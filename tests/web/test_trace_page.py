@@ -63,6 +63,7 @@ def test_stepping_through_a_cheat_with_the_keyboard(page, kforge, tmp_path):
     page.assert_shows(steps[-3])
     assert f"{steps[-3].units:,} of 9,999" in page.find(".units").text
     assert page.find(".place").text == str(steps[-3].site.place)
+    assert page.texts(".current.failing") == []
     page.press(Keys.HOME)
     assert "player_seed" in page.find(".witness .current").text
     page.press("f")

@@ -15,6 +15,7 @@ from kforge_script.dice.channel.bets import check_limits
 from kforge_script.dice.channel.demo import PracticeTable
 from kforge_script.dice.channel.history import Entry
 from kforge_script.dice.channel.narration import describe_step
+from kforge_script.dice.channel.terms import RESERVE
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Fields
 from kforge_script.tx import SOMPI_PER_KAS, Transaction, format_kas, kas
@@ -22,11 +23,28 @@ from kforge_script.tx.amounts import typed_kas
 
 View = dict[str, Any]
 
+_CENT = SOMPI_PER_KAS // 100
+
 
 def figure(sompi: int, sign: str = "") -> str:
     """Exact, with no unit, and with at least two decimals."""
     whole, _, fraction = f"{Decimal(sompi) / SOMPI_PER_KAS:{sign},.8f}".partition(".")
     return f"{whole}.{fraction.rstrip('0'):0<2}".replace("-", "−")
+
+
+def _rounded(sompi: int, sign: str = "") -> str:
+    """Cut to two decimals, unless that would leave nothing."""
+    cents = abs(sompi) - abs(sompi) % _CENT or abs(sompi)
+    return figure(cents if sompi > 0 else -cents, sign)
+
+
+def _amount(name: str, text: str) -> int:
+    if not text.strip():
+        raise InputError(f"give a {name}")
+    try:
+        return typed_kas(text)
+    except InputError as error:
+        raise InputError(f"check the {name}: {error}") from None
 
 
 def _roll_shown(roll: int) -> str:
@@ -48,6 +66,7 @@ def _multiplier(stake: int, payout: int) -> str:
 
 
 def _threshold_for(multiplier: str, edge_bps: int) -> int:
+    multiplier = multiplier.strip().rstrip("xX×")
     try:
         if 1 < float(multiplier) < formulas.OUTCOMES:
             return formulas.threshold(Fraction(multiplier), edge_bps)
@@ -100,17 +119,19 @@ class Game(ABC):
         return results[bets - 1].balance if bets else self.terms.deposit
 
     def quote(self, stake: str, chance: str, multiplier: str | None = None) -> View:
-        """What a bet would pay. Its `refusal` says why it cannot be made, if it cannot."""
-        terms, quote = self.terms, View()
+        """What a bet would pay. If it cannot be made, `refusal` says why, and `field` where."""
+        terms, quote, field = self.terms, View(), "chance" if multiplier is None else "multiplier"
         try:
             if multiplier is not None:
                 chance = quote["chance"] = _chance_of(_threshold_for(multiplier, terms.edge_bps))
-            sompi = typed_kas(stake)
+            quote["multiplier"] = _multiplier(kas(1), odds(terms.returns, kas(1), chance)[0])
+            field = "stake"
+            sompi = _amount("stake", stake)
             payout, threshold = odds(terms.returns, sompi, chance)
-            quote |= {"multiplier": _multiplier(sompi, payout), "gain": figure(payout - sompi, "+")}
+            quote["gain"] = _rounded(payout - sompi, "+")
             check_limits(terms, self.balance_after(), sompi, payout, threshold)
         except (InputError, RefusedError) as error:
-            quote["refusal"] = str(error)
+            quote |= {"refusal": str(error), "field": field}
         return {"quote": quote}
 
     def scaled(self, stake: str, factor: float) -> View:
@@ -118,14 +139,15 @@ class Game(ABC):
         # Exactly three decimals could be read as thousands, so `typed_kas` would refuse them.
         return {"stake": re.sub(r"(\.\d{3})$", r"\g<1>0", figure(sompi).replace(",", ""))}
 
-    def bet(self, stake: str, chance: str, stop_loss: str | None = None, since: int = 0) -> None:
+    def bet(self, stake: str, chance: str, stop_loss: str | None = None, since: int = 0) -> View:
         """The stop-loss counts from the balance after `since` bets, and is never passed."""
-        sompi = typed_kas(stake)
+        sompi = _amount("stake", stake)
         if stop_loss is not None:
             loss = self.balance_after(since) - self.balance_after() + sompi
-            if loss > (limit := typed_kas(stop_loss)):
-                raise RefusedError(f"another bet could pass the stop-loss of {format_kas(limit)}")
+            if loss > (limit := _amount("stop-loss", stop_loss)):
+                return {"stopped": f"another bet could pass the stop-loss of {format_kas(limit)}"}
         self.place(sompi, chance)
+        return {}
 
     def explain(self, round: int) -> View:
         result = self.results[round - 1]
@@ -134,6 +156,8 @@ class Game(ABC):
         return {
             "explained": self._row(result)
             | {
+                "stake": figure(bet.stake),
+                "gain": figure(result.balance - bet.balance, "+"),
                 "channel": channel.hex(),
                 "commitment": bet.house_commit.hex(),
                 "playerSeed": bet.player_seed.hex(),
@@ -164,15 +188,20 @@ class Game(ABC):
             return view
         terms, balance = self.terms, self.ending[1].balance if self.ending else self.balance_after()
         view |= {
-            "balance": figure(balance),
-            "profit": figure(balance - terms.deposit, "+"),
+            "balance": _rounded(balance),
+            "exactBalance": figure(balance),
+            "profit": _rounded(balance - terms.deposit, "+"),
+            "exactProfit": figure(balance - terms.deposit, "+"),
+            "reserve": format_kas(RESERVE),
             "bets": f"{len(self.results):,}",
             "wins": f"{self._wins:,}",
-            "wagered": figure(self._wagered),
+            "wagered": _rounded(self._wagered),
             "edge": f"{terms.edge_bps / 100:g}%",
             "most": format_kas(terms.most),
         }
-        if self.ending:
+        if self.ending and self.ending[1].ending == "NEVER_FUNDED":
+            view["unopened"] = True
+        elif self.ending:
             proof = self.ending[1]
             verdict = "Every bet and the ending are valid." if proof else proof.reason
             view |= {"paid": figure(proof.channel.paid), "verdict": verdict}
@@ -183,12 +212,12 @@ class Game(ABC):
         bet = result.bet
         return {
             "round": bet.round,
-            "stake": figure(bet.stake),
+            "stake": _rounded(bet.stake),
             "chance": _chance_of(bet.threshold),
             "multiplier": _multiplier(bet.stake, bet.payout),
             "roll": _roll_shown(result.roll),
             "won": result.won,
-            "gain": figure(result.balance - bet.balance, "+"),
+            "gain": _rounded(result.balance - bet.balance, "+"),
             "plotted": (result.balance - self.terms.deposit) / SOMPI_PER_KAS,
         }
 

@@ -70,7 +70,7 @@ class JsonRpc:
             return [each["params"] for each in replies]
         except (ValueError, KeyError, TypeError):
             self.close()
-            raise NodeAwayError(f"{self._socket.url} does not answer as a node does") from None
+            raise NodeAwayError(f"the server at {self._socket.url} is no node") from None
 
     def transaction(self, record: Request) -> Request:
         return record

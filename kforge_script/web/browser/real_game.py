@@ -12,6 +12,7 @@ from kforge_script.dice.channel.client import Client, SilenceError, Waits
 from kforge_script.dice.channel.messages import socket_url
 from kforge_script.dice.events import Event
 from kforge_script.errors import KforgeError, RefusedError, UndecidedError
+from kforge_script.spans import one_line
 from kforge_script.tx import Address, Coin, PrivateKey, Transaction, format_kas
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.web.browser.deposits import Deposit, Offer
@@ -72,10 +73,14 @@ class RealGame(Game):
         except StorageError:
             raise
         except KforgeError as error:
-            self._trouble = str(error)
+            self._trouble = one_line(str(error))
             self._is_lost = isinstance(error, UndecidedError) and not isinstance(error, NodeError)
         finally:
-            self._polled_at = time.time()
+            self.rest()
+
+    def rest(self) -> None:
+        """Begin the pause before the next poll."""
+        self._polled_at = time.time()
 
     def _follow_channel(self) -> None:
         if self.ending or not self.entries:
@@ -84,8 +89,10 @@ class RealGame(Game):
         client = self._client = self._client or Client.resume(
             self._chain, self.entries, save, self._ask, Waits(), self._key
         )
-        if not self.visit.finished:
+        if not (self.visit.finished and client.done):
             self._note(client.tick())
+        if client.is_stranded():
+            raise UndecidedError("the deposit is no longer on the chain, so nothing is locked")
         self._heard_at = time.time()
         if client.done:
             self.ending = client.conclude(self.entries)
@@ -115,7 +122,7 @@ class RealGame(Game):
             self._coins = []
             raise
         except KforgeError as error:
-            self._unplayable = str(error)
+            self._unplayable = one_line(str(error))
 
     def _note(self, events: Iterable[Event]) -> None:
         for event in events:

@@ -21,11 +21,13 @@ _ELSEWHERE = {"stage": "elsewhere", "mode": "real", "kept": 0, "rows": [], "log"
 
 
 class Session:
-    """`game` is None while another tab has the real one, or it must be read from storage again."""
+    """`game` is None while another tab has the real one."""
 
     def __init__(self) -> None:
         self.game: Game | None = None
         self.arm_mainnet = False
+        self._must_read_again = False
+        self._storage_fault, self._entries_at_fault = "", 0
 
     def answer(self, method: str, arguments: dict[str, Any]) -> View:
         reply: View = {}
@@ -38,7 +40,11 @@ class Session:
         except KforgeError as error:
             reply = {"error": one_line(str(error))}
             if isinstance(error, StorageError) and isinstance(self.game, RealGame):
-                self._switch(None)
+                # The game stays, for its recovery file. It can send nothing that is not stored.
+                self._must_read_again = True
+                self._storage_fault, self._entries_at_fault = reply["error"], len(self.game.entries)
+        if isinstance(self.game, RealGame) and 0 < len(self.game.entries) == self._entries_at_fault:
+            reply["unsaved"] = self._storage_fault
         return (self.game.view() if self.game else _ELSEWHERE) | reply
 
     def _switch(self, game: Game | None) -> None:
@@ -46,27 +52,30 @@ class Session:
             self.game.hang_up()
         if isinstance(game, Practice):
             services.releaseLock()
-        self.game = game
+        self.game, self._must_read_again = game, False
 
     def _stored(self) -> tuple[BrowserJournal, Visit | None]:
         journal = BrowserJournal("visit")
         return journal, Visit.last_in(journal)
 
     def poll(self) -> None:
-        if isinstance(game := self.game, RealGame):
+        if self.game is None:
+            self.start()
+        elif isinstance(game := self.game, RealGame):
+            if self._must_read_again:
+                game.rest()
+                self._switch(game := RealGame(game.visit))
             game.poll()
             if game.ending and not game.visit.finished:
                 game.visit = replace(game.visit, finished=True)
                 game.visit.save(self._stored()[0])
-        elif self.game is None:
-            self.start()
 
     def start(self, take_over: bool = False) -> None:
         try:
             visit = self._stored()[1] if _can_play_for_real() else None
-        except StorageError:
+        except KforgeError as error:
             self._switch(Practice())
-            raise
+            raise StorageError(f"if you have a channel here, reload: {error}") from None
         if not (visit and visit.active):
             self._switch(Practice())
         elif run_sync(services.takeLock(take_over)):
@@ -139,5 +148,4 @@ _session = Session()
 def answer(request: str) -> str:
     asked = json.loads(request)
     _session.arm_mainnet = asked["settings"]["armMainnet"]
-    reply = _session.answer(asked["method"], asked["args"])
-    return json.dumps(reply)
+    return json.dumps(_session.answer(asked["method"], asked["args"]))

@@ -43,7 +43,7 @@ export async function startCashier(call, act) {
   byId("copy-address").append(copyButton("the deposit address", () => byId("address").textContent));
   byId("take-over").onclick = () => act("start", { take_over: true });
   byId("leave").onclick = byId("done").onclick = () => act("again", { stay: false });
-  byId("give-up").onclick = () => act("recovery_file").then(byId("leave").onclick);
+  byId("give-up").onclick = async () => (await act("recovery_file")) && act("again", { stay: false });
   byId("amount").onchange = ({ target }) => act("play_with", { amount: target.value });
   byId("for-real").onclick = () => byId("connect-dialog").showModal();
   submitTo(byId("node-dialog"), (fields) => call("change_node", fields));

@@ -45,7 +45,8 @@ export function listings(trace, run, sourceView, scriptView, go) {
   function row(gutter, steps, ...children) {
     const made = element(".row", element("span.gutter", gutter), ...children);
     made.classList.toggle("current", steps.includes(current));
-    made.classList.toggle("failing", steps.includes(trace.failure?.step));
+    const failed = trace.failure?.step; // On its line, an earlier step that passed is not painted red.
+    made.classList.toggle("failing", steps.includes(failed) && (current === failed || !steps.includes(current)));
     made.classList.toggle("ran", steps.length > 0);
     if (steps.length) made.onclick = () => go(steps.find((step) => step > current) ?? steps[0]);
     return made;

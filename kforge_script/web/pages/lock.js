@@ -12,7 +12,10 @@ export function takeLock(steal) {
       resolve(lock !== null);
       return lock && new Promise((done) => (release = done));
     };
-    navigator.locks.request("table", steal ? { steal } : { ifAvailable: true }, hold).catch(() => (release = null));
+    navigator.locks.request("table", steal ? { steal } : { ifAvailable: true }, hold).catch(() => {
+      release = null; // It was stolen, or never granted.
+      resolve(false);
+    });
   });
 }
 

@@ -47,6 +47,8 @@ function showError(text) {
 
 function draw({ kind, views = [], view: shown, fields = [], lines = [], trace, error }) {
   showError(error);
+  byId("bench").classList.toggle("template", kind === "template");
+  if (kind === "template") numberLines();
   byId("choice").hidden = !(kind === "transaction" && shown === "steps");
   const hadFocus = byId("views").contains(document.activeElement);
   byId("views").replaceChildren(...views.map((name) =>
@@ -60,6 +62,13 @@ function draw({ kind, views = [], view: shown, fields = [], lines = [], trace, e
   byId("result").replaceChildren(trace ? stepper(trace, (other) => update((byId("index").value = other))) : lines.length ? printed : error ? "" : welcome);
 }
 
+function numberLines() {
+  byId("numbers").textContent = byId("text").value.split("\n").map((_, at) => at + 1).join("\n");
+  followScroll();
+}
+
+const followScroll = () => (byId("numbers").scrollTop = byId("text").scrollTop);
+
 let drawnFields;
 function drawFields(fields) {
   if (drawnFields === (drawnFields = JSON.stringify(fields))) return;
@@ -67,7 +76,11 @@ function drawFields(fields) {
   byId("fields").lastChild.replaceChildren(...fields.map(([name, type, sample]) => {
     const oninput = ({ target }) => update((values[name] = target.value));
     const value = Object.hasOwn(values, name) ? values[name] : "";
-    return element("label", `${name}: ${type}`, element("input", { placeholder: sample, value, spellcheck: false, oninput }));
+    const option = (each) => new Option(each || `${sample} (sample)`, each, false, each === value);
+    const control = type === "bool"
+      ? element("select", { oninput }, ...["", "false", "true"].map(option))
+      : element("input", { placeholder: sample, value, spellcheck: false, oninput });
+    return element("label", `${name}: ${type}`, control);
   }));
 }
 
@@ -81,6 +94,7 @@ async function followLink() {
 }
 
 for (const id of [...TEXTS, ...CHOICES]) byId(id).oninput = update;
+byId("text").onscroll = followScroll;
 byId("text").onpaste = () => CHOICES.forEach((id) => (byId(id).value = ""));
 for (const button of byId("examples").querySelectorAll("button")) {
   button.onclick = async () => load({ ...(await call("example", { name: button.dataset.example })), view: button.dataset.view });

@@ -9,21 +9,29 @@ function startWorker() {
   return new Worker(policy?.createScriptURL("") ?? url, { type: "module" });
 }
 
-function showCrash(text) {
+export function showCrash(text) {
   byId("loading").hidden = true;
   byId("crash").hidden = false;
-  byId("crash").querySelector("pre").textContent = text;
+  const pre = byId("crash").querySelector("pre");
+  pre.textContent = text;
+  pre.scrollTop = pre.scrollHeight; // A traceback ends with its error.
 }
 
 // Gives a function that calls into `module`. `onReply` also hears the replies to the worker's polls.
 export function runPython(module, onReply = () => {}) {
   const worker = startWorker(), waiting = new Map();
-  let lastId = 0;
+  let lastId = 0, crashedIn;
+  const hideCrash = (byId("crash").querySelector("button").onclick = () => (byId("crash").hidden = true));
   worker.onerror = ({ message }) => showCrash(message ?? "The page's files could not be loaded.");
-  worker.onmessage = ({ data: { id, reply, crash, progress } }) => {
+  worker.onmessage = ({ data: { id, method, reply, crash, progress } }) => {
     if (progress) return (byId("loading").querySelector("progress").value = 0.85 * progress);
-    if (crash) showCrash(crash);
-    else onReply(reply);
+    if (crash) {
+      crashedIn = method;
+      showCrash(crash);
+    } else {
+      if (method === crashedIn) hideCrash();
+      onReply(reply);
+    }
     byId("loading").hidden = true;
     waiting.get(id)?.(reply ?? { error: "kforge met an error of its own, which is shown at the top." });
     waiting.delete(id);

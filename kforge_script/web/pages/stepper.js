@@ -21,7 +21,7 @@ export function stepper(trace, showInput) {
   function go(step) {
     const focused = document.activeElement?.closest(".scrolls");
     slider.value = current = Math.max(0, Math.min(last, step));
-    position.textContent = `step ${number(current).padStart(number(last).length)} / ${number(last)}`;
+    position.textContent = `step ${number(current).padStart(number(last).length)} of 0–${number(last)}`;
     for (const each of [code, ...side]) each.show(current);
     if (focused && !focused.contains(document.activeElement)) focused.focus();
   }
@@ -127,6 +127,7 @@ function stackPanel(trace, run) {
       depth.textContent = `${count(stack.length, "item")}, top first`;
       body.replaceChildren(element("div",
         taken.length > 0 && element(".taken", element("h3", "Taken by this step"), ...operands),
+        taken.length > 0 && element("h3", "On the stack after it"),
         element(".stack", ...stack, !stack.length && element(".empty", "empty")),
         altStack.length > 0 && element(".alt-stack", element("h3", "Alt stack"), ...altStack)));
     },
@@ -138,7 +139,7 @@ function witnessPanel({ witness, facts }, run) {
   const segments = witness.map(({ name }) => element("div", { title: name })), cursor = element("i"), end = witness.at(-1);
   segments.forEach((segment, index) => (segment.style.flexGrow = witness[index].width));
   const known = facts.length > 0 && element(".facts", element("h3", "State and parameters"), ...facts.map(factRow));
-  const view = panel("witness", "Witness", element("span", count(end ? end.offset + end.size : 0, "byte")),
+  const view = panel("witness", "Witness", element("span", `${count(end ? end.offset + end.size : 0, "byte")}, by offset`),
     end && element(".strip", ...segments), scrolls("Witness", element(".witness", ...rows), known));
   view.hidden = !end && !known;
   return {

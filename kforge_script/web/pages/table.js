@@ -2,8 +2,8 @@
 import { drawCashier, startCashier } from "./cashier.js";
 import { byId, write } from "./dom.js";
 import { drawRecord, startRecord } from "./record.js";
-import { runPython } from "./runtime.js";
-import { drawWager, startWager } from "./wager.js";
+import { runPython, showCrash } from "./runtime.js";
+import { drawWager, startWager, stopAutoplay } from "./wager.js";
 
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const IN_PLAY = ["opening", "playing", "waiting", "claiming", "closing"];
@@ -17,7 +17,9 @@ function draw(state) {
   for (const each of all("[data-if]")) each.hidden = !state[each.dataset.if];
   for (const each of all("[data-text]")) write(each, String(state[each.dataset.text] ?? ""));
   for (const each of all("[data-time]")) write(each, WHEN.format(state[each.dataset.time] ?? 0));
+  for (const each of all("[data-title]")) each.title = state[each.dataset.title] ?? "";
   document.body.dataset.stage = state.stage;
+  if (state.stage !== "playing") byId("leaving-dialog").close();
   drawCashier(state, shown);
   drawWager(state, shown);
   drawRecord(state);
@@ -42,18 +44,24 @@ const call = runPython("kforge_script.web.browser.table", draw);
 async function act(method, args) {
   const { error } = await call(method, args);
   byId(shown.stage === "playing" ? "refusal" : "card-error").textContent = error ?? "";
+  return !error;
 }
 
 for (const button of all("[data-call]")) button.onclick = () => act(button.dataset.call);
 for (const button of all("[data-opens]")) button.onclick = () => byId(button.dataset.opens).showModal();
 for (const button of all("[data-closes]")) button.onclick = () => button.closest("dialog").close();
 
-// A page cannot tell a closing tab from a reload, nor finish a close as it goes. So it asks.
+// A page cannot tell a closing tab from a reload, nor finish a close as it goes. So it makes no more
+// bets and asks, while the worker sees the last one through. A player who stays is offered a way out.
 addEventListener("beforeunload", (event) => {
-  if (shown.mode === "real" && IN_PLAY.includes(shown.stage) && !shown.forfeitAt) event.preventDefault();
+  if (shown.mode !== "real" || !IN_PLAY.includes(shown.stage) || shown.forfeitAt) return;
+  stopAutoplay();
+  event.preventDefault();
+  setTimeout(() => shown.stage === "playing" && byId("leaving-dialog").showModal());
 });
 
 startWager(call);
 startRecord(call);
 startCashier(call, act);
-act("start");
+// This error has a place of its own, as the practice table's first quote would write over it.
+call("start").then(({ error }) => error && showCrash(error));

@@ -37,12 +37,12 @@ async function run({ id, module, method, args }) {
     const request = JSON.stringify({ method, args, settings: await settings });
     // Stack switching lets Python's blocking calls wait for a promise.
     const reply = JSON.parse(WebAssembly.Suspending ? await answer.callPromising(request) : answer(request));
-    postMessage({ id, reply });
+    postMessage({ id, method, reply });
     // A page's own timers slow down when its tab is hidden, and a worker's do not.
     clearTimeout(timer);
     if (reply.pollIn !== undefined) timer = setTimeout(enqueue, 1000 * reply.pollIn, { method: "poll", args: {} });
   } catch (error) {
-    postMessage({ id, crash: String(error.message ?? error) });
+    postMessage({ id, method, crash: String(error.message ?? error) });
     if (answer && method === "poll") timer = setTimeout(enqueue, 5000, { method, args });
   }
 }
