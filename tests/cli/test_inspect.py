@@ -180,3 +180,10 @@ def test_a_draft_is_unsigned_and_does_not_fail(kforge, tmp_path, ledger, alice, 
     coins = [ledger.fund(alice, kas(2))]
     draft = build(payer=PublicKey(alice.public), coins=coins, change=bob.address)
     assert "input 0  pubkey  unsigned" in kforge("inspect", saved(tmp_path, draft)).out
+
+
+def test_a_script_that_cannot_be_silverscript_does_not_load_that_front_end():
+    arguments = [sys.executable, "-X", "importtime", *COMMAND[1:], "inspect", "5151935287"]
+    imported = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    assert "kforge_script.template" in imported
+    assert "silverscript" not in imported
