@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-from kforge_script.audit.drafts import STRANGER, slots
+from kforge_script.audit.drafts import STRANGER, is_past_bounds, slots
 from kforge_script.audit.formulas import NEVER, Budget, Expr, any_of
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
-from kforge_script.audit.programs import Program, route_of, with_stand_in
+from kforge_script.audit.programs import Program, route_of, with_open_numbers, with_stand_in
 from kforge_script.audit.report import Audit, Finding, Take, Theft, finding
 from kforge_script.audit.scenario import Scenario, Victim, takes
 from kforge_script.audit.search import (
@@ -38,6 +38,7 @@ from kforge_script.tx.amounts import MAX_SOMPI
 AMOUNT = 1_000 * SOMPI_PER_KAS
 ALLOWANCE = SOMPI_PER_KAS // 10
 MAX_STATES, MAX_PARTIES = 6, 8
+MAX_COUNTED = 64  # states passed through on the way to a path that a counter opens
 
 MAX_WORK = 400_000_000  # in z3's resource units
 
@@ -126,6 +127,7 @@ class _Auditor:
             Victim(self._program, min(amount or self._intent.holds or AMOUNT, _MOST_HELD))
         )
         self._guards = cache(Guards)
+        self._is_robbable = cache(self._can_be_robbed)
         self._contract_of = cache(self._recognised)
         self._paths: list[Path] = []
         self._numbers: dict[Hashable, tuple[int, ...]] = {}  # of each route's paths
@@ -151,7 +153,7 @@ class _Auditor:
             tuple(self._paths[:present]),
             tuple(_merged(found)),
             self._bounds(),
-            tuple(self._gaps),
+            tuple(dict.fromkeys(self._gaps)),
             program.walk.complete,
             tuple(self._paths[present:]),
             self._intent.notes,
@@ -196,23 +198,50 @@ class _Auditor:
                 self._taken.append(branch)
 
     def _later_states(self, typical: int) -> Iterator[_State]:
-        """Those one step away, and any further on that open other paths."""
+        """Those one step away, and any further on that open other paths.
+
+        A state that opens none is passed through only while a counter may yet open one.
+        """
         states, scripts = [self._start], {self._program.script}
-        opened = {frozenset(map(route_of, self._program.endings))}
+        opened = {frozenset(map(route_of, self._program.endings)): self._program}
+        awaited: dict[Hashable, Victim] = {}
+        shown = 0
         for state in states:
             for path, victim in self._search.honest_steps(state.victim, typical):
-                routes = frozenset(map(route_of, victim.program.endings))
-                if victim.program.script in scripts or (state.history and routes in opened):
+                program, routes = victim.program, frozenset(map(route_of, victim.program.endings))
+                if program.script in scripts:
                     continue
-                if len(states) > MAX_STATES and routes in opened:
-                    continue
-                if len(states) > 2 * MAX_STATES:
+                is_shown = routes not in opened or (not state.history and shown < MAX_STATES)
+                if is_shown and shown == 2 * MAX_STATES:
                     self._gaps.append("the script has too many states, and the rest were left out")
                     return
-                scripts.add(victim.program.script)
-                opened.add(routes)
-                states.append(_State(victim, (*state.history, path)))
-                yield states[-1]
+                alike = opened.setdefault(routes, program)
+                seen = frozenset[Hashable]().union(*opened)
+                awaited |= {} if is_shown else dict(self._awaited(victim, alike, seen))
+                awaited = {route: each for route, each in awaited.items() if route not in seen}
+                if is_shown or (awaited and len(states) - shown <= MAX_COUNTED):
+                    scripts.add(program.script)
+                    states.append(_State(victim, (*state.history, path)))
+                if is_shown:
+                    shown += 1
+                    yield states[-1]
+        for each in awaited.values() if len(states) - shown > MAX_COUNTED else ():
+            if each.only and self._is_robbable(each.program, each.only):
+                name = self._name(each.only, self._program.script)
+                self._gaps.append(f"{name} can be robbed in a state that the search did not reach")
+
+    def _awaited(
+        self, victim: Victim, alike: Program, seen: frozenset[Hashable]
+    ) -> Iterator[tuple[Hashable, Victim]]:
+        """Paths to a theft or a new state, which the numbers that differ in the two could open."""
+        program = self._search.program(with_open_numbers(victim.program.script, alike.script))
+        for path in (each for each in program.endings if route_of(each) not in seen):
+            if path.script_hashes or self._is_robbable(program, path):
+                yield route_of(path), Victim(program, victim.amount, path)
+
+    def _can_be_robbed(self, program: Program, path: Ending) -> bool:
+        victim = Victim(program, self._start.victim.amount, path)
+        return not self._guards(path).outputs_signed and any(self._search.thefts(victim, self))
 
     def _victims(self, state: _State) -> Iterator[Victim]:
         """Where no amount was given, a path that needs another one is tried with that."""
@@ -349,23 +378,31 @@ class _Auditor:
             and not self._is_noted(("pays",), ending)
         ]
         missed = [path for path, amount in self._amounts.items() if amount is None]
-        gaps: list[str] = []
-        for ending, is_guess in unsigned:
-            guards = self._guards(ending)
-            is_open = guards.admits_strangers and not (guards.payments or ending.state.merged)
-            # A key that is cut from other bytes, or another input, may be a guard all the same.
-            keys = (key for e in ending.named(*SIGNATURE_CHECKS) for key in signed_parts(e)[1])
-            is_open &= not program.foreign_reads and all(key.op != "OpSubstr" for key in keys)
-            is_gap = ending in missed and (is_guess or len(missed) == len(program.endings))
-            gaps += [self._name(ending)] * is_gap
-            if is_open and (
-                is_gap if ending in missed else self._search.is_closed(self._start.victim, ending)
-            ):
-                doubt = finding("anyone-can-spend", max(ending.state.turns, default=0))
-                yield _placed(doubt._replace(paths=self._numbers[route_of(ending)]), self._contract)
+        all_missed = len(missed) == len(program.endings)
+        gaps = [
+            ending
+            for ending, is_guess in unsigned
+            if ending in missed and (is_guess or all_missed or is_past_bounds(ending))
+        ]
+        looks_open = [ending for ending, _ in unsigned if self._looks_open(ending)]
+        tried = [each for each in looks_open if each not in missed]
+        doubted = {*gaps, *self._search.closed_paths(self._start.victim, tried)}
+        doubted |= {each for each in tried if self._guards(each).has_short_payee}
+        for ending in (each for each in looks_open if each in doubted):
+            doubt = finding("anyone-can-spend", max(ending.state.turns, default=0))
+            yield _placed(doubt._replace(paths=self._numbers[route_of(ending)]), self._contract)
         if gaps:
-            names = ", ".join(dict.fromkeys(gaps[:8])) + " and more" * bool(gaps[8:])
-            self._gaps.append(f"the search found no witness at all for {names}")
+            names = ", ".join(dict.fromkeys(map(self._name, gaps[:8])))
+            more = " and more" * bool(gaps[8:])
+            self._gaps.append(f"the search found no witness at all for {names}{more}")
+
+    def _looks_open(self, ending: Ending) -> bool:
+        guards = self._guards(ending)
+        if not guards.admits_strangers or guards.payments or ending.state.merged:
+            return False
+        # A key that is cut from other bytes, or another input, may be a guard all the same.
+        keys = (key for e in ending.named(*SIGNATURE_CHECKS) for key in signed_parts(e)[1])
+        return not self._program.foreign_reads and all(key.op != "OpSubstr" for key in keys)
 
     def _of_whole_script(self) -> Iterator[Finding]:
         program, contract = self._program, self._contract

@@ -40,9 +40,9 @@ from kforge_script.audit.values import (
 )
 from kforge_script.audit.witness import Shape, WitnessItem, item_of
 from kforge_script.paths.ending import Ending
-from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, Term
+from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, Term, term
 from kforge_script.script.instructions import push_data
-from kforge_script.tx import SOMPI_PER_KAS, PrivateKey, Signer
+from kforge_script.tx import SOMPI_PER_KAS, PrivateKey, ScriptPublicKey, Signer
 from kforge_script.tx.mass import MAX_STORAGE_MASS, MINIMUM_FEE_RATE, STORAGE_CONSTANT
 from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_MASK, STANDARD_FORMS
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
@@ -55,7 +55,7 @@ _MAX_SLOTS = 24
 _FIRST_TIME, _MILLISECONDS_PER_SCORE = 1_700_000_000_000, 100  # any ledger's clock is later
 _LEAST_OUTPUT = STORAGE_CONSTANT // MAX_STORAGE_MASS
 _MOST_BROUGHT = 10_000_000 * SOMPI_PER_KAS
-_VARYING_PAYLOAD, _KEY_WITNESS = 256, 66
+_VARYING_PAYLOAD, _MAX_PAYLOAD, _KEY_WITNESS = 256, 2_048, 66
 # Grams of compute mass, at the least.
 _FRAME_MASS, _KEY_INPUT_MASS, _INPUT_MASS, _OUTPUT_MASS, _SIG_OP_MASS = 94, 1_118, 52, 412, 1_000
 
@@ -86,6 +86,12 @@ class Party(NamedTuple):
 
     def signers(self, ecdsa: bool) -> list[Signer]:
         return [key.ecdsa if ecdsa else key for key in self.keys]
+
+    @property
+    def script_hash(self) -> bytes:
+        """Of a redeem script that asks only for their signature."""
+        redeem = ScriptPublicKey.pay_to_key(self.keys[0].public).script
+        return ScriptPublicKey.pay_to_script(redeem).payload
 
 
 STRANGER = Party((PrivateKey(invented("stranger")), PrivateKey(invented("accomplice"))))
@@ -279,12 +285,19 @@ def slots(programs: Sequence[Program]) -> tuple[int, int]:
     return inputs, max(inputs + 1, needed(OUTPUT_COUNT))
 
 
+def is_past_bounds(path: Ending) -> bool:
+    """Whether it needs a larger transaction than any that the search makes."""
+    most = {INPUT_COUNT: _MAX_SLOTS, OUTPUT_COUNT: _MAX_SLOTS, term("OpTxPayloadLen"): _MAX_PAYLOAD}
+    return any(path.facts.range(each)[0] > bound for each, bound in most.items())
+
+
 class Draft:
     """One transaction, sent at the DAA score `now`."""
 
     def __init__(self, party: Party, spends: Sequence[Spend], nth: int, *, in_order: bool) -> None:
         self.party, self.spends, self.nth = party, spends, nth
         self._signers = party.signers(ecdsa=False) + party.signers(ecdsa=True)
+        self._script_hash = as_integer(party.script_hash)
         programs = [each.program for each in spends]
         inputs, outputs = slots(programs)
         self._uses_ids = any(each.uses_covenant_ids for each in programs)
@@ -301,9 +314,11 @@ class Draft:
         ]
         self.now = unknown(FIRST_SCORE, LOCK_TIME_THRESHOLD - 1)
         self.lock_time, self.version = unknown(0, 2**63 - 1), unknown(0, 1)
+        reads_lane = any(each.named("OpTxSubnetId", "OpTxGas") for each in programs)
+        self.lane, self.gas = (unknown(0, most * reads_lane) for most in (256**4 - 1, 2**63 - 1))
         cuts = [each for one in programs for each in one.payload_cuts]
         size = max((_VARYING_PAYLOAD if each is None else each for each in cuts), default=0)
-        size = min(size, 8 * _VARYING_PAYLOAD) or _VARYING_PAYLOAD * bool(cuts)
+        size = min(size, _MAX_PAYLOAD) or _VARYING_PAYLOAD * bool(cuts)
         self.payload = of_text(unknown_text(size, filter(None, cuts)))
         self.payload_size = unknown(0, size)
         self.other_script_size = unknown(_KEY_WITNESS, 250_000 if party.insider else _KEY_WITNESS)
@@ -382,7 +397,8 @@ class Draft:
 
     def is_kept(self, lock: Lock) -> Expr:
         """Whether the party alone can spend this."""
-        return any_of(lock.is_key(signer.public) for signer in self._signers)
+        keys = any_of(lock.is_key(signer.public) for signer in self._signers)
+        return keys | lock.is_hash(self._script_hash)
 
     def _paid(self, counts: Callable[[Lock], Expr]) -> Expr:
         return total(
@@ -442,11 +458,15 @@ class Draft:
             yield spend.present.implies(spend.index < self.input_count)
         for one, other in combinations(self.spends, 2):
             yield ~(one.present & other.stands_at(one.index))
-            if one.utxo.transaction_id is other.utxo.transaction_id:
-                yield ~(one.present & other.present & one.utxo.output.equals(other.utxo.output))
+            same = one.utxo.output.equals(other.utxo.output)
+            same &= one.utxo.transaction_id.equals(other.utxo.transaction_id)
+            yield ~(one.present & other.present & same)
         for each in self.outputs:
             bound = ~self.covenant_of(each).equals(0) & (each.author < self.input_count)
             yield (each.author < 0) | (bound & self.version.equals(1))
+        # A lane is four bytes and then zeros. The node keeps those that need only one for itself.
+        is_native = self.lane.equals(0) & self.gas.equals(0)
+        yield is_native | ((self.lane > 0xFF) & self.version.equals(1))
         sequences = [(each.present, each.utxo, each.sequence) for each in self.spends]
         sequences += [(self.is_wallet(at), *each) for at, each in enumerate(self.others)]
         for present, utxo, sequence in sequences:
@@ -484,7 +504,8 @@ class Draft:
 
     def niceties(self) -> Iterator[Expr]:
         """What makes a transaction plain to read."""
-        yield from (self.lock_time.equals(0), self.payload_size.equals(0))
+        yield from (e.equals(0) for e in (self.lock_time, self.payload_size, self.lane, self.gas))
+        yield from (each.utxo.born.equals(FIRST_SCORE) for each in self.spends if not self.nth)
         for sequence in (*(e.sequence for e in self.spends), *(each for _, each in self.others)):
             yield from (sequence.high.equals(0), sequence.age.equals(0))
         yield from self.plain_wallet()

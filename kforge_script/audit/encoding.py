@@ -26,6 +26,7 @@ from kforge_script.audit.values import (
     Value,
     bits_of,
     encoded,
+    known_text,
     of_bits,
     of_bytes,
     of_text,
@@ -54,7 +55,7 @@ from kforge_script.tx import Signer
 from kforge_script.tx.curve import SIGNATURE_SIZE
 from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
 from kforge_script.tx.sighash import HASH_TYPES
-from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD, NATIVE_LANE
+from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 _WORK_PER_TERM, _WORK_PER_CHUNK = 1_500, 100
 _LUCKY_SIZE = 4  # so few bytes of a digest can be had by trying
@@ -235,16 +236,14 @@ class Encoder:
             "OpTxInputCount": draft.input_count,
             "OpTxOutputCount": draft.output_count,
             "OpTxLockTime": draft.lock_time,
-            "OpTxGas": integer(0),
+            "OpTxGas": draft.gas,
             "OpTxPayloadLen": draft.payload_size,
             "OpTxInputIndex": self._spend.index,
         }
         insider = ALWAYS if self._party.insider else NEVER
         match op:
             case "OpTxSubnetId":
-                return of_text(unknown_text(20)) if self._party.insider else of_bytes(
-                    NATIVE_LANE
-                ), ALWAYS
+                return of_text((Chunk(draft.lane, 4), *known_text(bytes(16)))), ALWAYS
             case "OpTxPayloadSubstr":
                 start, end = (each.number for each in args)
                 return draft.payload.slice(start, end), end <= draft.payload_size
@@ -292,7 +291,7 @@ class Encoder:
             case "OpTxInputDaaScore":
                 value = Number(draft.of_input(index, lambda utxo, _: utxo.born))
             case "OpTxInputIsCoinbase":
-                value = Number(unknown(0, self._party.insider))
+                value = Number(unknown(0, 1))
             case "OpOutpointIndex":
                 value = Number(draft.of_input(index, lambda utxo, _: utxo.output))
             case "OpOutpointTxId":

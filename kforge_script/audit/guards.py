@@ -61,6 +61,16 @@ class Guards:
     def admits_strangers(self) -> bool:
         return not (self.signatures or self.attested or self._has_secret or self.is_delegated)
 
+    @property
+    def has_short_payee(self) -> bool:
+        """Whether so little of an output's script is fixed that a stranger could find a match."""
+        cuts = self.ending.named("OpTxOutputSpkSubstr", "OpSubstr")
+        return any(
+            each in self.fixed and not self.ending.script_index(each, "Output")
+            for each in cuts
+            if (each.args[0] if each.op == "OpSubstr" else each).op.startswith("OpTxOutputSpk")
+        )
+
     @cached_property
     def signatures(self) -> list[Term]:
         """The checks of the transaction that a stranger's own keys cannot pass."""
@@ -284,19 +294,19 @@ def _has_fixed_code(ending: Ending, fixed: set[Term], script: Term) -> bool:
     return any(each.args[0] is first and each in fixed for each in ending.named("OpSubstr"))
 
 
-def is_whole(ending: Ending, fixed: set[Term], payment: Payment) -> bool:
+def is_whole(ending: Ending, fixed: set[Term], payment: Payment, side: str = "Output") -> bool:
     """Whether every byte of the script is checked. With one left open, anyone might spend it."""
     if payment.read.op not in SLICES:
         parts = pieces(payment.payee) if payment.payee and payment.read not in fixed else []
         return all(p in fixed or ending.aliases.get(p, p).op == "OpBlake2b" for p in parts)
     checked, size = [], LARGEST
-    for each in ending.named("OpTxOutputSpk", "OpTxOutputSpkLen", "OpSize", *SLICES):
+    script = f"OpTx{side}Spk"
+    for each in ending.named(script, f"{script}Len", "OpSize", *SLICES):
         whole = each.args[0] if each.op in ("OpSubstr", "OpSize") else each
-        if (
-            not whole.op.startswith("OpTxOutputSpk")
-            or ending.index(whole.args[0]) != payment.output
-        ):
+        if not whole.op.startswith(script) or ending.index(whole.args[0]) != payment.output:
             continue
+        if each.op == script and each in fixed:
+            return True
         if each.op in SLICES and (each in fixed or each is payment.read):
             start, end = map(ending.index, each.args[1:])
             if start[0] or end[0]:  # counted from the end, so only the start can be told

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kforge_script.audit.guards import Guards, is_whole, output_scripts, successors
+from kforge_script.audit.guards import Guards, Payment, is_whole, output_scripts, successors
 from kforge_script.audit.relaying import refusals
 from kforge_script.audit.report import Finding, finding
 from kforge_script.audit.witness import missing_bytes
@@ -37,6 +37,14 @@ def lints(guards: Guards, words: Wording) -> Iterator[Finding]:
                 "compare the whole of OpTxOutputSpk, with its two version bytes",
                 ending.offset(payment.read),
             )
+    for read in _loose_companions(guards):
+        yield Finding(
+            "anyone-can-spend",
+            f"another input stands in for a signature, but only {words.phrase(read)} are fixed; "
+            "a miner can put them in a script that anyone can spend",
+            "compare the whole of OpTxInputSpk, with its two version bytes",
+            ending.offset(read),
+        )
     for part, offset in _loose_splices(guards):
         yield finding("unchecked-splice", offset, words.phrase(part))
     for operand, offset in _signed_comparisons(ending):
@@ -48,6 +56,18 @@ def lints(guards: Guards, words: Wording) -> Iterator[Finding]:
     for demand, fix, culprit in refusals(ending):
         message = f"nodes would not relay the spend: the path demands {demand}"
         yield Finding("non-standard", message, fix, ending.offset(culprit))
+
+
+def _loose_companions(guards: Guards) -> list[Term]:
+    """The reads of other inputs' scripts, where they alone guard the money and none is whole."""
+    if guards.signatures or guards.attested or guards.payments or guards.ending.state.merged:
+        return []
+    if guards.ending.named("OpCovInputCount", "OpCovInputIdx"):
+        return []
+    scripts = [Payment(index, read, None) for index, read in guards.companions.items()]
+    if any(is_whole(guards.ending, guards.fixed, each, "Input") for each in scripts):
+        return []
+    return [each.read for each in scripts]
 
 
 def _unenforced_locks(ending: Ending) -> list[Term]:

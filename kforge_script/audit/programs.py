@@ -19,6 +19,7 @@ from kforge_script.paths.terms import HASHES, Term, opcode_of
 from kforge_script.paths.walk import Walk
 from kforge_script.script import CODES, Instruction, ScriptError, assemble, instructions
 from kforge_script.script.instructions import push_data
+from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.tx import PrivateKey
 
 # What an unset commitment or a lazy one is the hash of.
@@ -46,6 +47,18 @@ def with_stand_in(script: bytes, public: bytes, key: PrivateKey) -> bytes:
 def route_of(ending: Ending) -> Hashable:
     """What a path has in common with the same path in another state of its script."""
     return len(ending.script), len(ending.items), frozenset(ending.state.turns.items())
+
+
+def with_open_numbers(script: bytes, other: bytes) -> "Outline":
+    """The script with those numbers left open that differ in another state of it."""
+    text, opened = bytearray(script), []
+    for each in _parsed(script) if len(script) == len(other) else ():
+        data = range(each.end - len(each.item or b""), each.end)
+        differs = script[data.start : data.stop] != other[data.start : data.stop]
+        if differs and data.start > each.offset and len(data) <= MAX_NUMBER_SIZE:
+            opened.append((each.offset, data))
+            text[data.start : data.stop] = bytes(len(data))
+    return Outline(bytes(text), tuple(opened))
 
 
 class Program:
@@ -137,7 +150,8 @@ class Program:
         """Where it cuts the payload. None stands for a place that varies."""
         bounds = [arg for each in self.named("OpTxPayloadSubstr") for arg in each.args]
         bounds += self.named("OpTxPayloadLen")
-        return [None if each.value is None else each.shift for each in bounds]
+        least = [e.facts.range(each)[0] for e in self.endings for each in e.named("OpTxPayloadLen")]
+        return [None if each.value is None else each.shift for each in bounds] + least
 
 
 def _parsed(script: bytes) -> list[Instruction]:

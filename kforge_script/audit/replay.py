@@ -102,6 +102,8 @@ def _transaction(draft: Draft, real: _RealBytes) -> Transaction:
         tuple(outputs),
         solution(draft.version),
         solution(draft.lock_time),
+        subnetwork_id=solution(draft.lane).to_bytes(20, "little"),
+        gas=solution(draft.gas),
         payload=real(draft.payload.under(solution))[: solution(draft.payload_size)],
     )
     # Signatures cover the budgets, which are learnt by running the signed scripts.

@@ -40,7 +40,9 @@ from kforge_script.audit.values import (
     of_text,
 )
 from kforge_script.paths.ending import Ending
+from kforge_script.rules.consensus import MAX_OUTPUTS
 from kforge_script.tx import SOMPI_PER_KAS
+from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
 PathTest = Callable[[Ending], bool]
 
@@ -144,7 +146,12 @@ class Scenario:
             covenant = choose(unknown_condition(), covenant, other_covenant)
             funding = choose(unknown_condition(), funding, other_funding)
         covenant = covenant if program.uses_covenant_ids else ZERO
-        return Utxo(amount, lock, covenant, funding, integer(nth), integer(FIRST_SCORE))
+        output, born = integer(nth), integer(FIRST_SCORE)
+        if program.named("OpOutpointIndex"):
+            output = unknown(0, MAX_OUTPUTS - 1)
+        if program.named("OpTxInputDaaScore"):
+            born = unknown(1, LOCK_TIME_THRESHOLD - 1)
+        return Utxo(amount, lock, covenant, funding, output, born)
 
 
 def takes(spend: Spend, test: PathTest) -> Expr:

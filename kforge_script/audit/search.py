@@ -368,22 +368,21 @@ class Search:
             self.complete = False
         return found
 
-    def is_closed(self, victim: Victim, path: Ending) -> bool:
-        """Whether the search has no way for a stranger to take this path, with any gain or none."""
+    def closed_paths(self, victim: Victim, paths: Iterable[Ending]) -> set[Ending]:
+        """Those that the search has no way for a stranger to take, with any gain or none."""
+        closed = list(paths)
         one, props = Source("victim", victim.program), self._props(victim, carried=False)
         try:
             for count in (1, 2):
-                scenario = self._then(
-                    Scenario(STRANGER, victim._replace(only=path)),
-                    *[one] * count,
-                    *props,
-                    amount=unknown(1, MAX_SOMPI),
-                )
-                if Solver(self._budget, scenario.required).allows():
-                    return False
+                if not closed:
+                    break
+                empty, amount = Scenario(STRANGER, victim), unknown(1, MAX_SOMPI)
+                scenario = self._then(empty, *[one] * count, *props, amount=amount)
+                solver, spend = Solver(self._budget, scenario.required), scenario.spends[0]
+                closed = [e for e in closed if not solver.allows(takes(spend, partial(is_, e)))]
         except OutOfWorkError:
             self.complete = False
-        return True
+        return set(closed)
 
     def honest_steps(self, victim: Victim, typical: int) -> Iterator[tuple[Ending, Victim]]:
         """The UTXO that each path makes of this one, where insiders choose its values.

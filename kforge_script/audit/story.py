@@ -9,7 +9,8 @@ from kforge_script.script import abbreviate
 from kforge_script.tx import Output, Transaction, format_kas
 from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_DISABLED, SEQUENCE_MASK
 
-_THEIR_KEYS = {key.public for ecdsa in (False, True) for key in STRANGER.signers(ecdsa)}
+THEIRS = {STRANGER.script_hash, *(e.public for e in STRANGER.keys)}
+THEIRS |= {each.public for each in STRANGER.signers(ecdsa=True)}
 _OWNERS = {
     "victim": "a victim's UTXO",
     "own": "a P2SH UTXO of their own",
@@ -57,7 +58,7 @@ def _payments(tx: Transaction, following: Transaction | None) -> Iterator[str]:
 
 def _payee(tx: Transaction, output: Output) -> str:
     payload = output.script.payload
-    if payload in _THEIR_KEYS:
+    if payload in THEIRS:
         return "themselves"
     if any(coin.script == output.script for coin in tx.coins or ()):
         return "the same script"

@@ -1,6 +1,7 @@
 """An audit on the terminal: findings first, then who can take what, then the paths."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from operator import attrgetter
 
 from kforge_script.audit import Audit, Finding, Take
@@ -55,7 +56,9 @@ def _show_finding(finding: Finding, paths: Sequence[Path]) -> None:
     say("\n", (finding.rule, "bold red"), "  ", status, f"  {place}")
     say(f"  {one_line(finding.message)}")
     if theft:
-        first = [f"Those who may do so spend by {', and then '.join(theft.after)}."]
+        runs = ((name, len(list(run))) for name, run in groupby(theft.after))
+        after = (name + f" {times} times" * (times > 1) for name, times in runs)
+        first = [f"Those who may do so spend by {', and then '.join(after)}."]
         for number, step in enumerate([*first * bool(theft.after), *theft.steps], 1):
             say(f"  {number}. {one_line(step)}")
         winner = "The miner" if theft.to_miner else "The stranger"

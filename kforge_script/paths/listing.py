@@ -5,10 +5,9 @@ from contextlib import suppress
 from functools import lru_cache
 
 from kforge_script.contract import Branch, Contract, Field
-from kforge_script.engine import Machine, Oracle, run_input
-from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.contract.branches import Turns
+from kforge_script.engine import run_input
 from kforge_script.engine.meter import MAX_UNITS
-from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.paths.costs import cost_range
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import ImpossibleError
@@ -16,7 +15,7 @@ from kforge_script.paths.report import Item, Path, Paths
 from kforge_script.paths.terms import ANY_SIZE, NUMBER_SIZE, Range, constant, term
 from kforge_script.paths.walk import DeadEnd, Walk
 from kforge_script.paths.wording import Wording
-from kforge_script.script import CODES, is_true, pushed_items
+from kforge_script.script import pushed_items
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.tx import Coin, ScriptPublicKey, Transaction
 
@@ -25,7 +24,6 @@ _WORK_PER_PATH, _WORK_PER_TERM, _PAIRS_PER_WORK = 60, 6, 60
 
 _NUMBERS = ("number", "sompi", "daa", "daa_score", "time", "int", "temporal")
 _SIZES = dict.fromkeys(_NUMBERS, NUMBER_SIZE) | {"bool": (0, 1), "address": (36, 37)}
-_ENTERS_ON = {CODES["OpIf"]: True, CODES["OpNotIf"]: False}
 
 
 def spend_paths(script: bytes | Contract) -> Paths:
@@ -118,26 +116,6 @@ def _size_of(field: Field) -> Range:
     return (size, size) if size else _SIZES.get(field.type.name, ANY_SIZE)
 
 
-def turns_taken(
-    tx: Transaction, index: int, stage: str = REDEEM_SCRIPT, oracle: Oracle = NO_ANSWERS
-) -> dict[int, bool]:
-    """Whether the engine enters each OpIf that it reaches, by offset, up to any failure."""
-    turns = {}
-
-    def watch(machine: Machine, offset: int) -> None:
-        enters_on = _ENTERS_ON.get(machine.script[offset])
-        if (
-            enters_on is not None
-            and machine.stage == stage
-            and machine.stack
-            and not machine.skipping
-        ):
-            turns[offset] = is_true(machine.stack[-1]) == enters_on
-
-    run_input(tx, index, hook=watch, oracle=oracle, limit=MAX_UNITS)
-    return turns
-
-
 def path_taken(tx: Transaction, index: int) -> Path | None:
     """The path of an input that spends a script hash: its `witness` names the items in order.
 
@@ -152,8 +130,10 @@ def path_taken(tx: Transaction, index: int) -> Path | None:
     if spend.coin is None:
         coin = Coin(spend.outpoint, 1, ScriptPublicKey.pay_to_script(script))
         tx = tx.with_input(index, coin=coin)
+    turns = Turns(script)
+    run_input(tx, index, hook=turns, limit=MAX_UNITS)
     best, best_fit = None, (-1, -1)
-    for path in _paths_turning(script, tuple(turns_taken(tx, index).items())):
+    for path in _paths_turning(script, tuple(turns.items())):
         if len(path.witness) == len(items) and (fit := _fit(path, items)) > best_fit:
             best, best_fit = path, fit
         if best_fit == (len(items), len(items)):

@@ -293,6 +293,13 @@ PAIRS = {
             validateOutputState(0, State{start: start, claimed: claimed + due});
             require(tx.outputs[0].value >= HELD - due - FEE);
         }""",
+    "payout that opens after twelve instalments": """
+        int paid = 0;
+        entry instalment(sig s) {
+            require(checkSig(s, a)); require(PAID >= HELD - FEE);
+            validateOutputState(ME, State{paid: paid + 1});
+        }
+        entry finish() { require(paid >= 12); PAYS(ME, b); <<|require(PAID >= HELD - FEE);>> }""",
     "age read from a stranger's input": """
         entry sweep(int i, sig s) {
             <<|require(i == ME);>> require(tx.daa >= 0);

@@ -6,7 +6,7 @@ import pytest
 
 from kforge_script import Ledger, read_transaction
 from kforge_script.audit import audit, auditor
-from kforge_script.audit.drafts import STRANGER
+from kforge_script.audit.story import THEIRS
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError
 from kforge_script.script import assemble
@@ -22,8 +22,6 @@ QUICK = {"01_staged_vault_a", "17_tip_jar_b", "40_tagged_offer_a", "hash_lt_a", 
 ONLY_SUSPECTED = {"datasig_anymsg_a", "key_prefix_a"}
 # Their twins multiply unknowns across transactions, which z3 cannot settle.
 NONLINEAR = {"constant product", "shares minted at the old price"}
-
-THEIRS = {key.public for ecdsa in (False, True) for key in STRANGER.signers(ecdsa)}
 
 
 def assert_proves(theft, code):
@@ -134,6 +132,44 @@ def test_running_out_of_work_is_never_clean(monkeypatch):
 def test_a_path_with_no_witness_is_never_clean():
     result = audit(script("OWN_TO_BOB OpDup OpDup OpMul 2 OpNumEqualVerify OpDrop OWN_FULL 1"))
     assert "no witness" in result.gaps[0]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "OWN OpTxInputDaaScore 300000000 OpGreaterThan",
+        "OWN OpTxInputDaaScore 5000 OpLessThan",
+        "OWN OpOutpointIndex 1 OpNumEqual",
+        "OpTxPayloadLen 300 OpGreaterThan",
+        "OpTxGas 0 OpGreaterThan",
+        f"OpTxSubnetId 0x{'ab' * 4}{'00' * 16} OpEqual",
+    ],
+)
+def test_a_condition_that_guards_nothing_hides_no_theft(condition):
+    code = script(f"OpIf SIGNED OpElse {condition} OpVerify OWN_TO_BOB OpEndIf 1")
+    assert_proves(audit(code).findings[0].theft, code)
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("OWN 0 4 OpTxOutputSpkSubstr 0x0000aa20 OpEqualVerify OWN_FULL", "robbed"),
+        ("OWN 0 4 OpTxOutputSpkSubstr 0x00002079 OpEqualVerify OWN_FULL", "suspected"),
+        ("1 3 35 OpTxInputSpkSubstr BOB OpEqualVerify", "suspected"),
+        ("1 OpTxInputSpk TO_BOB OpEqualVerify", "clean"),
+        ("OWN OpTxInputIsCoinbase OpVerify OWN_TO_BOB", "suspected"),
+        ("OpTxOutputCount 30 OpNumEqualVerify OWN_TO_BOB", "undecided"),
+    ],
+)
+def test_a_path_beside_a_signed_one(path, expected):
+    assert verdict(audit(script(f"OpIf SIGNED OpElse {path} OpEndIf 1"))) == expected
+
+
+def test_a_counter_is_followed_or_else_the_audit_is_incomplete(monkeypatch):
+    code = script_of("payout that opens after twelve instalments", robbable=True)
+    assert len(audit(code).findings[0].theft.after) == 12
+    monkeypatch.setattr(auditor, "MAX_COUNTED", 3)
+    assert "did not reach" in audit(code).gaps[0]
 
 
 def test_the_same_script_gets_the_same_theft():

@@ -4,9 +4,9 @@ import gzip
 import json
 
 from kforge_script import read_transaction, run_input
+from kforge_script.contract.branches import Turns
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.paths import spend_paths
-from kforge_script.paths.listing import turns_taken
 from kforge_script.script import pushed_items
 from tests.conftest import RECORDINGS
 from tools.fuzz.cases import KNOWN_CHAIN, case_and_input
@@ -21,7 +21,8 @@ def is_listed(tx, index):
     items = pushed_items(spend.signature_script)
     hashed = spend.coin.script.kind == "script-hash"
     items = items[:-1] if hashed else items
-    turns = turns_taken(tx, index, run.stage, KNOWN_CHAIN)
+    turns = Turns(run.script)
+    run_input(tx, index, hook=turns, limit=MAX_UNITS, oracle=KNOWN_CHAIN)
     result = spend_paths(run.script)
     paths = [each for each in result.paths if admits(each, items, turns)]
     assert paths, run.script.hex()
