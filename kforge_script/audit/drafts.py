@@ -297,8 +297,9 @@ class Draft:
     def __init__(self, party: Party, spends: Sequence[Spend], nth: int, *, in_order: bool) -> None:
         self.party, self.spends, self.nth = party, spends, nth
         self._signers = party.signers(ecdsa=False) + party.signers(ecdsa=True)
-        self._script_hash = as_integer(party.script_hash)
         programs = [each.program for each in spends]
+        # Each further way to be paid costs z3 work.
+        self._script_hashes = [party.script_hash] * any(each.may_need_p2sh for each in programs)
         inputs, outputs = slots(programs)
         self._uses_ids = any(each.uses_covenant_ids for each in programs)
         self.input_count, self.output_count = unknown(1, inputs), unknown(1, outputs)
@@ -398,7 +399,7 @@ class Draft:
     def is_kept(self, lock: Lock) -> Expr:
         """Whether the party alone can spend this."""
         keys = any_of(lock.is_key(signer.public) for signer in self._signers)
-        return keys | lock.is_hash(self._script_hash)
+        return keys | any_of(lock.is_hash(as_integer(each)) for each in self._script_hashes)
 
     def _paid(self, counts: Callable[[Lock], Expr]) -> Expr:
         return total(

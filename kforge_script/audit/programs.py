@@ -8,6 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from kforge_script.audit.formulas import Solution
+from kforge_script.audit.guards import output_scripts, successors
 from kforge_script.audit.values import Text, known_text, text_under, unknown_spans, unknown_text
 from kforge_script.audit.witness import Shape, shape_of
 from kforge_script.engine import fold
@@ -117,6 +118,21 @@ class Program:
     def uses_covenant_ids(self) -> bool:
         opcodes = (opcode_of(term) for each in self.endings for term in each.terms)
         return any(opcode and opcode.family == "covenant" for opcode in opcodes)
+
+    @cached_property
+    def may_need_p2sh(self) -> bool:
+        """Whether it reads an output's script other than to match a constant or a successor."""
+        for ending in self.endings:
+            matched = {
+                each.read
+                for each in output_scripts(ending)
+                if each.read.op == "OpTxOutputSpk" and each.payee
+                if each.payee.value or successors(ending, each)
+            }
+            reads = ending.named("OpTxOutputSpk", "OpTxOutputSpkSubstr", "OpTxOutputSpkLen")
+            if not matched.issuperset(reads):
+                return True
+        return False
 
     @cached_property
     def own_covenant_id(self) -> bytes | None:

@@ -150,7 +150,7 @@ class Scenario:
         if program.named("OpOutpointIndex"):
             output = unknown(0, MAX_OUTPUTS - 1)
         if program.named("OpTxInputDaaScore"):
-            born = unknown(1, LOCK_TIME_THRESHOLD - 1)
+            born = unknown(FIRST_SCORE, LOCK_TIME_THRESHOLD - 1)
         return Utxo(amount, lock, covenant, funding, output, born)
 
 

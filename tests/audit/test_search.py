@@ -138,7 +138,6 @@ def test_a_path_with_no_witness_is_never_clean():
     "condition",
     [
         "OWN OpTxInputDaaScore 300000000 OpGreaterThan",
-        "OWN OpTxInputDaaScore 5000 OpLessThan",
         "OWN OpOutpointIndex 1 OpNumEqual",
         "OpTxPayloadLen 300 OpGreaterThan",
         "OpTxGas 0 OpGreaterThan",
@@ -154,6 +153,7 @@ def test_a_condition_that_guards_nothing_hides_no_theft(condition):
     ("path", "expected"),
     [
         ("OWN 0 4 OpTxOutputSpkSubstr 0x0000aa20 OpEqualVerify OWN_FULL", "robbed"),
+        ("0x0000aa20 OpSwap OpCat 0x87 OpCat OWN OpTxOutputSpk OpEqualVerify OWN_FULL", "robbed"),
         ("OWN 0 4 OpTxOutputSpkSubstr 0x00002079 OpEqualVerify OWN_FULL", "suspected"),
         ("1 3 35 OpTxInputSpkSubstr BOB OpEqualVerify", "suspected"),
         ("1 OpTxInputSpk TO_BOB OpEqualVerify", "clean"),
