@@ -18,6 +18,7 @@ from kforge_script.dice.table.house.status import BET_COLUMNS, DRAIN_FILE, read_
 from kforge_script.errors import InputError
 from kforge_script.files import write_file
 from kforge_script.tx import format_kas
+from kforge_script.tx.parts import SCORES_PER_SECOND
 
 _CHANNEL_FIGURES = (
     *("open", "claimed", "doubted", "lost", "locked"),
@@ -115,7 +116,11 @@ def _export(rows: Iterable[dict[str, Any]], columns: Sequence[str], json: bool) 
 
 def _show(standing: Status) -> None:
     ended = ", ".join(f"{count:,} {name}" for name, count in sorted(standing.outcomes.items()))
-    ago = f", {duration(int(time.time() - standing.seen_at) * 10)} ago" if standing.seen_at else ""
+    ago = (
+        f", {duration(int(time.time() - standing.seen_at) * SCORES_PER_SECOND)} ago"
+        if standing.seen_at
+        else ""
+    )
     say((f"{_STATES[standing.state]}.", "bold"))
     say(f"As of DAA score {standing.daa_score}{ago}{', draining' if standing.draining else ''}:")
     say(f"  Open rooms  {standing.open_rooms:,}")

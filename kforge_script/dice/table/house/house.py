@@ -254,9 +254,9 @@ class House:
             books.close_room(bet, bet.outcome or "")
         yield from pool.replenish(clock, paused=books.disk.ringing or self._lag.ringing)
         yield from channels.open_channels(pool.wallet) if channels else ()
-        # A funding that an earlier run left in the mempool is in nobody's books yet.
+        # What waits in the mempool, such as an earlier run's funding, is not in the books yet.
         idle = draining and not (self._has_duties or books.searching or self._lag.ringing)
-        drained = idle and not any(tx.payload for tx in self._chain.pending_spends(self._key))
+        drained = idle and not self._chain.pending_spends(self._key)
         yield from books.save(force=drained)
         offered = [] if self._lag.ringing else pool.on_offer(clock)
         yield from self._lobby.publish(offered, clock.now)

@@ -237,7 +237,7 @@ class RoomPool:
     def _tidy(self, now: int) -> list[Event]:
         rooms = [priced.room_amount for priced in self._policy.offers.values()]
         tx = self.wallet.tidying(min(rooms, default=0), spare=self._policy.rooms * len(rooms))
-        if tx is None or not self._send(tx, now):
+        if tx is None or self.closing or not self._send(tx, now):
             return []
         merged = {"transactionId": tx.id.hex(), "fee": tx.fee}
         return [Event("tidied", f"Merged {len(tx.inputs)} small UTXOs.", merged)]
