@@ -145,6 +145,9 @@ def term(op: str, *args: Term) -> Term:
         found.size = size_from(found, [each.size for each in args])
         if op == "OpSize":
             found.range = args[0].size
+        elif op in ("OpMin", "OpMax"):
+            pick, (first, second) = min if op == "OpMin" else max, (each.range for each in args)
+            found.range = pick(first[0], second[0]), pick(first[1], second[1])
         if op not in COMPUTED:
             found.weighty = op not in _HARMLESS_READS and op != "item count"
         if shifted := _shifted(op, args):

@@ -18,6 +18,7 @@ BOTH = "0 txoutputamount 1 txoutputamount add"
 NEXT_TO_BOB = "OWN 1add txoutputspk TO_BOB equalverify OWN 1add txoutputamount HELD numequalverify"
 OWN_TAIL = f"0x7520{BOB.public.hex()}ac"
 VESTING = f"{BACK} PAID HELD txlocktime 5000 sub 100 mul sub greaterthanorequal"
+KEY_HASH = "over sha256 over 0 swap substr DIGEST rot {} 0 swap substr equalverify checksig"
 PAYS = f"{TO_P2SH} OWN txoutputspk equalverify OWN_FULL 1"
 
 
@@ -25,6 +26,8 @@ CASES = {
     "htlc": ("if sha256 DIGEST equalverify BOB else 9 checksequenceverify ALICE endif checksig",),
     "htlc that drops as on Bitcoin": ("9 checklocktimeverify drop ALICE checksig",),
     "htlc, open refund": ("if sha256 DIGEST equal else 9 checklocktimeverify 1 endif", FREE),
+    "key hash, any length": (KEY_HASH.format(""), FREE),
+    "key hash, whole length": (KEY_HASH.format("32 max"),),
     "htlc, digest not verified": ("sha256 DIGEST equal drop 1", FREE),
     "preimage that the script shows": ('sha256 "a long open secret" sha256 equal', FREE),
     "preimage that is the outpoint": ("sha256 OWN outpointtxid sha256 equal", FREE),
