@@ -25,6 +25,8 @@ from tools.table.processes import PATIENCE_SECONDS, Processes
 GUIDE = Path(__file__).parents[2] / "docs" / "house.md"
 SAMPLES = Path(__file__).parent / "samples"
 
+_set_handler = signal.signal
+
 pytestmark = pytest.mark.slow
 
 
@@ -91,6 +93,11 @@ def test_a_house_waits_for_its_node_and_replaces_a_silent_link(real):
         tricks.settled(real, tricks.play_out(real, bet, key))
 
 
+def hears_hangups():
+    """Under nohup the house would rightly ignore them."""
+    _set_handler(signal.SIGHUP, signal.SIG_DFL)
+
+
 def test_a_paused_terminal_blocks_no_settlement_and_a_hangup_withdraws_the_rooms(real):
     key, owner = real.new_key(), real.as_owner_of(real.house_key)
     real.chain.fund(real.house_key, kas(100))
@@ -100,7 +107,10 @@ def test_a_paused_terminal_blocks_no_settlement_and_a_hangup_withdraws_the_rooms
         for descriptor in (keyboard, terminal):
             stack.callback(os.close, descriptor)
         house = subprocess.Popen(
-            [*command, "--dir", real.house_folder], stdout=terminal, stderr=terminal
+            [*command, "--dir", real.house_folder],
+            stdout=terminal,
+            stderr=terminal,
+            preexec_fn=hears_hangups,
         )
         stack.enter_context(house)
         stack.callback(house.kill)
@@ -159,12 +169,13 @@ def test_a_second_house_a_closed_log_and_an_interrupted_player(real, kforge):
     ],
 )
 def test_every_command_refuses_an_unfit_node(real, kforge, monkeypatch, flaw, complaint):
-    call, owner = Rpc.call, real.as_owner_of(real.house_key)
+    call, owner = Rpc.call_each, real.as_owner_of(real.house_key)
 
-    def flawed(rpc, method, *request):
-        return call(rpc, method, *request) | (flaw if method == "get_server_info" else {})
+    def flawed(rpc, method, requests):
+        changes = flaw if method == "get_server_info" else {}
+        return [answer | changes for answer in call(rpc, method, requests)]
 
-    monkeypatch.setattr(Rpc, "call", flawed)
+    monkeypatch.setattr(Rpc, "call_each", flawed)
     for arguments, words in (
         # A house waits for a node to sync.
         *[(("house", "--dir", real.house_folder), complaint)] * ("isSynced" not in flaw),
