@@ -80,7 +80,7 @@ def _templates(folder: Path) -> Iterator[tuple[str, ...]]:
     for size in (2, 40):
         text = Template.load("token").source.texts["token.sil"]
         (file := folder / "token.sil").write_text(text.replace("= 2", f"= {size}"))
-        values = {"amount": 5, "owner": bytes(range(32))}
+        values = {"amount": 5, "owner": PrivateKey.generate().public}
         yield _row(
             "compile",
             f"a SilverScript token of {size} inputs and outputs",
