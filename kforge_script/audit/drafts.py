@@ -39,6 +39,7 @@ from kforge_script.audit.values import (
     unknown_text,
 )
 from kforge_script.audit.witness import Shape, WitnessItem, item_of
+from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, Term, term
 from kforge_script.script.instructions import push_data
@@ -52,7 +53,7 @@ INPUTS = 5  # the most in a transaction, unless a path needs more; it has one mo
 P2PK, P2PK_ECDSA, P2SH = range(3)
 
 _MAX_SLOTS = 24
-_FIRST_TIME, _MILLISECONDS_PER_SCORE = 1_700_000_000_000, 100  # any ledger's clock is later
+_FIRST_TIME = 1_700_000_000_000  # any ledger's clock is later
 _LEAST_OUTPUT = STORAGE_CONSTANT // MAX_STORAGE_MASS
 _MOST_BROUGHT = 10_000_000 * SOMPI_PER_KAS
 _VARYING_PAYLOAD, _MAX_PAYLOAD, _KEY_WITNESS = 256, 2_048, 66
@@ -473,7 +474,7 @@ class Draft:
         for present, utxo, sequence in sequences:
             yield present.implies(utxo.born <= self.now)
             yield (present & sequence.is_lock).implies(utxo.born + sequence.age <= self.now)
-        time = (self.now - FIRST_SCORE) * _MILLISECONDS_PER_SCORE + _FIRST_TIME
+        time = (self.now - FIRST_SCORE) * MILLISECONDS_PER_SCORE + _FIRST_TIME
         passed = self.lock_time < choose(self.lock_time < LOCK_TIME_THRESHOLD, self.now, time)
         yield passed | all_of(present.implies(each.is_final) for present, _, each in sequences)
         yield from (self.fee >= self.least_fee, self._lemma())
