@@ -68,16 +68,10 @@ class Follower(Generic[T]):
     where the node cannot say what a transaction spent.
     """
 
-    def __init__(
-        self,
-        chain: Chain,
-        cursor: bytes | None,
-        *,
-        on_reorg: Callable[[set[bytes]], None] = lambda removed: None,
-        on_transaction: Callable[[Transaction, Block], None] = lambda tx, block: None,
-    ) -> None:
+    def __init__(self, chain: Chain, cursor: bytes | None) -> None:
         self.chain, self.cursor = chain, cursor
-        self.on_reorg, self.on_transaction = on_reorg, on_transaction
+        self.on_reorg: Callable[[set[bytes]], None] = lambda removed: None
+        self.on_transaction: Callable[[Transaction, Block], None] = lambda tx, block: None
         self.trails: dict[bytes, T] = {}
         self.moved: set[bytes] = set()
         self.unreadable: dict[bytes, KforgeError] = {}
