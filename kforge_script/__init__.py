@@ -3,8 +3,9 @@
 PYTEST_DONT_REWRITE: without this mark, pytest warns whenever the package is imported before it.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from kforge_script.lazy import exports
 
 if TYPE_CHECKING:
     from kforge_script.build import pay as pay
@@ -28,35 +29,21 @@ if TYPE_CHECKING:
     from kforge_script.tx import kas as kas
 
 # Loaded on first use, so that a command or the pytest plugin pays only for what it needs.
-_HOMES = {
-    "Address": "tx",
-    "KforgeError": "errors",
-    "Ledger": "chain",
-    "Node": "chain",
-    "PrivateKey": "tx",
-    "Template": "covenant",
-    "assemble": "script",
-    "check": "rules",
-    "dice": "dice",
-    "disassemble": "script",
-    "inspect": "explain.inspection",
-    "kas": "tx",
-    "ketapola": "ketapola",
-    "pay": "build",
-    "read_transaction": "formats",
-    "run_input": "engine",
-    "run_script": "engine",
-    "sign": "build",
-    "trace": "explain.traces",
-    "trace_script": "explain.traces",
-    "write_transaction": "formats",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = import_module(f"{__name__}.{_HOMES[name]}")
-    value = globals()[name] = home if name == _HOMES[name] else getattr(home, name)
-    return value
+__all__, __getattr__ = exports(
+    __name__,
+    {
+        "build": "pay sign",
+        "chain": "Ledger Node",
+        "covenant": "Template",
+        "dice": "dice",
+        "engine": "run_input run_script",
+        "errors": "KforgeError",
+        "explain.inspection": "inspect",
+        "explain.traces": "trace trace_script",
+        "formats": "read_transaction write_transaction",
+        "ketapola": "ketapola",
+        "rules": "check",
+        "script": "assemble disassemble",
+        "tx": "Address PrivateKey kas",
+    },
+)

@@ -2,16 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from kforge_script.lazy import exports
+
 if TYPE_CHECKING:
-    from kforge_script.testing.refusals import rejected
+    from kforge_script.testing.refusals import rejected as rejected
 
-__all__ = ["rejected"]
-
-
-def __getattr__(name: str) -> object:
-    # pytest imports this package in every project, so it loads nothing until it is asked.
-    if name != "rejected":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from kforge_script.testing.refusals import rejected
-
-    return rejected
+# Loaded on first use, as pytest imports this package in every project.
+__all__, __getattr__ = exports(__name__, {"refusals": "rejected"})
