@@ -30,8 +30,9 @@ def credulous(self, *arguments, init=Store.__init__):
     _, mirror, _ = arguments
     mirror.path.unlink(missing_ok=True)
     init(self, *arguments)
-    with self._databases[0] as database:
-        database.execute("UPDATE accounts SET doubted = 0")
+    for account in self._found:
+        account.doubted = False
+        self.save(account)
 
 
 def rolling_again(self, claim=Client._claim):

@@ -110,7 +110,7 @@ class Keeper:
         """One bet may lose the share `risk` of the house's money."""
         self._key, self._table, self._risk = key, table, risk
         self._chain, self._store, self._lock = chain, store, Lock()
-        self.house = House(chain.network, key, table, store.save, store.accounts())
+        self.house = House(chain.network, key, table, store.save, store.take_accounts())
         self._follower = Follower[Channel](chain, store.cursor)
         for name, account in self.house.accounts.items():
             self._follower.put(name, account.channel)
@@ -135,10 +135,12 @@ class Keeper:
             return self.house.answer(request)
 
     def commit(self) -> bool:
+        if self.disk.ringing:
+            return False  # Only `settle` tries again, as each try may be slow.
         with self._lock:
             try:
                 self._store.commit()
-            except StoreError:
+            except (StoreError, MirrorInUseError):
                 return False  # `settle` reports it.
         return True
 
@@ -283,7 +285,7 @@ class Keeper:
         due = last or abs(now - self._cursor_saved_at) >= _CURSOR_EVERY
         try:
             self._store.commit(with_cursor=due)
-        except StoreError as error:
+        except (StoreError, MirrorInUseError) as error:
             self._news += self.disk.ring(error)
             return False
         self._cursor_saved_at = now if due else self._cursor_saved_at

@@ -10,12 +10,10 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kforge_script.dice.channel.bets import SignedBet
-from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.house import Account
 from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
 from kforge_script.errors import InputError, KforgeError, RefusedError
@@ -23,6 +21,8 @@ from kforge_script.formats import Fields
 
 STORE_FORMAT = 1
 STORE_FILE = "channels.db"
+
+_ALONE = "PRAGMA locking_mode = EXCLUSIVE"
 
 # A bet rewrites only its short row in `accounts`. `channels` stays after an account has gone.
 _SCHEMA = f"""
@@ -45,11 +45,15 @@ _SCHEMA = f"""
 
 
 class StoreError(InputError):
-    """A database cannot be read or written just now."""
+    """A database cannot be read or written just now. `code` is SQLite's name for the cause."""
 
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
 
-class _RuinedError(StoreError):
-    """The file is no longer a whole database."""
+    @property
+    def is_ruin(self) -> bool:
+        return self.code in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class MirrorInUseError(RefusedError):
@@ -78,42 +82,62 @@ def _using(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        ruined = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        raise (_RuinedError if ruined else StoreError)(f"cannot use {path}: {error}") from None
+        code = getattr(error, "sqlite_errorname", "")
+        raise StoreError(f"cannot use {path}: {error}", code) from None
 
 
-def _open(path: Path, address: str, durable: bool, *, alone: bool = False) -> sqlite3.Connection:
-    with _using(path), ExitStack() as stack:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(path, 0 if alone else 5, check_same_thread=False)
-        stack.callback(database.close)
-        try:
-            if alone:
-                database.execute("PRAGMA locking_mode = EXCLUSIVE")
-            _prepare(database, path, address, durable)
-        except sqlite3.OperationalError as error:
-            if alone and error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise MirrorInUseError(path) from None
-            raise
-        stack.pop_all()
+@contextmanager
+def _using_mirror(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        if error.code == "SQLITE_BUSY":
+            raise MirrorInUseError(path) from None
+        raise StoreError(f"{error}; name another place with --mirror") from None
+
+
+def _connect(path: Path, timeout: float, script: str = "", options: str = "") -> sqlite3.Connection:
+    address = f"{path.resolve().as_uri()}?{options}"
+    database = sqlite3.connect(address, timeout, check_same_thread=False, uri=True)
+    try:
+        database.executescript(f"{script}; PRAGMA user_version")
+    except BaseException:
+        database.close()
+        raise
     return database
 
 
-def _prepare(database: sqlite3.Connection, path: Path, address: str, durable: bool) -> None:
-    database.executescript(
-        f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
-        "PRAGMA fullfsync = ON"
+def _open_to_read(path: Path, timeout: float = 5) -> sqlite3.Connection:
+    """It needs no room on the disk."""
+    try:
+        return _connect(path, timeout)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise
+    # A write-ahead log's index is a new file, unless the reader is alone or there is no log.
+    if Path(f"{path}-wal").exists():
+        return _connect(path, timeout, _ALONE)
+    return _connect(path, timeout, options="immutable=1")
+
+
+def _open_to_write(
+    path: Path, address: str, durable: bool, *, alone: bool = False
+) -> sqlite3.Connection:
+    settings = (
+        f"{_ALONE * alone}; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;"
+        f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}"
     )
-    if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-        raise _RuinedError(f"cannot use {path}: some of its pages are damaged")
-    if not _version(database, path):
-        database.executescript(_SCHEMA)
-    with database:
-        database.execute(
-            "INSERT OR IGNORE INTO house (rowid, address, revision) VALUES (1, ?, 0)", [address]
-        )
-    if database.execute("SELECT address FROM house").fetchone()[0] != address:
-        raise InputError(f"{path} holds the channels of another key or network")
+    with _using(path), ExitStack() as stack:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        database = stack.enter_context(closing(_connect(path, 0 if alone else 1, settings)))
+        if not _version(database, path):
+            database.executescript(_SCHEMA)
+        with database:
+            database.execute(
+                "INSERT OR IGNORE INTO house (rowid, address, revision) VALUES (1, ?, 0)", [address]
+            )
+        stack.pop_all()
+    return database
 
 
 def _version(database: sqlite3.Connection, path: Path) -> int:
@@ -123,6 +147,27 @@ def _version(database: sqlite3.Connection, path: Path) -> int:
     return version
 
 
+def _query(path: Path, query: str, timeout: float = 5) -> Iterator[Any]:
+    """Safe beside a running house. A house that never listened has no rows."""
+    with _using(path):
+        if path.exists():
+            with closing(_open_to_read(path, timeout)) as database:
+                database.create_function("round_of", 1, lambda b: b and SignedBet(b, b"").round)
+                yield from database.execute(query) if _version(database, path) else ()
+
+
+def _inspect(path: Path, address: str, timeout: float) -> tuple[int, bytes | None]:
+    """Check a database, and give its revision and its cursor."""
+    query = "SELECT *, (SELECT * FROM pragma_quick_check) FROM house"
+    for owner, revision, cursor, health in list(_query(path, query, timeout)):
+        if health != "ok":
+            raise StoreError(f"cannot use {path}: some of its pages are damaged", "SQLITE_CORRUPT")
+        if owner != address:
+            raise InputError(f"{path} holds the channels of another key or network")
+        return revision, cursor
+    return 0, None
+
+
 def _revision(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT revision FROM house").fetchone()[0])
 
@@ -130,54 +175,77 @@ def _revision(database: sqlite3.Connection) -> int:
 class Store:
     """`save` is a house's, and `commit` puts all that was saved on disk with one sync.
 
-    Each account found at the start is doubted, unless the mirror can vouch for it. A ruined
-    database is replaced by its twin at once, as claims will not wait. `damaged` says what was lost.
+    Each account found at the start is doubted, unless the mirror can vouch for it. Claims will not
+    wait, so a ruined database is replaced by its twin at once, and a full disk fails only `commit`.
+    `damaged` says what was lost.
     """
 
     def __init__(self, path: Path, mirror: Mirror, address: str) -> None:
         if mirror.path.resolve() == path.resolve():
             raise InputError("the mirror must be another file than the house's own database")
-        self._paths = (path, mirror.path)
+        self._path, self._mirror, self._address = path, mirror, address
         self.damaged: list[str] = []
-        with ExitStack() as stack, _using(path):
-            twin = stack.enter_context(closing(self._open_mirror(mirror, address)))
-            own = stack.enter_context(closing(self._open_own(path, address, twin)))
-            # A crash between the two commits leaves the mirror one behind.
-            lead = _revision(own) - _revision(twin)
-            newer, older = (twin, own) if lead < 0 else (own, twin)
-            vouched = mirror.durable if lead < 0 else lead <= 1 and _revision(twin) > 0
-            if not vouched:
-                with newer:  # before the two agree, or a crash now would forget the doubt
-                    newer.execute("UPDATE accounts SET doubted = 1")
-            if lead:
-                newer.backup(older)
-            self._databases, self._revision = (own, twin), _revision(own)
-            self.cursor: bytes | None = own.execute("SELECT cursor FROM house").fetchone()[0]
-            stack.pop_all()
-        self._written_cursor = self.cursor
+        mirrored, mirrored_cursor = self._inspect_mirror()
+        own, cursor = self._inspect_own(restorable=mirrored > 0)
+        # A crash between the two commits leaves the mirror one behind.
+        self._vouched = mirror.durable if own < mirrored else mirrored > 0 and own <= mirrored + 1
+        self._revision = max(own, mirrored)
+        self.cursor = self._written_cursor = mirrored_cursor if own < mirrored else cursor
+        self._found = list(self._read_accounts(mirror.path if own < mirrored else path))
+        self._written = {account.terms.id: account.channel for account in self._found}
         self._saved: dict[bytes, Account] = {}
         self._dropped: set[bytes] = set()
-        self._written: dict[bytes, Channel] = {}
-
-    def _open_mirror(self, mirror: Mirror, address: str) -> sqlite3.Connection:
-        opening = partial(_open, mirror.path, address, mirror.durable, alone=True)
+        self._twin: sqlite3.Connection | None = None
+        self._databases: dict[Path, sqlite3.Connection] = {}
+        has_run = self._revision > 0 or path.exists()
         try:
-            return opening()
+            self._start_writing()
+        except KforgeError as error:
+            if not (has_run and isinstance(error, StoreError)):
+                self.close()
+                raise
+
+    def _inspect_mirror(self) -> tuple[int, bytes | None]:
+        with _using_mirror(self._mirror.path):
+            try:
+                return _inspect(self._mirror.path, self._address, timeout=0)
+            except StoreError as error:
+                # A path that the operator has typed may be a slip for some other file of theirs.
+                if self._mirror.durable or not error.is_ruin:
+                    raise
+        self._set_aside(self._mirror.path)
+        return 0, None
+
+    def _inspect_own(self, restorable: bool) -> tuple[int, bytes | None]:
+        try:
+            return _inspect(self._path, self._address, timeout=5)
         except StoreError as error:
-            # A path that the operator has typed may be a slip for some other file of theirs.
-            if mirror.durable or not isinstance(error, _RuinedError):
-                raise StoreError(f"{error}; name another place with --mirror") from None
-        self._set_aside(mirror.path)
-        return opening()
-
-    def _open_own(self, path: Path, address: str, twin: sqlite3.Connection) -> sqlite3.Connection:
-        try:
-            return _open(path, address, durable=True)
-        except _RuinedError as error:
-            if not _revision(twin):
+            if not error.is_ruin:
+                raise
+            if not restorable:
                 raise StoreError(f"{error}, and the mirror has nothing to restore") from None
-        self._set_aside(path)
-        return _open(path, address, durable=True)
+        self._set_aside(self._path)
+        return 0, None
+
+    def _start_writing(self) -> None:
+        """Make the two databases agree. The mirror stays held if this fails, to keep others out."""
+        path, mirror = self._path, self._mirror
+        with _using_mirror(mirror.path):
+            twin = self._twin = self._twin or _open_to_write(
+                mirror.path, self._address, mirror.durable, alone=True
+            )
+        with ExitStack() as stack, _using(path):
+            own = stack.enter_context(closing(_open_to_write(path, self._address, durable=True)))
+            newer, older = sorted((own, twin), key=_revision, reverse=True)
+            if _revision(newer) != self._revision:
+                raise StoreError("another house has served these channels; restart this one")
+            if not self._vouched:
+                with newer:  # before the two agree, or a crash now would forget the doubt
+                    newer.execute("UPDATE accounts SET doubted = 1")
+            if _revision(older) != self._revision:
+                newer.backup(older)
+            stack.pop_all()
+        self._databases = {path: own, mirror.path: twin}
 
     def _set_aside(self, path: Path) -> None:
         aside = f"{path}.damaged-{int(time.time())}"
@@ -188,22 +256,24 @@ class Store:
                     Path(f"{path}{suffix}").rename(aside + suffix)
         self.damaged.append(f"{path} cannot be read, and is kept as {aside}.")
 
-    def accounts(self) -> Iterator[Account]:
+    def _read_accounts(self, path: Path) -> Iterator[Account]:
         """A damaged row is named in `damaged`, and the rest are served."""
-        with _using(self._paths[0]):
-            rows = self._databases[0].execute(
-                "SELECT record, accounts.* FROM accounts JOIN channels USING (id)"
-            )
-            for record, name, *row in rows:
-                try:
-                    account = _account(Fields(json.loads(record)), *row)
-                    if account.terms.id != name:
-                        raise InputError("its terms do not give its id")
-                except (KforgeError, ValueError, TypeError) as error:
-                    self.damaged.append(f"Cannot serve channel {name.hex()}: {error}")
-                else:
-                    self._written[name] = account.channel
-                    yield account
+        query = "SELECT record, accounts.* FROM accounts JOIN channels USING (id)"
+        for record, name, *row in _query(path, query):
+            try:
+                account = _account(Fields(json.loads(record)), *row)
+                if account.terms.id != name:
+                    raise InputError("its terms do not give its id")
+            except (KforgeError, ValueError, TypeError) as error:
+                self.damaged.append(f"Cannot serve channel {name.hex()}: {error}")
+            else:
+                account.doubted |= not self._vouched
+                yield account
+
+    def take_accounts(self) -> list[Account]:
+        """Those found at the start, which the house holds from then on."""
+        found, self._found = self._found, []
+        return found
 
     def save(self, account: Account) -> None:
         self._saved[account.terms.id] = account
@@ -213,6 +283,8 @@ class Store:
 
     def commit(self, *, with_cursor: bool = False) -> None:
         """If this raises, nothing is forgotten, and a later commit tries again."""
+        if not self._databases:
+            self._start_writing()
         if not (
             self._saved or self._dropped or (with_cursor and self.cursor != self._written_cursor)
         ):
@@ -220,7 +292,7 @@ class Store:
         saved = self._saved.items()
         accounts = [_account_row(account) for _, account in saved]
         moved = [_channel_row(a) for name, a in saved if a.channel is not self._written.get(name)]
-        for path, database in zip(self._paths, self._databases, strict=True):
+        for path, database in self._databases.items():
             with _using(path), database:
                 database.executemany("REPLACE INTO accounts VALUES (?,?,?,?,?,?,?,?,?)", accounts)
                 database.executemany("REPLACE INTO channels VALUES (?,?,?,?,?,?,?,?,?,?,?)", moved)
@@ -234,8 +306,9 @@ class Store:
         self._saved, self._dropped = {}, set()
 
     def close(self) -> None:
-        for database in self._databases:
+        for database in filter(None, (self._databases.get(self._path), self._twin)):
             database.close()
+        self._databases, self._twin = {}, None
 
 
 def _account_row(account: Account) -> tuple[object, ...]:
@@ -330,18 +403,13 @@ _SUMMARY = f"""
 """
 
 
-def _query(folder: Path, query: str) -> Iterator[Any]:
-    """Safe beside a running house. A house that never listened has no rows."""
-    if (path := folder / STORE_FILE).exists():
-        with _using(path), closing(sqlite3.connect(path)) as database:
-            database.create_function("round_of", 1, lambda bet: bet and SignedBet(bet, b"").round)
-            yield from database.execute(_BOOKS + query) if _version(database, path) else ()
-
-
 def read_summary(folder: Path) -> Summary:
-    return Summary(*(value or 0 for row in _query(folder, _SUMMARY) for value in row))
+    rows = _query(folder / STORE_FILE, _BOOKS + _SUMMARY)
+    return Summary(*(value or 0 for row in rows for value in row))
 
 
 def read_channels(folder: Path) -> Iterator[dict[str, Any]]:
-    for row in _query(folder, f"SELECT {', '.join(CHANNEL_COLUMNS)} FROM books"):
+    for row in _query(
+        folder / STORE_FILE, f"{_BOOKS} SELECT {', '.join(CHANNEL_COLUMNS)} FROM books"
+    ):
         yield dict(zip(CHANNEL_COLUMNS, row, strict=True))
