@@ -97,7 +97,19 @@ def test_backing_is_capped_by_the_deposit_by_the_channel_and_in_all():
     s = Stage(table=replace(TABLE, total_backing=kas(23)))
     assert [backing(s, kas(1)), backing(s, kas(9))] == [kas(10), kas(20)]
     s.open().house.anchors = s.chain.coins(s.house_key)
-    assert [backing(s, kas(1)), backing(s, kas(9))] == [kas(3), None]
+    assert [backing(s, kas(1)), backing(s, kas(9))] == [kas(1), None]
+
+
+def test_offers_taken_early_cannot_tie_up_the_last_of_the_backing_cheaply():
+    s = Stage(table=replace(TABLE, total_backing=kas(40)))
+    s.house.anchors = [s.chain.fund(s.house_key, kas(100)) for _ in range(4)]
+    signed = []
+    for _ in range(4):
+        s.application = Application("simnet", s.wallet, [s.chain.fund(s.wallet, kas(5))], kas(1))
+        signed.append(s.sign())
+    replies = [s.house.answer(fund, s.chain.coins(s.wallet)) for fund in signed]
+    assert [each.get("code") for each in replies] == [None, None, "taken", "taken"]
+    assert s.house.answer(s.application.request())["terms"]["backing"] == kas(1)
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,9 @@ class Table:
     """What a house offers. The waits are in DAA score.
 
     A channel is backed with `leverage` times its deposit, up to `max_backing`, and all channels
-    together with up to `total_backing`. One bet can gain at most `most`. The house gives notice
-    after `idle` with no bet, and calls off a funding that is not mined within `patience`.
+    together with up to `total_backing`. Once half of that is out, a deposit is only matched. One
+    bet can gain at most `most`. The house gives notice after `idle` with no bet, and calls off a
+    funding that is not mined within `patience`.
     """
 
     edge_bps: int = 100
@@ -228,13 +229,15 @@ class House:
         taken = {account.terms.anchor.outpoint for account in self._unfunded.values()}
         return [coin for coin in self.anchors if coin.outpoint not in taken]
 
-    def _room_for_backing(self) -> int:
+    def _backing_for(self, deposit: int) -> int:
         if self.closing:
             raise ChannelError("refused", "the house is winding down, and opens no channels")
         table = self.table
         if len(self._backings) >= table.max_channels or len(self._unfunded) >= table.max_unfunded:
             raise ChannelError("busy", "the house has all the channels that it can take")
-        return table.total_backing - self.backing
+        # Leaving an idle player takes the whole grace, so the last money must cost as much to hold.
+        leverage = table.leverage if self.backing < table.total_backing // 2 else 1
+        return min(leverage * deposit, table.max_backing, table.total_backing - self.backing)
 
     def _offer(self, request: Fields) -> Message:
         """An offer holds nothing back, so asking for many costs the house nothing."""
@@ -273,11 +276,10 @@ class House:
 
     def _anchor_for(self, deposit: int) -> tuple[Coin, int]:
         """Anchors take turns, so that two players who open at once seldom race for one."""
-        wanted = min(self.table.leverage * deposit, self.table.max_backing)
         anchors = self._free_anchors()
         largest = max((coin.amount for coin in anchors), default=0)
-        backing = min(wanted, self._room_for_backing(), largest - ANCHOR_SPARE)
-        if backing < max(1, min(wanted, deposit) // 2):
+        backing = min(self._backing_for(deposit), largest - ANCHOR_SPARE)
+        if backing < max(1, min(self.table.max_backing, deposit) // 2):
             raise ChannelError("busy", "the house has no money free to back a channel")
         enough = [coin for coin in anchors if coin.amount >= backing + ANCHOR_SPARE]
         return enough[next(self._turns) % len(enough)], backing
@@ -325,7 +327,7 @@ class House:
 
     def _check_inputs(self, terms: ChannelTerms, unspent: Iterable[Coin]) -> None:
         anchors = map(as_input, self._free_anchors())
-        if terms.backing > self._room_for_backing() or terms.anchor not in anchors:
+        if terms.backing > self._backing_for(terms.deposit) or terms.anchor not in anchors:
             raise ChannelError("taken", "another has taken the house's input; ask again")
         confirmed = {as_input(coin) for coin in unspent if not coin.covenant_id}
         pledged = {coin for each in self._unfunded.values() for coin in each.terms.inputs}
