@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from kforge_script import Ledger, check, kas
 from kforge_script.audit import audit
+from kforge_script.build import Signature
 from kforge_script.dice.channel import Receipt, SignedBet, builders, verify
 from kforge_script.dice.channel.bets import check_bet
 from kforge_script.dice.channel.terms import RESERVE, SETTLEMENT_FEE
@@ -118,7 +119,10 @@ def test_either_side_can_call_off_a_funding(s):
 
 def test_one_who_holds_both_keys_can_close_a_claimed_channel():
     s = Stage().open().claim()
-    s.mine(builders.build_close(s.channel, kas(10), s.house_key, s.key))
+    tx = builders.draft_close(s.channel, kas(10), builders.close_fee(s.channel, kas(10), None))
+    for place, key in enumerate((s.house_key, s.key)):
+        tx = tx.with_witness(0, place, Signature(key).make(tx, 0))
+    s.mine(tx)
     assert gains(s)[1] == 0
 
 

@@ -367,7 +367,7 @@ class Swindler(Schemer):
         own = Signature(held.key).make(draft, 0)
         fields = {"voucher": voucher.to_dict(), "fee": 500_000, "signature": own.hex()}
         reply = self._ask(held.request("close", **fields))
-        return builders.with_close_signatures(draft, Fields(reply).hex("signature"), own)
+        return draft.with_witness(0, 0, Fields(reply).hex("signature")).with_witness(0, 1, own)
 
     _WHILE_OPENING = ("trick_a_house_utxo", "trick_a_funding_that_comes_back")
 

@@ -1,6 +1,5 @@
 """`kforge dice verify` for a channel, and `kforge dice demo --channel`."""
 
-import json as jsonlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,7 +47,7 @@ def show_proof(receipt: Receipt, proof: Proof, from_node: bool) -> None:
     say_wrapped("Each bet is signed, within the limits, and rolled from the seed committed to.")
     if len(receipt.bets) > _BETS_SHOWN:
         say(f"The last {_BETS_SHOWN} of {len(receipt.bets):,} bets:")
-    for result in receipt.last_results(_BETS_SHOWN):
+    for result, _ in receipt.bets[-_BETS_SHOWN:]:
         say(describe_result(result))
     _show_steps(proof.channel, slice(None))
     say()
@@ -82,7 +81,7 @@ def demo_channel(terms: Terms, ending: ChannelEnding, out: Path | None, json: bo
     proof = verify(receipt.history, receipt.transactions)
     if out:
         out.mkdir(parents=True, exist_ok=True)
-        write_file(out / DEMO_RECEIPT, jsonlib.dumps(receipt.to_dict(), indent=1) + "\n")
+        write_file(out / DEMO_RECEIPT, receipt.to_json())
     if json:
         emit(proof.to_dict() | {"results": [result.to_dict() for result in results]})
         return

@@ -10,7 +10,7 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-from kforge_script.build import Signature, Spend, pay, prepare
+from kforge_script.build import Spend, pay, prepare
 from kforge_script.build.fees import Rate
 from kforge_script.dice.channel.bets import Result, SignedBet, Voucher
 from kforge_script.dice.channel.channel import Channel
@@ -32,7 +32,7 @@ MAX_NOTICE_FEE = kas("0.01")
 MAX_CLOSE_FEE = RESERVE - LEAST_OUTPUT
 
 
-def fee_at(draft: Transaction, fee_rate: Rate | None, limit: int) -> int:
+def _fee_at(draft: Transaction, fee_rate: Rate | None, limit: int) -> int:
     mass = mass_of(draft)
     return max(mass.minimum_fee, min(limit, ceil((fee_rate or 0) * mass.ranked)))
 
@@ -46,7 +46,7 @@ def _build(
 ) -> Transaction:
     paying = partial(prepare, [spend], outputs, change=rest, max_fee=limit)
     tx = paying().transaction
-    fee = fee_at(tx, fee_rate, limit)
+    fee = _fee_at(tx, fee_rate, limit)
     return tx if fee == tx.fee else paying(fee=fee).transaction
 
 
@@ -86,7 +86,7 @@ def build_cancel(terms: ChannelTerms, key: Signer, fee_rate: Rate | None = None)
 
 
 def draft_close(channel: Channel, balance: int, fee: int) -> Transaction:
-    """With blank signatures. The player pays the fee."""
+    """With blank signatures, the house's first, as each side signs for itself. The player pays."""
     if fee > MAX_CLOSE_FEE:
         raise RefusedError(f"a close pays a fee of {format_kas(MAX_CLOSE_FEE)} at most")
     terms, coin = channel.terms, channel.utxo
@@ -99,14 +99,8 @@ def draft_close(channel: Channel, balance: int, fee: int) -> Transaction:
     return replace(draft, storage_mass=mass_of(draft).storage or 0)
 
 
-def with_close_signatures(draft: Transaction, house: bytes, player: bytes) -> Transaction:
-    return draft.with_witness(0, 0, house).with_witness(0, 1, player)
-
-
-def build_close(channel: Channel, balance: int, house: Signer, player: Signer) -> Transaction:
-    """For one who holds both keys. Two sides sign `draft_close` each for itself."""
-    draft = draft_close(channel, balance, fee_at(draft_close(channel, balance, 0), None, 0))
-    return with_close_signatures(draft, *(Signature(k).make(draft, 0) for k in (house, player)))
+def close_fee(channel: Channel, balance: int, fee_rate: Rate | None) -> int:
+    return _fee_at(draft_close(channel, balance, 0), fee_rate, MAX_CLOSE_FEE)
 
 
 def build_claim(

@@ -188,10 +188,10 @@ class Channel:
             for step in self.steps
         ]
 
-    def with_steps(self, record: Fields) -> Self:
+    def with_steps(self, record: Fields | None) -> Self:
         """The channel after the `steps` that `steps_record` gave."""
         channel = self
-        for step in record.children("steps", 4):
+        for step in record.children("steps", 4) if record else ():
             tx, block = stored_transaction(step.child("transaction")), step.hex("block", 32, b"")
             channel = channel.after(tx, step.integer("daaScore"), block or None)
         return channel

@@ -6,7 +6,6 @@ from decimal import Decimal
 from typing import Self
 
 from kforge_script.chain import Chain, Clock, Follower
-from kforge_script.dice.channel.bets import Result
 from kforge_script.dice.channel.builders import cancelled_input
 from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.history import Entry, last_of
@@ -71,14 +70,11 @@ class Client:
         wallet: Signer | None = None,
         seen: Fields | None = None,
     ) -> None:
-        if chain.network != player.terms.network:
-            networks = f"{player.terms.network}, and the node on {chain.network}"
-            raise InputError(f"the channel is on {networks}")
+        self.channel, cursor = last_seen(chain, player.history, seen)
         if wallet:
             cancelled_input(player.terms, wallet)
         self.player, self.terms, self.waits = player, player.terms, waits
         self._chain, self._save, self._ask, self._wallet = chain, save, ask, wallet
-        self.channel, cursor = last_seen(chain, player.history, seen)
         # A spend of either side's input decides whether the channel opens.
         self._follower = Follower[Channel](chain, cursor)
         self._follower.put(_ANCHOR, self.channel)
@@ -86,7 +82,7 @@ class Client:
         self._courier, self._roll_call = Courier(chain), RollCall(chain)
         self.now = self._noted_at = chain.daa_score()
         self._since = self.now  # when the present wait, for the house or for a bet, began
-        self._house_is_ready = self._leaving = self._close_is_signed = self._missed_steps = False
+        self._house_is_ready = self._leaving = self._missed_steps = False
         self._told_of_wait: int | None = None
         self._told_of_closing = False
         self.refusal: KforgeError | None = None
@@ -202,36 +198,49 @@ class Client:
 
     def _talk(self) -> Iterator[Event]:
         """Ask the house for whatever is owed, and claim if it lies or has stalled too long."""
-        waited, history = self.now - self._since, self.player.history
+        waited = self.now - self._since
         if self._ask is None:
             yield from self._claim("The channel is being finished from its file.")
-            return
-        if self.channel.phase == "unfunded":
+        elif self.channel.phase == "unfunded":
             if waited > (self.waits.patience if self._leaving else self.waits.opening):
                 yield from self._claim("The funding has not been mined.")
-            return
-        try:
-            if history.unanswered:
-                yield self._shown(self.player.result(self._reply_to(self.player.repeat())))
-                self._since = self.now
-            elif self.leaving:
-                yield from self._tell_of_closing()
-                self._close()
-            elif self._house_is_ready:
-                if waited > self.waits.idle:
-                    self.leave()
-                    yield about(self.terms, "idle", "No bet has come for a while; closing.")
-            elif waited > self.waits.opening:
+        else:
+            try:
+                yield from self._converse(self._ask, waited)
+            except (SilenceError, RefusedError, InputError) as error:
+                yield from self._bear_with(error, waited)
+
+    def _converse(self, ask: Ask, waited: int) -> Iterator[Event]:
+        player = self.player
+        if player.history.unanswered:
+            result = player.result(ask(player.repeat()))
+            yield about(self.terms, "bet", describe_result(result), **result.to_dict())
+            self._since = self.now
+        elif self.leaving:
+            yield from self._tell_of_closing()
+            self.leave()
+            if self.now - self._since > self.waits.patience:
+                raise RefusedError("no close has been mined in time")
+            if not player.signed_close:
+                player.closed(ask(player.close(self.channel, congestion_rate(self._chain))))
+        elif self._house_is_ready:
+            if waited > self.waits.idle:
                 self.leave()
-            elif self._is_deep and self.player.is_ready(self._reply_to(self.player.status())):
-                self._house_is_ready, self._since = True, self.now
-        except SilenceError as error:
-            if (history.unanswered or self.leaving) and waited > self.waits.patience:
-                yield from self._claim(f"The house has not answered: {error}.")
-            elif (history.unanswered or self.leaving) and waited > 0:
-                yield from self._tell_of_wait(self.waits.patience - waited)
-        except (RefusedError, InputError) as error:
+                yield about(self.terms, "idle", "No bet has come for a while; closing.")
+        elif waited > self.waits.opening:
+            self.leave()
+        elif self._is_deep and player.is_ready(ask(player.status())):
+            self._house_is_ready, self._since = True, self.now
+
+    def _bear_with(self, error: KforgeError, waited: int) -> Iterator[Event]:
+        is_busy = isinstance(error, ChannelError) and error.code == "busy"
+        if not (is_busy or isinstance(error, SilenceError)):
             yield from self._claim(f"The house has broken off: {error}.")
+        elif self.player.history.unanswered or self.leaving:
+            if waited > self.waits.patience:
+                yield from self._claim(f"The house has not answered: {error}.")
+            elif waited > 0:
+                yield from self._tell_of_wait(self.waits.patience - waited)
 
     def _tell_of_closing(self) -> Iterator[Event]:
         if self.player.asked_to_close and not self._told_of_closing:
@@ -246,27 +255,6 @@ class Client:
                 f"{duration(left)}, and then claiming on the chain."
             )
             yield about(self.terms, "waiting", message)
-
-    def _reply_to(self, request: Message) -> Reply:
-        assert self._ask
-        reply = self._ask(request)
-        try:
-            read_reply(reply, {"bet": "result", "close": "closed"}.get(request["type"], "status"))
-        except ChannelError as error:
-            raise SilenceError(str(error)) if error.code == "busy" else error from None
-        return reply
-
-    def _shown(self, result: Result) -> Event:
-        return about(self.terms, "bet", describe_result(result), **result.to_dict())
-
-    def _close(self) -> None:
-        self.leave()
-        if self.now - self._since > self.waits.patience:
-            raise RefusedError("no close has been mined in time")
-        if not self._close_is_signed:
-            request = self.player.close(self.channel, congestion_rate(self._chain))
-            self.player.closed(self._reply_to(request))
-            self._close_is_signed = True
 
     def _claim(self, reason: str) -> Iterator[Event]:
         self.player.claim()

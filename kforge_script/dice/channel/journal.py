@@ -50,7 +50,7 @@ def read_receipt(path: StrPath) -> Receipt:
         return Receipt.read(Fields(parse_json(read_bytes(path, MAX_RECEIPT_SIZE), str(path))))
     entries = read_entries(Path(path))
     receipt = Receipt.of(entries)
-    seen = Channel(receipt.history.terms).with_steps(last_of("seen", entries) or Fields({}))
+    seen = Channel(receipt.history.terms).with_steps(last_of("seen", entries))
     return replace(receipt, transactions=[step.transaction for step in seen.steps])
 
 
@@ -153,7 +153,7 @@ class Journal:
 
     def save_receipt(self, receipt: Receipt) -> Path:
         path = self.path.with_suffix(".receipt.json")
-        write_file(path, json.dumps(receipt.to_dict(), indent=1) + "\n")
+        write_file(path, receipt.to_json())
         return path
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from kforge_script.dice.channel.narration import about
 from kforge_script.dice.channel.receipts import Receipt
 from kforge_script.dice.channel.verification import Proof, verify
 from kforge_script.dice.events import Event
-from kforge_script.errors import UndecidedError
+from kforge_script.errors import InputError, UndecidedError
 from kforge_script.formats import Fields
 from kforge_script.tx import Outpoint, format_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
@@ -46,7 +46,9 @@ def last_seen(chain: Chain, history: History, seen: Fields | None) -> tuple[Chan
 
     If its UTXO is still as it was, no block needs reading.
     """
-    channel = Channel(history.terms).with_steps(seen or Fields({}))
+    if (network := history.terms.network) != chain.network:
+        raise InputError(f"the channel is on {network}, and the node on {chain.network}")
+    channel = Channel(history.terms).with_steps(seen)
     tip = chain.tip()
     if channel.steps and channel.coin and channel.utxo in chain.coins(channel.utxo.script):
         return channel, tip

@@ -175,7 +175,7 @@ class Player:
         self.history, self.terms = history, history.terms
         self._key, self._save = key, save
         self._close: Transaction | None = None
-        self._closed: Transaction | None = None
+        self.signed_close: Transaction | None = None
         self.asked_to_close = False
 
     @classmethod
@@ -240,12 +240,12 @@ class Player:
     def close(self, channel: Channel, fee_rate: Rate | None = None) -> Message:
         if self.history.unanswered or self.history.claiming:
             raise RefusedError("a channel with an unanswered bet ends by a claim")
-        draft = partial(builders.draft_close, channel, self.history.balance)
-        fee = builders.fee_at(draft(0), fee_rate, builders.MAX_CLOSE_FEE)
+        fee = builders.close_fee(channel, self.history.balance, fee_rate)
+        draft = builders.draft_close(channel, self.history.balance, fee)
         if not self.history.closing:
             self._record({"type": "close"})
-        signature = Signature(self._key).make(draft(fee), 0)
-        self._close = draft(fee).with_witness(0, 1, signature)
+        signature = Signature(self._key).make(draft, 0)
+        self._close = draft.with_witness(0, 1, signature)
         voucher = self.history.voucher.to_dict()
         return self._request("close", voucher=voucher, fee=fee, signature=signature.hex())
 
@@ -257,7 +257,7 @@ class Player:
         tx = self._close.with_witness(0, 0, signature)
         if faults := check(tx).faults:
             raise RejectedError(tx, faults)
-        self._closed = tx
+        self.signed_close = tx
         return tx
 
     def claim(self) -> None:
@@ -280,7 +280,7 @@ class Player:
             bet = history.unanswered
             build = partial(builders.build_claim, channel, history.voucher, bet, self._key)
             return Duty("CLAIM", build, channel.deadline, max(bet.stake, bet.payout))
-        if channel.phase == "open" and (closed := self._closed):
+        if channel.phase == "open" and (closed := self.signed_close):
             return Duty("CLOSE", lambda _: closed)
         if channel.phase == "claimed" and now > (channel.deadline or 0):
             return Duty("FORFEIT", partial(builders.build_forfeit, channel, self._key))

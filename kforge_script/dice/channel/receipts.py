@@ -1,5 +1,6 @@
 """A channel's receipt: every bet and every transaction, in one public document."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +16,9 @@ from kforge_script.tx import Transaction, format_kas
 RECEIPT_FORMAT = 1
 MAX_RECEIPT_SIZE = 1_000 * MAX_BETS
 
+# A bet's result, and the voucher that came with it.
+_Answered = tuple[Result, Voucher]
+
 
 @dataclass(frozen=True)
 class Receipt:
@@ -22,7 +26,7 @@ class Receipt:
 
     history: History
     opening: Entry
-    bets: Sequence[dict[str, Any]]
+    bets: Sequence[_Answered]
     transactions: Sequence[Transaction]
 
     @classmethod
@@ -30,17 +34,11 @@ class Receipt:
         """From all that a player has saved."""
         histories = History.replay(entries)
         history = next(histories)
-        opening, bets = history.opening(), list[dict[str, Any]]()
+        opening, bets = history.opening(), list[_Answered]()
         for history in histories:
-            if history.voucher.round - 1 > len(bets):
-                bets.append(_last_bet(history))
+            if history.last and history.last.bet.round > len(bets):
+                bets.append((history.last, history.voucher))
         return cls(history, opening, bets, transactions)
-
-    def last_results(self, count: int) -> list[Result]:
-        return [
-            Result(SignedBet.read(row.child("bet")), row.hex("houseSeed", 32), row.integer("roll"))
-            for row in map(Fields, self.bets[-count:])
-        ]
 
     def to_dict(self) -> dict[str, Any]:
         unanswered = self.history.unanswered
@@ -48,10 +46,13 @@ class Receipt:
             "format": RECEIPT_FORMAT,
             "channelId": self.history.terms.id.hex(),
             "channel": self.opening,
-            "bets": list(self.bets),
+            "bets": [_row(*each) for each in self.bets],
             "unanswered": unanswered and unanswered.to_dict(),
             "transactions": [write_transaction(tx) for tx in self.transactions],
         }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=1) + "\n"
 
     @classmethod
     def read(cls, fields: Fields) -> Self:
@@ -63,24 +64,24 @@ class Receipt:
         opening, bets = history.opening(), []
         for each in fields.children("bets", MAX_BETS):
             try:
-                history = _after_round(history, each)
+                history, result = _after_round(history, each)
             except RefusedError as error:
                 raise RefusedError(f"{each.path}: {error}") from None
-            bets.append(_last_bet(history))
+            bets.append((result, history.voucher))
         if unanswered := fields.optional("unanswered"):
             history = history.after_bet(SignedBet.read(unanswered))
         transactions = [stored_transaction(each) for each in fields.children("transactions", 16)]
         return cls(history, opening, bets, transactions)
 
 
-def _after_round(history: History, row: Fields) -> History:
+def _after_round(history: History, row: Fields) -> tuple[History, Result]:
     history = history.after_bet(SignedBet.read(row.child("bet")))
     history = history.after_result(row.hex("houseSeed", 32), Voucher.read(row.child("voucher")))
     assert history.last
     for name, value in history.last.to_dict().items():
         if (row.flag(name) if name == "won" else row.integer(name)) != value:
             raise RefusedError(f"by the signed bytes, {_stated(name, value)}")
-    return history
+    return history, history.last
 
 
 def _stated(name: str, value: int) -> str:
@@ -89,11 +90,6 @@ def _stated(name: str, value: int) -> str:
     return f"its {name} is {format_kas(value) if name in ('stake', 'payout', 'balance') else value}"
 
 
-def _last_bet(history: History) -> dict[str, Any]:
-    assert history.last
-    return {
-        **history.last.to_dict(),
-        "bet": history.last.bet.to_dict(),
-        "houseSeed": history.last.house_seed.hex(),
-        "voucher": history.voucher.to_dict(),
-    }
+def _row(result: Result, voucher: Voucher) -> dict[str, Any]:
+    signed = {"bet": result.bet.to_dict(), "houseSeed": result.house_seed.hex()}
+    return result.to_dict() | signed | {"voucher": voucher.to_dict()}

@@ -16,7 +16,7 @@ from kforge_script.dice.channel.on_chain import (
     last_seen,
 )
 from kforge_script.dice.events import Event
-from kforge_script.errors import InputError, KforgeError, UndecidedError
+from kforge_script.errors import KforgeError, UndecidedError
 from kforge_script.formats import Fields
 
 
@@ -39,10 +39,6 @@ class Watcher:
         if result := last_of("result", entries):
             history = history.after_voucher(result)
         terms = history.terms
-        if terms.network != self._chain.network:
-            raise InputError(
-                f"the channel is on {terms.network}, and the node on {self._chain.network}"
-            )
         if known := self._histories.get(terms.id):
             self._histories[terms.id] = max(known, history, key=lambda each: each.voucher.round)
             self._sought |= self.lost & {terms.id}  # It has more rounds to look under.
@@ -56,11 +52,11 @@ class Watcher:
             self._sought.add(terms.id)
         self._histories[terms.id], self._shown[terms.id] = history, channel
         self._follower.move(terms.id, behind.trails[terms.id])
-        phase = behind.trails[terms.id].phase
+        phase, ending = behind.trails[terms.id].phase, behind.trails[terms.id].ending
         message = f"Watching a channel that is {phase}."
-        if behind.trails[terms.id].ending == "NEVER_FUNDED":
+        if ending == "NEVER_FUNDED":
             message = "This channel was never funded, so there is nothing to guard."
-        elif phase == "ended":
+        elif ending:
             message = "This channel has ended, so there is nothing to guard."
         yield about(terms, "watching", message, phase=phase)
 

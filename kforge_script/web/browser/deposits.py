@@ -63,8 +63,8 @@ class Deposit:
         return self.describe(terms) | {"Pay at least": format_kas(least + RESERVE + terms.fee)}
 
     def describe(self, terms: ChannelTerms) -> dict[str, str]:
-        close = builders.draft_close(Channel(terms).after(terms.funding()), terms.deposit, 0)
-        closing = builders.fee_at(close, congestion_rate(self._chain), builders.MAX_CLOSE_FEE)
+        funded = Channel(terms).after(terms.funding())
+        closing = builders.close_fee(funded, terms.deposit, congestion_rate(self._chain))
         return {
             "House edge": f"{terms.edge_bps / 100:g}%",
             "Fee for a bet": "none",

@@ -1,6 +1,5 @@
 """What the table shows of a channel, with play money or real. Amounts reach the page as text."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -171,7 +170,7 @@ class Game(ABC):
 
     def receipt(self) -> View:
         receipt = self.ending[0] if self.ending else Receipt.of(self.entries, self.transactions())
-        return self.download("receipt.json", json.dumps(receipt.to_dict(), indent=1) + "\n")
+        return self.download("receipt.json", receipt.to_json())
 
     @abstractmethod
     def transactions(self) -> list[Transaction]: ...
