@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from kforge_script.audit.drafts import STRANGER, is_past_bounds, slots
 from kforge_script.audit.formulas import NEVER, Budget, Expr, any_of
-from kforge_script.audit.guards import Guards
 from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
 from kforge_script.audit.programs import Program, route_of, with_open_numbers, with_stand_in
@@ -27,7 +26,7 @@ from kforge_script.paths import Path
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import signed_parts
 from kforge_script.paths.listing import branches_taking, described, endings, wording
-from kforge_script.paths.terms import SIGNATURE_CHECKS, Term, within
+from kforge_script.paths.terms import SIGNATURE_CHECKS
 from kforge_script.paths.walk import Walk
 from kforge_script.rules.relay import MAX_STANDARD_SIG_OPS, count_sig_ops
 from kforge_script.script import abbreviate, assemble, instructions
@@ -126,7 +125,7 @@ class _Auditor:
         self._start = _State(
             Victim(self._program, min(amount or self._intent.holds or AMOUNT, _MOST_HELD))
         )
-        self._guards = cache(Guards)
+        self._guards = self._search.guards
         self._is_robbable = cache(self._can_be_robbed)
         self._contract_of = cache(self._recognised)
         self._paths: list[Path] = []
@@ -183,14 +182,17 @@ class _Auditor:
         """Take in the paths that no earlier state had, and lint them."""
         contract, earlier = self._contract_of(program.script), set(self._numbers)
         for ending in (each for each in program.endings if route_of(each) not in earlier):
+            guards = self._guards(ending)
             for branch, path in described(ending, contract):
-                faults = list(lints(self._guards(ending), wording(ending, contract, branch)))
+                faults = list(lints(guards, wording(ending, contract, branch)))
                 if excess := path.least.excess:
                     message = f"the spend is too heavy to relay or mine: it needs {excess}"
                     fix = "do less in one spend, or shorten the script"
                     faults.append(Finding("non-standard", message, fix, 0))
                 if contract and branch is None:
                     faults.append(finding("undeclared-path", max(path.turns, default=0), path))
+                if ending.state.merged and guards.has_secret and guards.admits_copiers:
+                    self._gaps.append("merged paths take a secret, and may let it be copied")
                 number, route = (len(self._paths),), route_of(ending)
                 yield from (_placed(each._replace(paths=number), contract) for each in faults)
                 self._numbers[route] = self._numbers.get(route, ()) + number
@@ -241,7 +243,7 @@ class _Auditor:
 
     def _can_be_robbed(self, program: Program, path: Ending) -> bool:
         victim = Victim(program, self._start.victim.amount, path)
-        return not self._guards(path).outputs_signed and any(self._search.thefts(victim, self))
+        return not self._guards(path).outputs_signed and bool(self._robbing([victim]))
 
     def _victims(self, state: _State) -> Iterator[Victim]:
         """Where no amount was given, a path that needs another one is tried with that."""
@@ -256,7 +258,7 @@ class _Auditor:
         paths = [e for e in self._program.endings if not self._guards(e).outputs_signed]
         return self._search.amounts_for(self._start.victim, paths) if paths else {}
 
-    def is_intended(self, scenario: Scenario) -> Expr:
+    def _is_intended(self, scenario: Scenario) -> Expr:
         if any(each.program.is_injected for each in scenario.spends):
             return NEVER
         last = scenario.drafts[-1].spends
@@ -274,37 +276,19 @@ class _Auditor:
         if len({len(each.terms) > _SHORT_PATH for each in program.endings}) > 1:
             # A path that is too much for the solver must not hide a plain theft on another.
             quick = Search(search.allowance, self._budget, _SHORT_PATH)
-            found = list(
-                quick.thefts(Victim(quick.program(program.script), state.victim.amount), self)
-            )
+            victim = Victim(quick.program(program.script), state.victim.amount)
+            found = list(quick.thefts(victim, self._is_intended))
             if any(each.transactions for each in found):
                 return found
-        found = [each for v in self._victims(state) for each in search.thefts(v, self)]
-        endings = state.victim.program.endings
-        if not found and any(
-            self.is_replayable(e) and not self._guards(e).admits_strangers for e in endings
-        ):
-            found += search.replays(state.victim, self)
+        return self._robbing(list(self._victims(state)))
+
+    def _robbing(self, victims: list[Victim]) -> list[Proposal]:
+        """A stranger's thefts, or else those of one who has seen a witness."""
+        search, guards = self._search, map(self._guards, victims[0].program.endings)
+        found = [each for one in victims for each in search.thefts(one, self._is_intended)]
+        if not found and any(each.is_replayable and not each.admits_strangers for each in guards):
+            found += (each for one in victims for each in search.replays(one, self._is_intended))
         return found
-
-    def is_replayable(self, ending: Ending) -> bool:
-        """Whether no signature covers the outputs, and no message or secret sets the amounts."""
-        guards = self._guards(ending)
-        if ending.state.merged or guards.outputs_signed or guards.is_delegated:
-            return False
-        amounts = ending.named("OpTxOutputAmount")
-        limits = (within([each]) for each in ending.facts.claims if each.items)
-        return bool(guards.payments) and not any(
-            each.items and each in guards.fixed
-            for terms in limits
-            if any(read in terms for read in amounts)
-            for each in terms
-        )
-
-    def is_pinned(self, ending: Ending, read: Term) -> bool:
-        return any(
-            each.output == ending.index(read.args[0]) for each in self._guards(ending).payments
-        )
 
     def _thefts_from(self, state: _State) -> Iterator[Finding]:
         found = self._proposals(state)
@@ -360,6 +344,8 @@ class _Auditor:
             rule = "double-satisfaction"
         elif found.kind != "gain":
             rule = "fee-burn" if found.kind == "burn" else "slow-drip"
+        elif found.is_copied and (found.steps[1:] or not payments):
+            rule = "front-running"
         elif not payments and self._guards(ending).admits_strangers:
             rule = "anyone-can-spend"
         else:

@@ -59,7 +59,40 @@ class Guards:
 
     @property
     def admits_strangers(self) -> bool:
-        return not (self.signatures or self.attested or self._has_secret or self.is_delegated)
+        return not (self.signatures or self.attested or self.has_secret or self.is_delegated)
+
+    @property
+    def admits_copiers(self) -> bool:
+        """Whether whoever sees a spend, as all do in the mempool, can use its witness too."""
+        return not (self.outputs_signed or self.is_delegated)
+
+    @cached_property
+    def is_replayable(self) -> bool:
+        """Whether the search can tell what a copier gains, though it cannot see the witness."""
+        if self.ending.state.merged or not self.admits_copiers:
+            return False
+        if not self.payments:
+            # A bare message has its lint, and a circuit is trusted to say who may spend.
+            return not (self.admits_strangers or self.attested)
+        # A message or a secret that sets an amount sets it for the copier too.
+        amounts = self.ending.named("OpTxOutputAmount")
+        limits = (within([each]) for each in self.facts.claims if each.items)
+        return not any(
+            each.items and each in self.fixed
+            for terms in limits
+            if any(read in terms for read in amounts)
+            for each in terms
+        )
+
+    @property
+    def has_free_state(self) -> bool:
+        """Whether the spender chooses a part of a successor."""
+        scripts = (one for each in self.payments for one in successors(self.ending, each))
+        return not all(self.fixed.issuperset(pieces(each)) for each in scripts)
+
+    def pins(self, read: Term) -> bool:
+        """Whether the script fixes the payee of the output that this term reads."""
+        return any(each.output == self.ending.index(read.args[0]) for each in self.payments)
 
     @property
     def has_short_payee(self) -> bool:
@@ -106,7 +139,7 @@ class Guards:
         return read.op == "OpTxInputSpk" and exact(self.ending.sizes[read]) == 36
 
     @cached_property
-    def _has_secret(self) -> bool:
+    def has_secret(self) -> bool:
         hashes = self.ending.named(*HASHES)
         hidden = [arg for each in hashes for arg in each.args if arg in self.fixed]
         unknown: dict[Term, int] = {}  # the most bytes of each that a stranger must guess

@@ -28,7 +28,7 @@ _KEEPS_SIGN = ("OpBin2Num", "OpNum2Bin", "OpMod", "OpDiv", "OpMul", "OpAdd", "Op
 
 def lints(guards: Guards, words: Wording) -> Iterator[Finding]:
     ending = guards.ending
-    for payment in guards.payments if guards.admits_strangers and not ending.state.merged else ():
+    for payment in guards.payments if guards.admits_copiers and not ending.state.merged else ():
         if not is_whole(ending, guards.fixed, payment):
             yield Finding(
                 "anyone-can-spend",

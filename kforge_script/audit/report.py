@@ -14,6 +14,12 @@ RULES = {
         "the spender a choice of where the money goes",
         "require a signature, or fix the script and the amount of an output",
     ),
+    "front-running": (
+        "whoever sees a spend in the mempool can copy its witness into a transaction that pays "
+        "them instead",
+        "also require the claimant's signature, or put the payee and the next state in what is "
+        "hashed",
+    ),
     "unpinned-amount": (
         "the path fixes an output's script, but lets the spender keep a part of the money",
         "make the fixed outputs add up to this input's amount, less a small fee",

@@ -1,17 +1,19 @@
 """The search: can a party end with more than it began, within three transactions?"""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from math import inf
 from operator import is_
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from kforge_script.audit.drafts import (
     FIRST_SCORE,
     OWNER,
     STRANGER,
+    Draft,
     Hashes,
     Party,
     Spend,
@@ -31,6 +33,7 @@ from kforge_script.audit.formulas import (
     total,
     unknown,
 )
+from kforge_script.audit.guards import Guards
 from kforge_script.audit.programs import Outline, Program, outlines, route_of
 from kforge_script.audit.replay import replay, with_luck
 from kforge_script.audit.scenario import Scenario, Source, Victim, takes
@@ -46,7 +49,6 @@ from kforge_script.audit.values import (
 )
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.paths.ending import Ending
-from kforge_script.paths.terms import Term
 from kforge_script.script.instructions import push_data
 from kforge_script.tx import SOMPI_PER_KAS, Transaction
 from kforge_script.tx.amounts import MAX_SOMPI
@@ -61,26 +63,8 @@ _SAMPLES = (SOMPI_PER_KAS + 1, 100 * SOMPI_PER_KAS + 1, 1_000, 1)
 _PRECISION = SOMPI_PER_KAS // 200
 
 
-class Reading(Protocol):
-    """What the search is told of a script, from its source and its terms."""
-
-    def is_intended(self, scenario: Scenario) -> Expr:
-        """The condition under which a stranger is meant to gain."""
-
-    def is_pinned(self, path: Ending, read: Term) -> bool:
-        """Whether the script fixes the payee of the output that this term reads."""
-
-    def is_replayable(self, path: Ending) -> bool:
-        """Whether a stranger who has seen the path's witness could use it again."""
-
-
-def _payments(spend: Spend, reading: Reading) -> list[tuple[Expr, Expr]]:
-    """For each output with a fixed payee, the condition that its path is taken, and its index."""
-    return [
-        (takes(spend, partial(is_, path)), at)
-        for (path, read), at in spend.outputs_read.items()
-        if reading.is_pinned(path, read)
-    ]
+# The condition under which a stranger is meant to gain.
+Intended = Callable[[Scenario], Expr]
 
 
 class Step(NamedTuple):
@@ -103,6 +87,7 @@ class Proposal(NamedTuple):
     gain: int
     transactions: list[Transaction]
     refusal: str | None = None
+    is_copied: bool = False  # whether it needs a witness that has been public
 
     @property
     def first(self) -> Step:
@@ -116,6 +101,7 @@ class Search:
         self.allowance, self.complete = allowance, True
         self._budget, self._most_terms = budget, most_terms
         self._programs: dict[Hashable, Program] = {}
+        self.guards = cache(Guards)
 
     def program(self, script: bytes | Outline) -> Program:
         key = Outline(script) if isinstance(script, bytes) else script
@@ -195,7 +181,7 @@ class Search:
                 if not self._is_impossible(forged.required):
                     yield self._then(forged, Source("output", each))
 
-    def thefts(self, victim: Victim, reading: Reading) -> Iterator[Proposal]:
+    def thefts(self, victim: Victim, intended: Intended) -> Iterator[Proposal]:
         """One for each path that starts one. After a proof, no longer scenario is tried."""
         robbed: set[Hashable] = set()
         proven_in = MAX_TRANSACTIONS
@@ -203,7 +189,7 @@ class Search:
             for scenario in self.scenarios(STRANGER, victim, alone=False):
                 if len(scenario.drafts) > proven_in:
                     return
-                for found in self._proposals(scenario, reading, robbed):
+                for found in self._proposals(scenario, intended, robbed):
                     yield found
                     if found.transactions:
                         robbed.add(route_of(found.first.path))
@@ -212,10 +198,10 @@ class Search:
             self.complete = False
 
     def _proposals(
-        self, scenario: Scenario, reading: Reading, robbed: set[Hashable], allowed: Expr = ALWAYS
+        self, scenario: Scenario, intended: Intended, robbed: set[Hashable], allowed: Expr = ALWAYS
     ) -> Iterator[Proposal]:
         spends = scenario.spends
-        allowed &= ~reading.is_intended(scenario)
+        allowed &= ~intended(scenario)
         allowance = self.allowance * sum(each.present is ALWAYS for each in spends)
         goals = {"gain": scenario.gain > allowance, "burn": scenario.leak > allowance}
         if len(scenario.drafts) == MAX_TRANSACTIONS:
@@ -223,7 +209,7 @@ class Search:
             goals["drip"] = all_of(each.gain > DRIP for each in scenario.drafts) & at_once
         tried: set[Hashable] = set()
         # A shared output is a fault of its own, even on a path that is robbed more simply.
-        payments = [_payments(each, reading) for each in spends if each.source == "victim"]
+        payments = [self._payments(each) for each in spends if each.source == "victim"]
         pairs = product(*payments) if len(payments) == 2 and len(scenario.drafts) == 1 else ()
         shared = any_of(a & b & at.equals(also) for (a, at), (b, also) in pairs)
         # Shorter scenarios come first, so anything new is in the last transaction.
@@ -296,8 +282,8 @@ class Search:
         ]
         carried = [e for e in scenario.spends if e.source == "carried" and solution(e.present)]
         found = Proposal(kind, steps, solution(goal + total(e.utxo.amount for e in carried)), [])
-        if scenario.party.insider:
-            return found
+        if drafts[0].party.insider:
+            return found._replace(is_copied=True)
         for spend in (each for each in scenario.spends if solution(each.present)):
             for luck in (each for each in spend.luck if each.path is _step(spend, solution).path):
                 lucky = with_luck(luck, solution, required)
@@ -326,25 +312,49 @@ class Search:
             self.complete = False
         return best
 
-    def replays(self, victim: Victim, reading: Reading) -> Iterator[Proposal]:
-        """What a stranger can do with a secret or a signed message once it has been public."""
-        informed, one = STRANGER._replace(insider=True), Source("victim", victim.program)
+    def replays(self, victim: Victim, intended: Intended) -> Iterator[Proposal]:
+        """What a stranger can do with a witness once it has been public, if only in the mempool."""
         robbed: set[Hashable] = set()
         try:
-            for count in (1, 2):
-                scenario = self._then(Scenario(informed, victim), *[one] * count)
-                (draft,) = scenario.drafts
-                allowed = [takes(each, reading.is_replayable) for each in draft.spends]
-                allowed += (
-                    ~(taken & draft.is_kept(draft.output(at).lock))
-                    for spend in draft.spends
-                    for taken, at in _payments(spend, reading)
-                )
-                for found in self._proposals(scenario, reading, robbed, all_of(allowed)):
+            for scenario in self._copying(victim):
+                draft = scenario.drafts[0]
+                allowed = all_of(self._copies(draft, each) for each in draft.spends)
+                for found in self._proposals(scenario, intended, robbed, allowed):
                     yield found
                     robbed.add(route_of(found.first.path))
         except OutOfWorkError:
             self.complete = False
+
+    def _copying(self, victim: Victim) -> Iterator[Scenario]:
+        """A copier spends one victim or two, or sets a successor's state and then spends that."""
+        empty = Scenario(STRANGER._replace(insider=True), victim)
+        one = Source("victim", victim.program)
+        yield (first := self._then(empty, one))
+        yield self._then(empty, one, one)
+        guards = map(self.guards, victim.program.endings)
+        if any(e.is_replayable and e.has_free_state and not e.admits_strangers for e in guards):
+            for each in self._successors(first):
+                yield self._then(replace(first, party=STRANGER), Source("output", each))
+
+    def _copies(self, draft: Draft, spend: Spend) -> Expr:
+        """That the spend reuses a witness. What that fixes is the owner's, and not the copier's."""
+        rules = [takes(spend, lambda path: self.guards(path).is_replayable)]
+        for taken, at in self._payments(spend):
+            rules.append(taken.implies(~draft.is_kept(draft.output(at).lock)))
+        keys = [of_bytes(each.public) for each in STRANGER.signers(ecdsa=False)]
+        for path, items in zip(spend.program.endings, spend.witnesses, strict=True):
+            fixed = (each.value for item, each in items.items() if item in self.guards(path).fixed)
+            is_theirs = any_of(each.equals(key) for each in fixed for key in keys)
+            rules.append(~(takes(spend, partial(is_, path)) & is_theirs))
+        return all_of(rules)
+
+    def _payments(self, spend: Spend) -> list[tuple[Expr, Expr]]:
+        """For each output with a fixed payee, the condition that its path is taken, and where."""
+        return [
+            (takes(spend, partial(is_, path)), at)
+            for (path, read), at in spend.outputs_read.items()
+            if self.guards(path).pins(read)
+        ]
 
     def amounts_for(self, victim: Victim, paths: Iterable[Ending]) -> dict[Ending, int | None]:
         """For each path, the amount nearest the victim's at which an insider can take it."""

@@ -129,7 +129,9 @@ PAIRS = {
             require(checkSig(s, a)<< == (HELD < 0)|>>);
             validateOutputState(ME, State{commit: next}); require(PAID >= HELD - FEE);
         }
-        entry open(byte[32] secret) { require(sha256(byte[](secret)) == commit); }""",
+        entry open(pubkey who, sig s) {
+            require(sha256(byte[](who)) == commit); require(checkSig(s, who));
+        }""",
     "price that falls below nothing": """
         entry buy(int now) {
             require(tx.daa >= now); <<|require(now <= 2000000);>>

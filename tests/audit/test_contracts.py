@@ -7,7 +7,7 @@ from tests.audit.words import ALICE, BOB, rules
 
 FREE, TWICE, UNPINNED = "anyone-can-spend", "double-satisfaction", "unpinned-amount"
 SPLICE, SIGN, LOST, UNRELAYED = "unchecked-splice", "signed-bytes", "unspendable", "non-standard"
-UNENFORCED = "unenforced-lock-time"
+UNENFORCED, COPIED = "unenforced-lock-time", "front-running"
 
 TO_P2SH = "blake2b 0x0000aa20 swap cat 0x87 cat"
 
@@ -31,7 +31,7 @@ CASES = {
     "htlc, digest not verified": ("sha256 DIGEST equal drop 1", FREE),
     "preimage that the script shows": ('sha256 "a long open secret" sha256 equal', FREE),
     "preimage that is the outpoint": ("sha256 OWN outpointtxid sha256 equal", FREE),
-    "hash of the payload": ("0 32 txpayloadsubstr sha256 DIGEST equal",),
+    "hash of the payload": ("0 32 txpayloadsubstr sha256 DIGEST equal", COPIED),
     "secret of which one byte counts": ("0 1 substr sha256 DIGEST equal", FREE),
     "selector with a default": (
         "dup 1 equal if drop ALICE checksig else 2 equal if BOB checksig else 1 endif endif",

@@ -11,7 +11,7 @@ from kforge_script.covenant import Template
 from kforge_script.errors import InputError
 from kforge_script.script import assemble
 from kforge_script.tx import ScriptPublicKey, kas
-from tests.audit.pairs import PAIRS, script_of
+from tests.audit.pairs import PAIRS, script_of, source_of
 from tests.audit.study import cases, verdict
 from tests.audit.words import ALICE, BOB, expanded, rules, script
 
@@ -163,6 +163,13 @@ def test_a_condition_that_guards_nothing_hides_no_theft(condition):
 )
 def test_a_path_beside_a_signed_one(path, expected):
     assert verdict(audit(script(f"OpIf SIGNED OpElse {path} OpEndIf 1"))) == expected
+
+
+@pytest.mark.slow
+def test_a_commitment_that_opens_to_a_secret_alone_is_not_clean():
+    text = source_of("commitment that anyone may replace", robbable=False)
+    covenant = Template.parse(text.replace("require(checkSig(s, who));", ""))
+    assert rules(covenant.compile(a=ALICE, b=BOB)) == {"front-running"}
 
 
 def test_a_counter_is_followed_or_else_the_audit_is_incomplete(monkeypatch):

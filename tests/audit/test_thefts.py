@@ -156,6 +156,15 @@ def test_a_key_alone_does_not_fix_an_output():
     assert passes(build([taken], [pay(THIEF, kas(9))], checked=False))
 
 
+def test_a_secret_alone_pays_whoever_copies_it():
+    bare, bound = "OpSHA256 DIGEST OpEqual", "OpSHA256 DIGEST OpEqualVerify PAY_BOB 1"
+    assert (rules(bare), rules(bound)) == ({"front-running"}, set())
+    for text in (bare, bound):
+        claim = bare_spend(text, [(b"a secret of some length",)], [pay(BOB, HELD - kas("0.01"))])
+        copy = bare_spend(text, [claim.witness(0)[:-1]], [pay(THIEF, HELD - kas("0.02"))])
+        assert (passes(claim), passes(copy)) == (True, text == bare)
+
+
 def test_a_demanded_dust_output_cannot_be_mined():
     code = script("OWN_TO_BOB PAID 1000 OpEqual")
     coin = Coin(Outpoint(bytes(32), 0), HELD, ScriptPublicKey.pay_to_script(code))

@@ -31,6 +31,7 @@ WORDS = {
     "PAY_BOB": "OWN_TO_BOB OWN_FULL",
     "OWN_ID": "OWN OpInputCovenantId",
     "P2SH": "OpBlake2b 0x0000aa20 OpSwap OpCat 0x87 OpCat",
+    "HAND_OVER": "0x20 OpSwap OpCat 0xad51 OpCat P2SH OWN OpTxOutputSpk OpEqualVerify OWN_FULL 1",
     "BECOME": f"0x7520{BOB.public.hex()}ac OpCat P2SH OWN OpTxOutputSpk OpEqualVerify OWN_FULL",
 }
 

@@ -129,7 +129,7 @@ def test_a_script_hash_gets_no_clean_bill(kforge):
         finished = kforge("audit", spelled.hex())
         assert (finished.status, finished.out) == (3, "")
         assert "only a hash" in finished.err
-    assert kforge("audit", expanded("OpBlake2b DIGEST OpEqual")).status == 0
+    assert "front-running" in kforge("audit", expanded("OpBlake2b DIGEST OpEqual")).out
     assert kforge("audit", lock_of(ALICE).prefixed.hex()) == kforge("audit", SAFE.hex())
 
 
