@@ -110,7 +110,7 @@ def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracl
 
 
 def _write_page(found: Trace, oracle: Oracle, path: str) -> None:
-    from kforge_script.cli.page import trace_page, write_page
+    from kforge_script.web.trace_page import trace_page, write_page
 
     if path == "-":
         print(trace_page(found, oracle))

@@ -4,9 +4,9 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from kforge_script import inspect, trace, trace_script
-from kforge_script.cli.page import trace_page
 from kforge_script.covenant import Template
 from kforge_script.script import push
+from kforge_script.web.trace_page import trace_page
 from tests.engine.spends import spend_of
 from tests.explain.bets import spend
 from tests.explain.spending import SELF_COPYING, saved, spending

@@ -37,7 +37,7 @@ class ChannelOptions:
         web: Also serve the dice table for browsers there. Building it needs npm.
         mirror: A second database on another disk, which has each bet before its answer.
         trust_channels: Your word that no channel was played after the databases were last written.
-        leverage: Back each channel with this many times its deposit.
+        leverage: Back each channel with this many times its deposit, while money is plentiful.
         max_backing: The most KAS to put in one channel. By default, twice what a roll may lose.
         channel_window: How long the house has to settle a claim, in DAA score.
         channel_grace: How long a player has to answer a notice, in DAA score.

@@ -28,14 +28,16 @@ class Offer(NamedTuple):
 
 class Deposit:
     def __init__(self, chain: Chain, ask: Ask, key: PrivateKey, payee: Address) -> None:
-        self._chain, self._ask, self.key, self._payee = chain, ask, key, payee
+        self._chain, self._ask, self._key, self._payee = chain, ask, key, payee
 
     def coins(self) -> list[Coin]:
-        return sorted(spendable_coins(self._chain, self.key), key=lambda coin: -coin.amount)
+        return sorted(spendable_coins(self._chain, self._key), key=lambda coin: -coin.amount)
 
     def _application(self, coins: list[Coin], amount: int | None) -> Application:
         chain, rate = self._chain, congestion_rate(self._chain)
-        return Application(chain.network, self.key, coins, amount, payee=self._payee, fee_rate=rate)
+        return Application(
+            chain.network, self._key, coins, amount, payee=self._payee, fee_rate=rate
+        )
 
     def advertised(self) -> dict[str, str]:
         """The house's terms before any money moves. A trial channel vets and prices them."""
@@ -45,7 +47,7 @@ class Deposit:
         if not table.flag("open"):
             raise RefusedError("the house is winding down, and opens no channels")
         least, backing = table.integer("minDeposit"), table.integer("maxBacking")
-        coin = Coin(Outpoint(os.urandom(32), 0), least + kas(10), self.key.address.script)
+        coin = Coin(Outpoint(os.urandom(32), 0), least + kas(10), self._key.address.script)
         request = Fields(self._application([coin], None).request())
         house = Address.parse(table.text("house"), network).script
         terms = ChannelTerms(
@@ -87,6 +89,6 @@ class Deposit:
         if not (coins := self.coins()[:_SWEPT_AT_ONCE]):
             raise RefusedError("the deposit address holds nothing")
         rate, to = congestion_rate(self._chain), self._payee.script
-        tx = prepare([], [], payer=self.key, coins=coins, change=to, fee_rate=rate).transaction
+        tx = prepare([], [], payer=self._key, coins=coins, change=to, fee_rate=rate).transaction
         broadcast(self._chain, tx)
         return tx.outputs[0].amount
