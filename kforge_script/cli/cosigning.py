@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from kforge_script import formats, transact
 from kforge_script.cli.convert import as_pskt
-from kforge_script.cli.covenant_text import contract_text, locks_of, record_moves, value_text
+from kforge_script.cli.covenant_text import contract_text, locks_of, record_moves, values_text
 from kforge_script.cli.options import File, Templates
 from kforge_script.cli.output import warn
 from kforge_script.cli.transacting import Delivery, payee_of
@@ -68,15 +68,11 @@ def sign(
     options, signer = options or Delivery(), PrivateKey.load(key)
     entries = _entries(file, options)
     deployed = transact.Instance.load(instance) if instance else None
-    known = [deployed.covenant] if deployed else []
-    named = [each.network for each in known] + [each.network for each in entries]
+    named = [deployed.covenant.network if deployed else None, *(each.network for each in entries)]
     network = options.network(network and network_named(network), *named)
     with options.connected(network) as chain:
         network, entries = chain.network if chain else network, _as_held(entries, chain)
         pskts = list(map(as_pskt, entries))
-        spends = [p.transaction for p in pskts if deployed and deployed.is_spent_by(p.transaction)]
-        if deployed and not spends:
-            raise RefusedError(f"no input spends the covenant of {instance}")
         reviews = [
             review(
                 pskt,
@@ -84,7 +80,8 @@ def sign(
                 inputs=inputs,
                 hash_types=[HashType[name] for name in hash_type or ()],
                 max_fee=options.fee_limit,
-                templates=[*known, *(template or ())],
+                templates=template or (),
+                instance=deployed,
             )
             for pskt in pskts
         ]
@@ -98,6 +95,7 @@ def sign(
         if not yes:
             _ask(file)
         if deployed and instance:
+            spends = [p.transaction for p in pskts if list(deployed.inputs_in(p.transaction))]
             record_moves(deployed, spends, instance)
         options.deliver([each.sign() for each in reviews], chain)
 
@@ -171,8 +169,9 @@ def _why_not_wanted(pskt: Pskt, signer: PrivateKey, network: str) -> str:
 def _described(found: Review, named: str | None, *, checked: bool) -> Iterator[str]:
     """All that a signature covers, for standard error: standard output takes the transaction."""
     tx, network = found.transaction, named or _UNNAMED
-    unnamed = "an unnamed network, which may be mainnet; addresses are shown as testnet's"
-    yield f"Transaction {tx.id.hex()} on {named or unnamed}"
+    yield f"Transaction {tx.id.hex()} on {named or 'an unnamed network'}"
+    if not checked and named != "mainnet":
+        yield "  the signature holds on mainnet too, if these UTXOs are there; --node checks that"
     for index, utxo in enumerate(tx.coins or ()):
         whose = "your key" if utxo.script in found.own_scripts else _origin(found, index)
         kind = found.pskt.requests[index].hash_type
@@ -187,6 +186,8 @@ def _described(found: Review, named: str | None, *, checked: bool) -> Iterator[s
         yield f"  output {index}: {format_kas(output.amount)} to {payee}"
         if contract := found.successors.get(index):
             yield f"    {contract_text(contract)}"
+            if not found.continues(contract):  # A stranger's copy has the same name.
+                yield from (f"    {line}" for line in values_text(contract, network))
     if tx.payload:
         yield f"  payload: {as_ascii(tx.payload) or tx.payload.hex()}"
     if tx.subnetwork_id != NATIVE_LANE or tx.gas:
@@ -203,7 +204,7 @@ def _described(found: Review, named: str | None, *, checked: bool) -> Iterator[s
 def _contents(found: Review, index: int, network: str) -> Iterator[str]:
     """A contract's values, or an unknown script's text: an inscription may move tokens."""
     if contract := found.anatomies[index].contract:
-        yield from (value_text(contract, each.name, network) for each in contract.fields)
+        yield from values_text(contract, network)
         return
     with suppress(ScriptError):
         for each in instructions(found.transaction.witness(index)[-1]):

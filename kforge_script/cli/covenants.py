@@ -7,12 +7,18 @@ from typing import Any
 from kforge_script import transact
 from kforge_script.build import sign
 from kforge_script.chain.lineage import Held
-from kforge_script.cli.covenant_text import locks_of, record_moves, value_text
+from kforge_script.cli.covenant_text import (
+    choices_text,
+    locks_of,
+    record_moves,
+    strays_text,
+    value_text,
+)
 from kforge_script.cli.options import File
 from kforge_script.cli.output import warn
 from kforge_script.cli.template_values import Values, compile_typed, split_pairs, with_public_keys
 from kforge_script.cli.transacting import Funding
-from kforge_script.cli.utxos import holdings
+from kforge_script.cli.utxos import holdings, strays
 from kforge_script.covenant import Covenant
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.frontends import source_of
@@ -119,7 +125,8 @@ def spend(
     network = deployed.covenant.network
     payee = Address.parse(to, network) if to else None
     with options.connected(network) as chain:
-        held = _chosen(holdings(deployed, options, chain), branch, outpoint)
+        found = holdings(deployed, options, chain)
+        held = _chosen(found, strays(deployed, options, chain), branch, outpoint)
         signers: dict[bytes, Signer] = {}
         arguments, state = _arguments(held.covenant or deployed.covenant, branch, values, signers)
         fees = options.fees(chain) | ({"fee": typed_kas(fee), "fee_rate": None} if fee else {})
@@ -138,14 +145,15 @@ def spend(
         options.finish([built._replace(transaction=tx)], network, chain, **notes)
 
 
-def _chosen(found: list[Held], branch: str, outpoint: str | None) -> Held:
+def _chosen(found: list[Held], stray: list[Held], branch: str, outpoint: str | None) -> Held:
     if outpoint:
         wanted = Outpoint.parse(outpoint)
-        found = [each for each in found if each.coin.outpoint == wanted]
+        found = [each for each in (*found, *stray) if each.coin.outpoint == wanted]
     if not found:
         raise RefusedError(
             f"the covenant has no UTXO{f' {outpoint}' if outpoint else ''}: "
             "it is spent, or the last transaction is not mined yet"
+            + (f". {strays_text(stray)}" if stray else "")
         )
     able = [
         each
@@ -154,7 +162,7 @@ def _chosen(found: list[Held], branch: str, outpoint: str | None) -> Held:
         and any(branch in (b.name, b.alias) for b in each.covenant.contract.branches)
     ]
     if len(able) > 1:
-        listed = "".join(f"\n  {c.outpoint}  {format_kas(c.amount)}" for c, _ in able[:20])
+        listed = choices_text(able)
         raise InputError(f"the covenant has {len(able):,} UTXOs; choose with --outpoint{listed}")
     return (able or found)[0]
 

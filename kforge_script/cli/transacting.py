@@ -233,7 +233,7 @@ def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
 def _await_block(chain: "Node", tx: Transaction) -> None:
     """The next command will want to spend what this one made."""
     [spent, *_], give_up_at = tx.coins or (), time.monotonic() + _MINING_SECONDS
-    while any(utxo.outpoint == spent.outpoint for utxo in chain.coins(spent.script)):
+    while chain.pending(tx.id) or spent.outpoint in [c.outpoint for c in chain.coins(spent.script)]:
         if time.monotonic() > give_up_at:
             warn("It is still waiting to be mined.")
             return

@@ -6,7 +6,7 @@ from typing import Any
 
 from kforge_script.chain import Node
 from kforge_script.chain.lineage import Held, Holdings, find_utxos
-from kforge_script.cli.covenant_text import contract_text
+from kforge_script.cli.covenant_text import contract_text, strays_text
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
@@ -46,6 +46,7 @@ def utxos(
     with options.connected(named) as chain:
         found = holdings(holder, options, chain, template)
         network = chain.network if chain else named
+        stray = strays(holder, options, chain) if isinstance(holder, Instance) else []
     balance = sum(each.coin.amount for each in found)
     if json:
         listed = [_record(each, network) for each in found]
@@ -53,6 +54,8 @@ def utxos(
     else:
         _show(found, network or "testnet-10")
         say((format_kas(balance), "bold"), f" in {count(len(found), 'UTXO')}")
+    if stray:
+        warn(strays_text(stray))
     if not found.complete:
         warn(
             "The covenant's start is not in the node's history: either its funding is not mined, "
@@ -84,6 +87,12 @@ def holdings(
     if isinstance(target, bytes):
         return find_utxos(chain, target, template)
     return Holdings(Held(utxo, None) for utxo in chain.coins(target))
+
+
+def strays(instance: Instance, options: Funding, chain: Node | None) -> list[Held]:
+    if chain is None or options.utxos:
+        return instance.strays(options.listing.unspent)
+    return instance.strays(chain.coins(list(instance.states)))
 
 
 def _listed(target: Target, options: Funding) -> list[Held]:

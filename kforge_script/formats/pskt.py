@@ -228,16 +228,22 @@ def combine(*copies: Pskt | Transaction) -> Pskt:
     for number, copy in ordered:
         try:
             pskt = copy if isinstance(copy, Pskt) else Pskt.of(_like(first, copy))
-            if pskt.transaction.id != first.transaction.id:
-                ids = f"{pskt.transaction.id.hex()}, and not {first.transaction.id.hex()}"
-                raise RefusedError(f"it is of another transaction: {ids}")
-            document = _merged(document, pskt.document)
-            pskt.with_utxos(Pskt(document).transaction).verify_signatures()
+            _require_same(first, pskt)
+            # A field that one copy's version ignores may count once it is merged.
+            merged = _require_same(first, Pskt(document := _merged(document, pskt.document)))
+            pskt.with_utxos(merged).verify_signatures()
         except RefusedError as error:
             raise RefusedError(f"copy {number}: {error}") from None
     combined = Pskt(Fields(document))
     _require_finals_to_pass(first, combined)
     return combined
+
+
+def _require_same(first: Pskt, copy: Pskt) -> Transaction:
+    if (tx := copy.transaction).id != first.transaction.id:
+        ids = f"{tx.id.hex()}, and not {first.transaction.id.hex()}"
+        raise RefusedError(f"it is of another transaction: {ids}")
+    return tx
 
 
 def _as_pskt(copy: Pskt | Transaction) -> Pskt:

@@ -1,8 +1,9 @@
 """An instance: all that anyone needs to find a deployed covenant and to spend it."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 from kforge_script.chain import Chain
@@ -119,34 +120,45 @@ class Instance:
         ]
         return replace(self, moves=(*self.moves, *moves))
 
-    def is_spent_by(self, tx: Transaction) -> bool:
-        """Whether an input shows this covenant's script, in any state, and has its covenant id."""
+    def inputs_in(self, tx: Transaction) -> Iterator[int]:
+        """Those that show this covenant's script, in any state, and have its covenant id."""
         first = self.covenant.contract
-        for each in tx.inputs:
+        for index, each in enumerate(tx.inputs):
             *_, script = pushed_items(each.signature_script) or [b""]
             contract = first if script == first.script else first.source.recognise(script)
             if not (each.coin and contract and contract.differs_only_in_state(first)):
                 continue
             paid = each.coin.script == ScriptPublicKey.pay_to_script(script)
             if paid and self.covenant_id in (None, each.coin.covenant_id):
-                return True
-        return False
+                yield index
+
+    @cached_property
+    def states(self) -> dict[ScriptPublicKey, Covenant]:
+        """The covenant in each state that is written down, by its lock."""
+        source, first = self.covenant.source, self.covenant.contract
+        distinct = {repr(move.state): move.state for move in self.moves}.values()
+        later = (source.compile(state, base=first) for state in distinct)
+        covenants = (Covenant(each, self.covenant.network) for each in (first, *later))
+        return {each.lock: each for each in covenants}
 
     def among(self, utxos: Iterable[Coin]) -> list[Held]:
-        """Those of these UTXOs that are the covenant's, in any state that is written down."""
-        return self._among(utxos, self._states())
+        """Anyone can pay to any state's address, so where there is a covenant id it decides."""
+        return [each for each in self._at_its_addresses(utxos) if self._owns(each.coin)]
+
+    def strays(self, utxos: Iterable[Coin]) -> list[Held]:
+        """What was paid to its addresses without its covenant id. Some branch may release it."""
+        return [each for each in self._at_its_addresses(utxos) if not self._owns(each.coin)]
 
     def find(self, chain: Chain) -> Holdings:
         """The confirmed UTXOs and their state. History is read only if a spend is not on record."""
         if chain.network.partition("-")[0] != self.covenant.network.partition("-")[0]:
             raise InputError(f"the instance is on {self.covenant.network}, not {chain.network}")
-        states = self._states()
-        found = Holdings(self._among(chain.coins(list(states)), states))
+        found = Holdings(self.among(chain.coins(list(self.states))))
         unspent = {each.coin.outpoint for each in found}
         if not self.covenant.state or self._is_accounted_for(unspent):
             return found
         # Once the start is pruned, the last state on record may still lead to the present one.
-        starts = [self.covenant, *list(states.values())[1:][-1:]]
+        starts = [self.covenant, *list(self.states.values())[1:][-1:]]
         for start in starts[:1] if self.covenant_id else starts:
             followed = find_utxos(chain, self.covenant_id or start, start, self.since)
             found += [each for each in followed if each.coin.outpoint not in unspent]
@@ -159,25 +171,18 @@ class Instance:
     def _recorded(self) -> set[Outpoint]:
         return {self.funding, *(move.made for move in self.moves)}
 
-    def _states(self) -> dict[ScriptPublicKey, Covenant]:
-        source, first = self.covenant.source, self.covenant.contract
-        distinct = {repr(move.state): move.state for move in self.moves}.values()
-        later = (source.compile(state, base=first) for state in distinct)
-        covenants = (Covenant(each, self.covenant.network) for each in (first, *later))
-        return {each.lock: each for each in covenants}
+    def _owns(self, utxo: Coin) -> bool:
+        return self.covenant_id in (None, utxo.covenant_id)
 
-    def _among(
-        self, utxos: Iterable[Coin], states: Mapping[ScriptPublicKey, Covenant]
-    ) -> list[Held]:
-        """Anyone can pay to any state's address, so where there is a covenant id it decides."""
-        recorded, held = self._recorded(), []
+    def _at_its_addresses(self, utxos: Iterable[Coin]) -> Iterator[Held]:
+        """Where a listing leaves the covenant id out, a recorded outpoint stands in for it."""
+        recorded = self._recorded()
         for utxo in utxos:
             own = utxo
             if not utxo.covenant_known and utxo.outpoint in recorded:
                 own = replace(utxo, covenant_id=self.covenant_id, covenant_known=True)
-            if own.script in states and self.covenant_id in (None, own.covenant_id):
-                held.append(Held(own, states[own.script]))
-        return held
+            if own.script in self.states:
+                yield Held(own, self.states[own.script])
 
     def _is_accounted_for(self, unspent: set[Outpoint]) -> bool:
         """Whether the funding, or all that some recorded spend of it made, is still there."""

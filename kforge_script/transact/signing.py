@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kforge_script.build import Signature
 from kforge_script.build.vetting import limit_fee
@@ -16,6 +16,9 @@ from kforge_script.rules.report import MISSING_SIGNATURES
 from kforge_script.script import pushed_items
 from kforge_script.tx import HashType, PrivateKey, ScriptPublicKey, Signer, Transaction, format_kas
 from kforge_script.tx.signatures import is_p2pk
+
+if TYPE_CHECKING:
+    from kforge_script.transact.instance import Instance
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Review:
         spent = sum(utxo.amount for utxo in tx.coins or () if utxo.script in own)
         return sum(output.amount for output in tx.outputs if output.script in own) - spent
 
+    def continues(self, contract: Contract) -> bool:
+        """Whether it is a contract whose input is to be signed, in any state."""
+        signed = filter(None, (self.anatomies[index].contract for index in self.inputs))
+        return any(contract.differs_only_in_state(each) for each in signed if each.state)
+
     def sign(self) -> Pskt:
         pskt = self.pskt
         for key, signer in {each.public: each for each in self.inputs.values()}.items():
@@ -66,11 +74,13 @@ def review(
     hash_types: Collection[HashType] = (),
     max_fee: int | None = None,
     templates: Iterable[Any] = (),
+    instance: "Instance | None" = None,
 ) -> Review:
     """Refuses an outsize fee, and a hash type other than ALL or those in `hash_types`.
 
     Without `inputs`, every input that awaits this key is to be signed, and there may be none. But
-    a cosigner's own money goes into a contract's spend only where `inputs` names it.
+    beside a contract, the key's own money or a second contract is signed only where `inputs` names
+    it. With an `instance`, that contract is its covenant.
     """
     pskt = draft if isinstance(draft, Pskt) else Pskt.of(draft)
     tx = pskt.transaction
@@ -85,7 +95,8 @@ def review(
         wanted = {index: wanted[index] for index in inputs}
     for index in wanted:
         _vet_input(pskt, index, hash_types)
-    report, catalog = check(tx), catalog_of(templates)
+    known = [instance.covenant] if instance else []
+    report, catalog = check(tx), catalog_of([*known, *templates])
     if wanted:
         limit_fee(tx.fee, report.minimum_fee, max_fee)
     found = Review(
@@ -96,13 +107,35 @@ def review(
         output_contracts(tx, catalog),
         tuple(problem for problem in report.faults if problem.rule != MISSING_SIGNATURES),
     )
+    meant = list(instance.inputs_in(tx)) if instance else None
+    if wanted and meant == []:
+        raise RefusedError(f"no input spends the instance's covenant, in transaction {tx.id.hex()}")
+    if inputs is None:
+        _refuse_riders(found, meant)
+    return found
+
+
+def _refuse_riders(found: Review, meant: Collection[int] | None) -> None:
+    """Whoever drafts a contract's spend could slip in other UTXOs that this key can sign for."""
+    tx, remedy = found.transaction, "name each input to sign with --input"
     plain = [index for index in found.inputs if is_p2pk(tx.inputs[index])]
-    if inputs is None and 0 < len(plain) < len(wanted) and found.own_change < -tx.fee:
+    if plain and not all(map(is_p2pk, tx.inputs)) and found.own_change < -(tx.fee or 0):
         raise RefusedError(
             f"beside a contract, this spends the key's own money in input {plain[0]}, and the key "
-            f"loses {format_kas(-found.own_change)}; name each input to sign with --input"
+            f"loses {format_kas(-found.own_change)}; {remedy}"
         )
-    return found
+    contracts = {at: found.anatomies[at] for at in found.inputs if at not in plain}
+    if meant is None:
+        first = next(iter(contracts), 0)
+        meant = [at for at in contracts if _is_one_contract(contracts[first], contracts[at])]
+    if others := [at for at in contracts if at not in meant]:
+        raise RefusedError(f"input {others[0]} is another contract that awaits this key; {remedy}")
+
+
+def _is_one_contract(one: Anatomy, other: Anatomy) -> bool:
+    if one.contract and other.contract and one.contract.state:
+        return other.contract.differs_only_in_state(one.contract)
+    return one.script == other.script
 
 
 def _vet_input(pskt: Pskt, index: int, hash_types: Collection[HashType]) -> None:

@@ -4,7 +4,7 @@ A script that pins an output compares that output's script with one that it hold
 trial pays a marker, and whatever the marker is compared with is what the output must pay.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -30,6 +30,7 @@ from kforge_script.tx import (
     ScriptPublicKey,
     Transaction,
     format_kas,
+    kas,
     mass_of,
 )
 from kforge_script.tx.curve import compressed_key, is_secret
@@ -39,6 +40,8 @@ MAX_OUTPUTS = 4
 _MARKERS = [ScriptPublicKey.pay_to_script(b"kforge marker %d" % n) for n in range(MAX_OUTPUTS)]
 _COMPARISONS = (CODES["OpEqual"], CODES["OpEqualVerify"])
 _MAX_FEE_ROUNDS = 8
+_MAX_FEE_ALLOWANCE = kas(1)  # what a script may leave for the fee, and still owe a payee the rest
+_GROWTH = kas(1_000)
 _ONCE_SIGNED = Oracle(placeholders_pass=True)
 
 
@@ -94,15 +97,16 @@ def spend(
             break
     plan, run = max(trials, key=lambda trial: (not trial[1].error, trial[1].offset or 0))
     plan = _without_markers(plan, run, covenant, amount)
-    if run.error is None and (amount or not to):
-        guessed = [plan.rest] if amount else range(len(plan.outputs))
-        _refuse_gifts(unlocking, plan.less(own_fee), guessed, covenant)
     try:
-        return _paid(unlocking, plan, options)
+        built = _paid(unlocking, plan, options)
     except RejectedError as error:
         if run.error is None and not own_fee and not options.get("payer"):
             _blame_the_fee(error)
         raise
+    if amount or not to:
+        guessed = [plan.rest] if amount else range(len(plan.outputs))
+        _refuse_gifts(unlocking, built.transaction, guessed, covenant)
+    return built
 
 
 def refuse_private_keys(given: Iterable[bytes], public_keys: bytes) -> None:
@@ -139,13 +143,19 @@ def _plans(
                 yield _Plan(outputs, count - 1)
 
 
-def _trial(unlocking: Spend, outputs: Sequence[Output]) -> Transaction:
-    return prepare([unlocking], outputs, checked=False).transaction
+def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
+    def trial(outputs: Sequence[Output]) -> Transaction:
+        return prepare([unlocking], _Plan(outputs, plan.rest).less(fee), checked=False).transaction
+
+    outputs, run = _fitted(plan.outputs, trial)
+    return _Plan(outputs, plan.rest), run
 
 
 @drafting()
-def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
-    """The plan with each marker replaced by what the script wants there, and how far that gets."""
+def _fitted(
+    outputs: Sequence[Output], trial: Callable[[Sequence[Output]], Transaction]
+) -> tuple[Sequence[Output], Run]:
+    """With each marker replaced by what the script wants there, and how far that gets."""
     markers = {marker.prefixed: marker for marker in _MARKERS}
     wanted: dict[ScriptPublicKey, ScriptPublicKey] = {}
 
@@ -159,17 +169,11 @@ def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
 
     while True:
         wanted.clear()
-        tx = _trial(unlocking, plan.less(fee))
-        run = run_input(tx, 0, hook=note, oracle=_ONCE_SIGNED, limit=MAX_UNITS)
+        run = run_input(trial(outputs), 0, hook=note, oracle=_ONCE_SIGNED, limit=MAX_UNITS)
         # A script that passes with a marker has only made sure that the output is not something.
-        if not (wanted and run.error):
-            return plan, run
-        outputs = [
-            replace(each, script=wanted.get(each.script, each.script)) for each in plan.outputs
-        ]
-        if outputs == plan.outputs:
-            return plan, run
-        plan = plan._replace(outputs=outputs)
+        if not (run.error and any(each.script in wanted for each in outputs)):
+            return outputs, run
+        outputs = [replace(each, script=wanted.get(each.script, each.script)) for each in outputs]
 
 
 def _without_markers(plan: _Plan, run: Run, covenant: Covenant, amount: int | None) -> _Plan:
@@ -189,30 +193,38 @@ def _without_markers(plan: _Plan, run: Run, covenant: Covenant, amount: int | No
     return plan._replace(outputs=outputs)
 
 
-@drafting()
 def _refuse_gifts(
-    unlocking: Spend, outputs: list[Output], guessed: Sequence[int], covenant: Covenant
+    unlocking: Spend, tx: Transaction, guessed: Sequence[int], covenant: Covenant
 ) -> None:
     """Where we chose an amount, only the covenant or its sole signer may get more than is due."""
-
-    def passes(utxo: Coin, outputs: Sequence[Output]) -> bool:
-        tx = _trial(replace(unlocking, coin=utxo), outputs)
-        return not run_input(tx, 0, oracle=_ONCE_SIGNED, limit=MAX_UNITS).error
-
-    utxo = unlocking.coin
-    signers = _signers(unlocking)
-    if [outputs[at].script for at in guessed] == list(map(ScriptPublicKey.pay_to_key, signers)):
+    signers = list(map(ScriptPublicKey.pay_to_key, _signers(unlocking)))
+    if [tx.outputs[at].script for at in guessed] == signers:
         return
-    # A sole payee whose due grows with the UTXO is owed the rest, whatever room the fee is given.
-    if len(guessed) == 1 and not passes(replace(utxo, amount=2 * utxo.amount), outputs):
-        return
-    known = output_contracts(_trial(unlocking, outputs), Catalog([covenant.source]))
-    for index in guessed:
-        output = outputs[index]
-        if index in known and known[index].differs_only_in_state(covenant.contract):
-            continue
+    known = output_contracts(tx, Catalog([covenant.source]))
+    kept = [at for at in known if known[at].differs_only_in_state(covenant.contract)]
+    markers = dict(zip(kept, _MARKERS, strict=False))
+
+    def passes(changes: Mapping[int, int], growth: int = 0) -> bool:
+        """With these sums added to outputs, and to the UTXO. A successor's state may follow."""
+        utxo = replace(unlocking.coin, amount=unlocking.coin.amount + growth)
+
+        def trial(outputs: Sequence[Output]) -> Transaction:
+            draft = replace(tx, outputs=tuple(outputs)).with_input(0, coin=utxo)
+            return draft.with_input(0, signature_script=unlocking.signature_script(draft))
+
+        same = [replace(o, amount=o.amount + changes.get(at, 0)) for at, o in enumerate(tx.outputs)]
+        marked = [replace(o, script=markers.get(at, o.script)) for at, o in enumerate(same)]
+        return any(not _fitted(outputs, trial)[1].error for outputs in (same, marked))
+
+    for index in (at for at in guessed if at not in kept):
+        # A sole payee whose due grows with the UTXO, sompi for sompi, is owed the rest.
+        short = {index: _GROWTH - _MAX_FEE_ALLOWANCE - 1}
+        if len(guessed) == 1 and passes({index: _GROWTH}, _GROWTH) and not passes(short, _GROWTH):
+            return
+        output = tx.outputs[index]
         spare = min(DEFAULT_MAX_FEE, output.amount // 2)
-        if passes(utxo, _Plan(outputs, index).less(spare)):
+        # What the payee gives up goes to each other output in turn, and to the miner.
+        if any(passes({other: spare, index: -spare}) for other in range(len(tx.outputs))):
             payee = Address.of(output.script, covenant.network)
             raise InputError(
                 f"this branch pays {payee}, and would take less than {format_kas(output.amount)}; "

@@ -15,8 +15,15 @@ from kforge_script import Ledger, PrivateKey, Template, check, kas, read_transac
 from kforge_script.build import Signature, Spend, build, pay
 from kforge_script.chain import Node, Simnet
 from kforge_script.chain.lineage import Held
-from kforge_script.errors import InputError
-from kforge_script.formats import Pskt, encode_bundle, read_pskt, write_coin, write_transaction
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.formats import (
+    Pskt,
+    combine,
+    encode_bundle,
+    read_pskt,
+    write_coin,
+    write_transaction,
+)
 from kforge_script.script import push
 from kforge_script.transact import Instance
 from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey
@@ -363,10 +370,14 @@ def test_change_is_not_called_a_payment(offline, kforge):
     assert (said.count("Pays"), said.count("Returns"), "Nothing was sent" in said) == (1, 1, True)
 
 
-def escrow_spend(**signers):
+def escrow_of(delay=600):
     parties = {name: KEYS[name].address for name in PARTIES}
-    escrow = Template.load("escrow").compile(**parties, delay=600, max_fee=kas("0.01"))
-    utxo = Coin(Outpoint(b"\xcd" * 32, 0), kas(3), escrow.lock, 100)
+    return Template.load("escrow").compile(**parties, delay=delay, max_fee=kas("0.01"))
+
+
+def escrow_spend(delay=600, **signers):
+    escrow = escrow_of(delay)
+    utxo = Coin(Outpoint(b"\xcd" * 32, delay), kas(3), escrow.lock, 100)
     return escrow.unlock(utxo, "release", **signers)
 
 
@@ -380,6 +391,68 @@ def test_a_cosigners_own_utxo_that_was_slipped_in_is_not_signed_unless_named(kfo
     refused = kforge(*sign)
     assert (refused.status, refused.out, "loses 100 KAS" in refused.err) == (1, "", True)
     assert check(read_transaction(kforge(*sign, "--input", 0).out)).signatures == [(2, 2), (0, 1)]
+
+
+def test_sign_takes_nothing_else_of_the_keys_along_with_a_contract(offline, kforge):
+    offline.send("deploy", *ESCROW, "--amount", 3, "--out", "e.json", *PAYER)
+    signed = escrow_spend(first=BUYER, second=ARBITER)
+    awaiting, another = (escrow_spend(n, first=BUYER, second=SELLER.address) for n in (600, 601))
+    own, instance = Spend.of_key(utxo_of(SELLER), SELLER.address), ("--instance", "e.json")
+    for bundle, options, cause in (
+        ([[signed, own]], (), "loses 100 KAS"),
+        ([[awaiting, another]], (), "input 1 is another contract"),
+        ([[signed, another]], instance, "input 1 is another contract"),
+        ([[awaiting], [own]], instance, "no input spends"),
+    ):
+        drafts = [Pskt.of(build(spends, change=BUYER.address)) for spends in bundle]
+        Path("draft").write_text(encode_bundle(drafts))
+        done = kforge("sign", "draft", "--key", "seller/key", "--yes", *options)
+        assert (done.status, done.out, cause in done.err) == (1, "", True), done.err
+
+
+def test_sign_does_not_pass_a_strangers_contract_off_as_the_successor(kforge):
+    spends = [
+        escrow_spend(first=BUYER, second=SELLER.address),
+        escrow_spend(7, first=BUYER, second=ARBITER),
+    ]
+    draft = Pskt.of(build(spends, change=escrow_of(7).address), network="testnet-10")
+    Path("draft").write_text(draft.encode())
+    shown = kforge("sign", "draft", "--key", "seller/key", "--yes").err
+    assert "delay 7 DAA" in shown.partition("output 0")[2]
+    assert "holds on mainnet too" in shown
+
+
+def test_copies_never_combine_into_another_transaction():
+    first, second = joint_draft(), joint_draft().document
+    second["global"] |= {"version": 0, "payload": "ff"}
+    with pytest.raises(RefusedError, match="another transaction"):
+        combine(first, Pskt(second))
+
+
+def test_each_of_several_utxos_can_be_chosen(world):
+    values = ("count=0", "owner=@owner/key", "--amount", 1, "--out", "c.json")
+    world.send("deploy", "counter", *values, *PAYER)
+    stray = world.send("pay", Instance.load("c.json").covenant.address, 2, *PAYER).coin(0).outpoint
+    listed = world.kforge("utxos", "c.json", *world.source)
+    assert ("1 KAS in 1 UTXO" in listed.out, str(stray) in listed.err) == (True, True)
+    close = ("spend", "c.json", "close", "sig=@owner/key", "--to", OWNER.address)
+    world.send(*close)
+    assert str(stray) in world.kforge(*close, *world.source).err
+    assert world.send(*close, "--outpoint", stray).inputs[0].outpoint == stray
+
+
+def test_a_choice_among_utxos_shows_their_states(offline, kforge):
+    values = ("amount=10", "owner=@owner/key", "--amount", 2, "--allow-findings")
+    offline.send("deploy", "token", *values, "--out", "t.json", *PAYER)
+
+    def split(*amounts):
+        parts = json.dumps([{"amount": n, "owner": OWNER.public.hex()} for n in amounts])
+        return "spend", "t.json", "split", f"after={parts}", "ownerSig=@owner/key"
+
+    seven = offline.send(*split(3, 7)).coin(1).outpoint
+    assert "amount 7" in kforge(*split(2, 5), *offline.source).err.partition(str(seven))[2]
+    offline.send(*split(2, 5), "--outpoint", seven)
+    assert sorted(each["state"]["amount"] for each in held(offline, "t.json")["utxos"]) == [2, 3, 5]
 
 
 def test_sign_says_why_it_will_not_sign(offline, kforge):
@@ -454,6 +527,11 @@ HELD = "tx.inputs[this.activeInputIndex].value"
         ("100000000", None, None, None),
         (f"{HELD} / 10", f"{HELD} / 10", None, None),
         ("100000000", f"{HELD} / 10", kas(1), None),
+        (f"{HELD} * 6 / 10", None, None, None),
+        (f"{HELD} - 400000000", None, None, None),
+        (f"100000000 && {HELD} <= 1500000000", None, None, None),
+        ("100000000", f"{HELD} - tx.outputs[0].value - 1000000", None, None),
+        (f"1 && tx.outputs.length == 1 && tx.outputs[0].value < {HELD}", None, None, None),
     ],
 )
 def test_spend_never_guesses_a_payee_more_than_is_due(first, second, amount, paid):
@@ -466,6 +544,25 @@ def test_spend_never_guesses_a_payee_more_than_is_due(first, second, amount, pai
     else:
         outputs = transact.spend(found, "go", amount=amount).transaction.outputs
         assert [round(each.amount / kas(1)) for each in outputs] == paid
+
+
+ALLOWANCE = """
+contract Allowance(pubkey payee, int start) {
+    int drawn = start;
+    entry draw() {
+        require(tx.outputs[0].scriptPubKey == byte[](new ScriptPubKeyP2PK(payee)));
+        validateOutputState(1, State { drawn: drawn + tx.outputs[0].value });
+    }
+}
+"""
+
+
+def test_spend_never_guesses_an_amount_that_the_successor_only_records():
+    covenant = Template.parse(ALLOWANCE).compile(payee=BUYER.public, start=0)
+    found = Held(Coin(Outpoint(b"\xcd" * 32, 0), kas(10), covenant.lock, 100), covenant)
+    with pytest.raises(InputError, match="would take less"):
+        transact.spend(found, "draw")
+    assert transact.spend(found, "draw", amount=kas(1)).transaction.outputs[0].amount == kas(1)
 
 
 def test_spend_says_when_the_fee_needs_a_payer(offline, kforge):
