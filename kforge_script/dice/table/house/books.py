@@ -13,6 +13,7 @@ from pathlib import Path
 
 from kforge_script.chain import Block, Chain, Changes, Follower, HistoryUnavailableError, NodeError
 from kforge_script.dice.bet import Bet
+from kforge_script.dice.database import StoreError
 from kforge_script.dice.events import Alarm, Event, about, progress_of
 from kforge_script.dice.history import rescan, trace_room, unspent_coins
 from kforge_script.dice.room import Room
@@ -25,7 +26,6 @@ from kforge_script.dice.table.house.store import (
     OwnSpend,
     Position,
     Store,
-    StoreError,
     Unsaved,
     lock_folder,
 )

@@ -300,8 +300,8 @@ def recover(
 
     Bets in a channel never reach the chain, so channels can come only from their mirror.
     """
-    if aside := set_aside_if_ruined(folder):
-        yield Event("damaged", f"The database cannot be read, and is kept as {aside}.")
+    if message := set_aside_if_ruined(folder):
+        yield Event("damaged", message)
     with closing(Books(chain, key, folder)) as books:
         if keeper := keeper_for(chain, key, folder, channels, CONFIRMATION_DEPTH, Fraction(1)):
             keeper.close()

@@ -8,6 +8,7 @@ from kforge_script.build import Spend, build
 from kforge_script.chain import Chain, Clock, Wallet
 from kforge_script.chain.sender import RESEND_AFTER, try_broadcast
 from kforge_script.dice.bet import Bet
+from kforge_script.dice.database import StoreError
 from kforge_script.dice.events import Alarm, Event, about
 from kforge_script.dice.room import Room
 from kforge_script.dice.table.decisions import expires_soon
@@ -15,7 +16,6 @@ from kforge_script.dice.table.house.books import Books
 from kforge_script.dice.table.house.derivation import Note
 from kforge_script.dice.table.house.funding import Funder
 from kforge_script.dice.table.house.policy import Policy
-from kforge_script.dice.table.house.store import StoreError
 from kforge_script.dice.table.house.throttle import Throttle
 from kforge_script.dice.table.spends import fee_coin_size
 from kforge_script.dice.terms import Terms

@@ -5,19 +5,23 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kforge_script.chain.follower import Landmark
 from kforge_script.dice.bet import Bet, Step
+from kforge_script.dice.database import RuinedError, format_of, set_aside, using
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_from, room_record
 from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.formats import Fields, read_transaction, write_transaction
 
 DATABASE_FILE, _LOCK_FILE = "house.db", "house.lock"
+
+_using = partial(using, remedy="; run kforge dice recover")
 
 # Each script makes the next format of the last. The default rollback journal lets a house start on
 # a full disk, which a write-ahead log would not.
@@ -70,14 +74,6 @@ _SAVE_ROOM = """
     (room, steps, sealed_seed, played, outcome, profit, closed_at, last_block, last_score)
     = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
 """
-
-
-class StoreError(InputError):
-    """The database cannot be read or written just now."""
-
-
-class RuinedError(StoreError):
-    """The file is no longer a database."""
 
 
 class Entry(NamedTuple):
@@ -167,16 +163,6 @@ class Snapshot(NamedTuple):
     profit: int
 
 
-@contextmanager
-def _using(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
-            raise RuinedError(f"cannot use {path}: {error}; run kforge dice recover") from None
-        raise StoreError(f"cannot use {path}: {error}") from None
-
-
 def lock_folder(folder: Path) -> sqlite3.Connection:
     """Hold the folder until the connection closes or the process dies."""
     with _using(folder / _LOCK_FILE):
@@ -251,11 +237,7 @@ class Store:
     def _prepare(self, writing: bool) -> None:
         # In this mode only EXTRA keeps the last commit through a power cut, and macOS needs more.
         self._db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if not 0 <= version <= DATABASE_FORMAT:
-            raise InputError(
-                f"{self._path} has format {version}, and this kforge reads up to {DATABASE_FORMAT}"
-            )
+        version = format_of(self._db, self._path, DATABASE_FORMAT)
         if version < DATABASE_FORMAT:
             if not writing:
                 with closing(self._db) as original:
@@ -342,8 +324,7 @@ class Store:
         )
 
 
-def set_aside_if_ruined(folder: Path) -> Path | None:
-    """Make way for a new database, and give the old one's new name."""
+def set_aside_if_ruined(folder: Path) -> str | None:
     if not (path := folder / DATABASE_FILE).is_file():
         return None
     with closing(lock_folder(folder)):
@@ -351,5 +332,5 @@ def set_aside_if_ruined(folder: Path) -> Path | None:
             with closing(Store(folder)) as store:
                 store.snapshot()
         except RuinedError:
-            return path.rename(folder / f"{DATABASE_FILE}.damaged-{int(time.time())}")
+            return set_aside(path)
     return None
