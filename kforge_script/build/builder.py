@@ -25,9 +25,9 @@ from kforge_script.tx import (
     Signer,
     Transaction,
     format_kas,
-    mass_of,
 )
 from kforge_script.tx.keys import as_signer
+from kforge_script.tx.mass import storage_mass
 from kforge_script.tx.transaction import NATIVE_LANE, genesis_id
 
 # As a binding's id, this asks the builder to start a covenant and to derive its id.
@@ -212,4 +212,5 @@ def _finished(draft: Transaction) -> Transaction:
                 binding = Binding(author, genesis_id(draft, author, indices))
                 for index in indices:
                     outputs[index] = replace(outputs[index], covenant=binding)
-    return replace(draft, outputs=tuple(outputs), storage_mass=mass_of(draft).storage or 0)
+    storage = storage_mass(draft.coins or (), outputs)
+    return replace(draft, outputs=tuple(outputs), storage_mass=storage or 0)

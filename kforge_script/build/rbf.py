@@ -12,7 +12,7 @@ from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import RejectedError
 from kforge_script.tx import Coin, HashType, ScriptPublicKey, Signer, Transaction
 from kforge_script.tx.parts import UNCONFIRMED
-from kforge_script.tx.signatures import SIGNED_SIZE, signers_of
+from kforge_script.tx.signatures import in_signed_sizes, signers_of
 
 _DEFAULT_RISE = Fraction(5, 4)
 
@@ -62,7 +62,6 @@ def _outlasts(coin: Coin, tx: Transaction) -> bool:
 
 def _spend(tx: Transaction, index: int, coin: Coin, signers: Sequence[Signer]) -> Spend:
     """The input's witness, with each signature that one of the signers made to be made again."""
-
     present = {signer.public: signer for signer in signers}
     made_by = signers_of(tx, index, present)
 
@@ -77,7 +76,6 @@ def _spend(tx: Transaction, index: int, coin: Coin, signers: Sequence[Signer]) -
     def renewed_parts(item: bytes) -> WitnessItem:
         if not any(signature in item for signature in made_by):
             return item
-        starts = range(0, len(item), SIGNED_SIZE)
-        return tuple(renewed(item[start : start + SIGNED_SIZE]) for start in starts)
+        return tuple(map(renewed, in_signed_sizes(item)))
 
     return Spend(coin, list(map(renewed_parts, tx.witness(index))), tx.inputs[index].sequence)

@@ -82,7 +82,7 @@ def _cheapest(
     choices, missing = [], need + cost
     for added in chain([()] if bare.inputs else [], _candidates(rising, need, cost, room)):
         draft = draft_with(added) if added else bare
-        due = policy.due(mass_of(draft))
+        due = policy.due(mass_of(draft) if added else mass)
         if (missing := due - _surplus(draft)) > 0:
             continue
         choices.append(_balanced(draft, added, change, policy, due))

@@ -136,8 +136,7 @@ def sign(
     signature = Signature(signer, hash_type)
     chosen = [at[0]] if at else list(range(len(tx.inputs)) if inputs is None else inputs)
     for index in chosen:
-        if not 0 <= index < len(tx.inputs):
-            raise InputError(f"there is no input {index}: the transaction has {len(tx.inputs)}")
+        tx.input(index)  # refuses an index that is not there
     if at:
         return tx.with_witness(*at, signature.make(tx, at[0]))
     changed, signed = list(tx.inputs), False

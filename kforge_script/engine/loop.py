@@ -23,6 +23,8 @@ from kforge_script.script.instructions import (
 
 MAX_OPERATIONS = 1_000_000
 
+_OP_16, _OP_RESERVED = CODES["Op16"], CODES["OpReserved"]  # the last push, and a gap among them
+
 _REFUSALS: dict[str, tuple[ErrorCode, str]] = {
     "reserved": ("OpcodeReserved", "is reserved, and fails when it runs"),
     "illegal": ("OpcodeReserved", "fails even in a branch that is not taken"),
@@ -82,13 +84,10 @@ _READING = ("lock", "introspection", "covenant")
 STANDALONE = _mode(_READING, lambda opcode: _refusing(opcode, *_NO_TRANSACTION))
 ANY_TRANSACTION = _mode((*_READING, "signature", "oracle"), _guessing)
 PUSH_ONLY = [
-    handler
-    if opcode.code <= CODES["Op16"] or _always_fails(opcode)
-    else _refusing(opcode, *_NOT_A_PUSH)
+    handler if opcode.code <= _OP_16 or _always_fails(opcode) else _refusing(opcode, *_NOT_A_PUSH)
     for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
 ]
 
-_CONSTANTS = [CONSTANTS.get(opcode.code) for opcode in OPCODES]
 _BRANCHING = ("OpIf", "OpNotIf", "OpElse", "OpEndIf")
 
 # How far to step over each opcode in a branch not taken. With 0, the loop must look at it.
@@ -118,48 +117,50 @@ def execute(machine: Machine, script: bytes, stage: str) -> None:
     """Run one script on the machine's stacks. A `ScriptError` carries its offset."""
     machine.script, machine.stage = script, stage
     stack, limit, hook = machine.stack, machine.limit, machine.hook
-    offset = position = roomy_until = 0
+    offset = position = next_look = 0
     end = len(script)
     item: bytes | None
     try:
         # CPython 3.11 specialises a loop only if it ends in an unconditional jump.
         while True:
-            if position >= end:
-                break
+            if position >= next_look:  # One test stands for the end, full stacks and the hook.
+                room = MAX_STACK_ITEMS - len(stack) - len(machine.alt_stack)
+                if room < 0 and position:
+                    raise ScriptError("StackSizeExceeded", "the stacks hold more than 244 items")
+                if position >= end:
+                    break
+                if hook is None:
+                    next_look = position + room // 3 + 1  # No byte adds more than three items.
+                    if next_look > end:
+                        next_look = end
+                else:
+                    try:
+                        hook(machine, offset := position)
+                    except IndexError as error:
+                        raise CallbackError("the hook failed") from error
             offset = position
             code = script[offset]
-            if hook is not None:
-                try:
-                    hook(machine, offset)
-                except IndexError as error:
-                    raise CallbackError("the hook failed") from error
-            if code > LAST_DATA_PUSH:
+            if code > _OP_16 or code == _OP_RESERVED:
                 position += 1
-                item = _CONSTANTS[code]
+                item = machine.handlers[code](stack, machine)
                 if item is None:
-                    item = machine.handlers[code](stack, machine)
-                    if item is None:
-                        if machine.skipping:
-                            position = _pass_over(script, position)
-                        continue
-                    machine.units = units = machine.units + len(item)
-                    if units > limit:
-                        raise machine.overdrawn()
-            else:
-                position += code + 1
-                if code > MAX_DIRECT_PUSH or position > end:
-                    item, position = read_push(script, offset)
                     if machine.skipping:
                         position = _pass_over(script, position)
-                        continue
-                else:
-                    item = script[offset + 1 : position]
+                    continue
+                machine.units = units = machine.units + len(item)
+                if units > limit:
+                    raise machine.overdrawn()
+            elif code > LAST_DATA_PUSH:
+                position += 1
+                item = CONSTANTS[code]
+            elif code <= MAX_DIRECT_PUSH and (position := position + code + 1) <= end:
+                item = script[offset + 1 : position]
+            else:
+                item, position = read_push(script, offset)
+                if machine.skipping:
+                    position = _pass_over(script, position)
+                    continue
             stack.append(item)
-            if position > roomy_until:
-                room = MAX_STACK_ITEMS - len(stack) - len(machine.alt_stack)
-                if room < 0:
-                    raise ScriptError("StackSizeExceeded", "the stacks hold more than 244 items")
-                roomy_until = position + room // 3  # No byte of script adds more than three items.
         offset = end
     except IndexError:
         opcode = OPCODES[script[offset]]
@@ -182,6 +183,6 @@ def _limit_operations(machine: Machine, offset: int) -> None:
         return
     reached = [each.opcode for each in instructions(machine.script[:offset])]
     reached += [OPCODES[code] for code in machine.script[offset : offset + 1]]
-    count = sum(opcode.code > CODES["Op16"] and not _always_fails(opcode) for opcode in reached)
+    count = sum(opcode.code > _OP_16 and not _always_fails(opcode) for opcode in reached)
     if keys + count > MAX_OPERATIONS:
         raise ScriptError("TooManyOperations", "the script has over 1,000,000 operations", offset)

@@ -1,7 +1,7 @@
 """The state of one running input, and the table in which opcodes register."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -66,8 +66,8 @@ class Machine:
     limit: int
     hook: Hook | None
     oracle: Oracle
-    stack: Stack = field(default_factory=list)
-    alt_stack: Stack = field(default_factory=list)
+    stack: Stack
+    alt_stack: Stack
     script: bytes = b""
     stage: str = "script"
     units: int = 0

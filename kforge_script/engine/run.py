@@ -68,11 +68,11 @@ def run_input(
     spend = tx.input(index)
     if limit is None:
         limit = committed_units(spend, tx.version)
-    machine = Machine(PUSH_ONLY, tx, index, limit, hook, oracle)
+    machine = Machine(PUSH_ONLY, tx, index, limit, hook, oracle, [], [])
     run = _finish(machine, _spend)
     if machine.units <= limit or limit >= MAX_UNITS:
         return run
-    unlimited = Machine(PUSH_ONLY, tx, index, MAX_UNITS, None, oracle)
+    unlimited = Machine(PUSH_ONLY, tx, index, MAX_UNITS, None, oracle, [], [])
     free = _finish(unlimited, _spend)
     if max(machine.certain_units, unlimited.certain_units) <= limit:
         # Only what was guessed overdraws the budget.
@@ -96,8 +96,8 @@ def run_script(
     if tx and not (0 <= index < len(tx.inputs) and tx.inputs[index].coin):
         raise InputError(f"the transaction needs an input {index}, with the UTXO that it spends")
     handlers = IN_TRANSACTION if tx else STANDALONE
-    machine = Machine(handlers, tx or _NO_TRANSACTION, index, MAX_UNITS, hook, oracle)
-    machine.stack.extend(map(_item, stack))
+    items = list(map(_item, stack))
+    machine = Machine(handlers, tx or _NO_TRANSACTION, index, MAX_UNITS, hook, oracle, items, [])
 
     def run_alone(machine: Machine) -> None:
         _limit_size(code)
@@ -108,7 +108,9 @@ def run_script(
 
 def foresee(script: bytes, stack: Iterable[bytes], hook: Hook) -> None:
     """Run a script for its hook to see, with a guess for all that a transaction would decide."""
-    machine = Machine(ANY_TRANSACTION, _NO_TRANSACTION, 0, MAX_UNITS, hook, NO_ANSWERS, list(stack))
+    machine = Machine(
+        ANY_TRANSACTION, _NO_TRANSACTION, 0, MAX_UNITS, hook, NO_ANSWERS, [*stack], []
+    )
     assume(machine, "some transaction suits the script")
     _finish(machine, partial(execute, script=script, stage=ALONE))
 
@@ -118,7 +120,7 @@ def fold(code: int, operands: Iterable[bytes]) -> tuple[list[bytes], int]:
 
     Raises `ScriptError` where the opcode fails.
     """
-    machine = Machine(STANDALONE, _NO_TRANSACTION, 0, MAX_UNITS, None, NO_ANSWERS, list(operands))
+    machine = Machine(STANDALONE, _NO_TRANSACTION, 0, MAX_UNITS, None, NO_ANSWERS, [*operands], [])
     execute(machine, bytes([code]), ALONE)
     return machine.stack, machine.units
 
@@ -142,7 +144,7 @@ def _finish(machine: Machine, work: Callable[[Machine], None]) -> Run:
     except ScriptError as error:
         if not (machine.path_uncertain or machine.certain_units <= MAX_UNITS < machine.units):
             name, message, offset = error.name, error.message, error.offset
-    return Run(
+    ending = (
         name,
         message,
         machine.stage,
@@ -154,6 +156,7 @@ def _finish(machine: Machine, work: Callable[[Machine], None]) -> Run:
         machine.stack,
         machine.alt_stack,
     )
+    return tuple.__new__(Run, ending)  # A named tuple's own constructor is twice as slow.
 
 
 def _limit_size(script: bytes) -> None:
@@ -186,10 +189,13 @@ def _spend(machine: Machine) -> None:
         if not stack.pop():
             message = "the last item pushed is not the redeem script that the UTXO is locked to"
             raise ScriptError("EvalFalse", message, len(lock.script) - 1)
-        redeem: Callable[[], None] = partial(execute, machine, top, REDEEM_SCRIPT)
-        for observer in observers():
-            redeem = partial(observer.run, machine, top, redeem)
-        redeem()
+        if watching := observers():
+            redeem: Callable[[], None] = partial(execute, machine, top, REDEEM_SCRIPT)
+            for observer in watching:
+                redeem = partial(observer.run, machine, top, redeem)
+            redeem()
+        else:
+            execute(machine, top, REDEEM_SCRIPT)
     if len(stack) != 1 or not (is_true(stack[0]) or isinstance(stack[0], Guess)):
         raise _bad_ending(machine)
 

@@ -13,7 +13,8 @@ from kforge_script.tx.mass import storage_mass
 
 
 def is_unknown(fields: Fields, name: str) -> bool:
-    marked = fields.data.get(names.UNKNOWN)
+    if (marked := fields.data.get(names.UNKNOWN)) is None:
+        return False
     # A value other than zero has been filled in since we marked it.
     return isinstance(marked, list) and name in marked and fields.get(name) in (None, 0, "0", "")
 
@@ -23,7 +24,7 @@ def outpoint_from(fields: Fields) -> Outpoint:
 
 
 def script_from(fields: Fields) -> ScriptPublicKey:
-    if not isinstance(fields.get(names.SCRIPT), str | bytes):
+    if not isinstance(fields.get(names.SCRIPT), (str, bytes)):
         parts = fields.child(names.SCRIPT)
         # Only gRPC's empty script may go unwritten, and gRPC writes no version of 0 either.
         grpc = not parts.data or (parts.data.keys() == {"version"} and parts.get("version"))
@@ -43,7 +44,7 @@ def covenant_id_from(fields: Fields) -> bytes | None:
 
 def is_grpc_script(fields: Fields) -> bool:
     script = fields.get(names.SCRIPT)
-    return isinstance(script, Mapping) and "script" not in script
+    return isinstance(script, (dict, Mapping)) and "script" not in script
 
 
 def coin_from(fields: Fields, outpoint: Outpoint, *, zeros_omitted: bool = False) -> Coin:

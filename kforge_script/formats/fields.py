@@ -53,13 +53,18 @@ class Fields:
     PascalCase are found too. A field that is absent or null gives the `default`, or is an error.
     """
 
-    __slots__ = ("data", "path")
+    __slots__ = ("_name", "_parent", "data")
 
-    def __init__(self, data: object, path: str = "") -> None:
+    def __init__(self, data: object, name: str = "", parent: "Fields | None" = None) -> None:
+        self._name, self._parent = name, parent
         if type(data) is not dict and not isinstance(data, Mapping):
-            raise InputError(f"{path or 'the value'} must be an object, not {kind_of(data)}")
+            raise InputError(f"{self.path or 'the value'} must be an object, not {kind_of(data)}")
         self.data: Mapping[str, Any] = data
-        self.path = path
+
+    @property
+    def path(self) -> str:
+        """Worked out only when asked, as it costs more than reading the fields."""
+        return self._parent.path_to(self._name) if self._parent else self._name
 
     def get(self, names: str) -> Any:
         data = self.data
@@ -96,6 +101,8 @@ class Fields:
     def integer(self, names: str, bits: int = 64, default: int | None = None) -> int:
         """An unsigned number, or its decimal digits as text. A float may have been rounded."""
         value = self.get(names)
+        if type(value) is int and not value >> bits:
+            return value
         if value is None and default is not None:
             return default
         if type(value) is str:
@@ -117,12 +124,12 @@ class Fields:
     def hex(self, names: str, size: int | None = None, default: bytes | None = None) -> bytes:
         """Empty text gives the default too, since that is how gRPC writes an absent value."""
         value = self.get(names)
-        if value in (None, "") and default is not None:
+        if default is not None and value in (None, ""):
             return default
-        if isinstance(value, bytes):
-            value = value.hex()
         if not isinstance(value, str):
-            raise self._wrong(names, "hex text")
+            if not isinstance(value, bytes):
+                raise self._wrong(names, "hex text")
+            value = value.hex()
         try:
             return parse_hex(value, "", size)
         except InputError as error:  # Finding the path costs more than reading the hex.
@@ -149,14 +156,14 @@ class Fields:
 
     def optional(self, names: str) -> "Fields | None":
         value = self.get(names)
-        return None if value is None else Fields(value, self.path_to(names))
+        return None if value is None else Fields(value, names, self)
 
     def children(self, names: str, limit: int) -> list["Fields"]:
         """A list of objects. One that is absent or null is empty."""
         values = self.get(names)
         if values is None:
             return []
-        if not isinstance(values, list | tuple):
+        if not isinstance(values, (list, tuple)):
             raise self._wrong(names, "a list")
         if len(values) > limit:
             raise self.error(names, f"has {len(values):,} items, over the limit of {limit:,}")

@@ -20,14 +20,15 @@ from kforge_script.tx import (
     ScriptPublicKey,
     Transaction,
 )
-from kforge_script.tx.signatures import awaited, is_p2pk, with_placeholders
+from kforge_script.tx.signatures import PLACEHOLDER_MARK, awaited, is_p2pk, with_placeholders
 
 Format = Literal["sdk", "rpc", "wasm"]
+_FORMATS = get_args(Format)
 Json = dict[str, Any]
 
 
 def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
-    if spelling not in get_args(Format):
+    if spelling not in _FORMATS:
         raise InputError(f"cannot write the format {spelling!r}; use sdk, rpc or wasm")
     if tx.incomplete:
         raise UndecidedError(
@@ -47,7 +48,11 @@ def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
         # The WASM SDK takes the two names for one field, and refuses a field given twice.
         **({} if spelling == "wasm" else {"mass": mass}),
         "storageMass": mass,
-        **_mark(storageMass=tx.storage_mass is None, **_doubts(tx.omitted, "lockTime", "payload")),
+        **_mark(
+            storageMass=tx.storage_mass is None,
+            lockTime="lockTime" in tx.omitted,
+            payload="payload" in tx.omitted,
+        ),
     }
 
 
@@ -72,13 +77,9 @@ def wallet_request(tx: Transaction) -> Json:
 
 def write_coin(coin: Coin, spelling: Format = "sdk") -> Json:
     """A UTXO as it stands on an input. The `sdk` format is also an item of a listing."""
-    head: dict[Format, Json] = {
-        "sdk": {"address": None, "outpoint": write_outpoint(coin.outpoint)},
-        "wasm": {"address": None},
-        "rpc": {},
-    }
     return {
-        **head[spelling],
+        **({} if spelling == "rpc" else {"address": None}),
+        **({"outpoint": write_outpoint(coin.outpoint)} if spelling == "sdk" else {}),
         "amount": _wide(coin.amount, spelling),
         "scriptPublicKey": _script(coin.script, spelling),
         "blockDaaScore": _wide(coin.daa_score, spelling),
@@ -94,12 +95,9 @@ def _wide(value: int | None, spelling: Format) -> int | str:
 
 
 def _mark(**is_unknown: bool) -> Json:
-    unknown = [name for name, missing in is_unknown.items() if missing]
-    return {names.UNKNOWN: unknown} if unknown else {}
-
-
-def _doubts(omitted: tuple[str, ...], *names: str) -> dict[str, bool]:
-    return {name: name in omitted for name in names}
+    if True not in is_unknown.values():
+        return {}
+    return {names.UNKNOWN: [name for name, missing in is_unknown.items() if missing]}
 
 
 def write_binding(binding: Binding | None) -> Json | None:
@@ -120,9 +118,8 @@ def _script(script: ScriptPublicKey, spelling: Format) -> Json | str:
 
 def _input(each: Input, spelling: Format, omitted: tuple[str, ...]) -> Json:
     # Other tools expect an unsigned P2PK input to be empty, and we read it back the same.
-    unsigned = is_p2pk(each) and [kind for _, kind in awaited(each.signature_script)] == [
-        HashType.ALL
-    ]
+    wanted = PLACEHOLDER_MARK in each.signature_script and awaited(each.signature_script)
+    unsigned = wanted and is_p2pk(each) and [kind for _, kind in wanted] == [HashType.ALL]
     outpoint = write_outpoint(each.outpoint)
     coin = write_coin(each.coin, spelling) if each.coin else None
     return {
@@ -133,7 +130,9 @@ def _input(each: Input, spelling: Format, omitted: tuple[str, ...]) -> Json:
         "computeBudget": each.compute_budget,
         **({"verboseData": coin and {"utxoEntry": coin}} if spelling == "rpc" else {"utxo": coin}),
         **_mark(
-            sigOpCount=each.sig_op_count is None, **_doubts(omitted, "sequence", "computeBudget")
+            sigOpCount=each.sig_op_count is None,
+            sequence="sequence" in omitted,
+            computeBudget="computeBudget" in omitted,
         ),
     }
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from kforge_script.engine.ops.signatures import MAX_MULTISIG_KEYS
 from kforge_script.rules.report import Problem
 from kforge_script.script import OPCODES, ScriptError, decode_number, instructions
+from kforge_script.script.instructions import opcodes_of
 from kforge_script.tx import Mass, Transaction, format_kas
 from kforge_script.tx.mass import (
     MAX_COMPUTE_MASS,
@@ -130,17 +131,21 @@ def _advice(script: bytes) -> str:
 
 
 def _excess_sig_ops(signature_script: bytes) -> int | None:
-    redeem_script = b""
     try:
+        redeem_script = b""
         for instruction in instructions(signature_script):
             redeem_script = instruction.item or b""
+        # Both bounds overcount, and usually spare us the parsing. The first takes data for opcodes.
+        if _surely_standard(redeem_script) or _surely_standard(opcodes_of(redeem_script)):
+            return None
     except ScriptError:
-        return None
-    # Taking every byte for an opcode overcounts, and usually spares us the parsing.
-    if sum(redeem_script.translate(_WORST_CASE).replace(b"\x00", b"")) <= MAX_STANDARD_SIG_OPS:
         return None
     count = count_sig_ops(redeem_script)
     return count if count > MAX_STANDARD_SIG_OPS else None
+
+
+def _surely_standard(opcodes: bytes) -> bool:
+    return sum(opcodes.translate(_WORST_CASE).replace(b"\x00", b"")) <= MAX_STANDARD_SIG_OPS
 
 
 def count_sig_ops(script: bytes) -> int:

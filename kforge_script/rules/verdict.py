@@ -1,7 +1,5 @@
 """Every rule, applied to one transaction."""
 
-from dataclasses import replace
-
 from kforge_script.engine import Oracle
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
@@ -9,9 +7,9 @@ from kforge_script.rules.consensus import consensus_problems
 from kforge_script.rules.locks import lock_problems
 from kforge_script.rules.omissions import in_doubt
 from kforge_script.rules.relay import relay_problems
-from kforge_script.rules.report import MISSING_SIGNATURES, Problem, Report
+from kforge_script.rules.report import MISSING_SIGNATURES, InputReport, Problem, Report
 from kforge_script.rules.scripts import run_scripts, with_least_budgets
-from kforge_script.tx import Transaction, mass_of
+from kforge_script.tx import Mass, Transaction, mass_of
 from kforge_script.tx.signatures import as_draft, awaited
 
 
@@ -30,25 +28,27 @@ def check(
     if not isinstance(tx, Transaction):
         raise InputError("check takes a Transaction; make one with read_transaction")
     inputs, script_problems = run_scripts(tx, oracle)
-    mass = mass_of(tx)
-    report = Report(tx, mass, tuple(script_problems), inputs, mass)
+    mass = signed_mass = mass_of(tx)
     doubted = [index for index, each in enumerate(inputs) if each.error or not each.run]
     if doubted and not oracle.placeholders_pass:
         draft = as_draft(tx)
         if waiting := {i for i in doubted if awaited(draft.inputs[i].signature_script)}:
-            report = _once_signed(report, draft, waiting, oracle)
+            as_it_is = Report(tx, mass, tuple(script_problems), inputs)
+            inputs, script_problems, signed_mass = _once_signed(as_it_is, draft, waiting, oracle)
     problems = (
         *consensus_problems(tx),
-        *report.problems,
+        *script_problems,
         *lock_problems(tx, daa_score, median_time),
-        *relay_problems(tx, report.signed_mass or mass),
+        *relay_problems(tx, signed_mass),
     )
     if tx.incomplete or tx.omitted:
         problems = tuple(in_doubt(tx, problem, oracle) for problem in problems)
-    return replace(report, problems=problems)
+    return Report(tx, mass, problems, inputs, signed_mass)
 
 
-def _once_signed(report: Report, draft: Transaction, waiting: set[int], oracle: Oracle) -> Report:
+def _once_signed(
+    report: Report, draft: Transaction, waiting: set[int], oracle: Oracle
+) -> tuple[tuple[InputReport, ...], list[Problem], Mass]:
     """The waiting inputs keep the node's error, and get the problems and budgets that will stay."""
     signed, later_problems = run_scripts(draft, oracle._replace(placeholders_pass=True))
     inputs = tuple(
@@ -56,13 +56,12 @@ def _once_signed(report: Report, draft: Transaction, waiting: set[int], oracle: 
         for index, each in enumerate(report.inputs)
     )
     counts = report.signatures
-    problems = (
+    problems = [
         *(_unsigned(report, index, *counts[index]) for index in sorted(waiting)),
         *(problem for problem in later_problems if problem.input in waiting),
         *(problem for problem in report.problems if problem.input not in waiting),
-    )
-    mass = mass_of(with_least_budgets(draft, signed, waiting))
-    return replace(report, problems=problems, inputs=inputs, signed_mass=mass)
+    ]
+    return inputs, problems, mass_of(with_least_budgets(draft, signed, waiting))
 
 
 def _unsigned(report: Report, index: int, made: int, needed: int) -> Problem:

@@ -12,10 +12,10 @@ from kforge_script.script.instructions import (
     MAX_SCRIPT_SIZE,
     Instruction,
     instructions,
+    opcodes_of,
     push,
     push_number,
     push_with,
-    read_push,
 )
 from kforge_script.script.opcodes import CODES
 
@@ -159,11 +159,8 @@ class Listing:
     @cached_property
     def fault(self) -> ScriptError | None:
         """The malformed push at which reading stops."""
-        script, offset = self.script, 0
         try:
-            while offset < len(script):
-                is_push = script[offset] <= LAST_DATA_PUSH
-                offset = read_push(script, offset)[1] if is_push else offset + 1
+            opcodes_of(self.script)
         except ScriptError as fault:
             return fault
         return None

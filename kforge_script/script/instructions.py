@@ -60,15 +60,26 @@ def instructions(script: bytes, offset: int = 0) -> Iterator[Instruction]:
 
 def pushed_items(script: bytes) -> list[bytes] | None:
     """The items of a script that only pushes. Any other script gives None."""
-    items = []
+    items, offset = [], 0
     try:
-        for instruction in instructions(script):
-            if instruction.item is None:
-                return None
-            items.append(instruction.item)
-    except ScriptError:
+        while offset < len(script):
+            if script[offset] <= LAST_DATA_PUSH:
+                item, offset = read_push(script, offset)
+            else:
+                item, offset = CONSTANTS[script[offset]], offset + 1
+            items.append(item)
+    except (KeyError, ScriptError):
         return None
     return items
+
+
+def opcodes_of(script: bytes) -> bytes:
+    """The script without the data of its pushes. Raises `ScriptError` at a malformed push."""
+    codes, offset, end = bytearray(), 0, len(script)
+    while offset < end:
+        codes.append(code := script[offset])
+        offset = read_push(script, offset)[1] if code <= LAST_DATA_PUSH else offset + 1
+    return bytes(codes)
 
 
 def push_with(code: int, data: bytes) -> bytes:

@@ -5,13 +5,13 @@ from struct import pack
 
 from blake3 import blake3
 
-from kforge_script.tx.parts import Outpoint, Output, ScriptPublicKey
+from kforge_script.tx.parts import Outpoint, Output
 
 BLANK = bytes(32)
 _SIGNING = blake2b(digest_size=32, key=b"TransactionSigningHash")
 
 
-def signing_digest(data: bytes) -> bytes:
+def signing_digest(data: bytes | bytearray) -> bytes:
     hasher = _SIGNING.copy()
     hasher.update(data)
     return hasher.digest()
@@ -33,12 +33,9 @@ def encode_outpoint(outpoint: Outpoint) -> bytes:
     return pack("<32sI", outpoint.transaction_id, outpoint.index)
 
 
-def encode_script(script: ScriptPublicKey) -> bytes:
-    return pack("<HQ", script.version, len(script.script)) + script.script
-
-
 def encode_output(output: Output, version: int) -> bytes:
-    encoded = pack("<Q", output.amount) + encode_script(output.script)
+    script = output.script
+    encoded = pack("<QHQ", output.amount, script.version, len(script.script)) + script.script
     if version == 0:
         return encoded
     if binding := output.covenant:

@@ -9,7 +9,6 @@ from kforge_script.tx.hashes import (
     BLANK,
     encode_outpoint,
     encode_output,
-    encode_script,
     signing_digest,
 )
 from kforge_script.tx.transaction import Transaction
@@ -46,13 +45,13 @@ def signature_hash(
             outputs = signing_digest(encode_output(tx.outputs[index], tx.version))
         elif not hash_type & _ALL:
             outputs = BLANK
+    script = coin.script
     parts = (
-        pack("<H", tx.version),
-        outpoints,
-        sequences,
+        pack("<H32s32s", tx.version, outpoints, sequences),
         sig_op_counts,
         encode_outpoint(spend.outpoint),
-        encode_script(coin.script),
+        pack("<HQ", script.version, len(script.script)),
+        script.script,
         pack("<QQ", coin.amount, spend.sequence),
         b"" if tx.version else pack("B", spend.sig_op_count or 0),
         outputs,

@@ -54,7 +54,7 @@ def with_placeholders(tx: Transaction) -> Transaction:
     for index, each in enumerate(tx.inputs):
         if each.signature_script[-1:] in (b"", *_MULTISIG) and (script := _padded(tx, index)):
             inputs[index] = replace(each, signature_script=script)
-    return tx if tuple(inputs) == tx.inputs else replace(tx, inputs=tuple(inputs))
+    return tx if (padded := tuple(inputs)) == tx.inputs else replace(tx, inputs=padded)
 
 
 def as_draft(tx: Transaction) -> Transaction:
@@ -104,12 +104,18 @@ def signatures_in(spend: Input) -> list[bytes]:
     items = pushed_items(spend.signature_script) or []
     if spend.coin and spend.coin.script.kind == "script-hash":
         items = items[:-1]
-    found = []
-    for item in items:
-        pieces = [item[start : start + SIGNED_SIZE] for start in range(0, len(item), SIGNED_SIZE)]
-        if all(map(looks_signed, pieces)):
-            found += [piece for piece in pieces if not piece.startswith(PLACEHOLDER_MARK)]
-    return found
+    return [
+        piece
+        for item in items
+        if len(item) % SIGNED_SIZE == 0 and HASH_TYPES.issuperset(item[SIGNATURE_SIZE::SIGNED_SIZE])
+        for piece in in_signed_sizes(item)
+        if not piece.startswith(PLACEHOLDER_MARK)
+    ]
+
+
+def in_signed_sizes(item: bytes) -> list[bytes]:
+    """An array of signatures, cut up."""
+    return [item[start : start + SIGNED_SIZE] for start in range(0, len(item), SIGNED_SIZE)]
 
 
 def keys_in(script: bytes) -> list[bytes]:

@@ -57,16 +57,6 @@ def _changed(
     return tuple(changed)
 
 
-class SharedDigests(NamedTuple):
-    """The parts common to every input, without which signing would take quadratic time."""
-
-    outpoints: bytes
-    sequences: bytes
-    sig_op_counts: bytes
-    outputs: bytes
-    tail: bytes
-
-
 @dataclass(frozen=True)
 class Transaction:
     """`incomplete` marks one whose source left out its true sequences, lock time or gas.
@@ -100,17 +90,21 @@ class Transaction:
         return keyed_blake2b(b"TransactionHash", _encode(self, self.payload, witnesses=True) + mass)
 
     @cached_property
-    def signing_digests(self) -> SharedDigests:
-        outpoints = b"".join([encode_outpoint(each.outpoint) for each in self.inputs])
-        sequences = b"".join([pack("<Q", each.sequence) for each in self.inputs])
-        outputs = b"".join([encode_output(each, self.version) for each in self.outputs])
-        counts = [each.sig_op_count or 0 for each in self.inputs]
-        has_payload = self.payload or any(self.subnetwork_id)
+    def signing_digests(self) -> tuple[bytes, ...]:
+        """What every input's signature covers, without which signing would take quadratic time."""
+        outpoints, sequences, counts, outputs = bytearray(), bytearray(), bytearray(), bytearray()
+        for each in self.inputs:
+            outpoints += encode_outpoint(each.outpoint)
+            sequences += each.sequence.to_bytes(8, "little")
+            counts.append(each.sig_op_count or 0)
+        for output in self.outputs:
+            outputs += encode_output(output, self.version)
+        has_payload = self.payload or self.subnetwork_id != NATIVE_LANE
         payload = signing_digest(sized(self.payload)) if has_payload else BLANK
-        return SharedDigests(
+        return (
             signing_digest(outpoints),
             signing_digest(sequences),
-            b"" if self.version else signing_digest(bytes(counts)),
+            b"" if self.version else signing_digest(counts),
             signing_digest(outputs),
             pack("<Q20sQ32s", self.lock_time, self.subnetwork_id, self.gas, payload),
         )

@@ -14,7 +14,7 @@ def test_a_project_that_does_not_use_it_is_left_alone(project):
 
         def test_nothing_is_loaded(ledger):
             ours = {name.split(".")[1] for name in sys.modules if name.startswith("kforge_script.")}
-            assert (ledger, ours) == ("mine", {"testing"})
+            assert (ledger, ours) == ("mine", {"lazy", "testing"})
             assert not {"construct", "kaspa", "rich", "blake3"} & set(sys.modules)
 
         def test_locals_are_shown():

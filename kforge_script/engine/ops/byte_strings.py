@@ -13,9 +13,10 @@ _INVERTED = bytes(reversed(range(256)))
 
 @handles("OpCat")
 def join(stack: Stack, machine: Machine) -> bytes:
-    if len(stack) < 2:
-        raise empty_stack()
-    joined = stack.pop(-2) + stack.pop()
+    try:
+        joined = stack.pop(-2) + stack.pop()
+    except IndexError:
+        raise empty_stack() from None
     if len(joined) > MAX_ITEM_SIZE:
         raise too_big(len(joined))
     return joined

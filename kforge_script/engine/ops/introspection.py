@@ -21,7 +21,7 @@ from kforge_script.tx import ScriptPublicKey
 
 def _wrapped(value: int) -> bytes:
     """The node reads these unsigned fields as signed, so an unconfirmed UTXO's score is −1."""
-    return encode_number(value if value < 1 << 63 else value - (1 << 64))
+    return encode_number(value - (1 << 64) if value >> 63 else value)
 
 
 def _unless_missing(machine: Machine, item: bytes, field: str, *, sized: bool = False) -> bytes:
