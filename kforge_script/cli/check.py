@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from kforge_script import rules
-from kforge_script.cli.options import Artifacts, DaaScore, File, Json, Templates
+from kforge_script.cli.options import Artifacts, DaaScore, File, Json, Templates, at_least
 from kforge_script.cli.output import json_line, say, say_lines
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
 from kforge_script.engine.run import REDEEM_SCRIPT
@@ -22,9 +22,8 @@ from kforge_script.tx import Transaction
 if TYPE_CHECKING:
     from kforge_script.contract import Catalog
 
-_NOT_NEGATIVE = validators.Number(gte=0)
 MedianTime = Annotated[
-    int | None, Parameter(validator=_NOT_NEGATIVE, help="The past median time, in milliseconds.")
+    int | None, Parameter(validator=at_least(0), help="The past median time, in milliseconds.")
 ]
 
 _Answer = tuple[str, str | list[Line]]  # a verdict, with its JSON or its text
@@ -68,7 +67,7 @@ def check(
     )
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Judge:
     """Its fields are plain data, from which another process can make the rest again."""
 

@@ -60,6 +60,8 @@ def handles(name: str) -> Callable[[Handler], Handler]:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Machine:
+    """What the handlers and a hook see of a running input."""
+
     handlers: Sequence[Handler]
     tx: Transaction
     index: int

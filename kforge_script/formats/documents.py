@@ -18,10 +18,10 @@ _CHUNK = 1 << 16
 _LARGE = 1 << 20
 _WRAPPED = 200  # No whole transaction is this short, so mail or xxd has broken the line.
 _GAP = re.compile(r"(?:[\s,\ufeff]+|```[a-z]*)*")  # with the fences that chats put around code
-_INDENT = re.compile(r"[^\S\r\n]*")
-_MEMBER = re.compile(r'["\u201c]\w{1,60}["\u201d]\s*:')
-_ENCODED = re.compile(r"(PSK[TB].*|(0x)?[0-9a-f]{60,})\s*", re.IGNORECASE)
-_HEX_LINE = re.compile(r"\s*[0-9a-f]+\s*", re.IGNORECASE)
+# Most files need none of these, so they are compiled only when they are used.
+_MEMBER = r'["\u201c]\w{1,60}["\u201d]\s*:'
+_ENCODED = r"(?i)(PSK[TB].*|(0x)?[0-9a-f]{60,})\s*"
+_HEX_LINE = r"(?i)\s*[0-9a-f]+\s*"
 _decode = JSON_DECODER.raw_decode
 
 # What chats, web pages and word processors make of pasted JSON, and what Python prints for it.
@@ -96,12 +96,12 @@ class _Window:
         indent = self.column
         while self.skip(re.compile(r"[^\n]*")):
             self.move(self.start + 1)
-            first = self.skip(_INDENT)
+            first = self.skip(re.compile(r"[^\S\r\n]*"))
             if self.column <= indent and first not in "}\r\n" and not self._at_member():
                 return
 
     def _at_member(self) -> bool:
-        return bool(_MEMBER.match(self.text, self.start))
+        return bool(re.compile(_MEMBER).match(self.text, self.start))
 
     def take_json(self) -> Any:
         while True:
@@ -141,12 +141,12 @@ class _Window:
 
     def take_hex(self) -> str:
         lines = [self._line()]
-        if not _ENCODED.fullmatch(lines[0]):
+        if not re.fullmatch(_ENCODED, lines[0]):
             raise InputError("expected JSON, a PSKT, a PSKB or a transaction in hex")
         self.move(self.start + len(lines[0]))
         width = len(lines[0])
         # Every line but the last is as long as the first.
-        while len(lines[-1]) == width <= _WRAPPED and _HEX_LINE.fullmatch(line := self._line()):
+        while len(lines[-1]) == width <= _WRAPPED and re.fullmatch(_HEX_LINE, line := self._line()):
             _limit_length(len(lines) * width)
             lines.append(line)
             self.move(self.start + len(line))

@@ -13,25 +13,25 @@ from kforge_script.errors import InputError
 from kforge_script.tx import Binding, Input, Outpoint, Output, ScriptPublicKey, Transaction
 
 # A version of 0 or 1, then a count of inputs from 1 to 65,535 in eight bytes, then an outpoint.
-_RAW = re.compile(rb"[\0\1]\0(?!\0\0)..\0{6}.{36}", re.DOTALL)
+_RAW = rb"(?s)[\0\1]\0(?!\0\0)..\0{6}.{36}"
 # Field 1, the transaction, perhaps with a version; its field 2, an input; then the outpoint's id.
-_KASPAWALLET = re.compile(rb"\x0a.{1,3}(\x08.)?\x12.{1,3}\x0a.\x0a\x22\x0a\x20.{32}", re.DOTALL)
+_KASPAWALLET = rb"(?s)\x0a.{1,3}(\x08.)?\x12.{1,3}\x0a.\x0a\x22\x0a\x20.{32}"
 
 
 def is_transaction(data: bytes) -> bool:
     """Whether these bytes, or the first hundred of them, are a transaction's and no script's."""
-    return bool(_RAW.match(data) or _KASPAWALLET.match(data))
+    return bool(re.match(_RAW, data) or re.match(_KASPAWALLET, data))
 
 
 def raw_transaction(data: bytes) -> Transaction:
-    if _KASPAWALLET.match(data):
+    if re.match(_KASPAWALLET, data):
         raise InputError(
             "this is a transaction in kaspawallet's own format, which `kaspawallet parse` shows; "
             "kforge reads JSON, a PSKT or a raw transaction"
         )
     if data.startswith((b'{"', b"[{")):
         raise InputError("this hex holds JSON; if it is a PSKT or a PSKB, put that word in front")
-    if not _RAW.match(data):
+    if not re.match(_RAW, data):
         raise InputError("this hex is no raw transaction; for a script, use inspect or audit")
     stream = BytesIO(data)
 

@@ -21,8 +21,6 @@ from kforge_script.formats.writing import write_transaction
 from kforge_script.tx import Coin, Outpoint, Transaction
 from kforge_script.tx.mass import size_of
 
-_ENCODED = re.compile(r'\s*([{\["]|PSK[TB]|(0x)?[0-9a-f]{60})', re.IGNORECASE)
-
 MAX_WRAPPERS = 16
 MAX_FRUITLESS = 1_000
 # Sixteen times what a node takes, so that an oversized transaction still gets its verdict.
@@ -231,7 +229,7 @@ def _unwrap(value: Any, path: str, depth: int) -> Iterator[Fields | InputError]:
 
 
 def _is_encoded(text: str) -> bool:
-    return bool(_ENCODED.match(text))
+    return bool(re.match(r'(?i)\s*([{\["]|PSK[TB]|(0x)?[0-9a-f]{60})', text))
 
 
 def _decoded(text: str) -> Any:

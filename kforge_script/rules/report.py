@@ -64,7 +64,7 @@ class InputReport(NamedTuple):
         return self.run.script_units if self.run else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     """`signed_mass` is the mass once the awaited signatures, and the budget for them, are there."""
 

@@ -49,8 +49,10 @@ def _checksum(prefix: str, digits: list[int]) -> list[int]:
     return _digits(state ^ 1, _CHECKSUM_DIGITS)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Address:
+    """A standard script, as one network writes it."""
+
     prefix: str
     script: ScriptPublicKey
 

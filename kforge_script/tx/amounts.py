@@ -7,15 +7,15 @@ from kforge_script.errors import InputError
 SOMPI_PER_KAS = 100_000_000
 MAX_SOMPI = 29_000_000_000 * SOMPI_PER_KAS
 
-_AMBIGUOUS = re.compile(r"[0-9]{1,20},[0-9]{1,20}|[1-9][0-9]{0,2}\.[0-9]{3}")
-_DECIMAL = re.compile(r"(?=\.?[0-9])([0-9]{0,20})(?:\.([0-9]*))?")
+_AMBIGUOUS = r"[0-9]{1,20},[0-9]{1,20}|[1-9][0-9]{0,2}\.[0-9]{3}"
+_DECIMAL = r"(?=\.?[0-9])([0-9]{0,20})(?:\.([0-9]*))?"
 
 
 def kas(amount: int | str) -> int:
     """The sompi in a whole number of KAS, or in a decimal written as text: `kas("0.2")`."""
     if isinstance(amount, float):
         raise InputError(f'a float cannot hold money exactly; write kas("{amount}")')
-    found = _DECIMAL.fullmatch(str(amount).strip())
+    found = re.fullmatch(_DECIMAL, str(amount).strip())
     if not found:
         refuse_ambiguous(str(amount))
         raise InputError(f"{amount!r} is not an amount of KAS; write it like 5 or 0.25")
@@ -36,7 +36,7 @@ def typed_kas(text: str) -> int:
 
 def refuse_ambiguous(text: str, name: str = "the amount") -> None:
     """Points and commas group digits in some countries, and start the fraction in others."""
-    if found := _AMBIGUOUS.fullmatch(text.strip()):
+    if found := re.fullmatch(_AMBIGUOUS, text.strip()):
         whole, fraction = re.split("[.,]", found[0])
         if len(fraction) != 3:
             raise InputError(

@@ -95,6 +95,8 @@ class PrivateKey(Secret):
 
 @dataclass(frozen=True)
 class _EcdsaSigner:
+    """Signs with the key's own secret, which it does not copy."""
+
     public: bytes
     key: PrivateKey
 

@@ -33,8 +33,10 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True, slots=True, order=True)
+@dataclass(frozen=True, slots=True, order=True, repr=False)
 class Outpoint:
+    """Which output of which transaction."""
+
     transaction_id: bytes
     index: int
 
@@ -52,7 +54,7 @@ class Outpoint:
         return f"Outpoint({self})"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class ScriptPublicKey:
     """The script that locks a UTXO.
 
@@ -120,6 +122,8 @@ class Binding:
 
 @dataclass(frozen=True, slots=True)
 class Output:
+    """An amount in sompi, and the script that locks it."""
+
     amount: int
     script: ScriptPublicKey
     covenant: Binding | None = None
@@ -145,7 +149,7 @@ class Coin:
     covenant_known: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Input:
     """`coin` and `sig_op_count` are None where the input's source did not say."""
 

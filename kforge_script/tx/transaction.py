@@ -57,7 +57,7 @@ def _changed(
     return tuple(changed)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Transaction:
     """`incomplete` marks one whose source left out its true sequences, lock time or gas.
 
