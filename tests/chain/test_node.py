@@ -46,6 +46,7 @@ def test_the_network_is_learned_or_checked(simnet):
         Node(simnet.url, "testnet")
 
 
+@pytest.mark.slow
 def test_a_node_with_no_recent_block_is_refused(monkeypatch):
     installed("kaspad")
     monkeypatch.setattr(Simnet, "mine", lambda node: None)
@@ -53,6 +54,7 @@ def test_a_node_with_no_recent_block_is_refused(monkeypatch):
         Node(unsynced.url)
 
 
+@pytest.mark.slow
 def test_a_client_survives_a_restart(own_node, key):
     own_node.mine(3, key.address)
     with Node(own_node.url) as client:
@@ -68,6 +70,7 @@ def test_a_client_survives_a_restart(own_node, key):
         assert client.tip() == tip
 
 
+@pytest.mark.slow
 def test_a_node_that_comes_back_without_the_index_is_refused_every_time():
     installed("kaspad")
     with Simnet() as node, Node(node.url) as client:
@@ -78,6 +81,7 @@ def test_a_node_that_comes_back_without_the_index_is_refused_every_time():
                 attempt()
 
 
+@pytest.mark.slow
 def test_a_real_reorg(own_node, key):
     kept_coin, contested_coin, _ = split(own_node, key, 2, kas(10))
     kept, loser = (build([Spend.of_key(c, key)], payer=key) for c in (kept_coin, contested_coin))

@@ -111,6 +111,7 @@ def funded(simnet):
     return key, build(outputs=[pay(key.address, kas(5))], payer=key, coins=[coin])
 
 
+@pytest.mark.slow
 def test_a_node_supplies_the_coins_and_the_clock(kforge, saved, simnet, funded):
     _, tx = funded
     bare = saved(tx.with_input(0, coin=None))
@@ -124,6 +125,7 @@ def test_a_node_supplies_the_coins_and_the_clock(kforge, saved, simnet, funded):
     simnet.submit(tx)
 
 
+@pytest.mark.slow
 def test_a_coin_that_the_node_does_not_hold_is_refused(kforge, saved, simnet, funded):
     key, parent = funded
     child = build(outputs=[pay(key.address, kas(2))], payer=key, coins=[parent.coin(0)])
@@ -141,6 +143,7 @@ def test_a_coin_that_the_node_does_not_hold_is_refused(kforge, saved, simnet, fu
     assert kforge("trace", saved(child), "--node", simnet.url).status == 0
 
 
+@pytest.mark.slow
 def test_a_coin_that_the_node_contradicts_loses_no_other_line(kforge, saved, simnet, funded):
     _, tx = funded
     wrong = tx.with_input(0, coin=replace(tx.coins[0], amount=1))
@@ -149,6 +152,7 @@ def test_a_coin_that_the_node_contradicts_loses_no_other_line(kforge, saved, sim
     assert "line 1: UTXO" in done.err
 
 
+@pytest.mark.slow
 def test_the_node_overrules_a_covenant_id_that_the_file_makes_up(kforge, saved, simnet):
     tx = script_spend(f"0 OpInputCovenantId 0x{'07' * 32} OpEqual")
     coin = replace(simnet.fund(tx.coins[0].script, kas(10)), covenant_id=b"\x07" * 32)

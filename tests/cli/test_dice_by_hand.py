@@ -128,6 +128,7 @@ class Operator:
         return self.play(replace(bet, coin=self.chain.fund(bet.covenant, bet.room.amount)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reveals", ["either", "signed"])
 def test_a_room_goes_from_a_new_key_to_settled(kforge, tmp_path, simnet, reveals):
     house = Operator(kforge, tmp_path, simnet, "--reveals", reveals)
@@ -152,6 +153,7 @@ def test_a_room_goes_from_a_new_key_to_settled(kforge, tmp_path, simnet, reveals
     assert "has ended" in kforge(*settle).err
 
 
+@pytest.mark.slow
 def test_a_room_goes_from_a_new_key_to_reclaimed(kforge, tmp_path, simnet):
     house = Operator(kforge, tmp_path, simnet)
     house.on_node("fund", "--key", house.key)
@@ -163,6 +165,7 @@ def test_a_room_goes_from_a_new_key_to_reclaimed(kforge, tmp_path, simnet):
     assert held == kas(5) - funding.fee - refund.fee
 
 
+@pytest.mark.slow
 def test_a_settlement_from_files_is_not_sent_before_its_depth(kforge, tmp_path, simnet):
     house = Operator(kforge, tmp_path, simnet)
     house.on_node("fund", "--key", house.key)
@@ -188,6 +191,7 @@ def test_a_settlement_from_files_is_not_sent_before_its_depth(kforge, tmp_path, 
     simnet.mine()
 
 
+@pytest.mark.slow
 def test_a_room_whose_first_block_is_pruned_can_still_be_ended(kforge, tmp_path, simnet):
     house = Operator(kforge, tmp_path, simnet)
     house.on_node("fund", "--key", house.key)
@@ -197,6 +201,7 @@ def test_a_room_whose_first_block_is_pruned_can_still_be_ended(kforge, tmp_path,
     assert house.on_node("settle").outputs[0].amount == kas(2)
 
 
+@pytest.mark.slow
 def test_send_never_lets_an_unknown_or_a_huge_fee_through(kforge, tmp_path, simnet, alice, bob):
     coin = simnet.fund(alice, kas(100))
     tx = build([Spend.of_key(coin, alice)], [pay(bob.address, kas(1))], checked=False)

@@ -250,6 +250,7 @@ def test_a_wallets_coin_is_found_in_the_transaction_that_made_it(table):
     assert dice.verify(table.room, [funding, join.with_input(1, coin=None), *reveals, payment])
 
 
+@pytest.mark.slow
 def test_a_real_node_says_what_was_mined(run, simnet):
     table = Table(simnet)
     bet = table.finish(table.open)

@@ -36,6 +36,9 @@ class TracePage(Page):
         assert self.run(SHOWN) == [str(step.offset), *stacks]
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture
 def page(browser, tmp_path):
     page = TracePage(browser, tmp_path / "trace.html")
@@ -86,7 +89,6 @@ def test_the_mouse_and_the_alt_stack(page):
     page.assert_shows(found.steps[0])
 
 
-@pytest.mark.slow
 def test_the_keyboard_scrolls_panels_and_opens_and_copies_values(page):
     page.open(found := trace(cheat()))
     page.tab_to(".source-panel .scrolls")
@@ -100,7 +102,6 @@ def test_the_keyboard_scrolls_panels_and_opens_and_copies_values(page):
     assert len(page.texts(".value, .compared")) == len(page.texts(".copy"))
 
 
-@pytest.mark.slow
 def test_on_a_phone_the_reason_the_buttons_and_the_stack_are_together(page):
     page.open(found := trace(cheat()))
     page.assert_accessible("trace")
