@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kforge_script import Ledger, PrivateKey, Template, kas, write_transaction
@@ -83,17 +84,25 @@ def compiling(folder: Path) -> Iterator[Row]:
     yield _row("`compile` with its audit, a tree of 40", times[0], "4", times[1], "10×")
 
 
+def _on_cores(cores: set[int], file: Path) -> float:
+    os.sched_setaffinity(0, cores)  # of this thread, and so of its children
+    return process(KFORGE, "check", file, "--json").seconds
+
+
 def checking(folder: Path) -> Iterator[Row]:
-    file = write_lines(folder / "batch.jsonl", workloads.bet_records(250), 100_000)
-    cores = os.sched_getaffinity(0)
-    on_all = process(KFORGE, "check", file, "--json")
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        on_one = process(KFORGE, "check", file, "--json")
-    finally:
-        os.sched_setaffinity(0, cores)
+    records, cores = workloads.bet_records(250), os.sched_getaffinity(0)
+    whole = write_lines(folder / "batch.jsonl", records, 100_000)
+    part = write_lines(folder / "part.jsonl", records, 100_000 // len(cores))
+    with ThreadPoolExecutor(len(cores)) as threads:
+        on_all, on_one = (
+            _fastest(lambda some=some: threads.submit(_on_cores, some, whole).result())
+            for some in (cores, {min(cores)})
+        )
+        # The most that these cores can give: they may share caches, or be one core's two threads.
+        apart = _fastest(lambda: max(threads.map(lambda core: _on_cores({core}, part), cores)))
     work = f"`check`, 100,000 transactions, {len(cores)} cores"
-    yield _row(work, on_all.seconds, "one core", on_one.seconds, "0.59× on two")
+    yield _row(work, on_all, "one core", on_one, "0.59× on two")
+    yield _row("The same, split by hand, a process for each core", apart, "one core", on_one, "")
 
 
 def repeated_scripts(folder: Path) -> Iterator[Row]:
