@@ -11,10 +11,10 @@ from typing import Any
 import kforge_templates
 
 from kforge_script.contract import Catalog, Source
-from kforge_script.contract.catalog import may_be_silverscript
 from kforge_script.errors import InputError
 from kforge_script.files import InMemory, StrPath, name_of, parse_json, read_text
-from kforge_script.template import MAX_SOURCE_SIZE, read_kasm
+from kforge_script.template.compiler import Kasm
+from kforge_script.template.parser import MAX_SOURCE_SIZE, Files
 
 MAX_ARTIFACT_SIZE = 32_000_000
 SILVERSCRIPT = re.compile(r"^[ \t]*(pragma\s+silverscript|contract\s+\w+\s*\()", re.MULTILINE)
@@ -34,16 +34,16 @@ def shipped_names() -> list[str]:
 
 
 def shipped_sources(script: bytes) -> Iterator[Source]:
-    """Those that the script may come from. Each is parsed only once it is reached."""
-    for name, file in _shipped_files().items():
-        if file.suffix == ".kasm" or may_be_silverscript(script):
+    """Those that the script may come from. No other is read, as that takes time."""
+    for name in _shipped_files():
+        if script.endswith(kforge_templates.ENDINGS.get(name, b"")):
             yield _shipped(name)
 
 
 @cache
 def _shipped(name: str) -> Source:
     [source] = _in_file(_shipped_files()[name])
-    source.facts = kforge_templates.FACTS.get(name)
+    source.facts = kforge_templates.FACTS.get(name, "")
     return source
 
 
@@ -118,7 +118,7 @@ def _in_text(text: str, path: Path, texts: Mapping[str, str] | None = None) -> S
     label = _label(path) if texts is None else str(path)
     shipped = path.parent == _SHIPPED
     if path.suffix != ".sil" and not SILVERSCRIPT.search(text):
-        return read_kasm(text, path, label, texts, shipped)
+        return Kasm(path.stem, label, Files(texts).parse(text, path, label), shipped)
     from kforge_script.silverscript import SilverScript
 
     source = SilverScript(path.stem, label, text)

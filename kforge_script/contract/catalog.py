@@ -15,12 +15,6 @@ _MULTISIGS = {
     bytes([CODES["OpCheckMultiSigECDSA"]]): ("multisig-ecdsa", 33),
 }
 _KEY = byte_string("pubkey", None)
-_NO_SUCH_ENTRY, _END_IF = bytes([CODES["OpElse"], CODES["OpReturn"]]), bytes([CODES["OpEndIf"]])
-
-
-def may_be_silverscript(script: bytes) -> bool:
-    """Every contract in that language ends by refusing a tag that no entry has."""
-    return script.rstrip(_END_IF).endswith(_NO_SUCH_ENTRY)
 
 
 def recognise(script: bytes, sources: Iterable[Source]) -> Contract | None:

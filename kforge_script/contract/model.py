@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
@@ -164,7 +164,7 @@ class Source(ABC):
     fields: Mapping[str, Field]
     branches: tuple[Branch, ...]
     texts: Mapping[str, str] = MappingProxyType({})
-    facts: str | None = None
+    facts = ""
     generated = False
 
     @abstractmethod
@@ -198,6 +198,12 @@ class Source(ABC):
             known = ", ".join(self.fields) or "none"
             raise InputError(f"{self.name} has no parameter {name!r}; it has {known}")
         return self.fields[name]
+
+    def require(self, missing: Collection[str]) -> None:
+        """Refuse to go on without a value for each of these fields."""
+        if missing:
+            wanted = (f"{n} ({f.type.name})" for n, f in self.fields.items() if n in missing)
+            raise InputError(f"{self.name} needs a value for {', '.join(wanted)}")
 
     def network_for(self, values: Mapping[str, Any], network: str | None) -> str:
         """The network given, or else that of the first address among the values, or simnet."""

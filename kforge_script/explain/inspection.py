@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from importlib import import_module
 from itertools import groupby, islice
 from operator import itemgetter
-from pkgutil import resolve_name
 from typing import Any
 
 from kforge_script.contract import Catalog, Compiled, Contract, dissect_input
@@ -94,7 +94,8 @@ class InputView:
         if contract is None:
             return []
         given = {**contract.values, **{part.name: part.value for part in self.witness}}
-        derived = resolve_name(contract.source.facts)(given) if contract.source.facts else ()
+        module, _, function = contract.source.facts.partition(":")
+        derived = getattr(import_module(module), function)(given) if module else ()
         fields = sorted(contract.fields, key=lambda each: each.role != "state")
         return [
             *(Value(name, "", value) for name, value in derived),

@@ -21,7 +21,6 @@ from kforge_script.contract import (
     SourceMap,
     TemplateError,
 )
-from kforge_script.contract.catalog import may_be_silverscript
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.script import CODES, OPCODES, Instruction, Opcode, instructions, push
@@ -49,6 +48,8 @@ from kforge_script.silverscript.outline import (
 from kforge_script.silverscript.source_map import Aligned, align, marked
 
 _WHATEVER_THE_ARGUMENTS = re.compile(r": (syntax error|undefined|unknown|type mismatch)")
+# Every contract ends by refusing a tag that no entry has.
+_NO_SUCH_ENTRY, _END_IF = bytes([CODES["OpElse"], CODES["OpReturn"]]), bytes([CODES["OpEndIf"]])
 _VERIFY = OPCODES[CODES["OpVerify"]]
 _SHORTEST_NAMED = 3  # a shorter push may equal an argument by chance
 
@@ -236,9 +237,7 @@ class SilverScript(Source):
 
     def _arguments_among(self, values: Mapping[str, Any]) -> dict[str, Any]:
         keys = {p.name: self.initialisers.get(p.name, p.name) for p in self.outline.parameters}
-        if missing := [self.fields[name] for name, key in keys.items() if key not in values]:
-            wanted = ", ".join(f"{each.name} ({each.type.name})" for each in missing)
-            raise InputError(f"{self.name} needs a value for {wanted}")
+        self.require({name for name, key in keys.items() if key not in values})
         return {name: values[key] for name, key in keys.items()}
 
     @contextmanager
@@ -293,7 +292,7 @@ class SilverScript(Source):
 
     def recognise(self, script: bytes) -> Contract | None:
         """Arguments that cannot be worked out are still known where this source compiled them."""
-        if not may_be_silverscript(script):
+        if not script.rstrip(_END_IF).endswith(_NO_SUCH_ENTRY):
             return None
         return (
             self._among(self._inferred, script)

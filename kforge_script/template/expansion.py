@@ -1,7 +1,6 @@
 """Writing out fragments, options and repetitions, which leaves one word for each instruction."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -25,7 +24,7 @@ class _Scope(NamedTuple):
     fragments: tuple[str, ...] = ()
     depth: int = 0
     requirement: Requirement | None = None
-    arguments: "Mapping[str, tuple[list[Word], _Scope]]" = MappingProxyType({})
+    arguments: "Mapping[str, tuple[Sequence[Word], _Scope]]" = MappingProxyType({})
     place: Place | None = None
     measuring: bool = False
     calls: tuple[Place, ...] = ()
@@ -67,17 +66,17 @@ class Expansion:
         field = self._module.fields.get(name)
         return (field.type.size or 0) if field and field.role == "state" else 0
 
-    def _expand(self, words: list[Word], scope: _Scope) -> Iterator[Word]:
+    def _expand(self, words: Iterable[Word], scope: _Scope) -> Iterator[Word]:
         for word in words:
             if scope.place:
-                word = replace(word, place=scope.place)
+                word = word._replace(place=scope.place)
             self._count(word)
             if scope.depth > MAX_NESTING:
                 raise TemplateError(word.place, f"the code nests deeper than {MAX_NESTING}")
             if scope.calls and word.requirement:
-                word = replace(word, calls=scope.calls)
+                word = word._replace(calls=scope.calls)
             if scope.requirement:
-                word = replace(word, requirement=_within(scope.requirement, word.requirement))
+                word = word._replace(requirement=_within(scope.requirement, word.requirement))
             if word.kind in ("code", "picture"):
                 yield word
             else:
@@ -98,17 +97,17 @@ class Expansion:
                 turning = scope._replace(arguments={**scope.arguments, word.name: index})
                 yield from self._expand(word.body, turning)
         elif word.kind == "quote":
-            yield replace(
-                word, body=list(self._expand(word.body, scope._replace(requirement=None)))
+            yield word._replace(
+                body=list(self._expand(word.body, scope._replace(requirement=None)))
             )
         elif word.kind == "field":
             yield from self._value(word, scope)
         elif word.kind == "size" and word.arguments:
             width = self._state_width(self._state_in(word, scope).name) or 1
-            yield replace(word, kind="code", code=push_number(width))
+            yield word._replace(kind="code", code=push_number(width))
         else:
             if word.kind == "offset":
-                word = replace(word, kind="size", name=f"${self._state_in(word, scope).name}")
+                word = word._replace(kind="size", name=f"${self._state_in(word, scope).name}")
             self._unmeasured.append(word)
             yield word
 
@@ -118,7 +117,7 @@ class Expansion:
             here = scope._replace(fragments=giver.fragments, arguments=giver.arguments)
             yield from self._expand(words, here._replace(place=word.place))
         elif constant := self._module.constants.get(word.name):
-            yield from self._expand([replace(word, kind="code", code=constant.code)], scope)
+            yield from self._expand([word._replace(kind="code", code=constant.code)], scope)
         elif scope.measuring and (width := self._state_width(word.name)):
             # State of a fixed width can be measured without a value.
             yield from self._expand([Word("code", word.place, code=push_data(bytes(width)))], scope)
@@ -192,7 +191,7 @@ def _within(outer: Requirement, own: Requirement | None) -> Requirement:
     return Requirement(f"{outer.text}: {own.text}", own.place, own.redundant or outer.redundant)
 
 
-def _flat(words: list[Word]) -> Iterator[Word]:
+def _flat(words: Iterable[Word]) -> Iterator[Word]:
     for word in words:
         yield word
         yield from _flat(word.body)

@@ -1,48 +1,70 @@
-"""A template's text to a `Module`: tokens, then declarations and blocks, then lines of code."""
+"""A template's text, and the files that it imports, to a `Module`."""
 
+import os
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import cache
-from pkgutil import get_data
+from pathlib import Path
 
 from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
 from kforge_script.contract.types import BOOL, TYPES, Type, as_state, type_named
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError
-from kforge_script.script import CODES, pushed_items
-from kforge_script.script.assembly import assemble_word, opcode_named
+from kforge_script.files import read_text
+from kforge_script.script import pushed_items
+from kforge_script.script.assembly import OPENERS, assemble_word, opcode_named
 from kforge_script.template.syntax import LIBRARY, MAX_NESTING, WHOLE_SCRIPT, Module, Word
+
+MAX_SOURCE_SIZE = 1_000_000
+MAX_IMPORTS = 32
+
+# These are arguments of `compile` and `spend`, beside which a template's own names are passed.
+SPEND_OPTIONS = {"outputs", "payer", "coins", "fee", "fee_rate", "max_fee", "version"}
+SPEND_OPTIONS |= {"lock_time", "sequence", "payload", "lane", "gas", "oracle", "checked"}
+_RESERVED = {"field": {"network"}, "witness": SPEND_OPTIONS | {"to"}, "fragment": {WHOLE_SCRIPT}}
+_DECLARATIONS = ("param", "state", "option", "const", "branch", "import")
 
 _TOKEN = re.compile(
     r'#.*|"[^"]*"|size\([@$]?\w+\)|offset\(\$\w+\)|->|[\[\]{}(),:|]|=(?!\w)|[^\s\[\]{}(),:|#"]+|\S'
 )
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
+# Not `splitlines`: it also breaks where editors do not, so that code could hide in a comment.
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+
 
 class Tokens:
-    def __init__(self, file: str, number: int, text: str) -> None:
-        found = [token for token in _TOKEN.finditer(text) if token[0][0] != "#"]
-        self._left = [(token[0], token.start() + 1) for token in reversed(found)]
-        self._end = found[-1].end() + 1 if found else 1
-        # Columns count characters, so a tab is shown one wide to keep the caret true.
-        self._line = Place(file, number, 1, text.replace("\t", " "))
-        if stray := next((token for token in found if token[0] == '"'), None):
-            place = self._line._replace(column=stray.start() + 1)
-            raise TemplateError(place, "this quote is never closed")
+    """`next` is the next token, or no text at the end of a line."""
 
-    @property
-    def next(self) -> str:
-        """The next token, or no text at the end of the line."""
-        return self._left[-1][0] if self._left else ""
+    def __init__(self, file: str, text: str) -> None:
+        self._file, self.next = file, ""
+        self._lines = enumerate(_LINE_BREAK.split(text.removeprefix("\ufeff")), 1)
+
+    def next_line(self) -> bool:
+        """Go on to the next line that has a token, if there is one."""
+        if self.next:
+            raise self.expected("the end of the line")
+        for number, text in self._lines:
+            if found := [(t[0], t.start() + 1) for t in _TOKEN.finditer(text) if t[0][0] != "#"]:
+                # Columns count characters, so a tab is shown one wide to keep the caret true.
+                self._number, self._text = number, text.replace("\t", " ")
+                self._left = iter([*found, ("", found[-1][1] + len(found[-1][0]))])
+                self.next, self._column = next(self._left)
+                if stray := [column for token, column in found if token == '"']:
+                    place = self.place._replace(column=stray[0])
+                    raise TemplateError(place, "this quote is never closed")
+                return True
+        return False
 
     @property
     def place(self) -> Place:
-        return self._line._replace(column=self._left[-1][1] if self._left else self._end)
+        return Place(self._file, self._number, self._column, self._text)
 
     def take(self) -> str:
-        return self._left.pop()[0] if self._left else ""
+        if token := self.next:
+            self.next, self._column = next(self._left)
+        return token
 
     def accept(self, token: str) -> bool:
         return self.next == token and bool(self.take())
@@ -70,74 +92,110 @@ class Tokens:
             raise self.expected("text in double quotes")
         return self.take()[1:-1]
 
-    def finish(self) -> None:
-        if self._left:
-            raise self.expected("the end of the line")
+
+class Files:
+    """Reads a file with its imports. With `texts` those are found there, and not on the disk."""
+
+    def __init__(self, texts: Mapping[str, str] | None = None) -> None:
+        self._texts = texts
+        self._resolve = os.path.realpath if texts is None else os.path.normpath
+        self._modules: dict[str, Module | None] = {}  # None while a file is being read
+
+    def parse(self, text: str, path: Path, label: str) -> Module:
+        """`label` is the file's name in places."""
+        self._modules[self._resolve(path)] = None
+        module, tokens, imported = Module(texts={label: text}), Tokens(label, text), set[str]()
+        while tokens.next_line():
+            if tokens.accept("import"):
+                other = self._import(tokens, path, imported)
+                module.texts |= other.texts
+                for things in (other.fields, other.constants, other.fragments):
+                    for thing in things.values():
+                        _define(module, thing)
+            elif tokens.accept("fragment"):
+                _define(module, _with_body(_fragment(tokens), tokens, module, 1))
+            elif tokens.next in _DECLARATIONS:
+                _declaration(tokens, module)
+            else:
+                module.code += _statement(tokens, module, 0)
+        self._modules[self._resolve(path)] = module
+        return module
+
+    def _import(self, tokens: Tokens, importer: Path, imported: set[str]) -> Module:
+        place, texts = tokens.place, self._texts
+        if tokens.accept("state"):
+            return _library()
+        name = tokens.quoted()
+        if not name.endswith(".kasm") or not name.isprintable():
+            raise TemplateError(place, "only a .kasm file can be imported")
+        path, label = importer.parent / name, os.path.normpath(Path(place.file).parent / name)
+        if (real := self._resolve(path)) in imported:
+            raise TemplateError(place, f"{name} is imported already")
+        imported.add(real)
+        if module := self._modules.get(real):
+            return module
+        if real in self._modules:
+            raise TemplateError(place, f"{name} imports itself")
+        if len(self._modules) > MAX_IMPORTS:
+            raise TemplateError(place, f"a template imports at most {MAX_IMPORTS} files")
+        if texts is not None and label not in texts:
+            raise TemplateError(place, f"{name} is not among the stored files")
+        try:
+            text = read_text(path, MAX_SOURCE_SIZE) if texts is None else texts[label]
+        except InputError as error:
+            raise TemplateError(place, str(error)) from None
+        return self.parse(text, path, label)
 
 
-Importer = Callable[[str, Place], Module]
+@cache
+def _library() -> Module:
+    from pkgutil import get_data  # In a browser, the package is in an archive.
 
-# These are arguments of `compile` and `spend`, beside which a template's own names are passed.
-SPEND_OPTIONS = {"outputs", "payer", "coins", "fee", "fee_rate", "max_fee", "version"}
-SPEND_OPTIONS |= {"lock_time", "sequence", "payload", "lane", "gas", "oracle", "checked"}
-_RESERVED = {"field": {"network"}, "witness": SPEND_OPTIONS | {"to"}, "fragment": {WHOLE_SCRIPT}}
-
-# Not `splitlines`: it also breaks where editors do not, so that code could hide in a comment.
-_LINE_BREAK = re.compile(r"\r\n?|\n")
+    text = (get_data(__name__, "state.kasm") or b"").decode()
+    return Module(fragments=Files({}).parse(text, Path(LIBRARY), LIBRARY).fragments)
 
 
-def parse(text: str, file: str, importer: Importer) -> Module:
-    module = Module(texts={file: text})
-    # Each open block, with the list that its lines go to.
-    blocks: list[tuple[Word, list[Word]]] = []
-    for number, line in enumerate(_LINE_BREAK.split(text.removeprefix("\ufeff")), 1):
-        tokens = Tokens(file, number, line)
-        words = blocks[-1][1] if blocks else module.code
-        if tokens.next in ("fragment", "when", "repeat", "otherwise", "end"):
-            _block(tokens, module, blocks, words)
-        elif tokens.next not in ("param", "state", "option", "const", "branch", "import"):
-            words += parse_code(tokens, module)
-        elif blocks:
-            raise TemplateError(tokens.place, f"`{tokens.next}` cannot stand inside a block")
-        else:
-            _declaration(tokens, module, importer)
-        tokens.finish()
-    if blocks:
-        raise TemplateError(blocks[-1][0].place, "this block has no `end`")
-    return module
-
-
-def _block(
-    tokens: Tokens, module: Module, blocks: list[tuple[Word, list[Word]]], words: list[Word]
-) -> None:
-    place, keyword = tokens.place, tokens.take()
+def _statement(tokens: Tokens, module: Module, depth: int) -> list[Word]:
+    """A line of code, or a whole block, inside `depth` blocks."""
+    place, keyword = tokens.place, tokens.next
+    if keyword in _DECLARATIONS:
+        raise TemplateError(place, f"`{keyword}` cannot stand inside a block")
     if keyword == "fragment":
-        block = Word("fragment", tokens.place, tokens.name())
-        if blocks:
-            raise TemplateError(place, "a fragment cannot be defined inside a block")
-        if tokens.accept("("):
-            names = tuple(name for _, name in tokens.names())
-            if len(set(names)) < len(names):
-                raise TemplateError(block.place, "the fragment has two arguments of one name")
-            block = replace(block, parameters=names)
-            tokens.expect(")")
-        _refuse_reserved(block.name, "fragment", block.place)
-        _define(module, block)
-        blocks.append((block, block.body))
-    elif keyword in ("when", "repeat"):
-        if len(blocks) >= MAX_NESTING:
-            raise TemplateError(place, f"blocks nest deeper than {MAX_NESTING}")
-        block = _condition(tokens) if keyword == "when" else _repetition(tokens, module)
-        words.append(block)
-        blocks.append((block, block.body))
-    elif not blocks:
+        raise TemplateError(place, "a fragment cannot be defined inside a block")
+    if keyword in ("otherwise", "end"):
         raise TemplateError(place, f"`{keyword}` has no block to belong to")
-    else:
-        block, _ = blocks.pop()
-        if keyword == "otherwise":
-            if block.kind != "when" or words is block.otherwise:
-                raise TemplateError(place, "`otherwise` belongs once in a `when` block")
-            blocks.append((block, block.otherwise))
+    if keyword not in ("when", "repeat"):
+        return _code(tokens, module)
+    if depth >= MAX_NESTING:
+        raise TemplateError(place, f"blocks nest deeper than {MAX_NESTING}")
+    block = _condition(tokens) if tokens.take() == "when" else _repetition(tokens, module)
+    return [_with_body(block, tokens, module, depth + 1)]
+
+
+def _with_body(block: Word, tokens: Tokens, module: Module, depth: int) -> Word:
+    words = body = list[Word]()
+    while tokens.next_line():
+        place = tokens.place
+        if tokens.accept("end"):
+            return block._replace(body=body, otherwise=() if words is body else words)
+        if not tokens.accept("otherwise"):
+            words += _statement(tokens, module, depth)
+        elif block.kind == "when" and words is body:
+            words = []
+        else:
+            raise TemplateError(place, "`otherwise` belongs once in a `when` block")
+    raise TemplateError(block.place, "this block has no `end`")
+
+
+def _fragment(tokens: Tokens) -> Word:
+    place, name, parameters = tokens.place, tokens.name(), tuple[str, ...]()
+    if tokens.accept("("):
+        parameters = tuple(each for _, each in tokens.names())
+        if len(set(parameters)) < len(parameters):
+            raise TemplateError(place, "the fragment has two arguments of one name")
+        tokens.expect(")")
+    _refuse_reserved(name, "fragment", place)
+    return Word("fragment", place, name, parameters=parameters)
 
 
 def _condition(tokens: Tokens) -> Word:
@@ -169,28 +227,12 @@ def _define(module: Module, thing: Field | Word) -> None:
         raise TemplateError(thing.place, f"`{thing.name}` is declared already, at {first.place}")
 
 
-@cache
-def _library() -> Module:
-    def no_imports(name: str, place: Place) -> Module:
-        raise TemplateError(place, "the library imports nothing")
-
-    data = get_data(__name__, "state.kasm")  # In a browser, the package is in an archive.
-    assert data
-    return replace(parse(data.decode(), LIBRARY, no_imports), texts={})
-
-
-def _declaration(tokens: Tokens, module: Module, importer: Importer) -> None:
+def _declaration(tokens: Tokens, module: Module) -> None:
     keyword, place = tokens.take(), tokens.place
-    if keyword == "import":
-        imported = _library() if tokens.accept("state") else importer(tokens.quoted(), place)
-        module.texts |= imported.texts
-        for things in (imported.fields, imported.constants, imported.fragments):
-            for thing in things.values():
-                _define(module, thing)
-    elif keyword == "const":
+    if keyword == "const":
         name = tokens.name()
         tokens.expect("=")
-        value_place, code = tokens.place, parse_literal(tokens) if tokens.next else b""
+        value_place, code = tokens.place, _literal(tokens) if tokens.next else b""
         if not pushed_items(code):
             raise TemplateError(value_place, "a constant is a number, hex or text")
         _define(module, Word("code", place, name, code))
@@ -249,16 +291,13 @@ def _witness_item(tokens: Tokens) -> Field:
     _refuse_reserved(name, "witness", place)
     if not tokens.accept("="):
         return Field(name, kind, "witness", place)
-    value_place, items = tokens.place, pushed_items(parse_literal(tokens))
+    value_place, items = tokens.place, pushed_items(_literal(tokens))
     if not items or kind.decode(items[0]) is None:
         raise TemplateError(value_place, f"this is not a value of type `{kind.name}`")
     return Field(name, kind, "witness", place, items[0])
 
 
-_BRANCHING = (bytes([CODES["OpIf"]]), bytes([CODES["OpNotIf"]]))
-
-
-def parse_code(tokens: Tokens, module: Module) -> list[Word]:
+def _code(tokens: Tokens, module: Module) -> list[Word]:
     words = _words(tokens, module, 0)
     pictures = []
     while tokens.next:
@@ -270,9 +309,9 @@ def parse_code(tokens: Tokens, module: Module) -> list[Word]:
                 raise TemplateError(place, "a line has one `require`")
             text = tokens.quoted()
             why = tokens.quoted() if tokens.accept("redundant") else None
-            words = [replace(word, requirement=Requirement(text, place, why)) for word in words]
-        elif words and words[-1].code in _BRANCHING and tokens.accept("->"):
-            words[-1] = replace(words[-1], route=_route(tokens))
+            words = [word._replace(requirement=Requirement(text, place, why)) for word in words]
+        elif words and words[-1].opcode_name in OPENERS and tokens.accept("->"):
+            words[-1] = words[-1]._replace(route=_route(tokens))
         elif tokens.next == "->":
             raise TemplateError(place, "a route belongs after OpIf or OpNotIf")
         else:
@@ -280,7 +319,7 @@ def parse_code(tokens: Tokens, module: Module) -> list[Word]:
     return words + pictures
 
 
-def parse_literal(tokens: Tokens) -> bytes:
+def _literal(tokens: Tokens) -> bytes:
     place = tokens.place
     try:
         return assemble_word(tokens.take())
@@ -312,7 +351,7 @@ def _words(tokens: Tokens, module: Module, depth: int, stops: tuple[str, ...] = 
             meant = f"{'$' if token in module.fields else '@'}{token}"
             raise TemplateError(place, f"`{token}` is not an opcode; did you mean `{meant}`?")
         else:
-            words.append(Word("code", place, code=parse_literal(tokens)))
+            words.append(Word("code", place, code=_literal(tokens)))
     return words
 
 

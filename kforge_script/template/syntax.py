@@ -1,8 +1,8 @@
 """What a template's text means, as plain data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
 from kforge_script.script import OPCODES, Opcode, is_true
@@ -12,8 +12,7 @@ WHOLE_SCRIPT = "self"
 LIBRARY = "<state>"  # the file name in the places of the shipped library
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     """One step of a template's code.
 
     | Kind       | Stands for                                                  |
@@ -36,22 +35,22 @@ class Word:
     place: Place
     name: str = ""
     code: bytes = b""
-    body: list["Word"] = field(default_factory=list)
-    otherwise: list["Word"] = field(default_factory=list)
+    body: Sequence["Word"] = ()
+    otherwise: Sequence["Word"] = ()
     picture: Picture | None = None
     requirement: Requirement | None = None
     route: Route | None = None
-    arguments: tuple[list["Word"], ...] = ()
+    arguments: tuple[Sequence["Word"], ...] = ()
     parameters: tuple[str, ...] = ()
     calls: tuple[Place, ...] = ()  # the uses that led to a fragment's own requirement
 
-    @cached_property
+    @property
     def opcode(self) -> Opcode | None:
         return OPCODES[self.code[0]] if self.code else None
 
-    @cached_property
+    @property
     def opcode_name(self) -> str:
-        return self.opcode.name if self.opcode else ""
+        return OPCODES[self.code[0]].name if self.code else ""
 
     def enters(self, condition: bytes) -> bool:
         """Whether this OpIf or OpNotIf takes its first arm."""

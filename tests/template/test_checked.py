@@ -19,3 +19,12 @@ def test_a_copy_of_a_shipped_template_passes_the_checker(tmp_path, name):
     copy.write_text(copy.read_text() + "\n1\n")
     with pytest.raises(TemplateError, match="must end with one item"):
         Template.load(copy)
+
+
+@pytest.mark.parametrize("name", kforge_templates.ENDINGS)
+def test_a_shipped_template_ends_as_its_index_says(name):
+    source = Template.load(name).source
+    forms = list(source.all_code())[: 1 if source.generated else None]
+    assert forms
+    for code in forms:
+        assert bytes(opcode.code for opcode, _ in code).endswith(kforge_templates.ENDINGS[name])
