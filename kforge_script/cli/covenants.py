@@ -7,20 +7,13 @@ from typing import Any
 from kforge_script import transact
 from kforge_script.build import sign
 from kforge_script.chain.lineage import Held
-from kforge_script.cli.covenant_text import (
-    choices_text,
-    locks_of,
-    record_moves,
-    strays_text,
-    value_text,
-)
 from kforge_script.cli.options import File
 from kforge_script.cli.output import warn
 from kforge_script.cli.template_values import Values, compile_typed, split_pairs, with_public_keys
-from kforge_script.cli.transacting import Funding
-from kforge_script.cli.utxos import holdings, strays
+from kforge_script.cli.transacting import Funding, record_moves
 from kforge_script.covenant import Covenant
 from kforge_script.errors import InputError, RefusedError
+from kforge_script.explain.transaction_text import choices_text, strays_text, value_text
 from kforge_script.frontends import source_of
 from kforge_script.spans import one_line
 from kforge_script.transact import Instance
@@ -50,23 +43,19 @@ def deploy(
         allow_findings: Deploy without a clean audit.
     """
     options, source, sompi = options or Funding(), source_of(contract), typed_kas(amount)
-    network = options.network(
-        network and network_named(network), options.from_ and Address.parse(options.from_).network
-    )
-    with options.connected(network) as chain:
-        network = chain.network if chain else network
-        covenant = Covenant(*compile_typed(source, values, network))
-        payer = options.payer(covenant.network)
+    payers = options.from_ and Address.parse(options.from_).network
+    with options.connected(network and network_named(network), payers):
+        covenant = Covenant(*compile_typed(source, values, options.network))
+        options.network = covenant.network
         instance, funding = transact.deploy(
             covenant,
             sompi,
-            payer,
-            options.utxos_of(payer, chain),
+            *options.wallet(covenant.network),
             with_id=with_id,
-            since=chain.tip() if chain else None,
+            since=options.chain.tip() if options.chain else None,
             allow_findings=allow_findings,
             arm_mainnet=options.arm_mainnet,
-            **options.fees(chain),
+            **options.fees(),
         )
         if not out.exists():
             instance.save(out)
@@ -76,7 +65,7 @@ def deploy(
             )
         _show_values(covenant)
         warn(f"Saved {out}. Keep it, and give a copy to everyone who may spend.")
-        options.finish([funding], covenant.network, chain)
+        options.finish([funding])
 
 
 def _show_values(covenant: Covenant) -> None:
@@ -124,28 +113,26 @@ def spend(
     options, deployed = options or Funding(), Instance.load(instance)
     network = deployed.covenant.network
     payee = Address.parse(to, network) if to else None
-    with options.connected(network) as chain:
-        found = holdings(deployed, options, chain)
-        held = _chosen(found, strays(deployed, options, chain), branch, outpoint)
+    with options.connected(network):
+        held = _chosen(deployed, options, branch, outpoint)
         signers: dict[bytes, Signer] = {}
         arguments, state = _arguments(held.covenant or deployed.covenant, branch, values, signers)
-        fees = options.fees(chain) | ({"fee": typed_kas(fee), "fee_rate": None} if fee else {})
+        fees = options.fees() | ({"fee": typed_kas(fee), "fee_rate": None} if fee else {})
         if options.key or options.from_:
-            payer = options.payer(network)
-            fees |= {"payer": payer, "coins": options.utxos_of(payer, chain)}
+            fees["payer"], fees["coins"] = options.wallet(network)
         sompi = None if amount is None else typed_kas(amount)
         built = transact.spend(held, branch, arguments, to=payee, amount=sompi, state=state, **fees)
         tx = built.transaction
         for signer in signers.values():
             tx = sign(tx, signer, inputs=[0])
         record_moves(deployed, [tx], instance)
-        for lock in locks_of(tx):
-            warn(f"It has {lock}.")
         notes = {"contract": deployed.covenant.contract.name, "branch": branch}
-        options.finish([built._replace(transaction=tx)], network, chain, **notes)
+        options.finish([built._replace(transaction=tx)], **notes)
 
 
-def _chosen(found: list[Held], stray: list[Held], branch: str, outpoint: str | None) -> Held:
+def _chosen(instance: Instance, options: Funding, branch: str, outpoint: str | None) -> Held:
+    found: list[Held] = options.holdings(instance)
+    stray = instance.strays(options.coins(*instance.states)) if outpoint or not found else []
     if outpoint:
         wanted = Outpoint.parse(outpoint)
         found = [each for each in (*found, *stray) if each.coin.outpoint == wanted]

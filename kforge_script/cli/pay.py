@@ -14,11 +14,9 @@ def pay(address: str, amount: str, /, *, options: Funding | None = None) -> None
     """
     options, payee = options or Funding(), Address.parse(address)
     sompi = None if amount.strip().lower() == "all" else typed_kas(amount)
-    payer = options.payer(payee.network)
-    with options.connected(payee.network) as chain:
-        utxos, fees = options.utxos_of(payer, chain), options.fees(chain)
+    with options.connected(payee.network):
+        wallet, fees = options.wallet(payee.network), options.fees()
         if sompi is None:
-            built = sweep(payee, payer, utxos, **fees)
+            options.finish(sweep(payee, *wallet, **fees))
         else:
-            built = [payment(payee, sompi, payer, utxos, **fees)]
-        options.finish(built, chain.network if chain else payee.network, chain)
+            options.finish([payment(payee, sompi, *wallet, **fees)])

@@ -1,18 +1,16 @@
 """`kforge send`: check each transaction against a node's UTXOs and clock, then broadcast it."""
 
-from kforge_script.chain import Node, broadcast
+from kforge_script.chain import Node
 from kforge_script.chain.node import held_coins, with_held_coins
 from kforge_script.cli.options import ArmMainnet, Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say
 from kforge_script.cli.sources import Source, Utxos
-from kforge_script.cli.transacting import require_sendable
-from kforge_script.dice.by_hand import require_deep_reveal
+from kforge_script.dice.by_hand import require_deep_reveal, shows_house_seed
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError
-from kforge_script.frontends import catalog_of, source_of
-from kforge_script.rules import Report
-from kforge_script.script import pushed_items
-from kforge_script.tx import Coin, Input, format_kas, kas, require_armed
+from kforge_script.frontends import catalog_of
+from kforge_script.transact import sending
+from kforge_script.tx import kas, mass_of, require_armed
 from kforge_script.tx.amounts import typed_kas
 
 # Above the builders' own limit, since a fee that was raised on purpose must get through.
@@ -48,33 +46,19 @@ def send(
         for entry in entries:
             held = held_coins(chain, entry.transaction)
             tx = with_held_coins(entry.transaction, held)
-            settles = [each for each in tx.inputs if _shows_house_seed(each)]
-            _limit_fee(require_sendable(chain, tx, catalog), max_fee)
+            settles = list(filter(shows_house_seed, tx.inputs))
             for each in settles:
-                _require_deep(chain, held.get(each.outpoint), depth)
-            new = broadcast(chain, tx)
+                # The depth is that of the node's own UTXO, whatever the file says.
+                if not (game := held.get(each.outpoint)):
+                    raise RefusedError(
+                        "the node does not hold this game's UTXO: it is settled, or not mined"
+                    )
+                require_deep_reveal(chain.daa_score() - (game.daa_score or 0), depth)
+            usual = max(_USUAL_MAX_FEE, 2 * mass_of(tx).minimum_fee)
+            new = sending.send(chain, tx, typed_kas(max_fee) if max_fee else usual, catalog)
             if json:
                 emit({"id": tx.id.hex(), "fee": tx.fee, "new": new})
                 continue
             say(("Sent " if new else "The node already has ", "bold green"), tx.id.hex())
             if settles:
                 say("Next: anyone can check the bet with kforge dice verify.")
-
-
-def _limit_fee(report: Report, max_fee: str | None) -> None:
-    fee, usual = report.fee or 0, max(_USUAL_MAX_FEE, 2 * report.minimum_fee)
-    if fee > (typed_kas(max_fee) if max_fee else usual):
-        raise RefusedError(f"the fee is {format_kas(fee)}; allow that with --max-fee")
-
-
-def _shows_house_seed(spend: Input) -> bool:
-    items = pushed_items(spend.signature_script) or []
-    game = source_of("dice_game").recognise(items[-1]) if len(items) > 1 else None
-    return bool(game and game.values["revealed"])
-
-
-def _require_deep(chain: Node, coin: Coin | None, depth: int) -> None:
-    """`coin` is the game's UTXO as the node holds it, whatever the file says."""
-    if coin is None:
-        raise RefusedError("the node does not hold this game's UTXO: it is settled, or not mined")
-    require_deep_reveal(chain.daa_score() - (coin.daa_score or 0), depth)

@@ -1,11 +1,9 @@
 """What the commands that make transactions share: where UTXOs come from, and what is printed."""
 
 import sys
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,27 +13,20 @@ from kforge_script.cli.convert import print_encoded
 from kforge_script.cli.options import ArmMainnet, Json
 from kforge_script.cli.output import emit, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
-from kforge_script.errors import InputError, RefusedError, UndecidedError
+from kforge_script.errors import InputError, RefusedError
+from kforge_script.explain.transaction_text import contract_text, summary_lines
 from kforge_script.formats import Pskt, encode_bundle, write_transaction
 from kforge_script.formats.reading import Listing, read_listing
 from kforge_script.rules import Report, check
-from kforge_script.tx import (
-    Address,
-    Coin,
-    PrivateKey,
-    ScriptPublicKey,
-    Transaction,
-    format_kas,
-    require_armed,
-)
+from kforge_script.tx import Address, Coin, PrivateKey, ScriptPublicKey, Transaction, require_armed
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
-from kforge_script.tx.signatures import is_p2pk
 
 if TYPE_CHECKING:
     from kforge_script.build import Built
     from kforge_script.chain import Node
-    from kforge_script.contract import Catalog
+    from kforge_script.chain.lineage import Holdings
+    from kforge_script.transact import Instance
 
 _MINING_SECONDS = 5
 
@@ -47,21 +38,15 @@ MaxFee = Annotated[
 
 @Parameter(name="*")
 @dataclass
-class Delivery:
+class Lookup:
+    """UTXOs come from the listing if there is one, and otherwise from the node."""
+
     node: NodeUrl = None
     utxos: Utxos = None
-    send: Annotated[bool, Parameter(help="Broadcast it, if it is fully signed.")] = False
-    max_fee: MaxFee = None
-    arm_mainnet: ArmMainnet = False
-    json: Json = False
 
     def __post_init__(self) -> None:
-        if self.send and not self.node:
-            raise InputError("--send needs --node")
-
-    @property
-    def fee_limit(self) -> int | None:
-        return None if self.max_fee is None else typed_kas(self.max_fee)
+        self.chain: Node | None = None
+        self.network: str | None = None
 
     @cached_property
     def listing(self) -> Listing:
@@ -69,58 +54,104 @@ class Delivery:
             raise InputError("give --node URL, or to work offline --utxos FILE")
         return read_listing(self.utxos)
 
-    def network(self, *named: str | None) -> str | None:
-        """The first of these, or that of the addresses in `--utxos`. They must all agree."""
+    @property
+    def asked(self) -> "Node | None":
+        """The node, if UTXOs come from it."""
+        return None if self.utxos else self.chain
+
+    @contextmanager
+    def connected(self, *named: str | None) -> Iterator[None]:
+        """Sets `chain` and `network`, on which these names, the listing and the node must agree."""
         names = list(filter(None, (*named, *(self.listing.networks if self.utxos else ()))))
         if len(set(map(_family, names))) > 1:
             listed = " and ".join(sorted(set(names)))
             raise InputError(f"one network is needed, and the addresses and files name {listed}")
-        return next(iter(names), None)
-
-    @contextmanager
-    def connected(self, network: str | None) -> Iterator["Node | None"]:
-        """The node, if there is one."""
-        network = self.network(network)
-        require_armed(network or "", self.arm_mainnet)
+        self._enter(network := next(iter(names), None))
         if not self.node:
-            yield None
+            yield
             return
         from kforge_script.chain import Node
 
-        with Node(self.node) as chain:
+        with Node(self.node) as self.chain:
+            actual = self.chain.network
             # An address cannot say which testnet it is for, and reads as testnet-10.
-            if network not in (None, chain.network) and not (
-                network == "testnet-10" and _family(chain.network) == "testnet"
-            ):
+            if network not in (None, actual, "testnet-10" * (_family(actual) == "testnet")):
                 raise InputError(
-                    f"the node is on {chain.network}, not {network}; for a key's address there, "
-                    f"run kforge key address FILE --network {chain.network}"
+                    f"the node is on {actual}, not {network}; for a key's address there, "
+                    f"run kforge key address FILE --network {actual}"
                 )
-            require_armed(chain.network, self.arm_mainnet)
-            yield chain
+            self._enter(actual)
+            yield
 
-    def deliver(self, pskts: Sequence[Pskt], chain: "Node | None") -> None:
+    def _enter(self, network: str | None) -> None:
+        self.network = network
+
+    def coins(self, *scripts: ScriptPublicKey) -> list[Coin]:
+        if self.asked:
+            return self.asked.coins(scripts)
+        return [utxo for utxo in self.listing.unspent if utxo.script in scripts]
+
+    def holdings(self, instance: "Instance") -> "Holdings":
+        if self.asked:
+            return instance.find(self.asked)
+        return instance.after(*self.listing.transactions).among(self.listing.unspent)
+
+
+@Parameter(name="*")
+@dataclass
+class Delivery(Lookup):
+    send: Annotated[bool, Parameter(help="Broadcast it, if it is fully signed.")] = False
+    max_fee: MaxFee = None
+    arm_mainnet: ArmMainnet = False
+    json: Json = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.send and not self.node:
+            raise InputError("--send needs --node")
+
+    def _enter(self, network: str | None) -> None:
+        require_armed(network or "", self.arm_mainnet)
+        self.network = network
+
+    @property
+    def fee_limit(self) -> int | None:
+        return None if self.max_fee is None else typed_kas(self.max_fee)
+
+    def deliver(self, pskts: Sequence[Pskt]) -> None:
         """Print the finished transactions, or what cosigners need, and then broadcast."""
-        if not all(map(_is_finished, pskts)):
-            if len(pskts) == 1:
-                print_encoded("pskt", pskts[0].encode(), self.json)
-            else:
-                print_encoded("pskb", encode_bundle(pskts), self.json)
-            warn(_standing(pskts))
-            if self.send:
-                raise RefusedError("nothing was sent, as it is not fully signed")
+        reports = [check(each.transaction) for each in pskts]
+        # Another tool's PSKT may not say how many signatures a script takes, so the script does.
+        fails = any(each.error for report in reports for each in report.inputs)
+        if not fails and all(each.is_complete for each in pskts):
+            self._hand_over(reports)
             return
-        for pskt in pskts:
-            emit(write_transaction(pskt.transaction))
-            sys.stdout.flush()
-            if self.send and chain:
-                _broadcast(chain, pskt.transaction, self.fee_limit)
-            else:
-                _warn_of_faults(pskt.transaction, chain)
-        if self.send and chain:
-            _await_block(chain, pskts[-1].transaction)
+        if len(pskts) == 1:
+            print_encoded("pskt", pskts[0].encode(), self.json)
         else:
+            print_encoded("pskb", encode_bundle(pskts), self.json)
+        warn(_standing(reports))
+        if self.send:
+            raise RefusedError("nothing was sent, as it is not fully signed")
+
+    def _hand_over(self, reports: Sequence[Report]) -> None:
+        if chain := self.chain:
+            from kforge_script.transact.sending import check_now, is_mined_within, send
+        for report in reports:
+            emit(write_transaction(tx := report.transaction))
+            sys.stdout.flush()
+            if chain and self.send:
+                new = send(chain, tx, self.fee_limit)
+                warn(f"{'Sent' if new else 'The node already has'} {tx.id.hex()}")
+                continue
+            for problem in (check_now(chain, tx) if chain else report).faults:
+                warn(f"warning: a node would refuse it now: {problem.message}")
+        if not (chain and self.send):
             warn("Nothing was sent. Next: kforge send, or run this again with --send.")
+        elif is_mined_within(_MINING_SECONDS, chain, tx):  # The next command may spend from it.
+            warn("It is mined.")
+        else:
+            warn("It is still waiting to be mined.")
 
 
 @Parameter(name="*")
@@ -134,108 +165,55 @@ class Funding(Delivery):
         int | None, Parameter(help="Sompi a gram. By default the node's estimate, or the minimum.")
     ] = None
 
-    def payer(self, network: str) -> PrivateKey | Address:
-        if self.key and not self.from_:
-            return PrivateKey.load(self.key, network)
-        if self.from_ and not self.key:
-            return Address.parse(self.from_, network)
-        raise InputError("give either --key FILE, or --from ADDRESS to leave signing to a wallet")
-
-    def utxos_of(self, payer: PrivateKey | Address, chain: "Node | None") -> list[Coin]:
-        if chain is None or self.utxos:
-            return self.listing.unspent
+    def wallet(self, network: str) -> tuple[PrivateKey | Address, list[Coin]]:
+        """Who pays, and with which UTXOs."""
+        if bool(self.key) == bool(self.from_):
+            raise InputError(
+                "give either --key FILE, or --from ADDRESS to leave signing to a wallet"
+            )
+        payer = (
+            PrivateKey.load(self.key, network)
+            if self.key
+            else Address.parse(self.from_ or "", network)
+        )
+        if not self.asked:
+            return payer, self.listing.unspent
         from kforge_script.chain import spendable_coins
 
-        return spendable_coins(chain, payer)
+        return payer, spendable_coins(self.asked, payer)
 
-    def fees(self, chain: "Node | None") -> dict[str, Any]:
-        rate: Fraction | int | None = self.fee_rate
+    def fees(self) -> dict[str, Any]:
+        estimate = self.chain.fee_rate() if self.chain and self.fee_rate is None else 0
         # At the minimum rate nothing competes, so storage mass need not be paid for.
-        if rate is None and chain and (estimate := chain.fee_rate()) > MINIMUM_FEE_RATE:
-            rate = estimate
+        rate = estimate if estimate > MINIMUM_FEE_RATE else self.fee_rate
         return {"fee_rate": rate, "max_fee": self.fee_limit}
 
-    def finish(
-        self, built: Sequence["Built"], network: str, chain: "Node | None", **notes: Any
-    ) -> None:
+    def finish(self, built: Sequence["Built"], **notes: Any) -> None:
         for each in built:
-            _summarise(each, network)
-        self.deliver([Pskt.of(each.transaction, network=network, **notes) for each in built], chain)
+            for warning in each.warnings:
+                warn(f"kforge: {warning}")
+            warn("\n".join(summary_lines(each.transaction, self.network)))
+        self.deliver([Pskt.of(each.transaction, network=self.network, **notes) for each in built])
 
 
-def _summarise(built: "Built", network: str) -> None:
-    for warning in built.warnings:
-        warn(f"kforge: {warning}")
-    tx = built.transaction
-    payers = {each.coin.script for each in tx.inputs if each.coin and is_p2pk(each)}
-    for output in tx.outputs:
-        amount, payee = format_kas(output.amount), payee_of(output.script, network)
-        if output.script in payers:
-            warn(f"Returns {amount} to the payer, {payee}")
-        else:
-            warn(f"Pays {amount} to {payee}")
-    warn(f"The fee is {format_kas(tx.fee or 0)}.")
-
-
-def payee_of(script: ScriptPublicKey, network: str) -> str:
-    return str(Address.of(script, network)) if script.kind else f"script {script.prefixed.hex()}"
+def record_moves(instance: "Instance", spends: Iterable[Transaction], path: str) -> None:
+    """Before anything is printed, as the file may be the only way to the new state."""
+    moved, first = instance.after(*spends), instance.covenant.contract
+    new = moved.moves[len(instance.moves) :]
+    for move in new:
+        successor = first.source.compile(move.state, base=first)
+        warn(f"Output {move.made.index} is {contract_text(successor)}")
+    if new and path != "-":
+        moved.save(path)
 
 
 def _family(network: str) -> str:
     return network.partition("-")[0]
 
 
-def _is_finished(pskt: Pskt) -> bool:
-    """Another tool's PSKT may not say how many signatures a script takes, so the script does."""
-    return pskt.is_complete and not any(each.error for each in check(pskt.transaction).inputs)
-
-
-def _standing(pskts: Sequence[Pskt]) -> str:
-    counts = [count for pskt in pskts for count in check(pskt.transaction).signatures]
+def _standing(reports: Sequence[Report]) -> str:
+    counts = [count for report in reports for count in report.signatures]
     made, needed = map(sum, zip(*counts or [(0, 0)], strict=True))
     if made < needed:
         return f"It has {made} of {needed} signatures. Next: kforge sign, with each missing key."
     return "Its scripts do not pass, and may need more signatures; kforge check says why."
-
-
-def _warn_of_faults(tx: Transaction, chain: "Node | None") -> None:
-    for problem in (_check_on(chain, tx) if chain else check(tx)).faults:
-        warn(f"warning: a node would refuse it now: {problem.message}")
-
-
-def _check_on(chain: "Node", tx: Transaction) -> Report:
-    return check(tx, daa_score=chain.daa_score(), median_time=chain.median_time())
-
-
-def require_sendable(chain: "Node", tx: Transaction, catalog: "Catalog | None" = None) -> Report:
-    """What stays undecided, such as a commitment, is left to the node. The fee never is."""
-    from kforge_script.contract import Catalog, rejection
-
-    if tx.incomplete:
-        raise UndecidedError("fields of the transaction are missing, so it cannot be sent")
-    report = _check_on(chain, tx)
-    if report.faults:
-        raise rejection(tx, report.faults, catalog or Catalog())
-    if tx.fee is None:
-        raise UndecidedError("the fee is unknown, as a UTXO was not found; give it with --utxos")
-    return report
-
-
-def _broadcast(chain: "Node", tx: Transaction, max_fee: int | None) -> None:
-    from kforge_script.build.vetting import limit_fee
-    from kforge_script.chain import broadcast
-
-    report = require_sendable(chain, tx)
-    limit_fee(report.fee or 0, report.minimum_fee, max_fee)
-    warn(f"{'Sent' if broadcast(chain, tx) else 'The node already has'} {tx.id.hex()}")
-
-
-def _await_block(chain: "Node", tx: Transaction) -> None:
-    """The next command will want to spend what this one made."""
-    [spent, *_], give_up_at = tx.coins or (), time.monotonic() + _MINING_SECONDS
-    while chain.pending(tx.id) or spent.outpoint in [c.outpoint for c in chain.coins(spent.script)]:
-        if time.monotonic() > give_up_at:
-            warn("It is still waiting to be mined.")
-            return
-        time.sleep(0.1)
-    warn("It is mined.")

@@ -4,31 +4,29 @@ import re
 from pathlib import Path
 from typing import Any
 
-from kforge_script.chain import Node
+from kforge_script.build.builder import script_of
 from kforge_script.chain.lineage import Held, Holdings, find_utxos
-from kforge_script.cli.covenant_text import contract_text, strays_text
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say, warn
-from kforge_script.cli.sources import NodeUrl, Utxos
-from kforge_script.cli.transacting import Funding, payee_of
+from kforge_script.cli.transacting import Lookup
 from kforge_script.contract.values import to_json
 from kforge_script.errors import InputError
+from kforge_script.explain.transaction_text import contract_text, payee_of, strays_text
 from kforge_script.files import name_of, read_text
 from kforge_script.formats import write_coin
 from kforge_script.spans import count
 from kforge_script.transact import Instance
 from kforge_script.transact.instance import MAX_INSTANCE_SIZE
-from kforge_script.tx import Address, PrivateKey, format_kas
+from kforge_script.tx import Address, PrivateKey, ScriptPublicKey, format_kas
 
-Target = Address | PrivateKey | Instance | bytes
+Target = Address | ScriptPublicKey | Instance | bytes
 
 
 def utxos(
     target: str,
     /,
     *,
-    node: NodeUrl = None,
-    utxos: Utxos = None,
+    options: Lookup | None = None,
     template: str | None = None,
     json: Json = False,
 ) -> int:
@@ -40,19 +38,17 @@ def utxos(
         target: An address, a key file, an instance file, or a covenant id in hex.
         template: The contract behind a covenant id, to name its state.
     """
-    holder, options = _target(target), Funding(node, utxos, arm_mainnet=True)
+    holder, options = _target(target), options or Lookup()
     owner = holder.covenant if isinstance(holder, Instance) else holder
-    named = options.network(getattr(owner, "network", None))
-    with options.connected(named) as chain:
-        found = holdings(holder, options, chain, template)
-        network = chain.network if chain else named
-        stray = strays(holder, options, chain) if isinstance(holder, Instance) else []
+    with options.connected(getattr(owner, "network", None)):
+        found, network = _holdings(holder, options, template), options.network
+        stray = holder.strays(options.coins(*holder.states)) if isinstance(holder, Instance) else []
     balance = sum(each.coin.amount for each in found)
     if json:
         listed = [_record(each, network) for each in found]
         emit({"balance": balance, "complete": found.complete, "utxos": listed})
     else:
-        _show(found, network or "testnet-10")
+        _show(found, network)
         say((format_kas(balance), "bold"), f" in {count(len(found), 'UTXO')}")
     if stray:
         warn(strays_text(stray))
@@ -73,38 +69,19 @@ def _target(text: str) -> Target:
     content = read_text(text, MAX_INSTANCE_SIZE)
     if not content.strip():
         raise InputError(f"{name_of(text)} is empty")
-    return Instance.load(text) if "{" in content else PrivateKey.load(text)
+    return Instance.load(text) if "{" in content else PrivateKey.load(text).address.script
 
 
-def holdings(
-    target: Target, options: Funding, chain: Node | None, template: Any = None
-) -> Holdings:
-    """From `--utxos` if it is given, and otherwise from the node."""
-    if chain is None or options.utxos:
-        return Holdings(_listed(target, options))
+def _holdings(target: Target, options: Lookup, template: str | None) -> Holdings:
     if isinstance(target, Instance):
-        return target.find(chain)
-    if isinstance(target, bytes):
-        return find_utxos(chain, target, template)
-    return Holdings(Held(utxo, None) for utxo in chain.coins(target))
-
-
-def strays(instance: Instance, options: Funding, chain: Node | None) -> list[Held]:
-    if chain is None or options.utxos:
-        return instance.strays(options.listing.unspent)
-    return instance.strays(chain.coins(list(instance.states)))
-
-
-def _listed(target: Target, options: Funding) -> list[Held]:
-    unspent = options.listing.unspent
-    if isinstance(target, Instance):
-        for tx in options.listing.transactions:
-            target = target.after(tx)
-        return target.among(unspent)
-    if isinstance(target, bytes):
-        return [Held(utxo, None) for utxo in unspent if utxo.covenant_id == target]
-    script = (target if isinstance(target, Address) else target.address).script
-    return [Held(utxo, None) for utxo in unspent if utxo.script == script]
+        return options.holdings(target)
+    if not isinstance(target, bytes):
+        found = options.coins(script_of(target))
+    elif options.asked:
+        return find_utxos(options.asked, target, template)
+    else:
+        found = [utxo for utxo in options.listing.unspent if utxo.covenant_id == target]
+    return Holdings(Held(utxo, None) for utxo in found)
 
 
 def _record(held: Held, network: str | None) -> dict[str, Any]:
@@ -116,7 +93,7 @@ def _record(held: Held, network: str | None) -> dict[str, Any]:
     }
 
 
-def _show(found: Holdings, network: str) -> None:
+def _show(found: Holdings, network: str | None) -> None:
     for utxo, covenant in found:
         reward = ", a mining reward" * utxo.is_coinbase
         born = "" if utxo.daa_score is None else f"  DAA score {utxo.daa_score:,}"

@@ -14,7 +14,9 @@ from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import load_room, save_room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.errors import InputError, RefusedError, UndecidedError
-from kforge_script.tx import Coin, Signer, Transaction
+from kforge_script.frontends import source_of
+from kforge_script.script import pushed_items
+from kforge_script.tx import Coin, Input, Signer, Transaction
 from kforge_script.tx.parts import UNCONFIRMED
 
 ROOM_FILE, SECRET_FILE = "room.json", "house.secret"
@@ -93,6 +95,12 @@ def require_settleable(bet: Bet, now: int | None, depth: int) -> bool:
         return False
     require_deep_reveal(bet.depth(now), depth)
     return True
+
+
+def shows_house_seed(spend: Input) -> bool:
+    items = pushed_items(spend.signature_script) or []
+    game = source_of("dice_game").recognise(items[-1]) if len(items) > 1 else None
+    return bool(game and game.values["revealed"])
 
 
 def require_deep_reveal(age: int, depth: int) -> None:

@@ -107,18 +107,22 @@ class Instance:
     def save(self, path: StrPath) -> None:
         write_file(path, json.dumps(self.to_dict(), indent=1) + "\n")
 
-    def after(self, tx: Transaction) -> Self:
-        """With the states that this transaction's outputs have, if it spends the covenant."""
+    def after(self, *transactions: Transaction) -> Self:
+        """With the states that their outputs have, where they spend the covenant."""
         first, catalog = self.covenant.contract, Catalog([self.covenant.source])
-        outpoints = self._recorded()
-        spent = [each.outpoint for each in tx.inputs if each.outpoint in outpoints]
-        moves = [
-            Move(next(iter(spent), tx.inputs[0].outpoint), Outpoint(tx.id, index), contract.state)
-            for index, contract in output_contracts(tx, catalog).items()
-            if contract.state and contract.differs_only_in_state(first)
-            if Outpoint(tx.id, index) not in outpoints
-        ]
-        return replace(self, moves=(*self.moves, *moves))
+        recorded, moves = self._recorded(), list(self.moves)
+        for tx in transactions:
+            spent = [each.outpoint for each in tx.inputs if each.outpoint in recorded]
+            for index, contract in output_contracts(tx, catalog).items():
+                made = Outpoint(tx.id, index)
+                if (
+                    made not in recorded
+                    and contract.state
+                    and contract.differs_only_in_state(first)
+                ):
+                    moves.append(Move([*spent, tx.inputs[0].outpoint][0], made, contract.state))
+                    recorded.add(made)
+        return replace(self, moves=tuple(moves))
 
     def inputs_in(self, tx: Transaction) -> Iterator[int]:
         """Those that show this covenant's script, in any state, and have its covenant id."""
@@ -141,9 +145,9 @@ class Instance:
         covenants = (Covenant(each, self.covenant.network) for each in (first, *later))
         return {each.lock: each for each in covenants}
 
-    def among(self, utxos: Iterable[Coin]) -> list[Held]:
+    def among(self, utxos: Iterable[Coin]) -> Holdings:
         """Anyone can pay to any state's address, so where there is a covenant id it decides."""
-        return [each for each in self._at_its_addresses(utxos) if self._owns(each.coin)]
+        return Holdings(each for each in self._at_its_addresses(utxos) if self._owns(each.coin))
 
     def strays(self, utxos: Iterable[Coin]) -> list[Held]:
         """What was paid to its addresses without its covenant id. Some branch may release it."""
@@ -153,7 +157,7 @@ class Instance:
         """The confirmed UTXOs and their state. History is read only if a spend is not on record."""
         if chain.network.partition("-")[0] != self.covenant.network.partition("-")[0]:
             raise InputError(f"the instance is on {self.covenant.network}, not {chain.network}")
-        found = Holdings(self.among(chain.coins(list(self.states))))
+        found = self.among(chain.coins(list(self.states)))
         unspent = {each.coin.outpoint for each in found}
         if not self.covenant.state or self._is_accounted_for(unspent):
             return found

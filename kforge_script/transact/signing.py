@@ -1,16 +1,15 @@
 """Looking at a transaction from someone else, and signing exactly what was looked at."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from kforge_script.build import Signature
 from kforge_script.build.vetting import limit_fee
-from kforge_script.contract import Anatomy, Contract, dissect_input
-from kforge_script.contract.successors import output_contracts
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.formats import Pskt
-from kforge_script.frontends import catalog_of
 from kforge_script.rules import Problem, check
 from kforge_script.rules.report import MISSING_SIGNATURES
 from kforge_script.script import pushed_items
@@ -18,6 +17,7 @@ from kforge_script.tx import HashType, PrivateKey, ScriptPublicKey, Signer, Tran
 from kforge_script.tx.signatures import is_p2pk
 
 if TYPE_CHECKING:
+    from kforge_script.contract import Anatomy, Contract
     from kforge_script.transact.instance import Instance
 
 
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 class Review:
     """What signing would do. `inputs` are those to be signed, each with its signer.
 
-    `successors` are the outputs whose contract is known, and `problems` are those that will
-    remain once everyone has signed.
+    `anatomies` are those of the P2SH inputs, and `successors` the outputs whose contract is known.
+    `problems` are those that will remain once everyone has signed.
     """
 
     pskt: Pskt
     inputs: Mapping[int, Signer]
     own_scripts: frozenset[ScriptPublicKey]
-    anatomies: tuple[Anatomy, ...]
+    anatomies: Mapping[int, Anatomy]
     successors: Mapping[int, Contract]
     problems: tuple[Problem, ...]
 
@@ -49,20 +49,17 @@ class Review:
 
     def continues(self, contract: Contract) -> bool:
         """Whether it is a contract whose input is to be signed, in any state."""
-        signed = filter(None, (self.anatomies[index].contract for index in self.inputs))
+        signed = filter(None, (a.contract for at, a in self.anatomies.items() if at in self.inputs))
         return any(contract.differs_only_in_state(each) for each in signed if each.state)
 
     def sign(self) -> Pskt:
+        made: dict[bytes, dict[int, bytes]] = {}
+        for index, signer in self.inputs.items():
+            item = Signature(signer, self.pskt.requests[index].hash_type)
+            made.setdefault(signer.public, {})[index] = item.make(self.transaction, index)[:-1]
         pskt = self.pskt
-        for key, signer in {each.public: each for each in self.inputs.values()}.items():
-            made = {
-                index: Signature(signer, pskt.requests[index].hash_type).make(
-                    self.transaction, index
-                )
-                for index, each in self.inputs.items()
-                if each.public == key
-            }
-            pskt = pskt.with_signatures(key, {index: item[:-1] for index, item in made.items()})
+        for key, signatures in made.items():
+            pskt = pskt.with_signatures(key, signatures)
         return pskt
 
 
@@ -74,7 +71,7 @@ def review(
     hash_types: Collection[HashType] = (),
     max_fee: int | None = None,
     templates: Iterable[Any] = (),
-    instance: "Instance | None" = None,
+    instance: Instance | None = None,
 ) -> Review:
     """Refuses an outsize fee, and a hash type other than ALL or those in `hash_types`.
 
@@ -95,16 +92,14 @@ def review(
         wanted = {index: wanted[index] for index in inputs}
     for index in wanted:
         _vet_input(pskt, index, hash_types)
-    known = [instance.covenant] if instance else []
-    report, catalog = check(tx), catalog_of([*known, *templates])
+    report, known = check(tx), [instance.covenant] if instance else []
     if wanted:
         limit_fee(tx.fee, report.minimum_fee, max_fee)
     found = Review(
         pskt,
         dict(sorted(wanted.items())),
         frozenset(ScriptPublicKey.pay_to_key(each.public) for each in signers),
-        tuple(dissect_input(tx, index, catalog) for index in range(len(tx.inputs))),
-        output_contracts(tx, catalog),
+        *_contracts(pskt, [*known, *templates]),
         tuple(problem for problem in report.faults if problem.rule != MISSING_SIGNATURES),
     )
     meant = list(instance.inputs_in(tx)) if instance else None
@@ -113,6 +108,21 @@ def review(
     if inputs is None:
         _refuse_riders(found, meant)
     return found
+
+
+def _contracts(pskt: Pskt, templates: list[Any]) -> tuple[dict[int, Anatomy], dict[int, Contract]]:
+    tx = pskt.transaction
+    hashed = [at for at, utxo in enumerate(tx.coins or ()) if utxo.script.kind == "script-hash"]
+    if not hashed:  # A plain payment is signed sooner without the compilers.
+        return {}, {}
+    from kforge_script.contract import dissect_input
+    from kforge_script.contract.successors import output_contracts
+    from kforge_script.frontends import catalog_of, shipped_names
+
+    # The file's claim only says which template to read first.
+    claimed = {pskt.notes.text("contract", "")}.intersection(shipped_names())
+    catalog = catalog_of(templates or claimed)
+    return {at: dissect_input(tx, at, catalog) for at in hashed}, output_contracts(tx, catalog)
 
 
 def _refuse_riders(found: Review, meant: Collection[int] | None) -> None:
@@ -124,18 +134,19 @@ def _refuse_riders(found: Review, meant: Collection[int] | None) -> None:
             f"beside a contract, this spends the key's own money in input {plain[0]}, and the key "
             f"loses {format_kas(-found.own_change)}; {remedy}"
         )
-    contracts = {at: found.anatomies[at] for at in found.inputs if at not in plain}
+    contracts = [index for index in found.inputs if index not in plain]
     if meant is None:
-        first = next(iter(contracts), 0)
-        meant = [at for at in contracts if _is_one_contract(contracts[first], contracts[at])]
-    if others := [at for at in contracts if at not in meant]:
+        meant = [index for index in contracts if _is_one_contract(found, contracts[0], index)]
+    if others := [index for index in contracts if index not in meant]:
         raise RefusedError(f"input {others[0]} is another contract that awaits this key; {remedy}")
 
 
-def _is_one_contract(one: Anatomy, other: Anatomy) -> bool:
-    if one.contract and other.contract and one.contract.state:
-        return other.contract.differs_only_in_state(one.contract)
-    return one.script == other.script
+def _is_one_contract(found: Review, *indices: int) -> bool:
+    one, other = (each.contract if (each := found.anatomies.get(at)) else None for at in indices)
+    if one and other and one.state:
+        return other.differs_only_in_state(one)
+    utxos = found.transaction.coins or ()
+    return len({utxos[index].script for index in indices}) == 1
 
 
 def _vet_input(pskt: Pskt, index: int, hash_types: Collection[HashType]) -> None:
