@@ -22,10 +22,18 @@ _LANDMARKS, _SPACING = 50, 1_000
 
 
 class Landmark(NamedTuple):
-    """A block that has been read, or None for the start of the node's history."""
+    """A block that has been read."""
+
+    block: bytes
+    daa_score: int
+
+
+class Foothold(NamedTuple):
+    """A block that the node knows, or None for the start of its history, and what follows it."""
 
     block: bytes | None
     daa_score: int
+    changes: Changes
 
 
 class MinedStep(Protocol):
@@ -60,7 +68,7 @@ T = TypeVar("T", bound=Trail)
 
 
 class Follower(Generic[T]):
-    """`trails` is as of block `cursor`. `moved` gathers the names of those that change.
+    """`trails` is as of block `cursor`. `moved` gathers those that change, earliest first.
 
     A trail that refuses a step stays where it was, with the error in `unreadable`.
     `on_reorg` is told of blocks before they are undone, and `on_transaction` of each transaction
@@ -73,25 +81,24 @@ class Follower(Generic[T]):
         self.on_reorg: Callable[[set[bytes]], None] = lambda removed: None
         self.on_transaction: Callable[[Transaction, Block], None] = lambda tx, block: None
         self.trails: dict[bytes, T] = {}
-        self.moved: set[bytes] = set()
+        self.moved: dict[bytes, T] = {}
         self.unreadable: dict[bytes, KforgeError] = {}
         self.known_utxos: Mapping[Outpoint, Coin] = {}
         self.landmarks: list[Landmark] = []
         self._awaited: dict[Outpoint | None, set[bytes]] = {}
 
     def put(self, name: bytes, trail: T) -> None:
-        """A trail keeps its place in `trails`, as one's funding may follow from another's."""
         self._stop_awaiting(name)
         self.trails[name] = trail
         self._awaited.setdefault(trail.outpoint, set()).add(name)
 
     def move(self, name: bytes, trail: T) -> None:
         self.put(name, trail)
-        self.moved.add(name)
+        self.moved[name] = trail
 
     def drop(self, name: bytes) -> None:
         self._stop_awaiting(name)
-        self.moved.discard(name)
+        self.moved.pop(name, None)
         del self.trails[name]
 
     def _stop_awaiting(self, name: bytes) -> None:
@@ -113,9 +120,7 @@ class Follower(Generic[T]):
         return now
 
     def apply(self, changes: Changes) -> None:
-        if changes.removed and not changes.added:
-            # A real reorg always adds blocks. This node will soon claim the removed ones again.
-            raise NodeAwayError("the node has gone back to an older block, as after a crash")
+        _require_progress(changes)
         if removed := set(changes.removed):
             self.on_reorg(removed)
             self._rewind(lambda step: step.block not in removed)
@@ -130,20 +135,23 @@ class Follower(Generic[T]):
                     Landmark(block.hash, block.daa_score),
                 ]
 
-    def last_landmark(self) -> Landmark:
+    def last_landmark(self) -> Foothold:
         """For a node that has lost or pruned `cursor`: the newest place that it still knows."""
-        for landmark in reversed(self.landmarks):
+        for block, score in reversed(self.landmarks):
             with suppress(HistoryUnavailableError):
-                self.chain.changes(landmark.block)
-                return landmark
-        first = self.chain.changes(None).added
-        return Landmark(None, (first[0].daa_score if first else self.chain.daa_score()) - 1)
+                changes = self.chain.changes(block)
+                _require_progress(changes)
+                return Foothold(block, score, changes)
+        changes = self.chain.changes(None)
+        first = changes.added[0].daa_score if changes.added else self.chain.daa_score()
+        return Foothold(None, first - 1, changes)
 
-    def go_back_to(self, landmark: Landmark) -> None:
-        """Forget every step after it, as the node's own blocks must now show them."""
-        self._rewind(lambda step: (step.daa_score or 0) <= landmark.daa_score)
-        self.landmarks = [each for each in self.landmarks if each.daa_score <= landmark.daa_score]
-        self.cursor = landmark.block
+    def go_back_to(self, foothold: Foothold) -> None:
+        """Forget every step after it, as the node's own blocks must now show them, and read on."""
+        self.cursor, score, changes = foothold
+        self._rewind(lambda step: (step.daa_score or 0) <= score)
+        self.landmarks = [each for each in self.landmarks if each.daa_score <= score]
+        self.apply(changes)
 
     def with_spent_utxos(self, tx: Transaction, block: Block) -> Transaction:
         """The transaction with as many of the UTXOs that it spends as can be found."""
@@ -174,6 +182,12 @@ class Follower(Generic[T]):
                 self.move(name, self.trails[name].after(tx, block.daa_score, block.hash))
             except KforgeError as error:
                 self.unreadable[name] = error
+
+
+def _require_progress(changes: Changes) -> None:
+    """A real reorg always adds blocks. A node that adds none will soon claim the old ones again."""
+    if changes.removed and not changes.added:
+        raise NodeAwayError("the node has gone back to an older block, as after a crash")
 
 
 def _passing(forms: list[Transaction]) -> Iterator[Transaction]:

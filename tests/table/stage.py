@@ -14,6 +14,7 @@ class FaultyLedger(Ledger):
     """It can be down, lag, lose or censor what it is sent, forget blocks, and hide spent UTXOs."""
 
     down, censoring, behind, opaque = False, False, 0, False
+    stretch = None
 
     def __init__(self, network="simnet"):
         super().__init__(network)
@@ -53,6 +54,7 @@ class FaultyLedger(Ledger):
         if since and oldest and self._heights.get(since, 0) < self._heights[oldest]:
             raise HistoryUnavailableError(since)
         changes = super().changes(since or oldest)
+        changes = changes._replace(added=changes.added[: self.stretch])
         return without_utxos(changes) if self.opaque else changes
 
 

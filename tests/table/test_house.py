@@ -12,6 +12,7 @@ from kforge_script.build import NEW_COVENANT, build, pay
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.chain import NodeError
 from kforge_script.dice import (
+    Bet,
     HouseSeed,
     build_timeout,
     by_hand,
@@ -377,6 +378,61 @@ def test_after_pruning_it_keeps_what_is_there_and_writes_off_the_rest(stage):
     assert stage.named("history-gap")
     assert kept.room in stage.listed()
     assert vanished.room not in [bet.room for bet in stage.house.bets]
+
+
+def test_a_long_gap_holds_up_no_settlement(stage, monkeypatch):
+    stage.open_house(rooms=2)
+    first, second = stage.open_rooms(2)
+    before = tricks.play_out(stage, first, stage.new_key())
+    stage.stop_house()
+    stage.chain.prune()
+    stage.run(100)
+    within = tricks.play_out(stage, second, stage.new_key())
+    stage.run(100)
+    stage.chain.stretch, reads, changes = 4, [], stage.chain.changes
+    monkeypatch.setattr(stage.chain, "changes", lambda since: reads.append(since) or changes(since))
+    stage.restart_house()
+    stage.step()
+    assert (bool(stage.pending_spend(before)), len(reads) < 10) == (True, True)
+    assert second.room not in stage.listed()
+    stage.restart_house()
+    stage.until(lambda: not stage.holds(within))
+    drain(stage)
+    assert stage.status().outcomes.keys() <= {"win", "lose", "cancelled"}
+    assert stage.balance(stage.house_key) == kas(100) + stage.status().profit
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_game_among_lost_blocks_does_not_wait_for_older_history(stage, restarted):
+    stage.run(2_000)
+    stage.open_house()
+    bet = stage.open_rooms()[0]
+    stage.run(3)
+    stage.house._books.save(force=True)
+    stage.stop_house()
+    stage.chain.lose(2)
+    stage.run(110)
+    revealed = tricks.play_out(stage, bet, stage.new_key())
+    stage.chain.stretch = 10
+    for steps in (1, 20) if restarted else (20,):
+        stage.restart_house()
+        stage.run(steps)
+    assert stage.named("history-gap")
+    assert (stage.holds(revealed), stage.status().unknown) == (False, True)
+
+
+def test_a_room_whose_funding_is_pruned_and_whose_game_is_not_is_settled(stage):
+    stage.open_house()
+    stage.step()
+    room = stage.house.bets[0].room
+    stage.stop_house()
+    stage.chain.mine(200)
+    stage.chain.prune()
+    revealed = tricks.play_out(stage, Bet(room).after(room.funding), stage.new_key())
+    stage.restart_house()
+    stage.until(lambda: stage.named("closed"))
+    assert not stage.holds(revealed)
+    assert stage.named("closed")[0].data["outcome"] in ("win", "lose")
 
 
 def test_a_funding_that_was_mined_in_the_gap_is_found(stage):

@@ -80,7 +80,7 @@ class Watcher:
 
     def _take_in_steps(self) -> Iterator[Event]:
         for name in sorted(self._follower.moved):
-            self._follower.moved.remove(name)
+            del self._follower.moved[name]
             before, channel = self._shown[name], self._follower.trails[name]
             self._shown[name] = channel
             self._courier.rest(name)

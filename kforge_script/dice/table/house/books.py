@@ -1,8 +1,9 @@
 """The house's bets, kept in step with the chain and with the disk.
 
-The chain is the truth, and the database a cache of it. A room that the database lacks is found by
-its note, and a closed room is opened again if the chain takes back its end. While the disk fails
-the books go on in memory.
+The chain is the truth, and the database a cache of it. The books stay at the chain's tip, and each
+bet holds the first steps of its true history, usually all. A search of older blocks supplies the
+rest: rooms that the database lacks, and steps that fell in a gap. Where the node has no blocks to
+show, its UTXO index decides. While the disk fails the books go on in memory.
 """
 
 import time
@@ -11,14 +12,15 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kforge_script.chain import Block, Chain, Changes, Follower, HistoryUnavailableError, NodeError
+from kforge_script.chain import Block, Chain, Follower, HistoryUnavailableError, NodeError
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.database import StoreError
 from kforge_script.dice.events import Alarm, Event, about, progress_of
-from kforge_script.dice.history import rescan, trace_room, unspent_coins
+from kforge_script.dice.history import trace_room, unspent_coins
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.house.derivation import RoomKeys
+from kforge_script.dice.table.house.search import Search, as_funded, extent
 from kforge_script.dice.table.house.status import HEARTBEAT_SECONDS, locked, profit
 from kforge_script.dice.table.house.store import (
     Damaged,
@@ -63,28 +65,27 @@ class Books:
             now = chain.daa_score()
             start = Position(chain.tip(), now, searching=True, read_from=now)
             self._store.claim_for(chain.network, str(key.address), start)
-            self._saved, entries, damaged, *_ = self._store.snapshot()
+            saved, entries, damaged, *_ = self._store.snapshot()
             self._resources = stack.pop_all()
         self.bets: dict[bytes, Bet] = {}
         self.found: list[Bet] = []
         self.disk = Alarm("disk", "Settling, but opening no rooms", "The database is saved again.")
-        self.now, self._tried_at, self._tried_on = self._saved.daa_score, -_SAVE_EVERY, 0.0
+        self.now, self._tried_at, self._tried_on = saved.daa_score, -_SAVE_EVERY, 0.0
         self._entries: dict[bytes, Entry] = {}
         self._unsaved, self._news = Unsaved(), list[Event]()
         self._utxos: dict[Outpoint, Coin] = {}
-        self._vanished: dict[bytes, tuple[Outpoint | None, int]] = {}
         self._lost_since: int | None = None
-        self._recounted_at = 0
-        self.read_from = self._saved.read_from
-        self._follower = self._new_follower(self._saved.cursor)
-        self._follower.landmarks = list(self._saved.landmarks)
+        self.read_from = saved.read_from
+        self._follower = self._new_follower(saved.cursor)
+        self._follower.landmarks = marks = list(saved.landmarks)
         for entry in entries:
             self._follow(entry)
         self._damaged = {row.commitment: row for row in damaged}
         self._news += map(_report_damage, damaged)
-        self._search: Follower[Bet] | None = None
-        if self._saved.searching or damaged:
-            self.search_history()
+        self._doubt_all()
+        self._search: Search | None = None
+        if saved.searching or damaged:
+            self.search_history(marks[0].block if marks else None)
 
     def close(self) -> None:
         self._resources.close()
@@ -102,12 +103,10 @@ class Books:
         """How many rooms are closed only because the node shows neither UTXO nor spend."""
         return sum(entry.outcome == "undecided" for entry in self._entries.values())
 
-    def search_history(self) -> None:
-        """Read all the node's history for rooms of this key, a stretch with each `catch_up`."""
-        self._search = self._new_follower(None)
-        for name, row in self._damaged.items():
-            if row.room:
-                self._search.put(name, Bet(row.room))
+    def search_history(self, since: bytes | None = None) -> None:
+        """Read all the node's history, a stretch with each `catch_up`, and first from `since`."""
+        bets = [Bet(row.room) for row in self._damaged.values() if row.room]
+        self._search = Search(self._new_follower(since), [*bets, *self._follower.trails.values()])
 
     def catch_up(self) -> int:
         try:
@@ -116,12 +115,13 @@ class Books:
             self._cross_gap(error)
             self.now = self._follower.sync()
         self._lost_since = None
-        self._search_on()
-        for name in [name for name in self._follower.trails if name in self._follower.moved]:
-            self._enter(name, self._follower.trails[name])
-        self._follower.moved.clear()
-        self._write_off()
-        self._recount()
+        if self._search:
+            self._search_on(self._search)
+        moved, self._follower.moved = self._follower.moved, {}
+        for name, bet in moved.items():
+            self._enter(name, bet)
+        if abs(self.now - self._called_at) >= INDEX_LAG:
+            self._call_roll()
         return self.now
 
     def save(self, *, force: bool = False) -> list[Event]:
@@ -142,10 +142,8 @@ class Books:
         at = Position(
             self.cursor, self.now, self._follower.landmarks, self.searching, self.read_from
         )
-        # Until a gap is dealt with, a restart must find it again.
-        at = self._saved if self._vanished else at
         self._store.save(at, unsaved)
-        self._saved, self._unsaved = at, Unsaved()
+        self._unsaved = Unsaved()
 
     def add(self, bets: Iterable[Bet], seed: HouseSeed | None = None) -> None:
         """Put rooms on disk and follow them, or raise `StoreError` and do neither."""
@@ -164,6 +162,10 @@ class Books:
     def is_spoilt(self, name: bytes) -> bool:
         """Whether its seed is lost, or may be public although a reorg has emptied the room."""
         return self._entries[name].played or not self._entries[name].sealed_seed
+
+    def is_missing(self, bet: Bet) -> bool:
+        """Whether its UTXO is gone, and no block has shown where."""
+        return (bet.room.house_commit, bet.outpoint) in self._missing
 
     def learn_player(self, bet: Bet) -> Bet:
         """Ask again whose UTXO a join spent, as the node may have failed only for a moment."""
@@ -244,12 +246,13 @@ class Books:
 
     def _forget(self, name: bytes) -> None:
         self._entries.pop(name, None)
+        self._doubted.discard(name)
         self._follower.drop(name)
 
     def _new_follower(self, cursor: bytes | None) -> Follower[Bet]:
         follower = Follower[Bet](self._chain, cursor)
         follower.on_transaction = lambda tx, block: self._read(follower, tx, block)
-        follower.on_reorg = lambda removed: self._undo(follower, removed)
+        follower.on_reorg = self._undo
         follower.known_utxos = self._utxos
         return follower
 
@@ -268,12 +271,11 @@ class Books:
         if ours:
             self.remember_utxos(tx.coin(index, block.daa_score) for index in ours)
 
-    def _undo(self, follower: Follower[Bet], removed: set[bytes]) -> None:
+    def _undo(self, removed: set[bytes]) -> None:
         self._unsaved.undo(removed)
-        if follower is not self._search:
-            self._recall(follower, lambda: self._store.ended_in(removed))
+        self._recall(lambda: self._store.ended_in(removed))
 
-    def _recall(self, follower: Follower[Bet], stored: Callable[[], list[Entry]]) -> None:
+    def _recall(self, stored: Callable[[], list[Entry]]) -> None:
         """Follow closed rooms again. Those that turn out to be unchanged are dropped once more."""
         entries = {}
         try:
@@ -281,68 +283,56 @@ class Books:
         except StoreError:
             self.search_history()
         for name, entry in (entries | self._unsaved.entries).items():
-            if name not in follower.trails:
+            if name not in self._follower.trails:
                 self._entries[name] = entry
-                follower.move(name, entry.bet)
+                self._follower.move(name, entry.bet)
 
     def _enter(self, name: bytes, bet: Bet) -> None:
         if (old := self._entries.get(name)) is None:
             self._enter_found(name, bet)
         elif not old.outcome or _blocks_of(old.bet) != _blocks_of(bet):
-            self._news += progress_of(old.bet, bet)
-            self._reopen(name, old._replace(bet=bet, played=old.played or bool(bet.player_seed)))
+            self._reopen(name, old, bet)
         elif bet.phase == "ended":
             self._forget(name)
 
-    def _reopen(self, name: bytes, entry: Entry) -> None:
-        if entry.outcome:
-            self._news.append(about(entry.bet, "reopened", "The chain has taken back its end."))
-        live = entry._replace(outcome=None, profit=None, closed_at=None)
+    def _reopen(self, name: bytes, old: Entry, bet: Bet) -> None:
+        self._news += progress_of(old.bet, bet)
+        if old.outcome:
+            self._news.append(about(bet, "reopened", "The chain has taken back its end."))
+        live = Entry(bet, old.sealed_seed, old.played or bool(bet.player_seed))
         self._entries[name] = self._unsaved.entries[name] = live
-        self.bets[name] = entry.bet
+        self.bets[name] = bet
 
     def _enter_found(self, name: bytes, bet: Bet) -> None:
         with suppress(StoreError):
             if bet.phase == "ended" and (name in self._unsaved.entries or self.knows(bet.room)):
                 self._forget(name)
                 return
-        self._reopen(name, self._new_entry(bet))
+        self._reopen(name, self._new_entry(bet), bet)
         self.found.append(bet)
         message = "Found a room of this key on the chain, which the database lacked."
         self._news.append(about(bet, "recovered", message, phase=bet.phase))
 
-    def _search_on(self) -> None:
-        """The search ends at the books' own block, so that all its rooms can join theirs."""
-        if (search := self._search) is None:
-            return
+    def _search_on(self, search: Search) -> None:
         try:
-            removed, added = self._chain.changes(search.cursor)
+            found = search.read_towards(self.cursor, self.now)
         except HistoryUnavailableError:
             self.search_history()
             return
-        hashes = [block.hash for block in added]
-        if added and search.cursor is None:
-            self.read_from = min(self.read_from, added[0].daa_score)
-        if self.cursor in hashes:
-            added = added[: hashes.index(self.cursor) + 1]
-        due = [block for block in added if block.daa_score <= self.now]
-        if due and search.cursor != self.cursor:
-            search.apply(Changes(removed, due))
-        if search.cursor == self.cursor or not (hashes or search.cursor):
-            self._search, found = None, search.trails
-        else:
-            # A room whose UTXO is still unspent is up to date, and its game must not wait.
-            moved = {name: search.trails[name] for name in search.moved if search.trails[name].coin}
-            unspent = unspent_coins(self._chain, moved.values()) if moved else {}
-            found = {name: bet for name, bet in moved.items() if bet.outpoint in unspent}
-            search.moved.clear()
-        for name, bet in found.items():
-            held = self._follower.trails.get(name)
-            if len(bet.steps) > len(held.steps if held else ()):
+        for bet in found:
+            name = bet.room.house_commit
+            if extent(bet) > extent(self._follower.trails.get(name) or Bet(bet.room)):
                 self._follower.move(name, bet)
+        if search.is_done and not search.is_whole:
+            self.search_history()  # An earlier search may have read another chain.
+        elif search.is_done:
+            self._search, self.read_from = None, min(self.read_from, search.began_at or self.now)
 
     def _cross_gap(self, error: HistoryUnavailableError) -> None:
-        """Our last block is pruned or lost, and with it perhaps the steps of some rooms."""
+        """Our last block is pruned or lost, and with it perhaps the steps of some rooms.
+
+        The books go back to what the node knows, then leap to its tip. A search reads between.
+        """
         now = self._chain.daa_score()
         self._lost_since = min(now, self._lost_since or now)
         only_lags = now + self._chain.lag() + INDEX_LAG >= self.now
@@ -351,57 +341,56 @@ class Books:
                 f"the node is at DAA score {now} and lacks the house's last block, from "
                 f"{self.now}: it is behind, or on another chain"
             )
-        # In a copy, so that a node which fails half way leaves the books as they were.
-        landmark, follower = self._follower.last_landmark(), self._new_follower(None)
-        follower.landmarks = self._follower.landmarks
-        for name, bet in self._follower.trails.items():
-            follower.move(name, bet)
-        after = max(landmark.daa_score, min(now, self.now) - FINALITY_DEPTH)
-        self._recall(follower, lambda: self._store.ended_after(after))
-        follower.go_back_to(landmark)
-        self._unsaved.undo(after=landmark.daa_score)
-        scanned_at = rescan(follower)
-        unspent = unspent_coins(self._chain, follower.trails.values())
-        self._follower, self._recounted_at = follower, 0
-        if landmark.block is None and landmark.daa_score > self.now:
-            self.read_from = landmark.daa_score
-        self.search_history()  # An earlier search may have read another chain.
-        self._vanished = {
-            name: (bet.outpoint, scanned_at)
-            for name, bet in follower.trails.items()
-            if bet.coin and bet.outpoint not in unspent
-        }
-        message = f"Read the chain again from DAA score {max(0, landmark.daa_score)}: {error}"
+        follower, tip = self._follower, self._chain.tip()
+        block, score, changes = foothold = follower.last_landmark()
+        after = max(score, min(now, self.now) - FINALITY_DEPTH)
+        self._recall(lambda: self._store.ended_after(after))
+        self._unsaved.undo(after=score)
+        follower.go_back_to(foothold)
+        if block is None and score > self.now:
+            self.read_from = score
+        self.search_history(block and follower.cursor)
+        if changes.added and changes.added[-1].daa_score < now:
+            follower.cursor = tip
+        self._doubt_all()
+        message = f"Reading the chain again from DAA score {max(0, score)}: {error}"
         self._news.append(Event("history-gap", message))
 
-    def _write_off(self) -> None:
-        """Close each room whose UTXO is gone, and whose spend the node can no longer show."""
-        for name, (outpoint, noticed) in list(self._vanished.items()):
-            if abs(self.now - noticed) >= INDEX_LAG:
-                del self._vanished[name]
-                if name in self.bets and self.bets[name].outpoint == outpoint:
-                    self.close_room(self.bets[name], "undecided")
+    def _doubt_all(self) -> None:
+        self._doubted, self._called_at = set(self._follower.trails), -INDEX_LAG
+        self._missing: set[tuple[bytes, Outpoint | None]] = set()
 
-    def _recount(self) -> None:
-        """Open again any room that was written off, and whose UTXO the node holds after all."""
-        if abs(self.now - self._recounted_at) < INDEX_LAG:
-            return
-        written_off = {
-            name: bet.after(bet.room.funding) if bet.room.funding and not bet.steps else bet
-            for name, bet in self._follower.trails.items()
-            if name not in self.bets
+    def _call_roll(self) -> None:
+        """Look in the UTXO index for the rooms in doubt, and for those closed with no known end.
+
+        The index and the blocks can disagree for a moment, so a UTXO must be missed twice.
+        """
+        trails = self._follower.trails
+        asked = {
+            name: as_funded(bet)
+            for name, bet in trails.items()
+            if (name in self._doubted or name not in self.bets) and as_funded(bet).coin
         }
-        unspent = unspent_coins(self._chain, written_off.values()) if written_off else {}
-        self._recounted_at = self.now
-        for name, bet in written_off.items():
-            if (coin := unspent.get(bet.outpoint)) is None:
-                continue
-            # A funding that is new is about to be shown by its block.
-            if bet.steps[-1].block or (coin.daa_score or 0) < self.now - INDEX_LAG:
-                last = bet.steps[-1]._replace(daa_score=coin.daa_score)
-                bet = Bet.replayed(bet.room, [*bet.steps[:-1], last])
-                self._follower.put(name, bet)
-                self._reopen(name, self._entries[name]._replace(bet=bet))
+        unspent = unspent_coins(self._chain, asked.values())
+        missed, self._missing, self._called_at = self._missing, set(), self.now
+        for name, bet in asked.items():
+            is_live = name in self.bets and trails[name].coin
+            if coin := unspent.get(bet.outpoint):
+                if is_live:
+                    self._doubted.discard(name)
+                # A funding that is new is about to be shown by its block.
+                elif bet.steps[-1].block or (coin.daa_score or 0) < self.now - INDEX_LAG:
+                    self._restore(name, bet, coin)
+            elif is_live and (name, bet.outpoint) in missed and not self.searching:
+                self.close_room(bet, "undecided")
+            elif is_live:
+                self._missing.add((name, bet.outpoint))
+
+    def _restore(self, name: bytes, bet: Bet, coin: Coin) -> None:
+        last = bet.steps[-1]._replace(daa_score=coin.daa_score)
+        bet = Bet.replayed(bet.room, [*bet.steps[:-1], last])
+        self._follower.put(name, bet)
+        self._reopen(name, self._entries[name], bet)
 
 
 def _blocks_of(bet: Bet) -> list[bytes | None]:

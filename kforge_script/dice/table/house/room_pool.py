@@ -91,7 +91,8 @@ class RoomPool:
         # We delist sooner than players refuse, so that they seldom meet a stale entry.
         stale = expires_soon(bet.room, clock, 2 * self._policy.depth)
         foreign = bet.room.house_commit in self.twins and bet.room.terms not in self._policy.offers
-        return not (stale or foreign or self.closing or self.is_unwanted(bet))
+        gone = self._books.is_missing(bet)
+        return not (stale or foreign or gone or self.closing or self.is_unwanted(bet))
 
     def _stalled(self, name: bytes, now: int) -> bool:
         return now - self._taken_at.get(name, now) >= _STALLED_AFTER

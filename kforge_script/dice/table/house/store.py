@@ -98,8 +98,8 @@ class Damaged(NamedTuple):
 class Position(NamedTuple):
     """The block up to which the entries are right, and a DAA score and the time from about then.
 
-    `searching` means that older blocks may hold rooms which the database lacks. Blocks before the
-    score `read_from` were pruned before the house could read them.
+    `searching` means that older blocks may hold rooms or steps that the database lacks. Blocks
+    before the score `read_from` were pruned before the house could read them.
     """
 
     cursor: bytes | None
@@ -110,7 +110,7 @@ class Position(NamedTuple):
     seen_at: float = 0
 
     def to_row(self) -> tuple[object, ...]:
-        marks = json.dumps([(block.hex(), score) for block, score in self.landmarks if block])
+        marks = json.dumps([(block.hex(), score) for block, score in self.landmarks])
         return (self.cursor, self.daa_score, marks, self.searching, self.read_from, time.time())
 
     @classmethod
@@ -270,7 +270,7 @@ class Store:
             return bool(self._db.execute(query, (commitment,)).fetchall())
 
     def ended_in(self, blocks: Iterable[bytes]) -> list[Entry]:
-        return [e for block in blocks for e in self._sound("last_block = ?", block.hex())]
+        return [e for block in sorted(blocks) for e in self._sound("last_block = ?", block.hex())]
 
     def ended_after(self, daa_score: int) -> list[Entry]:
         return self._sound("last_score > ?", daa_score)
