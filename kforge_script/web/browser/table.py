@@ -116,6 +116,11 @@ class Session:
         if network == "mainnet" and not self.arm_mainnet:
             raise RefusedError("mainnet is off, as this site was built without --arm-mainnet")
 
+    def accept(self) -> None:
+        if isinstance(self.game, RealGame):
+            self._require_armed(self.game.visit.network)
+            self.game.accept()
+
     def change_node(self, node: str) -> None:
         if isinstance(self.game, RealGame):
             self._network_of(node, self.game.visit.network)
