@@ -126,6 +126,13 @@ def test_the_playground_in_a_browser(browser, site_url):
     paste(SILVERSCRIPT)
     assert "needs the compiler that kforge-script installs" in page.find("#error").text
 
+    drop = """const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([`2 # ${"€".repeat(1_400_000)}\\nOpNope`], "long.txt"));
+        document.getElementById("text").dispatchEvent(new DragEvent("drop", { dataTransfer }));"""
+    page.run(drop)
+    page.until(lambda: page.run("return document.getElementById('text').value.startsWith('2 #')"))
+    assert page.run("return document.getElementById('text').value.endsWith('OpNope')")
+
     page.find("[data-example=htlc]").click()
     page.shows(".lines", "refund")
     page.assert_accessible("playground-template")

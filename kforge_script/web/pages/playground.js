@@ -5,7 +5,7 @@ import { stepper } from "./stepper.js";
 
 const TITLES = { check: "Check", inspect: "Inspect", steps: "Step through", paths: "Paths", compile: "Bytes and costs" };
 const TEXTS = ["text", "utxos", "contract"], CHOICES = ["transaction", "index"];
-const CHARACTER_WIDTH = 7.6;
+const CHARACTER_WIDTH = 7.6, TOO_LONG = 4_000_001;
 
 const call = runPython("kforge_script.cli.playground");
 let view = "", values = {}, running = false, stale = false;
@@ -103,7 +103,8 @@ byId("text").ondrop = async (event) => {
   const [file] = event.dataTransfer.files;
   if (!file) return;
   event.preventDefault();
-  load({ text: await file.slice(0, 4_000_001).text() });
+  // Just enough for Python to refuse one that is too long. A character takes up to four bytes.
+  load({ text: (await file.slice(0, 4 * TOO_LONG).text()).slice(0, TOO_LONG) });
 };
 byId("share").append(copyButton("to this input", async () => new URL(`#${await toFragment(state())}`, location).href, "Copy link"));
 addEventListener("hashchange", followLink);
