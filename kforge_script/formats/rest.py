@@ -46,7 +46,7 @@ def rest_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     mass_agrees = mass_of(tx).compute == fields.integer("mass", default=0)
     if not version and not mass_agrees:
         # The server writes 0 for a sigop count that it has not kept.
-        doubted = [replace(each, sig_op_count=each.sig_op_count or None) for each in spends]
+        doubted = [replace(each, sig_op_count=each.sig_op_count or None) for each in tx.inputs]
         tx = replace(tx, inputs=tuple(doubted))
     no_witness = any(
         each.get("signatureScript") is None or (version and each.get("computeBudget") is None)

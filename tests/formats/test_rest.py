@@ -1,11 +1,12 @@
 """What the REST server may leave out or write as null never decides a verdict."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
 from kforge_script import check, inspect, read_transaction, trace
-from kforge_script.formats import read_coin, with_coins, write_coin, write_transaction
+from kforge_script.formats import read_coin, read_coins, with_coins, write_coin, write_transaction
 from kforge_script.tx import Address, Binding, mass_of
 from kforge_script.tx.transaction import genesis_id
 from tests.formats.samples import as_rest
@@ -95,3 +96,22 @@ def test_a_covenant_spend_of_175_kilobytes_as_the_server_gives_it():
     rest["inputs"][0] |= {"previous_outpoint_resolved": resolved, "sig_op_count": "0"}
     assert check(read_transaction(rest)).to_dict() == check(tx).to_dict()
     assert check(tx).verdict == "accept"
+
+
+def test_recovered_sequences_are_kept_where_the_mass_is_not():
+    tx = payment(version=0, sequence=1)
+    read = read_transaction(as_rest(tx) | {"mass": None})
+    assert (read.id, read.incomplete) == (tx.id, False)
+
+
+def test_a_binding_that_is_not_kept_does_not_make_its_utxo_plain_money(tmp_path):
+    def made_by(rest):
+        (tmp_path / "parent.json").write_text(json.dumps(rest))
+        return read_coins(tmp_path / "parent.json")[-1]
+
+    rest = as_rest(continuing("1"))
+    assert (made_by(rest).covenant_id, made_by(rest).covenant_known) == (ID, True)
+    rest["outputs"][0] |= {"covenant_id": None, "covenant_authorizing_input": None}
+    assert not made_by(rest).covenant_known
+    assert made_by(as_rest(payment())).covenant_known
+    assert made_by(as_rest(payment(version=0, lock_time=5))).covenant_known
