@@ -30,6 +30,10 @@ class KforgeError(Exception):
 
     status = 2
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A process pool would rebuild it from its message, which some subclasses do not take."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class InputError(KforgeError, ValueError):
     """The input cannot be read, or the call makes no sense.

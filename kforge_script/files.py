@@ -112,9 +112,12 @@ def write_file(path: StrPath, text: str, *, secret: bool = False) -> None:
 
     A secret never replaces an existing file, and has mode 600 where files have modes.
     """
-    if str(path) == "-" or key_in(str(path)) or Path(path).is_dir():
+    target = Path(path)
+    # A folder, a pipe or a device must not be replaced.
+    if str(path) == "-" or key_in(str(path)) or (target.exists() and not target.is_file()):
         raise InputError(f"{path} is not a name that a file can be written to")
-    target = Path(path).resolve() if Path(path).is_symlink() else Path(path)
+    if target.is_symlink():
+        target = target.resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     mode = 0o600 if secret else 0o666
     try:
