@@ -1,8 +1,8 @@
-"""The limits that take a megabyte to reach, which the fuzzer leaves alone."""
+"""The limits that the fuzzer seldom or never reaches."""
 
 import pytest
 
-from kforge_script.engine import run_input
+from kforge_script.engine import run_input, run_script
 from kforge_script.script import assemble, push
 from kforge_script.tx import ScriptPublicKey
 from tests.conftest import installed
@@ -56,3 +56,15 @@ def test_the_node_ends_them_the_same_way():
     installed(PROGRAM)
     answers = judge(build() for build, _ in CASES.values())
     assert [each["inputs"][0]["error"] for each in answers] == [each for _, each in CASES.values()]
+
+
+@pytest.mark.parametrize("grower", ["1", "OpDup", "Op2Dup", "Op3Dup", "0x0102", "OpDepth"])
+def test_full_stacks_are_seen_at_the_opcode_that_fills_them(grower):
+    """The loop counts items only now and then, and the node after every opcode."""
+    gain = {"Op2Dup": 2, "Op3Dup": 3}.get(grower, 1)
+    for aside in range(3):
+        start = assemble("1 OpToAltStack " * aside + "1 1 1")
+        fitting = start + assemble(grower) * ((244 - 3 - aside) // gain)
+        assert run_script(fitting).error is None
+        run = run_script(fitting + assemble(f"{grower} Op2Drop Op2Drop"))
+        assert (run.error, run.offset) == ("StackSizeExceeded", len(fitting))
