@@ -1,6 +1,7 @@
 """The interpreter's one loop."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
+from functools import partial
 
 from kforge_script.engine import ops  # noqa: F401 - importing registers the handlers
 from kforge_script.engine.machine import (
@@ -12,7 +13,7 @@ from kforge_script.engine.machine import (
     Stack,
 )
 from kforge_script.engine.operands import pop_index, pop_items
-from kforge_script.engine.taint import Guess, UnknowableError, steer
+from kforge_script.engine.taint import Guess, UnknowableError, assume, steer
 from kforge_script.script import CODES, OPCODES, ErrorCode, Opcode, ScriptError, instructions
 from kforge_script.script.instructions import (
     CONSTANTS,
@@ -87,6 +88,30 @@ PUSH_ONLY = [
     handler if opcode.code <= _OP_16 or _always_fails(opcode) else _refusing(opcode, *_NOT_A_PUSH)
     for opcode, handler in zip(OPCODES, IN_TRANSACTION, strict=True)
 ]
+
+# What reads each field that a source may omit. The handlers of locks and gas look for themselves.
+_READERS = {
+    "version": "OpTxVersion",
+    "subnetworkId": "OpTxSubnetId",
+    "payload": "OpTxPayloadLen OpTxPayloadSubstr",
+    "covenant": "OpAuthOutputCount OpAuthOutputIdx OpCovOutputCount OpCovOutputIdx "
+    "OpOutputCovenantId OpOutputAuthorizingInput",
+}
+
+
+def doubting(omitted: Iterable[str]) -> list[Handler]:
+    """The handlers for an incomplete transaction, which guess at the fields that it lacks."""
+
+    def assuming(field: str, guess: Handler, stack: Stack, machine: Machine) -> bytes | None:
+        assume(machine, f"the missing {field} suits the script")
+        return guess(stack, machine)
+
+    handlers = IN_TRANSACTION.copy()
+    for field in omitted:
+        for code in map(CODES.__getitem__, _READERS.get(field, "").split()):
+            handlers[code] = partial(assuming, field, _guessing(OPCODES[code]))
+    return handlers
+
 
 _BRANCHING = ("OpIf", "OpNotIf", "OpElse", "OpEndIf")
 

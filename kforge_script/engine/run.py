@@ -9,6 +9,7 @@ from kforge_script.engine.loop import (
     IN_TRANSACTION,
     PUSH_ONLY,
     STANDALONE,
+    doubting,
     execute,
 )
 from kforge_script.engine.machine import NO_ANSWERS, Hook, Machine, Oracle
@@ -95,7 +96,7 @@ def run_script(
     code = assemble(script) if isinstance(script, str) else bytes(script)
     if tx and not (0 <= index < len(tx.inputs) and tx.inputs[index].coin):
         raise InputError(f"the transaction needs an input {index}, with the UTXO that it spends")
-    handlers = IN_TRANSACTION if tx else STANDALONE
+    handlers = STANDALONE if not tx else doubting(tx.omitted) if tx.incomplete else IN_TRANSACTION
     items = list(map(_item, stack))
     machine = Machine(handlers, tx or _NO_TRANSACTION, index, MAX_UNITS, hook, oracle, items, [])
 
@@ -173,7 +174,8 @@ def _admit_unusual(machine: Machine, witness: bytes, lock: bytes) -> None:
 
 
 def _spend(machine: Machine) -> None:
-    spend = machine.tx.inputs[machine.index]
+    tx = machine.tx
+    spend = tx.inputs[machine.index]
     if spend.coin is None:
         raise UnknowableError(f"the UTXO that input {machine.index} spends is not known")
     lock, witness, stack = spend.coin.script, spend.signature_script, machine.stack
@@ -182,7 +184,7 @@ def _spend(machine: Machine) -> None:
     if len(lock.script) > _FREE_SCRIPT_BYTES or not 0 < len(witness) <= MAX_SCRIPT_SIZE:
         _admit_unusual(machine, witness, lock.script)
     execute(machine, witness, SIGNATURE_SCRIPT)
-    machine.handlers = IN_TRANSACTION
+    machine.handlers = doubting(tx.omitted) if tx.incomplete else IN_TRANSACTION
     top = stack[-1] if stack else b""
     execute(machine, lock.script, OUTPUT_SCRIPT)
     if lock.kind == "script-hash":

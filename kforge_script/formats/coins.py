@@ -10,13 +10,16 @@ from kforge_script.formats import names
 from kforge_script.formats.fields import Fields
 from kforge_script.tx import Address, Binding, Coin, Outpoint, Output, ScriptPublicKey, Transaction
 from kforge_script.tx.mass import storage_mass
+from kforge_script.tx.transaction import NATIVE_LANE
+
+_ZEROS = (None, 0, "0", "", NATIVE_LANE.hex())
 
 
 def is_unknown(fields: Fields, name: str) -> bool:
     if (marked := fields.data.get(names.UNKNOWN)) is None:
         return False
     # A value other than zero has been filled in since we marked it.
-    return isinstance(marked, list) and name in marked and fields.get(name) in (None, 0, "0", "")
+    return isinstance(marked, list) and name in marked and fields.get(name) in _ZEROS
 
 
 def outpoint_from(fields: Fields) -> Outpoint:

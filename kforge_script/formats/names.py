@@ -14,6 +14,8 @@ STATED_ID = "transactionId id"
 STORAGE_MASS = "storageMass mass"
 TRANSACTION_ID = "transactionId txid"
 
+HEADER = ("version", "lockTime", "subnetworkId", "gas", "payload")
+
 # Ten times what a node takes, so that an oversized transaction still gets its verdict.
 MAX_ITEMS = 10_000
 

@@ -175,14 +175,13 @@ def _coins(fields: Fields, place: str) -> Listing:
     tx, stated_id, *_ = entry = _entry(fields, place)
     coins = [each.coin for each in tx.inputs if each.coin]
     if true_id := stated_id if tx.incomplete else tx.id:
-        # Unless the id confirms the outputs, a binding may be among what the source left out.
-        confirmed = true_id == tx.id or not (tx.version or "version" in tx.omitted)
+        doubted = tx.incomplete and "covenant" in tx.omitted
         coins += [
             replace(
                 tx.coin(index),
                 outpoint=Outpoint(true_id, index),
                 daa_score=None,
-                covenant_known=confirmed or bool(output.covenant),
+                covenant_known=bool(output.covenant) or not doubted,
             )
             for index, output in enumerate(tx.outputs)
         ]

@@ -16,6 +16,7 @@ from kforge_script.formats.transactions import (
     input_from,
     stated,
     transaction_from,
+    version_of,
 )
 from kforge_script.tx import (
     Address,
@@ -30,7 +31,7 @@ from kforge_script.tx import (
 
 
 def rest_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> Entry:
-    inputs, version = _in_order(inputs), fields.integer("version", 16, 0)
+    inputs, version = _in_order(inputs), version_of(fields, inputs)
     keeps_ids = any(map(covenant_id_from, inputs))
     spends = [_input(each, version, keeps_ids) for each in inputs]
     tx = transaction_from(
@@ -52,12 +53,20 @@ def rest_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
         each.get("signatureScript") is None or (version and each.get("computeBudget") is None)
         for each in inputs
     )
-    omitted: tuple[str, ...] = ("sequence", "lockTime", "gas") if stated_id != tx.id else ()
+    omitted = _omissions(fields, tx) if stated_id != tx.id else ()
     if no_witness and not mass_agrees:
         omitted += ("signatureScript", "computeBudget") if version else ("signatureScript",)
     if omitted:
         tx = replace(tx, incomplete=True, omitted=omitted)
     return Entry(tx, stated_id, stated_hash)
+
+
+def _omissions(fields: Fields, tx: Transaction) -> tuple[str, ...]:
+    """What could make the id differ: the fields that no server keeps, and any null."""
+    nulls = [name for name in ("version", "subnetworkId", "payload") if fields.get(name) is None]
+    if (tx.version or "version" in nulls) and not any(each.covenant for each in tx.outputs):
+        nulls.append("covenant")
+    return ("sequence", "lockTime", "gas", *nulls)
 
 
 def _in_order(rows: list[Fields]) -> list[Fields]:

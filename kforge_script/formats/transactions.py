@@ -21,8 +21,6 @@ from kforge_script.formats.recovery import with_budgets, with_sequences
 from kforge_script.tx import Coin, Input, Outpoint, Output, Transaction, mass_of, network_named
 from kforge_script.tx.transaction import NATIVE_LANE
 
-_HEADER = ("version", "lockTime", "subnetworkId", "gas", "payload")
-
 
 class Entry(NamedTuple):
     """A transaction, and what its source says beside it.
@@ -69,8 +67,7 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     # gRPC leaves out every zero. Any other source that leaves a field out has not said what it is.
     writes_zeros = fields.get("lockTime") in (0, "0") or fields.get("gas") in (0, "0")
     terse = not writes_zeros and any(map(is_grpc_script, outputs))
-    budgeted = not terse and any(each.integer("computeBudget", 16, 0) for each in inputs)
-    version = fields.integer("version", 16, int(budgeted))
+    version = fields.integer("version", 16, 0) if terse else version_of(fields, inputs)
     tx = transaction_from(
         fields,
         version,
@@ -81,6 +78,8 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     verbose = fields.optional("verboseData") or fields
     stated_id, stated_hash = stated(verbose, names.STATED_ID), stated(verbose, "hash")
     omitted = _omissions(fields, inputs, outputs, version, terse)
+    if omitted and any(names.UNKNOWN in each.data for each in (fields, *inputs)):
+        stated_id = None  # We wrote it ourselves, from the zeros, so it proves nothing.
     if "sequence" in omitted and not any(each.sequence for each in tx.inputs):
         tx = with_sequences(tx, stated_id)
     if omitted and stated_id == tx.id:
@@ -102,14 +101,23 @@ def node_entry(fields: Fields, inputs: list[Fields], outputs: list[Fields]) -> E
     return Entry(tx, stated_id, stated_hash)
 
 
+def version_of(fields: Fields, inputs: list[Fields]) -> int:
+    """Where it is not given, a compute budget shows it to be 1."""
+    if fields.get("version") is None:
+        return int(any(each.integer("computeBudget", 16, 0) for each in inputs))
+    return fields.integer("version", 16)
+
+
 def _omissions(
     fields: Fields, inputs: list[Fields], outputs: list[Fields], version: int, terse: bool
 ) -> list[str]:
     """Of the fields that the id covers, those that the source does not give."""
-    omitted = [name for name in _HEADER if _omits(fields, name, terse)]
+    omitted = [name for name in names.HEADER if _omits(fields, name, terse)]
     if any(_omits(each, "sequence", terse) for each in inputs):
         omitted.append("sequence")
-    if version and not terse and not all(each.has("covenant covenantId") for each in outputs):
+    may_bind = not terse and (version or "version" in omitted)
+    unsaid = may_bind and not all(each.has("covenant covenantId") for each in outputs)
+    if unsaid or is_unknown(fields, "covenant"):
         omitted.append("covenant")
     return omitted + [name for name in ("inputs", "outputs") if _omits(fields, name, terse)]
 

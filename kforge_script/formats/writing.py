@@ -24,6 +24,7 @@ from kforge_script.tx.signatures import PLACEHOLDER_MARK, awaited, is_p2pk, with
 
 Format = Literal["sdk", "rpc", "wasm"]
 _FORMATS = get_args(Format)
+_MARKED = (*names.HEADER, "covenant")  # The last stands for the bindings of all the outputs.
 Json = dict[str, Any]
 
 
@@ -36,6 +37,7 @@ def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
             "transaction than the one whose id or hash it states; fetch this one from a node"
         )
     mass = _wide(tx.storage_mass, spelling)
+    doubts = {name: name in tx.omitted for name in _MARKED} if tx.omitted else {}
     return {
         **({} if spelling == "rpc" else {"id": tx.id.hex()}),
         "version": tx.version,
@@ -48,11 +50,7 @@ def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
         # The WASM SDK takes the two names for one field, and refuses a field given twice.
         **({} if spelling == "wasm" else {"mass": mass}),
         "storageMass": mass,
-        **_mark(
-            storageMass=tx.storage_mass is None,
-            lockTime="lockTime" in tx.omitted,
-            payload="payload" in tx.omitted,
-        ),
+        **_mark(storageMass=tx.storage_mass is None, **doubts),
     }
 
 

@@ -32,7 +32,7 @@ def _omissions_behind(tx: Transaction, problem: Problem, oracle: Oracle) -> list
         names = [name for name in names if name in ("sequence", "lockTime")]
     if not names or problem.input is None:
         return []
-    # The engine assumes the best of an incomplete transaction's locks and signatures.
+    # The engine assumes the best of what an incomplete transaction lacks.
     failed = run_input(tx, problem.input, oracle=oracle).error == problem.rule
     excused = (
         failed and not run_input(replace(tx, incomplete=True), problem.input, oracle=oracle).error
