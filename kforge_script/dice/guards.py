@@ -1,6 +1,7 @@
 """The refusals that keep an unsafe room from being compiled, funded or joined."""
 
 from fractions import Fraction
+from functools import lru_cache
 
 from kforge_script.dice import formulas
 from kforge_script.dice.pricing import TYPICAL_EXPIRY, Quote, price
@@ -52,6 +53,7 @@ def require_depth(terms: Terms, depth: int) -> None:
     )
 
 
+@lru_cache(maxsize=64)  # for each room of a house
 def vet_terms(terms: Terms) -> None:
     """The guards that need no pricing."""
     multiplier = Fraction(terms.multiplier)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -70,7 +70,7 @@ class Quote:
         """What the house puts in."""
         return self.terms.payout - self.terms.stake + self.fees.reveal + self.fees.settle
 
-    @property
+    @cached_property
     def house_profit(self) -> Fraction:
         """In sompi, on average, for a room that is funded and played."""
         paid = self.costs["FUNDING"].fee + self.fees.reveal + self.fees.settle

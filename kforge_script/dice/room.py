@@ -1,15 +1,23 @@
 """A room's public facts, and the scripts that they compile to."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
+from kforge_script.contract import Contract
 from kforge_script.covenant import Covenant, Template
 from kforge_script.dice import formulas
 from kforge_script.dice.terms import Terms
 from kforge_script.tx import Address, Outpoint, Output, ScriptPublicKey, Transaction
 
 _template = cache(Template.load)
+
+
+# Each script is wanted to build a step, and again to follow it.
+@lru_cache(maxsize=32, typed=True)
+def _compiled(name: str, network: str, base: Contract | None, /, **values: object) -> Covenant:
+    """With no search for a branch that is too heavy, since pricing builds every one."""
+    return Covenant(_template(name).source.compile(values, network, base), network)
 
 
 class Fees(NamedTuple):
@@ -90,8 +98,10 @@ class Room:
 
     @cached_property
     def covenant(self) -> Covenant:
-        return _template("dice_room").compile(
+        return _compiled(
+            "dice_room",
             self.network,
+            None,
             room_amount=self.amount,
             t0_amount=self.t0_amount,
             reclaim_fee=self.fees.room_timeout,
@@ -105,9 +115,8 @@ class Room:
 
     def game(self, player: ScriptPublicKey, commitment: bytes) -> Covenant:
         """The Game in phase T0. `revealed` gives its successor."""
-        return _template("dice_game").compile(
-            self.network, revealed=False, slot=commitment, player=player, **self._game_values
-        )
+        state = {"revealed": False, "slot": commitment, "player": player}
+        return _compiled("dice_game", self.network, None, **state, **self._game_values)
 
     def player_wins(self, house_seed: bytes, player_seed: bytes) -> bool:
         return formulas.roll(self.game_id, house_seed, player_seed) < self.terms.threshold
@@ -118,4 +127,4 @@ class Room:
 
 def revealed(game: Covenant, player_seed: bytes) -> Covenant:
     """The Game in phase T1."""
-    return game.with_values(revealed=True, slot=player_seed)
+    return _compiled("dice_game", game.network, game.contract, revealed=True, slot=player_seed)

@@ -8,12 +8,12 @@ from kforge_script.cli.dice.options import USUAL_TERMS, TermOptions
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import Json
 from kforge_script.cli.output import emit, say
+from kforge_script.contract import Catalog, dissect_input
 from kforge_script.dice import Bet, Step, load_room, play_demo, save_room
 from kforge_script.dice.by_hand import ROOM_FILE, SECRET_FILE
 from kforge_script.dice.demo import ChannelEnding, Ending
 from kforge_script.dice.narration import describe_step, describe_terms
 from kforge_script.errors import InputError
-from kforge_script.explain.inspection import inspect
 from kforge_script.files import write_file
 from kforge_script.formats import write_transaction
 from kforge_script.script import abbreviate
@@ -86,5 +86,5 @@ def _show(bet: Bet, step: Step) -> None:
     say()
     say((f"{step.branch:22}", "bold cyan"), (f"{tx.id.hex()[:16]}…  ", "dim"), cost)
     say_wrapped(describe_step(bet, step), indent="  ")
-    for part in inspect(tx).inputs[step.input].witness:
+    for part in dissect_input(tx, step.input, Catalog()).witness:
         say(f"  {part.name:20}", (abbreviate(part.item or b""), "dim"))
