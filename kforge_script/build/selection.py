@@ -10,14 +10,7 @@ from typing import NamedTuple
 
 from kforge_script.build.fees import FeePolicy, with_change
 from kforge_script.errors import RefusedError
-from kforge_script.tx import (
-    SOMPI_PER_KAS,
-    Coin,
-    Output,
-    Transaction,
-    format_kas,
-    mass_of,
-)
+from kforge_script.tx import SOMPI_PER_KAS, Coin, Output, Transaction, format_kas, mass_of
 from kforge_script.tx.mass import MAX_COMPUTE_MASS, MAX_STORAGE_MASS, output_mass, p2pk_input_mass
 
 # Change below this weighs over 50,000 grams, a tenth of a block, and ranks far down the mempool.
@@ -115,11 +108,7 @@ def _unminable(draft: Transaction) -> bool:
 
 
 def _balanced(
-    draft: Transaction,
-    added: Sequence[Coin],
-    change: Output,
-    policy: FeePolicy,
-    due: int,
+    draft: Transaction, added: Sequence[Coin], change: Output, policy: FeePolicy, due: int
 ) -> Choice:
     if changed := with_change(draft, change, policy):
         heavy = bool(draft.outputs) and changed.outputs[-1].amount < LIGHT_CHANGE

@@ -190,7 +190,7 @@ def _without_lock(data: bytes) -> bytes:
 
 
 def _spent_scripts(file: str, index: int | None) -> Iterator[tuple[dict[str, Any], bytes]]:
-    from kforge_script.cli.sources import Source as Transactions
+    from kforge_script.cli.sources import Transactions
 
     with Transactions(file) as source:
         entries = source.all()

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from kforge_script import rules
 from kforge_script.cli.options import Artifacts, DaaScore, File, Json, Templates, at_least
 from kforge_script.cli.output import json_line, say, say_lines
-from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
+from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Transactions, Utxos, oracle_from
 from kforge_script.engine.run import REDEEM_SCRIPT
 from kforge_script.explain.report_text import report_lines
 from kforge_script.formats import Entry
@@ -56,7 +56,7 @@ def check(
             say_lines([*[()] * bool(verdicts), *output])
         verdicts[verdict] += 1
 
-    with Source(file, utxos, node) as source:
+    with Transactions(file, utxos, node) as source:
         judge.live = source if source.node else None
         source.map(judge, show)
     if not json and verdicts.total() + source.unreadable > 1:
@@ -77,7 +77,7 @@ class _Judge:
     seq_commits: list[str] | None
     json: bool
     contracts: Sequence[Mapping[str, str]] = ()  # the texts of each, which a pipe gives only once
-    live: Source | None = None  # where a node is asked
+    live: Transactions | None = None  # where a node is asked
 
     def __reduce__(self) -> tuple[Any, ...]:
         given = self.score, self.time, self.proofs, self.seq_commits, self.json, self.contracts

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit
-from kforge_script.cli.sources import NodeUrl, Source, Utxos
+from kforge_script.cli.sources import NodeUrl, Transactions, Utxos
 from kforge_script.errors import UndecidedError
 from kforge_script.formats import Entry, Pskt, encode_bundle, wallet_request, write_transaction
 
@@ -28,7 +28,7 @@ def convert(
     status = 0
     given: set[str] = set()
     bundle: list[Pskt] = []
-    with Source(file, utxos, node) as source:
+    with Transactions(file, utxos, node) as source:
         for entry in source:
             try:
                 if to == "pskb":

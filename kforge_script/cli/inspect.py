@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say_lines, terminal_width
-from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
+from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Transactions, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
 from kforge_script.errors import InputError
 from kforge_script.explain import inspection
@@ -45,7 +45,7 @@ def inspect(
     if subject.kind != "transaction":
         show(subject.address or subject.data)
         return 0
-    with Source(subject.file, utxos, node) as source:
+    with Transactions(subject.file, utxos, node) as source:
         for position, entry in enumerate(source):
             if position and not json:
                 say_lines([(), [("─" * terminal_width(), "dim")], ()])

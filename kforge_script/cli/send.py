@@ -4,7 +4,7 @@ from kforge_script.chain import Node
 from kforge_script.chain.node import held_coins, with_held_coins
 from kforge_script.cli.options import ArmMainnet, Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say
-from kforge_script.cli.sources import Source, Utxos
+from kforge_script.cli.sources import Transactions, Utxos
 from kforge_script.dice.by_hand import require_deep_reveal, shows_house_seed
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.errors import RefusedError
@@ -39,7 +39,7 @@ def send(
         depth: How far a player's reveal must be confirmed before a dice settlement is sent.
     """
     catalog = catalog_of(template or (), artifact or ())
-    with Source(file, utxos) as source:
+    with Transactions(file, utxos) as source:
         entries = source.all()
     with Node(node) as chain:
         require_armed(chain.network, arm_mainnet)

@@ -41,7 +41,7 @@ SeqCommits = Annotated[
 ]
 
 
-class Source:
+class Transactions:
     """The transactions of a file, with UTXOs from `--utxos` and `--node`. A context manager.
 
     Iterating streams them, and reports and counts the bad ones. `all` raises instead.

@@ -6,7 +6,7 @@ from cyclopts import Parameter, validators
 
 from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say, say_lines, terminal_width
-from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Source, Utxos, oracle_from
+from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Transactions, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
 from kforge_script.contract import Catalog
 from kforge_script.engine import Oracle
@@ -80,7 +80,7 @@ def traced(
     if subject.kind == "bytes":
         return traces.trace_script(subject.data, templates=catalog.sources, oracle=oracle)
     if subject.kind == "transaction":
-        with Source(subject.file, utxos, node) as source:
+        with Transactions(subject.file, utxos, node) as source:
             transactions = [entry.transaction for entry in source.all()]
         tx = _chosen(transactions, transaction, oracle)
         if index is None:

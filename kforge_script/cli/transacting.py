@@ -16,7 +16,7 @@ from kforge_script.cli.sources import NodeUrl, Utxos
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.explain.transaction_text import contract_text, summary_lines
 from kforge_script.formats import Pskt, encode_bundle, write_transaction
-from kforge_script.formats.reading import Listing, read_listing
+from kforge_script.formats.reading import UtxoListing, read_listing
 from kforge_script.rules import Report, check
 from kforge_script.tx import Address, Coin, PrivateKey, ScriptPublicKey, Transaction, require_armed
 from kforge_script.tx.amounts import typed_kas
@@ -49,7 +49,7 @@ class Lookup:
         self.network: str | None = None
 
     @cached_property
-    def listing(self) -> Listing:
+    def listing(self) -> UtxoListing:
         if not self.utxos:
             raise InputError("give --node URL, or to work offline --utxos FILE")
         return read_listing(self.utxos)

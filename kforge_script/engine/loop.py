@@ -15,6 +15,7 @@ from kforge_script.engine.machine import (
 from kforge_script.engine.operands import pop_index, pop_items
 from kforge_script.engine.taint import Guess, UnknowableError, assume, steer
 from kforge_script.script import CODES, OPCODES, ErrorCode, Opcode, ScriptError, instructions
+from kforge_script.script.assembly import CLOSERS, OPENERS
 from kforge_script.script.instructions import (
     CONSTANTS,
     LAST_DATA_PUSH,
@@ -113,7 +114,7 @@ def doubting(omitted: Iterable[str]) -> list[Handler]:
     return handlers
 
 
-_BRANCHING = ("OpIf", "OpNotIf", "OpElse", "OpEndIf")
+_BRANCHING = OPENERS + CLOSERS
 
 # How far to step over each opcode in a branch not taken. With 0, the loop must look at it.
 _STRIDES = [

@@ -4,13 +4,13 @@ See kaspa-txscript's `runtime_resource_meter.rs`, and kaspa-consensus-core's `ma
 """
 
 from kforge_script.tx import Input
+from kforge_script.tx.mass import MAX_BUDGET
 
 FREE_UNITS = 9_999
 UNITS_PER_GRAM = 100
 UNITS_PER_SIGNATURE = 100_000
 UNITS_PER_BUDGET = 10_000
 MAX_SIG_OP_COUNT = 255
-MAX_BUDGET = 65_535
 
 # No input can commit to more, so measuring stops here.
 MAX_UNITS = FREE_UNITS + MAX_BUDGET * UNITS_PER_BUDGET

@@ -104,7 +104,7 @@ def read_coins(path: StrPath) -> list[Coin]:
     return read_listing(path).utxos
 
 
-class Listing(NamedTuple):
+class UtxoListing(NamedTuple):
     """`networks` are those that its addresses are written for."""
 
     utxos: list[Coin]
@@ -117,7 +117,7 @@ class Listing(NamedTuple):
         return [utxo for utxo in self.utxos if utxo.outpoint not in spent]
 
 
-def read_listing(path: StrPath) -> Listing:
+def read_listing(path: StrPath) -> UtxoListing:
     transactions: list[Transaction] = []
     coins: dict[Outpoint, Coin] = {}
     networks: set[str | None] = set()
@@ -131,7 +131,7 @@ def read_listing(path: StrPath) -> Listing:
                 coins[coin.outpoint] = merge(coins.get(coin.outpoint), coin)
     if not any(sizes):  # a failed download, where a wallet with no UTXOs would give []
         raise InputError(f"{name_of(path)} is empty")
-    return Listing(list(coins.values()), transactions, networks)
+    return UtxoListing(list(coins.values()), transactions, networks)
 
 
 def _sound(found: T | InputError) -> T:
@@ -167,9 +167,9 @@ def _entry(fields: Fields, place: str) -> Entry:
     return entry._replace(place=f"{place} {fields.path}".strip(), samples=inputs[:1] + outputs[:1])
 
 
-def _coins(fields: Fields, place: str) -> Listing:
+def _coins(fields: Fields, place: str) -> UtxoListing:
     if fields.has("outpoint"):
-        return Listing([read_coin(fields)], [], {network_in(fields)})
+        return UtxoListing([read_coin(fields)], [], {network_in(fields)})
     if not _is_transaction(fields):
         raise _unexpected(fields, "is neither a UTXO, which has an outpoint, nor a transaction")
     tx, stated_id, *_ = entry = _entry(fields, place)
@@ -185,7 +185,7 @@ def _coins(fields: Fields, place: str) -> Listing:
             )
             for index, output in enumerate(tx.outputs)
         ]
-    return Listing(coins, [tx], {entry.network})
+    return UtxoListing(coins, [tx], {entry.network})
 
 
 def _read_all(

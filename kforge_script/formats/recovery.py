@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kforge_script.tx import Transaction, mass_of
-from kforge_script.tx.mass import GRAMS_PER_BUDGET
+from kforge_script.tx.mass import GRAMS_PER_BUDGET, MAX_BUDGET
 from kforge_script.tx.parts import FINAL_SEQUENCE
 from kforge_script.tx.signatures import SIGNED_SIZE
 
 _P2PK_BUDGET = 10
-_MAX_BUDGET = 2**16 - 1
 
 
 def with_sequences(tx: Transaction, stated_id: bytes | None) -> Transaction:
@@ -27,7 +26,7 @@ def with_budgets(tx: Transaction, compute_mass: int, stated_hash: bytes | None) 
     """The compute mass gives the sum of the budgets, and the hash confirms how it is shared."""
     unknown = [index for index, each in enumerate(tx.inputs) if not each.compute_budget]
     total, rest = divmod(compute_mass - mass_of(tx).compute, GRAMS_PER_BUDGET)
-    if not unknown or rest or not 0 < total <= _MAX_BUDGET:
+    if not unknown or rest or not 0 < total <= MAX_BUDGET:
         return tx
     even = dict.fromkeys(unknown, total // len(unknown))
     scripts = [at for at in unknown if len(tx.inputs[at].signature_script) != SIGNED_SIZE + 1]

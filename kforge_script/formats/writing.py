@@ -29,6 +29,7 @@ Json = dict[str, Any]
 
 
 def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
+    """`spelling` is the format. Released programs pass it by that keyword."""
     if spelling not in _FORMATS:
         raise InputError(f"cannot write the format {spelling!r}; use sdk, rpc or wasm")
     if tx.incomplete:
@@ -73,23 +74,23 @@ def wallet_request(tx: Transaction) -> Json:
     return {"transaction": text, "signInputs": requests}
 
 
-def write_coin(coin: Coin, spelling: Format = "sdk") -> Json:
+def write_coin(coin: Coin, format: Format = "sdk") -> Json:
     """A UTXO as it stands on an input. The `sdk` format is also an item of a listing."""
     return {
-        **({} if spelling == "rpc" else {"address": None}),
-        **({"outpoint": write_outpoint(coin.outpoint)} if spelling == "sdk" else {}),
-        "amount": _wide(coin.amount, spelling),
-        "scriptPublicKey": _script(coin.script, spelling),
-        "blockDaaScore": _wide(coin.daa_score, spelling),
+        **({} if format == "rpc" else {"address": None}),
+        **({"outpoint": write_outpoint(coin.outpoint)} if format == "sdk" else {}),
+        "amount": _wide(coin.amount, format),
+        "scriptPublicKey": _script(coin.script, format),
+        "blockDaaScore": _wide(coin.daa_score, format),
         "isCoinbase": coin.is_coinbase,
         "covenantId": coin.covenant_id.hex() if coin.covenant_id else None,
         **_mark(blockDaaScore=coin.daa_score is None, covenantId=not coin.covenant_known),
     }
 
 
-def _wide(value: int | None, spelling: Format) -> int | str:
+def _wide(value: int | None, format: Format) -> int | str:
     """JavaScript's numbers cannot hold 64 bits."""
-    return str(value or 0) if spelling == "wasm" else value or 0
+    return str(value or 0) if format == "wasm" else value or 0
 
 
 def _mark(**is_unknown: bool) -> Json:
@@ -108,25 +109,25 @@ def write_outpoint(outpoint: Outpoint) -> Json:
     return {"transactionId": outpoint.transaction_id.hex(), "index": outpoint.index}
 
 
-def _script(script: ScriptPublicKey, spelling: Format) -> Json | str:
-    if spelling == "sdk":
+def _script(script: ScriptPublicKey, format: Format) -> Json | str:
+    if format == "sdk":
         return {"version": script.version, "script": script.script.hex()}
     return script.prefixed.hex()
 
 
-def _input(each: Input, spelling: Format, omitted: tuple[str, ...]) -> Json:
+def _input(each: Input, format: Format, omitted: tuple[str, ...]) -> Json:
     # Other tools expect an unsigned P2PK input to be empty, and we read it back the same.
     wanted = PLACEHOLDER_MARK in each.signature_script and awaited(each.signature_script)
     unsigned = wanted and is_p2pk(each) and [kind for _, kind in wanted] == [HashType.ALL]
     outpoint = write_outpoint(each.outpoint)
-    coin = write_coin(each.coin, spelling) if each.coin else None
+    coin = write_coin(each.coin, format) if each.coin else None
     return {
-        **(outpoint if spelling == "wasm" else {"previousOutpoint": outpoint}),
+        **(outpoint if format == "wasm" else {"previousOutpoint": outpoint}),
         "signatureScript": "" if unsigned else each.signature_script.hex(),
-        "sequence": _wide(each.sequence, spelling),
+        "sequence": _wide(each.sequence, format),
         "sigOpCount": each.sig_op_count or 0,
         "computeBudget": each.compute_budget,
-        **({"verboseData": coin and {"utxoEntry": coin}} if spelling == "rpc" else {"utxo": coin}),
+        **({"verboseData": coin and {"utxoEntry": coin}} if format == "rpc" else {"utxo": coin}),
         **_mark(
             sigOpCount=each.sig_op_count is None,
             sequence="sequence" in omitted,
@@ -135,9 +136,9 @@ def _input(each: Input, spelling: Format, omitted: tuple[str, ...]) -> Json:
     }
 
 
-def _output(output: Output, spelling: Format) -> Json:
+def _output(output: Output, format: Format) -> Json:
     return {
-        "value": _wide(output.amount, spelling),
-        "scriptPublicKey": _script(output.script, spelling),
+        "value": _wide(output.amount, format),
+        "scriptPublicKey": _script(output.script, format),
         "covenant": write_binding(output.covenant),
     }

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kforge_script.engine.machine import MAX_ITEM_SIZE
-from kforge_script.engine.meter import MAX_BUDGET, UNITS_PER_SIGNATURE, least_budget
+from kforge_script.engine.meter import UNITS_PER_SIGNATURE, least_budget
 from kforge_script.engine.ops.hashes import UNITS_PER_HASHED_BYTE
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import sig_ops_of
@@ -18,7 +18,7 @@ from kforge_script.rules.consensus import MAX_INPUTS, MAX_OUTPUTS
 from kforge_script.script import push
 from kforge_script.script.instructions import LENGTH_SIZES, MAX_DIRECT_PUSH
 from kforge_script.tx import Binding, Input, Outpoint, Output, ScriptPublicKey, Transaction, mass_of
-from kforge_script.tx.mass import MAX_COMPUTE_MASS, size_of
+from kforge_script.tx.mass import MAX_BUDGET, MAX_COMPUTE_MASS, size_of
 
 LEAST, MOST = 0, 1
 

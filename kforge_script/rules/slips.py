@@ -87,10 +87,7 @@ def _attempts(tx: Transaction, index: int, item: bytes, keys: list[bytes]) -> It
             slip = "the key and the digest are right, but S is high; replace S with n - S"
             yield slip, low, digests[ecdsa], key
         for slip, digest in (
-            (
-                "the signer or its library hashed the digest again",
-                sha256(digests[ecdsa]).digest(),
-            ),
+            ("the signer or its library hashed the digest again", sha256(digests[ecdsa]).digest()),
             ("the signer reversed the bytes of the digest", digests[ecdsa][::-1]),
             ("the signer signed the transaction's id, and not the input's digest", tx.id),
         ):

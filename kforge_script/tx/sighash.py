@@ -5,12 +5,7 @@ from hashlib import sha256
 from struct import pack
 
 from kforge_script.errors import InputError
-from kforge_script.tx.hashes import (
-    BLANK,
-    encode_outpoint,
-    encode_output,
-    signing_digest,
-)
+from kforge_script.tx.hashes import BLANK, encode_outpoint, encode_output, signing_digest
 from kforge_script.tx.transaction import Transaction
 
 _ALL, _NONE, _SINGLE, _ANYONE_CAN_PAY = 0x01, 0x02, 0x04, 0x80

@@ -20,9 +20,9 @@ def convert(kforge, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("spelling", ["sdk", "rpc", "wasm"])
-def test_a_binding_survives_and_an_unknown_is_mentioned_once(convert, spelling):
-    done = convert([BOUND, BOUND], "--to", spelling)
+@pytest.mark.parametrize("format", ["sdk", "rpc", "wasm"])
+def test_a_binding_survives_and_an_unknown_is_mentioned_once(convert, format):
+    done = convert([BOUND, BOUND], "--to", format)
     assert done.status == 0
     assert [read_transaction(line).outputs for line in done.out.splitlines()] == [BOUND.outputs] * 2
     assert done.err.count("blockDaaScore is not given") == 1
@@ -35,6 +35,6 @@ def test_a_transaction_with_missing_fields_is_left_out(convert):
     assert "line 1 [0]: the source omits sequence" in done.err
 
 
-def test_only_three_spellings_are_written(convert):
+def test_only_three_formats_are_written(convert):
     done = convert([BOUND], "--to", "rest")
     assert (done.status, done.out) == (2, "")

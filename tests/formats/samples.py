@@ -1,4 +1,4 @@
-"""The spellings that kforge reads and does not write."""
+"""The formats that kforge reads and does not write."""
 
 from kforge_script.tx import Address, mass_of
 

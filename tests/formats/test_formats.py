@@ -147,9 +147,9 @@ def inputs(draw):
         wide,
     )
 )
-def test_nothing_is_lost_in_any_spelling(tx):
-    for spelling in WRITTEN:
-        assert read_transaction(json.dumps(write_transaction(tx, spelling))) == tx
+def test_nothing_is_lost_in_any_format(tx):
+    for format in WRITTEN:
+        assert read_transaction(json.dumps(write_transaction(tx, format))) == tx
 
 
 @pytest.mark.parametrize("version", [0, 1])
@@ -194,12 +194,12 @@ def test_a_stale_id_does_not_excuse_an_edit():
     assert rules(read_transaction(edited)) == [("EvalFalse", "consensus")]
 
 
-@pytest.mark.parametrize("spelling", WRITTEN)
-def test_an_unknown_stays_unknown_through_a_conversion(spelling):
+@pytest.mark.parametrize("format", WRITTEN)
+def test_an_unknown_stays_unknown_through_a_conversion(format):
     needs_score = as_rest(script_spend("0 OpTxInputDaaScore 100 OpEqual"))
     needs_count = without(as_rest(payment(version=0)), "sig_op_count")
     for rest in (needs_score, needs_count):
-        tx = read_transaction(write_transaction(read_transaction(rest), spelling))
+        tx = read_transaction(write_transaction(read_transaction(rest), format))
         assert check(tx).verdict == "undecided"
 
 

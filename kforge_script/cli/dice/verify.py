@@ -6,7 +6,7 @@ from kforge_script import dice
 from kforge_script.cli.dice.showing import bet_record, say_wrapped
 from kforge_script.cli.options import File, Json
 from kforge_script.cli.output import emit, say
-from kforge_script.cli.sources import NodeUrl, Source, Utxos
+from kforge_script.cli.sources import NodeUrl, Transactions, Utxos
 from kforge_script.dice import Bet, Room, UnsafeRoomError, Verification
 from kforge_script.dice.by_hand import ROOM_FILE
 from kforge_script.dice.narration import describe_step, describe_terms
@@ -40,7 +40,7 @@ _SHOWN = {
 def transactions_in(
     file: str, utxos: str | None = None, room: Room | None = None
 ) -> list[Transaction]:
-    with Source(file, utxos) as source:
+    with Transactions(file, utxos) as source:
         entries = source.all()
     for entry in entries:
         if entry.stated_id not in (None, entry.transaction.id) and not entry.transaction.incomplete:
