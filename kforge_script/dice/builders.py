@@ -105,14 +105,18 @@ def prepare_house_reveal(
     coins: Iterable[Coin] = (),
     fee_rate: Rate | None = None,
     max_fee: int | None = None,
+    payload: bytes = b"",
 ) -> Built:
-    """The settlement, which pays whoever won. The forms are as for `prepare_player_reveal`."""
+    """The settlement, which pays whoever won. The forms are as for `prepare_player_reveal`.
+
+    `payload` goes only on one whose fee is raised.
+    """
     require_phase(bet, "revealed", "a settlement")
     if seed.commitment(bet.room.game_id) != bet.room.house_commit:
         raise RefusedError("this seed does not open the house's commitment")
     _require_signer(bet, key, bet.room.house.script)
     plan = plans.house_reveal(bet, seed.reveal(), key)
-    return _reveal(bet, plan, key, list(coins), fee_rate, max_fee)
+    return _reveal(bet, plan, key, list(coins), fee_rate, max_fee, payload)
 
 
 def _require_signer(bet: Bet, key: Signer | None, party: ScriptPublicKey | None) -> None:
@@ -129,6 +133,7 @@ def _reveal(
     coins: list[Coin],
     fee_rate: Rate | None,
     max_fee: int | None,
+    payload: bytes = b"",
 ) -> Built:
     reserved = plan.spend.coin.amount - plan.outputs[0].amount
     if key is None and (coins or fee_rate):
@@ -139,7 +144,13 @@ def _reveal(
     rate = fee_rate or ceil(Fraction(bet.room.terms.margin) * MINIMUM_FEE_RATE) + 1
     fee_coin = _confirmed(coins, key)[:1] if key else []
     return prepare(
-        [plan.spend], plan.outputs, payer=key, coins=fee_coin, fee_rate=rate, max_fee=max_fee
+        [plan.spend],
+        plan.outputs,
+        payer=key,
+        coins=fee_coin,
+        fee_rate=rate,
+        max_fee=max_fee,
+        payload=payload,
     )
 
 

@@ -41,6 +41,7 @@ from kforge_script.dice.table.house.house import most_added_fee
 from kforge_script.dice.table.house.throttle import FORGIVEN_AFTER
 from kforge_script.dice.table.player.tickets import load_ticket
 from kforge_script.errors import RefusedError
+from kforge_script.script import push
 from kforge_script.tx import PrivateKey, kas
 from tests.table.stage import FaultyLedger, names, upto
 from tests.table.test_house import by_hand_room, drain, in_play
@@ -70,27 +71,68 @@ def test_a_bet_goes_through_blocks_whose_spent_utxos_the_node_cannot_give(stage)
     assert books_equal_the_chain(stage, kas(100))
 
 
-def test_a_join_that_hides_its_key_is_settled_once_it_reveals(table):
-    table.chain.opaque = True
-    bet, key, seed = table.open_rooms()[0], table.new_key(kas("1.003")), PlayerSeed.generate()
+def keyless_join(stage):
+    """It has no change, and is mined where the node cannot show the UTXO that it spends."""
+    stage.chain.opaque = True
+    bet, key, seed = stage.open_rooms()[0], stage.new_key(kas("1.003")), PlayerSeed.generate()
     plan = plans.join(bet, key.address.script, seed.commitment(bet.room.game_id))
-    joined = table.confirm(
-        bet, build([plan.spend, Spend.of_key(*table.coins(key), key)], plan.outputs)
-    )
+    join = build([plan.spend, Spend.of_key(*stage.coins(key), key)], plan.outputs)
+    return stage.confirm(bet, join), seed
+
+
+def test_a_join_that_hides_its_key_is_settled_once_it_reveals(table):
+    joined, seed = keyless_join(table)
     table.restart_house()
     assert [game.player for game in table.status().games] == [None]
     tricks.settled(table, tricks.reveal(table, joined, seed))
 
 
-def test_a_false_witness_beside_the_accepted_one_is_passed_over(table, monkeypatch):
-    changes = table.chain.changes
+@pytest.mark.parametrize("shown_by", ["a reorg", "another node"])
+def test_a_join_that_hid_its_key_is_timed_out_once_the_key_shows(table, shown_by):
+    joined, _ = keyless_join(table)
+    join, mined_at = joined.transactions[-1], table.chain.daa_score()
+    for _ in range(3):
+        table.chain.mine(TERMS.player_window)
+        table.step()
+    assert len(table.named("stuck")) == 1
+    if shown_by == "a reorg":
+        table.chain.opaque = False
+        table.chain.reorg(table.chain.daa_score() - mined_at + 1, [join])
+    else:
+        table.chain.with_spent_utxos = lambda block, tx: join
+    table.chain.mine(TERMS.player_window)
+    table.run(2)
+    assert not table.holds(joined)
+
+
+def test_a_raised_fee_is_booked_though_the_node_cannot_show_its_utxo(table):
+    table.chain.opaque = True
+    revealed = in_play(table)
+    table.chain.censoring = True
+    table.until(lambda: table.named("fee-raised"))
+    table.stop_house()
+    table.chain.censoring = False
+    table.run(2)
+    table.restart_house()
+    assert len(tricks.settled(table, revealed).transactions[-1].inputs) == 2
+    assert books_equal_the_chain(table, kas(100))
+
+
+@pytest.mark.parametrize("opaque", [False, True])
+@pytest.mark.parametrize("false_items", [[bytes(32)], [bytes(65)], []], ids=["32", "65", "none"])
+def test_a_false_witness_beside_the_accepted_one_is_passed_over(
+    table, monkeypatch, false_items, opaque
+):
+    changes, table.chain.opaque = table.chain.changes, opaque
+
+    def forms_of(tx):
+        witness = b"".join(map(push, [*false_items, tx.witness(0)[-1]]))
+        false = replace(tx.inputs[0], signature_script=witness)
+        return replace(tx, inputs=(false, *tx.inputs[1:])), tx
 
     def with_false_forms(since):
         removed, added = changes(since)
-        forms = [
-            [f for tx in b.transactions for f in (tx.with_witness(0, 0, bytes(32)), tx)]
-            for b in added
-        ]
+        forms = [[form for tx in b.transactions for form in forms_of(tx)] for b in added]
         return Changes(
             removed, [b._replace(transactions=f) for b, f in zip(added, forms, strict=True)]
         )
@@ -399,7 +441,7 @@ def test_censoring_the_rest_of_the_window_costs_more_than_the_payout(stage, stak
         most_added_fee(terms.payout),
     )
     pending = spends.reveal(
-        joined, lambda *rest: prepare_player_reveal(joined, seed, *rest), key, lambda: [coin], limit
+        joined, partial(prepare_player_reveal, joined, seed), key, lambda: [coin], limit
     )
     for left in range(terms.player_window, 0, -5):
         # Half of what has passed is lag, which counts as much.

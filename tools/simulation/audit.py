@@ -107,9 +107,10 @@ def check_house(truth, operator, tally):
     tally["rooms"] += len(rooms)
     paid_for = [tx for tx in truth.mined() if own in {coin.script for coin in tx.coins}]
     assert all(tx.fee <= HOUSES_MAX_FEE for tx in paid_for), "the house overpaid a fee"
-    # Where no node can show what was spent, a house that forgot its own transaction misses a fee.
+    # Where no node can show what was spent, a house can miss the fee of paying itself.
     hidden = {tx.id for b in truth._blocks if b.hash in truth.poisoned for tx in b.transactions}
-    slack = sum(tx.fee for tx in paid_for if tx.id in hidden and not tx.payload)
+    to_itself = (tx for tx in paid_for if {output.script for output in tx.outputs} == {own})
+    slack = sum(tx.fee for tx in to_itself if tx.id in hidden and _has_one_key(tx))
     status = read_status(operator.folder)
     gap = status.profit - status.locked - (operator.balance - operator.started_with)
     assert 0 <= gap <= slack, f"the books are off by {gap} sompi"

@@ -86,7 +86,7 @@ def reveal(
     def rebuild(rate: Fraction) -> Transaction:
         # A fee UTXO that the join or the funding made is confirmed by now, at some score.
         coins = [replace(coin, daa_score=None) for coin in fee_coins()]
-        return prepare(key, coins, rate, most_added + (first.fee or 0)).transaction
+        return prepare(key, coins, fee_rate=rate, max_fee=most_added + (first.fee or 0)).transaction
 
     payout = bet.room.terms.payout
     sender = Sender(first, rebuild if key else None, at_stake=payout, deadline=bet.deadline)

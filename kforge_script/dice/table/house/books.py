@@ -172,7 +172,8 @@ class Books:
         *earlier, join = bet.steps
         tx = self._chain.with_spent_utxos(join.block or b"", join.transaction)
         bet = Bet.replayed(bet.room, [*earlier, join._replace(transaction=tx)])
-        self._follower.move(bet.room.house_commit, bet)
+        if bet.covenant:
+            self._follower.move(bet.room.house_commit, bet)
         return bet
 
     def history_of(self, room: Room) -> Bet:
@@ -191,7 +192,7 @@ class Books:
         return HouseSeed(self._sealed(name, sealed))
 
     def remember_utxos(self, coins: Iterable[Coin]) -> None:
-        """For the fees of our own transactions, in a block whose UTXOs the node cannot give."""
+        """For the fees of our own spends, in a block whose UTXOs the node cannot give."""
         self._utxos |= {coin.outpoint: coin for coin in coins}
         while len(self._utxos) > _MOST_REMEMBERED_UTXOS:
             del self._utxos[next(iter(self._utxos))]

@@ -2,13 +2,14 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from kforge_script.build import Built
 from kforge_script.chain import Chain, Clock, NodeError
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import prepare_house_reveal
@@ -26,16 +27,19 @@ from kforge_script.dice.table.decisions import HouseMove, house_move
 from kforge_script.dice.table.house.books import Books
 from kforge_script.dice.table.house.policy import Policy
 from kforge_script.dice.table.house.room_pool import RoomPool
-from kforge_script.dice.table.house.status import DRAIN_FILE, STALLED_SECONDS
+from kforge_script.dice.table.house.status import DRAIN_FILE, STALLED_SECONDS, fee_note
 from kforge_script.dice.table.house.store import DATABASE_FILE, set_aside_if_ruined
 from kforge_script.dice.table.lobby import LOBBY_FILE, Lobby, read_offers
 from kforge_script.dice.terms import CONFIRMATION_DEPTH
 from kforge_script.dice.verification import verify
 from kforge_script.errors import InputError, KforgeError, RefusedError
-from kforge_script.tx import SOMPI_PER_KAS, Outpoint, PrivateKey, require_armed
+from kforge_script.tx import SOMPI_PER_KAS, Coin, Outpoint, PrivateKey, require_armed
 
 # Rooms opened together end together, and sending those ends must not hold up a settlement.
 _ENDINGS_AT_ONCE = 20
+
+# In DAA score. A reorg or another node may show what a spend lacked.
+_RETRY_STUCK_AFTER = 300
 
 # Long enough to settle a game that has just been joined, and short of a supervisor's patience.
 STOP_SECONDS, _STOP_SECONDS_WITHOUT_NODE = 40, 5
@@ -75,7 +79,7 @@ class House:
             self._lobby.path.parent.mkdir(parents=True, exist_ok=True)
         self._lag, self._news = LagAlarm(), self._pool.weigh_risks()
         self._pending: dict[bytes, spends.PendingSpend] = {}
-        self._stuck: set[Outpoint | None] = set()
+        self._stuck_at: dict[Outpoint | None, int] = {}
         self._stopped_at: float | None = None
         self._in_touch = self._drained = False
         self._ticked_at = time.monotonic()
@@ -233,7 +237,8 @@ class House:
         yield from [*books.save(), *lag_news, *pool.notice_twins()]
         due: dict[HouseMove, list[Bet]] = defaultdict(list)
         for bet in self.bets:
-            if bet.outpoint not in self._stuck or bet.phase == "ended":
+            stuck_at = self._stuck_at.get(bet.outpoint)
+            if stuck_at is None or abs(clock.now - stuck_at) >= _RETRY_STUCK_AFTER:
                 unwanted = bet.phase == "open" and pool.is_unwanted(bet)
                 due[house_move(bet, clock.now, self._depth, unwanted=unwanted)].append(bet)
         for bet in due["reveal"]:
@@ -274,10 +279,10 @@ class House:
                 pending = self._pending[name] = self._start(kind, bet)
             events = pending.push(self._chain, clock)
         except (InputError, RefusedError) as error:
-            self._stuck.add(bet.outpoint)
-            return [about(bet, "stuck", f"Cannot spend this game's UTXO: {error}")]
+            told, self._stuck_at[bet.outpoint] = bet.outpoint in self._stuck_at, clock.now
+            return [] if told else [about(bet, "stuck", f"Cannot spend this game's UTXO: {error}")]
+        self._stuck_at.pop(bet.outpoint, None)
         if len(pending.sender.tx.inputs) > 1:
-            self._books.remember_utxos(pending.sender.tx.coins or ())
             self._pool.wallet.note_sent(pending.sender.tx, clock.now)
         return events
 
@@ -287,8 +292,11 @@ class House:
         if kind == "time-out":
             return spends.timeout(bet if bet.covenant else self._books.learn_player(bet))
         name, payout = bet.room.house_commit, bet.room.terms.payout
-        prepare = partial(prepare_house_reveal, bet, self._books.seed(name))
-        size = spends.fee_coin_size(payout)
+        seed, size = self._books.seed(name), spends.fee_coin_size(payout)
+
+        def prepare(key: PrivateKey | None, coins: Sequence[Coin] = (), **fees: Any) -> Built:
+            return prepare_house_reveal(bet, seed, key, coins, **fees, payload=fee_note(coins))
+
         fee_coins = partial(self._pool.wallet.fee_coins, name, size, bet.outpoint)
         return spends.reveal(bet, prepare, self._key, fee_coins, most_added_fee(payout))
 

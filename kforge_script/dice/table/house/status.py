@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from kforge_script.dice.bet import Bet, Phase, Step
 from kforge_script.dice.channel.store import Summary, read_summary
 from kforge_script.dice.events import timestamp
 from kforge_script.dice.table.house.store import Store, is_locked
-from kforge_script.tx import Address, ScriptPublicKey, mass_of
+from kforge_script.tx import Address, Coin, ScriptPublicKey, mass_of
 
 DRAIN_FILE = "drain"
 
@@ -38,14 +38,22 @@ def profit(bet: Bet) -> int:
     return sum(_gain(step, bet.room.house.script) for step in steps) + locked(bet)
 
 
+def fee_note(fee_coins: Sequence[Coin]) -> bytes:
+    """A settlement's payload: what its fee UTXO holds, which the node cannot always show later."""
+    return b"".join(coin.amount.to_bytes(8, "little") for coin in fee_coins)
+
+
 def _gain(step: Step, house: ScriptPublicKey) -> int:
     tx = step.transaction
+    received = sum(output.amount for output in tx.outputs if output.script == house)
     if tx.coins:
-        received = sum(output.amount for output in tx.outputs if output.script == house)
         return received - sum(coin.amount for coin in tx.coins if coin.script == house)
-    # The node could not give the spent UTXOs. A funding pays the least fee, and a raise is missed.
+    # The node could not give the spent UTXOs. A funding pays the least fee.
     if step.branch == "FUNDING":
         return -tx.outputs[0].amount - mass_of(tx).minimum_fee
+    # Only with the house's signature can a settlement have a second input.
+    if step.branch.startswith("HOUSE_REVEAL") and len(tx.inputs) == 2 and tx.payload:
+        return received - int.from_bytes(tx.payload, "little")
     paid = tx.outputs[step.input]
     return paid.amount if paid.script == house else 0
 
