@@ -10,7 +10,8 @@ from kforge_script.build.fees import Rate, fee_rate_of, rate_of
 from kforge_script.build.signing import Signature, Spend, WitnessItem
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.rules import RejectedError
-from kforge_script.tx import Coin, HashType, ScriptPublicKey, Signer, Transaction
+from kforge_script.tx import Address, Coin, HashType, ScriptPublicKey, Signer, Transaction
+from kforge_script.tx.keys import as_signer
 from kforge_script.tx.parts import UNCONFIRMED
 from kforge_script.tx.signatures import in_signed_sizes, signers_of
 
@@ -19,8 +20,8 @@ _DEFAULT_RISE = Fraction(5, 4)
 
 def bump(
     tx: Transaction,
-    payer: Signer,
-    *cosigners: Signer,
+    payer: Signer | Address | bytes,
+    *cosigners: Signer | Address | bytes,
     coins: Iterable[Coin] = (),
     fee_rate: Rate | None = None,
     max_fee: int | None = None,
@@ -35,9 +36,10 @@ def bump(
     old_rate = fee_rate_of(tx)
     if fee_rate is not None and rate_of(fee_rate) <= old_rate:
         raise RefusedError(f"a replacement must pay over {float(old_rate):.2f} sompi a gram")
+    signers = [as_signer(each) for each in (payer, *cosigners)]
     rebuild = partial(
         build,
-        [_spend(tx, index, coin, (payer, *cosigners)) for index, coin in enumerate(tx.coins)],
+        [_spend(tx, index, coin, signers) for index, coin in enumerate(tx.coins)],
         payer=payer,
         coins=[coin for coin in coins if _outlasts(coin, tx)],
         fee_rate=fee_rate or old_rate * _DEFAULT_RISE,
@@ -48,7 +50,7 @@ def bump(
         lane=tx.subnetwork_id,
         gas=tx.gas,
     )
-    own = ScriptPublicKey.pay_to_key(payer.public)
+    own = ScriptPublicKey.pay_to_key(signers[0].public)
     if tx.outputs and tx.outputs[-1].script == own and not tx.outputs[-1].covenant:
         with suppress(RejectedError):
             return rebuild(tx.outputs[:-1])

@@ -23,14 +23,24 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+
+def _not_empty(hint: object, value: str | None) -> None:
+    """An unset shell variable must not turn a check that was asked for into none."""
+    if value == "":
+        raise ValueError("It is empty.")
+
+
 Utxos = Annotated[
     str | None,
     Parameter(
+        validator=_not_empty,
         allow_leading_hyphen=True,
         help="A file of the UTXOs spent: a listing, or the transactions that made them.",
     ),
 ]
-NodeUrl = Annotated[str | None, Parameter(help="A node to ask, such as ws://127.0.0.1:17210.")]
+NodeUrl = Annotated[
+    str | None, Parameter(validator=_not_empty, help="A node to ask, such as ws://127.0.0.1:17210.")
+]
 Proofs = Annotated[
     Literal["valid", "invalid"] | None,
     Parameter(help="Your answer for every proof, in place of the node's verifiers'."),

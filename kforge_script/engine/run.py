@@ -96,6 +96,8 @@ def run_script(
     code = assemble(script) if isinstance(script, str) else bytes(script)
     if tx and not (0 <= index < len(tx.inputs) and tx.inputs[index].coin):
         raise InputError(f"the transaction needs an input {index}, with the UTXO that it spends")
+    if isinstance(stack, bytes):
+        raise InputError("stack takes a list, even of one")
     handlers = STANDALONE if not tx else doubting(tx.omitted) if tx.incomplete else IN_TRANSACTION
     items = list(map(_item, stack))
     machine = Machine(handlers, tx or _NO_TRANSACTION, index, MAX_UNITS, hook, oracle, items, [])

@@ -10,6 +10,7 @@ from kforge_script.build import (
     build,
     bump,
     pay,
+    sign,
 )
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.chain import Ledger
@@ -92,3 +93,11 @@ def test_rates_that_are_too_low_or_absurd_are_refused():
         bump(tx, ALICE, fee_rate=50_000)
     with pytest.raises(InputError, match="only with the UTXOs"):
         bump(tx.with_input(0, coin=None), ALICE)
+
+
+def test_an_address_in_the_payers_place_gives_a_draft(ledger):
+    tx = build(outputs=[TO_BOB], payer=ALICE, coins=[ledger.fund(ALICE, kas(9))])
+    ledger.submit(tx)
+    draft = bump(tx, ALICE.address)
+    assert draft.id == bump(tx, ALICE).id
+    ledger.replace(sign(draft, ALICE))

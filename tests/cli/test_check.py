@@ -159,3 +159,8 @@ def test_the_node_overrules_a_covenant_id_that_the_file_makes_up(kforge, saved, 
     file = saved(tx.with_input(0, outpoint=coin.outpoint, coin=coin))
     assert kforge("check", file).status == 0
     assert "EvalFalse" in kforge("check", file, "--node", simnet.url).out
+
+
+@pytest.mark.parametrize("option", ["--node", "--utxos"])
+def test_an_unset_shell_variable_does_not_pass_for_an_answer(kforge, saved, option):
+    assert kforge("check", saved(GOOD), option, "").status == 2

@@ -100,3 +100,8 @@ def test_a_misshapen_signature_names_the_usual_cause(mangle, advice):
     good = KEY.sign(signature_hash(tx, 0)) + b"\x01"
     assert run_input(tx.with_witness(0, 0, good), 0).error is None
     assert advice in run_input(tx.with_witness(0, 0, mangle(good)), 0).message
+
+
+def test_one_item_is_not_taken_for_a_stack_of_its_bytes():
+    with pytest.raises(InputError, match="even of one"):
+        run_script("OpSize", stack=b"ab")
