@@ -18,8 +18,9 @@ from kforge_script.dice.channel.journal import Journal, read_entries
 from kforge_script.dice.channel.keeper import ChannelPolicy, Keeper
 from kforge_script.dice.channel.on_chain import verify_on_chain
 from kforge_script.dice.channel.session import Session, Wager, finish
-from kforge_script.dice.channel.store import STORE_FILE, Mirror, Store, StoreError, read_summary
+from kforge_script.dice.channel.store import STORE_FILE, Mirror, Store, read_summary
 from kforge_script.dice.channel.watcher import Files, Watcher
+from kforge_script.dice.database import StoreError
 from kforge_script.dice.table import House, Policy
 from kforge_script.dice.table.house.status import DRAIN_FILE
 from kforge_script.errors import InputError, RefusedError, UndecidedError

@@ -8,7 +8,8 @@ import pytest
 
 from kforge_script import kas
 from kforge_script.dice.channel.builders import build_claim
-from kforge_script.dice.channel.store import STORE_FILE, Mirror, StoreError, read_summary
+from kforge_script.dice.channel.store import STORE_FILE, Mirror, read_summary
+from kforge_script.dice.database import StoreError
 from tests.channel.test_clients import Scene
 
 

@@ -23,9 +23,9 @@ from kforge_script.dice.channel.store import (
     Mirror,
     MirrorInUseError,
     Store,
-    StoreError,
     usual_mirror,
 )
+from kforge_script.dice.database import StoreError
 from kforge_script.dice.events import Alarm, Event
 from kforge_script.dice.terms import FINALITY_DEPTH, INDEX_LAG
 from kforge_script.errors import KforgeError

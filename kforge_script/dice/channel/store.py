@@ -7,15 +7,15 @@ the mirror, shows that, and holds what it lacks.
 import json
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kforge_script.dice.channel.bets import SignedBet
 from kforge_script.dice.channel.house import Account
 from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
+from kforge_script.dice.database import RuinedError, StoreError, format_of, set_aside, using
 from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.formats import Fields
 
@@ -23,6 +23,7 @@ STORE_FORMAT = 1
 STORE_FILE = "channels.db"
 
 _ALONE = "PRAGMA locking_mode = EXCLUSIVE"
+_ELSEWHERE = "name another place with --mirror"
 
 # A bet rewrites only its short row in `accounts`. `channels` stays after an account has gone.
 _SCHEMA = f"""
@@ -42,18 +43,6 @@ _SCHEMA = f"""
     PRAGMA user_version = {STORE_FORMAT};
     COMMIT;
 """
-
-
-class StoreError(InputError):
-    """A database cannot be read or written just now. `code` is SQLite's name for the cause."""
-
-    def __init__(self, message: str, code: str = "") -> None:
-        super().__init__(message)
-        self.code = code
-
-    @property
-    def is_ruin(self) -> bool:
-        return self.code in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class MirrorInUseError(RefusedError):
@@ -77,47 +66,28 @@ class Mirror(NamedTuple):
     durable: bool = False
 
 
-@contextmanager
-def _using(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        code = getattr(error, "sqlite_errorname", "")
-        raise StoreError(f"cannot use {path}: {error}", code) from None
-
-
-@contextmanager
-def _using_mirror(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except StoreError as error:
-        if error.code == "SQLITE_BUSY":
-            raise MirrorInUseError(path) from None
-        raise StoreError(f"{error}; name another place with --mirror") from None
-
-
-def _connect(path: Path, timeout: float, script: str = "", options: str = "") -> sqlite3.Connection:
+def _connect(path: Path, wait: float, script: str = "", options: str = "") -> sqlite3.Connection:
     address = f"{path.resolve().as_uri()}?{options}"
-    database = sqlite3.connect(address, timeout, check_same_thread=False, uri=True)
+    database = sqlite3.connect(address, wait, check_same_thread=False, uri=True)
     try:
         database.executescript(f"{script}; PRAGMA user_version")
-    except BaseException:
+    except sqlite3.Error as error:
         database.close()
+        # Only a mirror is never waited for, as the house that holds one does not let go.
+        if not wait and error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise MirrorInUseError(path) from None
         raise
     return database
 
 
-def _open_to_read(path: Path, timeout: float = 5) -> sqlite3.Connection:
+def _open_to_read(path: Path, wait: float) -> sqlite3.Connection:
     """It needs no room on the disk."""
-    try:
-        return _connect(path, timeout)
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise
+    with suppress(sqlite3.OperationalError):
+        return _connect(path, wait)
     # A write-ahead log's index is a new file, unless the reader is alone or there is no log.
     if Path(f"{path}-wal").exists():
-        return _connect(path, timeout, _ALONE)
-    return _connect(path, timeout, options="immutable=1")
+        return _connect(path, wait, _ALONE)
+    return _connect(path, wait, options="immutable=1")
 
 
 def _open_to_write(
@@ -127,10 +97,10 @@ def _open_to_write(
         f"{_ALONE * alone}; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;"
         f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}"
     )
-    with _using(path), ExitStack() as stack:
+    with using(path), ExitStack() as stack:
         path.parent.mkdir(parents=True, exist_ok=True)
         database = stack.enter_context(closing(_connect(path, 0 if alone else 1, settings)))
-        if not _version(database, path):
+        if not format_of(database, path, STORE_FORMAT):
             database.executescript(_SCHEMA)
         with database:
             database.execute(
@@ -140,28 +110,22 @@ def _open_to_write(
     return database
 
 
-def _version(database: sqlite3.Connection, path: Path) -> int:
-    version: int = database.execute("PRAGMA user_version").fetchone()[0]
-    if version > STORE_FORMAT:
-        raise InputError(f"{path} has format {version}, and this kforge reads up to {STORE_FORMAT}")
-    return version
-
-
-def _query(path: Path, query: str, timeout: float = 5) -> Iterator[Any]:
+def _query(path: Path, query: str, wait: float = 5) -> Iterator[Any]:
     """Safe beside a running house. A house that never listened has no rows."""
-    with _using(path):
+    with using(path):
         if path.exists():
-            with closing(_open_to_read(path, timeout)) as database:
+            with closing(_open_to_read(path, wait)) as database:
                 database.create_function("round_of", 1, lambda b: b and SignedBet(b, b"").round)
-                yield from database.execute(query) if _version(database, path) else ()
+                if format_of(database, path, STORE_FORMAT):
+                    yield from database.execute(query)
 
 
-def _inspect(path: Path, address: str, timeout: float) -> tuple[int, bytes | None]:
+def _inspect(path: Path, address: str, wait: float) -> tuple[int, bytes | None]:
     """Check a database, and give its revision and its cursor."""
     query = "SELECT *, (SELECT * FROM pragma_quick_check) FROM house"
-    for owner, revision, cursor, health in list(_query(path, query, timeout)):
+    for owner, revision, cursor, health in list(_query(path, query, wait)):
         if health != "ok":
-            raise StoreError(f"cannot use {path}: some of its pages are damaged", "SQLITE_CORRUPT")
+            raise RuinedError(f"cannot use {path}: some of its pages are damaged")
         if owner != address:
             raise InputError(f"{path} holds the channels of another key or network")
         return revision, cursor
@@ -206,35 +170,34 @@ class Store:
                 raise
 
     def _inspect_mirror(self) -> tuple[int, bytes | None]:
-        with _using_mirror(self._mirror.path):
-            try:
-                return _inspect(self._mirror.path, self._address, timeout=0)
-            except StoreError as error:
-                # A path that the operator has typed may be a slip for some other file of theirs.
-                if self._mirror.durable or not error.is_ruin:
-                    raise
-        self._set_aside(self._mirror.path)
+        try:
+            return _inspect(self._mirror.path, self._address, wait=0)
+        except StoreError as error:
+            # A path that the operator has typed may be a slip for some other file of theirs.
+            if self._mirror.durable or not isinstance(error, RuinedError):
+                raise StoreError(f"{error}; {_ELSEWHERE}") from None
+        self.damaged.append(set_aside(self._mirror.path))
         return 0, None
 
     def _inspect_own(self, restorable: bool) -> tuple[int, bytes | None]:
         try:
-            return _inspect(self._path, self._address, timeout=5)
-        except StoreError as error:
-            if not error.is_ruin:
-                raise
+            return _inspect(self._path, self._address, wait=5)
+        except RuinedError as error:
             if not restorable:
                 raise StoreError(f"{error}, and the mirror has nothing to restore") from None
-        self._set_aside(self._path)
+        self.damaged.append(set_aside(self._path))
         return 0, None
 
     def _start_writing(self) -> None:
         """Make the two databases agree. The mirror stays held if this fails, to keep others out."""
         path, mirror = self._path, self._mirror
-        with _using_mirror(mirror.path):
+        try:
             twin = self._twin = self._twin or _open_to_write(
                 mirror.path, self._address, mirror.durable, alone=True
             )
-        with ExitStack() as stack, _using(path):
+        except StoreError as error:
+            raise StoreError(f"{error}; {_ELSEWHERE}") from None
+        with ExitStack() as stack, using(path):
             own = stack.enter_context(closing(_open_to_write(path, self._address, durable=True)))
             newer, older = sorted((own, twin), key=_revision, reverse=True)
             if _revision(newer) != self._revision:
@@ -246,15 +209,6 @@ class Store:
                 newer.backup(older)
             stack.pop_all()
         self._databases = {path: own, mirror.path: twin}
-
-    def _set_aside(self, path: Path) -> None:
-        aside = f"{path}.damaged-{int(time.time())}"
-        with _using(path):
-            # The log goes first, or a crash could leave it to be applied to the new database.
-            for suffix in ("-wal", "-shm", ""):
-                with suppress(FileNotFoundError):
-                    Path(f"{path}{suffix}").rename(aside + suffix)
-        self.damaged.append(f"{path} cannot be read, and is kept as {aside}.")
 
     def _read_accounts(self, path: Path) -> Iterator[Account]:
         """A damaged row is named in `damaged`, and the rest are served."""
@@ -293,7 +247,7 @@ class Store:
         accounts = [_account_row(account) for _, account in saved]
         moved = [_channel_row(a) for name, a in saved if a.channel is not self._written.get(name)]
         for path, database in self._databases.items():
-            with _using(path), database:
+            with using(path), database:
                 database.executemany("REPLACE INTO accounts VALUES (?,?,?,?,?,?,?,?,?)", accounts)
                 database.executemany("REPLACE INTO channels VALUES (?,?,?,?,?,?,?,?,?,?,?)", moved)
                 database.executemany("DELETE FROM accounts WHERE id = ?", zip(self._dropped))
