@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from kforge_script.dice.channel import History, House, history, house
+from kforge_script.dice.channel import ChannelHistory, House, history, house
 from kforge_script.dice.channel.client import Client
 from kforge_script.dice.channel.store import Store
 from tools.simulation.schedule import ChannelSchedule, run_schedule
@@ -72,7 +72,7 @@ def test_the_simulation_finds_a_flaw(monkeypatch, target, name, flaw):
 @pytest.mark.slow
 def test_the_simulation_finds_a_watcher_that_never_punishes(monkeypatch):
     """A player who is there would claim instead, so every fault here sends the player away."""
-    monkeypatch.setattr(History, "punishment", lambda self, channel: None)
+    monkeypatch.setattr(ChannelHistory, "punishment", lambda self, channel: None)
     monkeypatch.setattr(ChannelSchedule, "faults", lambda s: dict.fromkeys("abc", s._player_gone))
     with pytest.raises(AssertionError, match="a stale notice went unanswered"):
         run(range(150))

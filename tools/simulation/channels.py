@@ -11,7 +11,7 @@ from kforge_script.dice import formulas
 from kforge_script.dice.channel import (
     Application,
     Channel,
-    History,
+    ChannelHistory,
     House,
     Limits,
     Result,
@@ -137,7 +137,7 @@ class ChannelPlayer(Party):
     def is_done(self):
         """A file whose input a reorg has taken for good cannot be finished, and locks nothing."""
         truth, left = self.world.truth, (p for p in self.files if p.stem not in self._finished)
-        every = (History.begin(Fields(read_latest(path)[0])).terms for path in left)
+        every = (ChannelHistory.begin(Fields(read_latest(path)[0])).terms for path in left)
         return self._looked_again and all(
             not traced(truth, terms).steps and not all(truth.utxo(c.outpoint) for c in terms.inputs)
             for terms in every

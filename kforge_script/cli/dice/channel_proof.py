@@ -6,7 +6,7 @@ from pathlib import Path
 from kforge_script.cli.dice.showing import say_wrapped
 from kforge_script.cli.output import emit, say
 from kforge_script.dice import Terms
-from kforge_script.dice.channel import Channel, Proof, Receipt, Table, verify
+from kforge_script.dice.channel import Channel, ChannelProof, Receipt, Table, verify
 from kforge_script.dice.channel.demo import PracticeTable
 from kforge_script.dice.channel.journal import read_receipt
 from kforge_script.dice.channel.narration import (
@@ -30,7 +30,7 @@ def receipt_in(source: Fields | str, more: list[Transaction]) -> Receipt:
     return replace(receipt, transactions=[*receipt.transactions, *more])
 
 
-def proof_of(receipt: Receipt, node: str | None) -> Proof:
+def proof_of(receipt: Receipt, node: str | None) -> ChannelProof:
     if node is None:
         return verify(receipt.history, receipt.transactions)
     from kforge_script.chain import Node
@@ -40,7 +40,7 @@ def proof_of(receipt: Receipt, node: str | None) -> Proof:
         return verify_on_chain(chain, receipt)
 
 
-def show_proof(receipt: Receipt, proof: Proof, from_node: bool) -> None:
+def show_proof(receipt: Receipt, proof: ChannelProof, from_node: bool) -> None:
     terms = proof.history.terms
     say((f"Channel {terms.id.hex()}", "bold"))
     say_wrapped(f"On {terms.network}: {describe_terms(terms)}.")

@@ -22,7 +22,7 @@ from kforge_script.dice.channel.on_chain import (
 )
 from kforge_script.dice.channel.player import Application, Limits, Player, Reply, Save
 from kforge_script.dice.channel.receipts import Receipt
-from kforge_script.dice.channel.verification import Proof, verify
+from kforge_script.dice.channel.verification import ChannelProof, verify
 from kforge_script.dice.events import Event
 from kforge_script.dice.narration import duration
 from kforge_script.errors import InputError, KforgeError, RefusedError, UndecidedError
@@ -260,11 +260,11 @@ class Client:
         self.player.claim()
         yield about(self.terms, "claiming", f"{reason} Leaving without the house.")
 
-    def conclude(self, entries: Iterable[Entry]) -> tuple[Receipt, Proof]:
+    def conclude(self, entries: Iterable[Entry]) -> tuple[Receipt, ChannelProof]:
         """Check all that was saved once more, with the chain's account of the ending."""
         steps = () if self.channel.found else self.channel.steps
         receipt = Receipt.of(entries, [step.transaction for step in steps])
         if self.channel.found:
             reason = "the node has pruned the channel's first transactions"
-            return receipt, Proof(None, receipt.history, self.channel, reason=reason)
+            return receipt, ChannelProof(None, receipt.history, self.channel, reason=reason)
         return receipt, verify(receipt.history, receipt.transactions)

@@ -23,7 +23,7 @@ Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class History:
+class ChannelHistory:
     """`voucher` is the newest, and `unanswered` is the one bet that the player has signed on it.
 
     `since` is a block from before the funding.

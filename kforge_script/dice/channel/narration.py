@@ -6,7 +6,7 @@ from typing import Any
 from kforge_script.dice.channel.bets import Result
 from kforge_script.dice.channel.channel import Channel, Step
 from kforge_script.dice.channel.terms import RESERVE, ChannelTerms
-from kforge_script.dice.channel.verification import Proof
+from kforge_script.dice.channel.verification import ChannelProof
 from kforge_script.dice.events import Event
 from kforge_script.dice.formulas import OUTCOMES
 from kforge_script.dice.narration import duration
@@ -55,7 +55,7 @@ def describe_step(terms: ChannelTerms, step: Step) -> str:
     }[step.branch]
 
 
-def describe_proof(proof: Proof) -> str:
+def describe_proof(proof: ChannelProof) -> str:
     if proof.ending == "NEVER_FUNDED":
         void = " The bets made in it are void." * bool(proof.bets)
         return f"The channel was never funded, and nothing was deposited.{void}"

@@ -8,10 +8,10 @@ from itertools import zip_longest
 
 from kforge_script.chain import Chain, Clock, Follower, HistoryUnavailableError, Sender
 from kforge_script.dice.channel.channel import Channel, Duty
-from kforge_script.dice.channel.history import History
+from kforge_script.dice.channel.history import ChannelHistory
 from kforge_script.dice.channel.narration import about
 from kforge_script.dice.channel.receipts import Receipt
-from kforge_script.dice.channel.verification import Proof, verify
+from kforge_script.dice.channel.verification import ChannelProof, verify
 from kforge_script.dice.events import Event
 from kforge_script.errors import InputError, UndecidedError
 from kforge_script.formats import Fields
@@ -41,7 +41,7 @@ def is_unspent(chain: Chain, channel: Channel) -> bool:
     return coin is not None and coin.outpoint in {c.outpoint for c in chain.coins(coin.script)}
 
 
-def last_seen(chain: Chain, history: History, seen: Fields | None) -> tuple[Channel, bytes]:
+def last_seen(chain: Chain, history: ChannelHistory, seen: Fields | None) -> tuple[Channel, bytes]:
     """The channel as a `seen` entry left it, and the block from which to follow it.
 
     If its UTXO is still as it was, no block needs reading.
@@ -66,7 +66,7 @@ def _is_borne_out(chain: Chain, channel: Channel) -> bool:
     return any(coin.outpoint.transaction_id == last.transaction.id for coin in held)
 
 
-def found_by_address(chain: Chain, history: History, channel: Channel) -> Channel:
+def found_by_address(chain: Chain, history: ChannelHistory, channel: Channel) -> Channel:
     """For steps that we missed. A notice can be of any round, so every round's address is tried.
 
     A copy of the channel may be found instead. It holds as much, so it pays the player as well.
@@ -108,7 +108,7 @@ class RollCall:
         return {name for name, coin in live.items() if coin.outpoint in gone}
 
 
-def verify_on_chain(chain: Chain, receipt: Receipt) -> Proof:
+def verify_on_chain(chain: Chain, receipt: Receipt) -> ChannelProof:
     """Verify the chain's own account of the channel, with which the receipt must agree."""
     history, name = receipt.history, receipt.history.terms.id
     if (filed := verify(history, receipt.transactions)).valid is False:

@@ -26,7 +26,7 @@ from kforge_script.dice.channel.bets import (
     voucher_data,
 )
 from kforge_script.dice.channel.channel import Channel, Duty
-from kforge_script.dice.channel.history import MAX_BETS, Entry, History
+from kforge_script.dice.channel.history import MAX_BETS, ChannelHistory, Entry
 from kforge_script.dice.channel.messages import Message, message, read_reply
 from kforge_script.dice.channel.terms import (
     MAX_INPUTS,
@@ -154,8 +154,8 @@ class Application:
         `since` is the newest block of the player's node.
         """
         terms, fields = self.terms_in(offer, limits), read_reply(offer, "offer")
-        opening = History(terms, Voucher.read(fields.child("voucher")), since).opening()
-        history = History.begin(Fields(opening))
+        opening = ChannelHistory(terms, Voucher.read(fields.child("voucher")), since).opening()
+        history = ChannelHistory.begin(Fields(opening))
         # With bet 0 the house can leave a channel in which the player never bets.
         bet = bet_data(voucher_data(0, terms.deposit, fields.hex("houseCommit", 32)))
         save(opening | {"key": self._secret.hex()})
@@ -169,7 +169,7 @@ class Application:
 
 
 class Player:
-    def __init__(self, history: History, key: Signer, save: Save) -> None:
+    def __init__(self, history: ChannelHistory, key: Signer, save: Save) -> None:
         if key.public != history.terms.player:
             raise InputError("this is not the player's key for this channel")
         self.history, self.terms = history, history.terms
@@ -181,7 +181,7 @@ class Player:
     @classmethod
     def restore(cls, entries: Sequence[Entry], save: Save) -> Self:
         """The player as it stood when it saved the last of these."""
-        (history,) = deque(History.replay(entries), maxlen=1)
+        (history,) = deque(ChannelHistory.replay(entries), maxlen=1)
         return cls(history, PrivateKey(Fields(entries[0]).hex("key", 32)), save)
 
     def _record(self, entry: Entry) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from kforge_script.dice.channel.bets import Result, SignedBet, Voucher
-from kforge_script.dice.channel.history import MAX_BETS, Entry, History
+from kforge_script.dice.channel.history import MAX_BETS, ChannelHistory, Entry
 from kforge_script.dice.records import versioned
 from kforge_script.dice.room_file import stored_transaction
 from kforge_script.errors import RefusedError
@@ -24,7 +24,7 @@ _Answered = tuple[Result, Voucher]
 class Receipt:
     """Every bet in it has been checked. `verify` checks the transactions."""
 
-    history: History
+    history: ChannelHistory
     opening: Entry
     bets: Sequence[_Answered]
     transactions: Sequence[Transaction]
@@ -32,7 +32,7 @@ class Receipt:
     @classmethod
     def of(cls, entries: Iterable[Entry], transactions: Sequence[Transaction] = ()) -> Self:
         """From all that a player has saved."""
-        histories = History.replay(entries)
+        histories = ChannelHistory.replay(entries)
         history = next(histories)
         opening, bets = history.opening(), list[_Answered]()
         for history in histories:
@@ -58,7 +58,7 @@ class Receipt:
     def read(cls, fields: Fields) -> Self:
         """A bet that breaks a rule, or is not what its signed bytes say, raises `RefusedError`."""
         versioned(fields, "channel's receipt", RECEIPT_FORMAT)
-        history = History.begin(fields.child("channel"))
+        history = ChannelHistory.begin(fields.child("channel"))
         if fields.hex("channelId", 32) != history.terms.id:
             raise RefusedError("the channel's id is not the one that its terms give")
         opening, bets = history.opening(), []
@@ -74,7 +74,7 @@ class Receipt:
         return cls(history, opening, bets, transactions)
 
 
-def _after_round(history: History, row: Fields) -> tuple[History, Result]:
+def _after_round(history: ChannelHistory, row: Fields) -> tuple[ChannelHistory, Result]:
     history = history.after_bet(SignedBet.read(row.child("bet")))
     history = history.after_result(row.hex("houseSeed", 32), Voucher.read(row.child("voucher")))
     assert history.last

@@ -6,7 +6,7 @@ from typing import Any
 
 from kforge_script.dice.channel.bets import Result
 from kforge_script.dice.channel.channel import Channel
-from kforge_script.dice.channel.history import History
+from kforge_script.dice.channel.history import ChannelHistory
 from kforge_script.dice.channel.terms import RESERVE, as_input
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.rules import check
@@ -14,14 +14,14 @@ from kforge_script.tx import Transaction, format_kas
 
 
 @dataclass(frozen=True)
-class Proof:
+class ChannelProof:
     """`valid` is None where the evidence cannot decide. `channel` goes as far as was proven.
 
     `settled` is the result of a bet that the house answered on the chain.
     """
 
     valid: bool | None
-    history: History
+    history: ChannelHistory
     channel: Channel
     settled: Result | None = None
     reason: str | None = None
@@ -60,10 +60,10 @@ class Proof:
         }
 
 
-def verify(history: History, transactions: Sequence[Transaction]) -> Proof:
+def verify(history: ChannelHistory, transactions: Sequence[Transaction]) -> ChannelProof:
     """Follow the outpoints from the funding, run every script, and check what was paid.
 
-    A `History` has checked each of its bets. The transactions may come in any order.
+    A `ChannelHistory` has checked each of its bets. The transactions may come in any order.
     """
     channel, left = Channel(history.terms), list(dict.fromkeys(transactions))
     settled = None
@@ -76,10 +76,10 @@ def verify(history: History, transactions: Sequence[Transaction]) -> Proof:
         settled = _settled_bet(history, channel)
         _check_ending(history, channel, settled.balance if settled else history.balance)
     except UndecidedError as error:
-        return Proof(None, history, channel, settled, str(error))
+        return ChannelProof(None, history, channel, settled, str(error))
     except (RefusedError, InputError) as error:
-        return Proof(False, history, channel, settled, str(error))
-    return Proof(True, history, channel, settled)
+        return ChannelProof(False, history, channel, settled, str(error))
+    return ChannelProof(True, history, channel, settled)
 
 
 def _advanced(channel: Channel, rivals: Sequence[Transaction]) -> Channel:
@@ -104,7 +104,7 @@ def _advanced(channel: Channel, rivals: Sequence[Transaction]) -> Channel:
     return channel.after(rivals[0])
 
 
-def _settled_bet(history: History, channel: Channel) -> Result | None:
+def _settled_bet(history: ChannelHistory, channel: Channel) -> Result | None:
     bet = history.unanswered
     for step in channel.steps:
         if step.branch in ("CLAIM", "NOTICE", "SETTLE") and step.bet.round > history.voucher.round:
@@ -114,7 +114,7 @@ def _settled_bet(history: History, channel: Channel) -> Result | None:
     return None
 
 
-def _check_ending(history: History, channel: Channel, balance: int) -> None:
+def _check_ending(history: ChannelHistory, channel: Channel, balance: int) -> None:
     terms, branch = history.terms, channel.ending
     if branch == "NEVER_FUNDED" and history.voucher.round > 1:
         raise RefusedError("the bets were made on a channel that was never funded")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kforge_script.chain import Chain, Clock, Follower, NodeError
 from kforge_script.dice.channel.channel import Channel
-from kforge_script.dice.channel.history import Entry, History, last_of
+from kforge_script.dice.channel.history import ChannelHistory, Entry, last_of
 from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_latest
 from kforge_script.dice.channel.narration import about, progress_of
 from kforge_script.dice.channel.on_chain import (
@@ -26,7 +26,7 @@ class Watcher:
     def __init__(self, chain: Chain) -> None:
         self._chain, self._courier, self._roll_call = chain, Courier(chain), RollCall(chain)
         self._follower = Follower[Channel](chain, chain.tip())
-        self._histories: dict[bytes, History] = {}
+        self._histories: dict[bytes, ChannelHistory] = {}
         self._shown: dict[bytes, Channel] = {}
         self._noticed: set[bytes] = set()
         self._sought: set[bytes] = set()
@@ -35,7 +35,7 @@ class Watcher:
 
     def guard(self, entries: list[Entry]) -> Iterator[Event]:
         """Take a channel's entries, or a newer copy of them. Only the last voucher matters."""
-        history = History.begin(Fields(entries[0] if entries else {}))
+        history = ChannelHistory.begin(Fields(entries[0] if entries else {}))
         if result := last_of("result", entries):
             history = history.after_voucher(result)
         terms = history.terms

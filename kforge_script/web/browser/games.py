@@ -8,7 +8,15 @@ from fractions import Fraction
 from typing import Any
 
 from kforge_script.dice import formulas
-from kforge_script.dice.channel import ChannelTerms, Proof, Receipt, Result, SignedBet, Table, odds
+from kforge_script.dice.channel import (
+    ChannelProof,
+    ChannelTerms,
+    Receipt,
+    Result,
+    SignedBet,
+    Table,
+    odds,
+)
 from kforge_script.dice.channel import verify as verify_channel
 from kforge_script.dice.channel.bets import check_limits
 from kforge_script.dice.channel.demo import PracticeTable
@@ -74,13 +82,13 @@ def _threshold_for(multiplier: str, edge_bps: int) -> int:
     raise InputError("the multiplier must be a number over 1, such as 2.5")
 
 
-class Game(ABC):
+class TableGame(ABC):
     """`entries` are those of the channel's file, and `log` is what has happened on the chain."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
         self.log: list[str] = []
-        self.ending: tuple[Receipt, Proof] | None = None
+        self.ending: tuple[Receipt, ChannelProof] | None = None
         self._terms: ChannelTerms | None = None
         self._results: list[Result] = []
         self._entries_read = self._results_sent = self._wins = self._wagered = 0
@@ -221,7 +229,7 @@ class Game(ABC):
         }
 
 
-class Practice(Game):
+class Practice(TableGame):
     def __init__(self) -> None:
         rich = Table(max_backing=kas(100_000), total_backing=kas(100_000), most=kas(10_000))
         self._table = PracticeTable(kas(1_000), rich)

@@ -16,7 +16,7 @@ from kforge_script.spans import one_line
 from kforge_script.tx import Address, Coin, PrivateKey, Transaction, format_kas
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.web.browser.deposits import Deposit, Offer
-from kforge_script.web.browser.games import Game, View
+from kforge_script.web.browser.games import TableGame, View
 from kforge_script.web.browser.links import JsonRpc, LinkError, Socket
 from kforge_script.web.browser.storage import BrowserJournal, StorageError, Visit
 
@@ -26,7 +26,7 @@ _HOUSE_SECONDS = 5
 _POLL_SECONDS, _POLL_SECONDS_IN_PLAY = 0.4, 2
 
 
-class RealGame(Game):
+class RealGame(TableGame):
     """Nothing here needs the node until `poll`, so a player can always get their files."""
 
     def __init__(self, visit: Visit) -> None:

@@ -12,7 +12,7 @@ from kforge_script.chain import Node
 from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.spans import one_line
 from kforge_script.tx import Address
-from kforge_script.web.browser.games import Game, Practice, View
+from kforge_script.web.browser.games import Practice, TableGame, View
 from kforge_script.web.browser.links import JsonRpc
 from kforge_script.web.browser.real_game import RealGame
 from kforge_script.web.browser.storage import BrowserJournal, StorageError, Visit
@@ -20,11 +20,11 @@ from kforge_script.web.browser.storage import BrowserJournal, StorageError, Visi
 _ELSEWHERE = {"stage": "elsewhere", "mode": "real", "kept": 0, "rows": [], "log": [], "pollIn": 0.5}
 
 
-class Session:
+class TablePage:
     """`game` is None while another tab has the real one."""
 
     def __init__(self) -> None:
-        self.game: Game | None = None
+        self.game: TableGame | None = None
         self.arm_mainnet = False
         self._must_read_again = False
         self._storage_fault, self._entries_at_fault = "", 0
@@ -47,7 +47,7 @@ class Session:
             reply["unsaved"] = self._storage_fault
         return (self.game.view() if self.game else _ELSEWHERE) | reply
 
-    def _switch(self, game: Game | None) -> None:
+    def _switch(self, game: TableGame | None) -> None:
         if isinstance(self.game, RealGame):
             self.game.hang_up()
         if isinstance(game, Practice):
@@ -147,10 +147,10 @@ def _can_play_for_real() -> bool:
     return bool(can_run_sync() and services.hasLocks())
 
 
-_session = Session()
+_page = TablePage()
 
 
 def answer(request: str) -> str:
     asked = json.loads(request)
-    _session.arm_mainnet = asked["settings"]["armMainnet"]
-    return json.dumps(_session.answer(asked["method"], asked["args"]))
+    _page.arm_mainnet = asked["settings"]["armMainnet"]
+    return json.dumps(_page.answer(asked["method"], asked["args"]))
