@@ -1,8 +1,6 @@
 """A house that cannot write must still start, and settle each claim."""
 
-import resource
 import shutil
-from contextlib import contextmanager
 
 import pytest
 
@@ -11,22 +9,13 @@ from kforge_script.dice.channel.builders import build_claim
 from kforge_script.dice.channel.store import STORE_FILE, Mirror, read_summary
 from kforge_script.dice.database import StoreError
 from tests.channel.test_clients import Scene
+from tools.simulation.channels import full_disk
 
 
 @pytest.fixture
 def s(tmp_path):
     with Scene(tmp_path) as scene:
         yield scene
-
-
-@contextmanager
-def full_disk():
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def crash(s):

@@ -1,7 +1,8 @@
 """The parties to dice channels: honest ones, and two who try to break each rule."""
 
+import resource
 import shutil
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import count
 
@@ -58,6 +59,16 @@ def traced(truth, terms):
     return channel
 
 
+@contextmanager
+def full_disk():
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 class ChannelOperator(Operator):
     """`amnesiac` is set once both copies of the channels' database have been lost."""
 
@@ -67,7 +78,17 @@ class ChannelOperator(Operator):
         self.mirror = world.folder / "mirror.db" if world.chance.random() < 0.5 else None
         self.channels = ChannelPolicy(TABLE, self.mirror)
         self.on_reply = self.channel_backup = None
-        self.amnesiac = False
+        self.amnesiac = self.disk_is_full = False
+
+    def _disk(self):
+        return full_disk() if self.disk_is_full else nullcontext()
+
+    def step(self):
+        """With no database yet, a house on a full disk has nothing to start from."""
+        files = (self.database, self.folder / STORE_FILE)
+        if not self.disk_is_full or all(path.exists() for path in files):
+            with self._disk():
+                super().step()
 
     def ask(self, request, wait):
         """As the server does. The house may die before or after its write, and a reply be lost."""
@@ -85,7 +106,10 @@ class ChannelOperator(Operator):
             if fate < 0.01 and not self.world.ending:
                 self.kill()
                 raise SilenceError("the house died before its write")
-            assert keeper.commit()
+            with self._disk():
+                if not keeper.commit():
+                    assert self.disk_is_full or keeper.disk.ringing
+                    raise SilenceError("the house cannot write")
         self.on_reply(request, reply)
         if fate > 0.97 and not self.world.ending:
             if fate > 0.99:

@@ -201,6 +201,7 @@ class ChannelSchedule(Schedule):
     def faults(self):
         return super().faults() | {
             "swindler": self.swindler.plan,
+            "full disk": self._full_disk,
             "player away": self._player_away,
             "player gone, with a watcher": self._player_gone,
             "old database, and no mirror": self._amnesia,
@@ -209,6 +210,11 @@ class ChannelSchedule(Schedule):
     def _calm(self, steps):
         """A channel takes a few more steps to open than a room does."""
         super()._calm(steps + 3)
+
+    def _full_disk(self):
+        self._switch_on(self.house, "disk_is_full")
+        if self.chance.random() < 0.7:
+            self.house.kill()
 
     def _player_away(self):
         (player := self.chance.choice(self.players)).kill()
