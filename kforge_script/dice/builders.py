@@ -9,7 +9,7 @@ from kforge_script.build.builder import with_warnings
 from kforge_script.build.fees import Rate
 from kforge_script.dice import formulas, plans
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.plans import Plan, require_phase
+from kforge_script.dice.plans import Plan
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed, PlayerSeed
 from kforge_script.errors import InputError, RefusedError
@@ -44,7 +44,7 @@ def prepare_join(
     bet: Bet, seed: PlayerSeed, key: Signer, coins: Iterable[Coin], fee_rate: Rate | None = None
 ) -> Built:
     """Stake from the key's confirmed UTXOs, with only the seed's commitment. Change comes last."""
-    require_phase(bet, "open", "a join")
+    _require_phase(bet, "open", "a join")
     if not isinstance(seed, PlayerSeed):
         raise InputError("a join takes a PlayerSeed, such as PlayerSeed.generate()")
     if bet.coin and bet.coin.amount != bet.room.amount:
@@ -90,7 +90,7 @@ def prepare_player_reveal(
 
     The transaction holds the seed. Send it only once the join is confirmed to depth.
     """
-    require_phase(bet, "joined", "the player's reveal")
+    _require_phase(bet, "joined", "the player's reveal")
     secret = seed if isinstance(seed, bytes) else seed.reveal()
     if formulas.player_commitment(bet.room.game_id, secret) != bet.player_commit:
         raise RefusedError("this seed does not open the player's commitment")
@@ -111,12 +111,17 @@ def prepare_house_reveal(
 
     `payload` goes only on one whose fee is raised.
     """
-    require_phase(bet, "revealed", "a settlement")
+    _require_phase(bet, "revealed", "a settlement")
     if seed.commitment(bet.room.game_id) != bet.room.house_commit:
         raise RefusedError("this seed does not open the house's commitment")
     _require_signer(bet, key, bet.room.house.script)
     plan = plans.house_reveal(bet, seed.reveal(), key)
     return _reveal(bet, plan, key, list(coins), fee_rate, max_fee, payload)
+
+
+def _require_phase(bet: Bet, phase: str, action: str) -> None:
+    if bet.phase != phase:
+        raise RefusedError(f"{action} needs a bet that is {phase}, and this one is {bet.phase}")
 
 
 def _require_signer(bet: Bet, key: Signer | None, party: ScriptPublicKey | None) -> None:
@@ -162,7 +167,7 @@ build_house_reveal = with_warnings(prepare_house_reveal)
 
 def build_room_cancel(bet: Bet, key: Signer, fee_rate: Rate | None = None) -> Transaction:
     """Take an open room back at once. The fee comes out of the room."""
-    require_phase(bet, "open", "cancelling")
+    _require_phase(bet, "open", "cancelling")
     if not bet.room.cancellable:
         raise RefusedError("a room of program 1 cannot be cancelled; it can only time out")
     _require_signer(bet, key, bet.room.house.script)
@@ -178,15 +183,15 @@ def build_timeout(bet: Bet) -> Transaction:
 
 
 def build_room_timeout(bet: Bet) -> Transaction:
-    require_phase(bet, "open", "the room's timeout")
+    _require_phase(bet, "open", "the room's timeout")
     return build_timeout(bet)
 
 
 def build_player_reveal_timeout(bet: Bet) -> Transaction:
-    require_phase(bet, "joined", "the player's timeout")
+    _require_phase(bet, "joined", "the player's timeout")
     return build_timeout(bet)
 
 
 def build_house_reveal_timeout(bet: Bet) -> Transaction:
-    require_phase(bet, "revealed", "the house's timeout")
+    _require_phase(bet, "revealed", "the house's timeout")
     return build_timeout(bet)

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from kforge_script.chain import Chain
+from kforge_script.chain import Chain, spendable_coins
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.builders import build_funding
 from kforge_script.dice.guards import check_room, require_some_depth
-from kforge_script.dice.history import trace_room, unspent_coins
+from kforge_script.dice.history import find_bet, trace_room, unspent_coins
 from kforge_script.dice.narration import describe_step
 from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import load_room, save_room
@@ -16,7 +16,7 @@ from kforge_script.dice.seeds import HouseSeed
 from kforge_script.errors import InputError, RefusedError, UndecidedError
 from kforge_script.frontends import source_of
 from kforge_script.script import pushed_items
-from kforge_script.tx import Coin, Input, Signer, Transaction
+from kforge_script.tx import Coin, Input, PrivateKey, Signer, Transaction
 from kforge_script.tx.parts import UNCONFIRMED
 
 ROOM_FILE, SECRET_FILE = "room.json", "house.secret"
@@ -39,7 +39,9 @@ def load_with_seed(folder: Path) -> tuple[Room, HouseSeed]:
     return room, seed
 
 
-def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) -> Transaction:
+def fund(
+    folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None = None
+) -> Transaction:
     """Record the funding in the room file. Asked again, this gives the same transaction.
 
     Another is built only if the anchor is unspent and the first has lost one of its other UTXOs.
@@ -60,6 +62,14 @@ def fund(folder: Path, key: Signer, coins: Iterable[Coin], since: bytes | None) 
     return funding
 
 
+def fund_on(chain: Chain, folder: Path, room: Room, key: PrivateKey) -> Transaction:
+    if chain.daa_score() >= room.expiry:
+        raise RefusedError("the room has expired; compile a new one")
+    if room.funding:
+        _refuse_ended(find_bet(chain, room)[0])
+    return fund(folder, key, spendable_coins(chain, key), chain.tip())
+
+
 def locate(chain: Chain, room: Room) -> tuple[Bet, int]:
     """The room's bet and the DAA score, even where the node has pruned the room's funding."""
     follower, now = trace_room(chain, room)
@@ -73,13 +83,13 @@ def locate(chain: Chain, room: Room) -> tuple[Bet, int]:
     return bet, now
 
 
-def refuse_ended(bet: Bet) -> None:
+def _refuse_ended(bet: Bet) -> None:
     if bet.phase == "ended":
         raise RefusedError(f"the room has ended. {describe_step(bet, bet.steps[-1])}")
 
 
 def require_live(bet: Bet) -> None:
-    refuse_ended(bet)
+    _refuse_ended(bet)
     if bet.phase == "unfunded":
         raise RefusedError("the room's funding is not mined; run kforge dice fund, and send it")
 

@@ -23,11 +23,6 @@ class Plan(NamedTuple):
         return mass_of(Transaction((only,), tuple(self.outputs)))
 
 
-def require_phase(bet: Bet, phase: str, action: str) -> None:
-    if bet.phase != phase:
-        raise RefusedError(f"{action} needs a bet that is {phase}, and this one is {bet.phase}")
-
-
 def _unlock(bet: Bet, branch: str, signer: Signer | None = None, **witness: Any) -> Spend:
     assert bet.coin
     if bet.covenant is None:

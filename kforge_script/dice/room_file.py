@@ -1,9 +1,10 @@
-"""`room.json`: all that a stranger needs to rebuild a room's script, and what it must come to."""
+"""`room.json`, from which a stranger can rebuild a room's script, and the files that hold one."""
 
 import json
 from typing import Any
 
-from kforge_script.dice.formulas import PROGRAM_VERSION
+from kforge_script.dice.bet import Bet
+from kforge_script.dice.formulas import PROGRAM_VERSION, player_commitment
 from kforge_script.dice.records import read_json, versioned
 from kforge_script.dice.room import Fees, Room
 from kforge_script.dice.terms import Terms, UnsafeRoomError
@@ -13,23 +14,13 @@ from kforge_script.formats import Fields, read_transaction, write_transaction
 from kforge_script.tx import Address, Outpoint, Transaction, network_named
 
 ROOM_FORMAT = 1
+RECEIPT_FORMAT = 1
 
 _FEE_NAMES = ("reveal", "settle", "roomTimeout", "playerTimeout", "houseTimeout")
 
 
-def terms_record(terms: Terms) -> dict[str, Any]:
-    return {
-        "stake": terms.stake,
-        "multiplier": str(terms.multiplier),
-        "edgeBps": terms.edge_bps,
-        "reveals": terms.reveals,
-        "margin": str(terms.margin),
-        "playerWindow": terms.player_window,
-        "houseWindow": terms.house_window,
-    }
-
-
 def room_record(room: Room) -> dict[str, Any]:
+    terms = room.terms
     record = {
         "format": ROOM_FORMAT,
         "program": room.program,
@@ -38,12 +29,20 @@ def room_record(room: Room) -> dict[str, Any]:
         "anchor": str(room.anchor),
         "expiry": room.expiry,
         "houseCommit": room.house_commit.hex(),
-        "terms": terms_record(room.terms),
+        "terms": {
+            "stake": terms.stake,
+            "multiplier": str(terms.multiplier),
+            "edgeBps": terms.edge_bps,
+            "reveals": terms.reveals,
+            "margin": str(terms.margin),
+            "playerWindow": terms.player_window,
+            "houseWindow": terms.house_window,
+        },
         "fees": dict(zip(_FEE_NAMES, room.fees, strict=True)),
         # Derived, and compared on reading. There is no address, as nobody should pay one directly.
         "gameId": room.game_id.hex(),
-        "threshold": room.terms.threshold,
-        "payout": room.terms.payout,
+        "threshold": terms.threshold,
+        "payout": terms.payout,
         "amount": room.amount,
         "script": room.covenant.script.hex(),
     }
@@ -121,3 +120,42 @@ def load_room(path: StrPath) -> Room:
 
 def save_room(room: Room, path: StrPath) -> None:
     write_file(path, json.dumps(room_record(room), indent=2) + "\n")
+
+
+def save_receipt(bet: Bet, path: StrPath) -> None:
+    transactions = [write_transaction(tx) for tx in bet.transactions]
+    record = {"format": RECEIPT_FORMAT, "room": room_record(bet.room), "transactions": transactions}
+    write_file(path, json.dumps(record, indent=1) + "\n")
+
+
+def read_evidence(fields: Fields) -> tuple[Room, list[Transaction]]:
+    """The room in a room file, a ticket or a receipt, and any transactions beside it."""
+    if not fields.has("room"):
+        return room_from(fields), []
+    listed = versioned(fields, "receipt", RECEIPT_FORMAT).children("transactions", 100)
+    room, transactions = room_from(fields.child("room")), list(map(stored_transaction, listed))
+    _refuse_strays(room, transactions)
+    if found := fields.optional("join"):
+        join, seed = stored_transaction(found), fields.hex("reveal", 32, b"")
+        commitment = player_commitment(room.game_id, seed)
+        if seed and not any(commitment in each.signature_script for each in join.inputs):
+            raise UnsafeRoomError("the ticket's seed does not open its join's commitment")
+        transactions.append(join)
+    return room, transactions
+
+
+def _refuse_strays(room: Room, transactions: list[Transaction]) -> None:
+    """A receipt claims that its transactions are this bet, so none may be passed over."""
+    reached = {room.funding.id} if room.funding else set()
+    for _ in transactions:
+        reached |= {
+            tx.id
+            for tx in transactions
+            for each in tx.inputs
+            if each.outpoint == room.anchor or each.outpoint.transaction_id in reached
+        }
+    if stray := next((tx for tx in transactions if tx.id not in reached), None):
+        raise UnsafeRoomError(
+            f"the receipt's transaction {stray.id.hex()} does not descend from its room's anchor: "
+            "it is another game's, or a link is forged or missing"
+        )

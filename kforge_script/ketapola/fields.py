@@ -25,10 +25,6 @@ _GROUPS = (
     "proof", "round", "data",
 )  # fmt: skip
 _MAX_DEPTH = 6
-_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(
-    r"[1-9]\d{0,2}(?P<mark>[.,'\u2019\s])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
-)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -101,19 +97,6 @@ def _outcome_name(label: str, value: object) -> str | None:
         return None
     text = str(value).strip().upper()
     return "outcomeSide" if text in FACES else "outcomeSum" if _NUMBER.fullmatch(text) else None
-
-
-def plain_number(name: str, text: str, decimal_point: bool = False) -> str:
-    """A number as people write it, without its grouping marks and with a decimal point."""
-    if _THOUSANDS_OR_FRACTION.fullmatch(text):
-        if decimal_point and "." in text:
-            return text
-        whole, fraction = text[:-4], text[-3:]
-        choice = f"{whole}{fraction} or {whole}.{fraction}0"
-        raise InputError(f"{name} {text!r} is ambiguous: write {choice}")
-    if grouped := _GROUPED.fullmatch(text):
-        text = text.replace(grouped["mark"], "")
-    return text.replace(",", ".")
 
 
 def parse_number(name: str, value: object) -> Any:

@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from kforge_script.errors import InputError, brief
-from kforge_script.ketapola.fields import NUMBERS, SEEDS, field_name, plain_number
+from kforge_script.ketapola.fields import NUMBERS, SEEDS, field_name
 from kforge_script.ketapola.scheme import HEX_64
 
 MAX_TITLE_LINES = 100
 _DELIMITERS = ",;\t|"
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?E[-+]\d+")
+_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(
+    r"[1-9]\d{0,2}(?P<mark>[.,'\u2019\s])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
+)
 
 
 def read_rows(lines: Iterator[str]) -> Iterator[tuple[int, list[str], list[str], str]]:
@@ -82,4 +86,17 @@ def _undamaged(name: str, cell: str, delimiter: str) -> str:
         )
     # Where commas part the cells, a point is a decimal point; but no nonce has a fraction.
     decimal_point = delimiter == "," and name != "nonce"
-    return plain_number(name, text, decimal_point) if name in NUMBERS else cell
+    return _plain_number(name, text, decimal_point) if name in NUMBERS else cell
+
+
+def _plain_number(name: str, text: str, decimal_point: bool) -> str:
+    """A number as people write it, without its grouping marks and with a decimal point."""
+    if _THOUSANDS_OR_FRACTION.fullmatch(text):
+        if decimal_point and "." in text:
+            return text
+        whole, fraction = text[:-4], text[-3:]
+        choice = f"{whole}{fraction} or {whole}.{fraction}0"
+        raise InputError(f"{name} {text!r} is ambiguous: write {choice}")
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped["mark"], "")
+    return text.replace(",", ".")

@@ -115,11 +115,8 @@ class Instance:
             spent = [each.outpoint for each in tx.inputs if each.outpoint in recorded]
             for index, contract in output_contracts(tx, catalog).items():
                 made = Outpoint(tx.id, index)
-                if (
-                    made not in recorded
-                    and contract.state
-                    and contract.differs_only_in_state(first)
-                ):
+                is_new = contract.state and made not in recorded
+                if is_new and contract.differs_only_in_state(first):
                     moves.append(Move([*spent, tx.inputs[0].outpoint][0], made, contract.state))
                     recorded.add(made)
         return replace(self, moves=tuple(moves))

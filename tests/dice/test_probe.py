@@ -12,10 +12,9 @@ from blake3 import blake3
 from kforge_script import check, dice
 from kforge_script.cli import main
 from kforge_script.dice import HouseSeed, PlayerSeed, Terms
-from kforge_script.dice.pricing import TYPICAL_EXPIRY, price
+from kforge_script.dice.pricing import TYPICAL_EXPIRY, Rehearsal, price
 from kforge_script.dice.probe import Clues, dictionary, faults, generators, rates_of, search
-from kforge_script.dice.receipts import save_receipt
-from kforge_script.dice.rehearsal import Rehearsal
+from kforge_script.dice.room_file import save_receipt
 from kforge_script.dice.table.player.tickets import Ticket, save_ticket
 from kforge_script.tx import kas
 from tests.explain.bets import bet as played

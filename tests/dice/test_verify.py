@@ -8,7 +8,7 @@ from kforge_script import dice
 from kforge_script.build import Spend, build
 from kforge_script.chain import Ledger
 from kforge_script.dice import Bet, HouseSeed, PlayerSeed, Terms, plans
-from kforge_script.dice.receipts import save_receipt
+from kforge_script.dice.room_file import save_receipt
 from kforge_script.dice.table.player.tickets import Ticket, save_ticket
 from kforge_script.dice.verification import verify_on_chain
 from kforge_script.formats import write_transaction

@@ -8,8 +8,8 @@ import pytest
 from kforge_script.build import build
 from kforge_script.build.fees import fee_rate_of
 from kforge_script.dice import find_bet, save_room, verify
-from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
+from kforge_script.dice.room_file import read_evidence
 from kforge_script.dice.table import claim
 from kforge_script.dice.table.player.tickets import load_ticket
 from kforge_script.dice.verification import verify_on_chain

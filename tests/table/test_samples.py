@@ -7,8 +7,8 @@ from pathlib import Path
 
 from kforge_script.chain import Ledger
 from kforge_script.dice import build_house_reveal, verify
-from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
+from kforge_script.dice.room_file import read_evidence
 from kforge_script.dice.table import Limits, read_offers, read_status
 from kforge_script.dice.table.house.books import Books
 from kforge_script.dice.table.player.choice import vet_room

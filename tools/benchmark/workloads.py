@@ -9,8 +9,7 @@ from kaspa.experimental import silverscript
 
 from kforge_script import assemble, dice, write_transaction
 from kforge_script.build import Spend, build
-from kforge_script.dice.pricing import TYPICAL_EXPIRY
-from kforge_script.dice.rehearsal import Rehearsal
+from kforge_script.dice.pricing import TYPICAL_EXPIRY, Rehearsal
 from kforge_script.script import instructions, pushed_items
 from kforge_script.tx import Coin, Outpoint, PrivateKey, ScriptPublicKey, Transaction, kas
 

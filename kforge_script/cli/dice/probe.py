@@ -17,12 +17,12 @@ from kforge_script.dice import Terms, verify
 from kforge_script.dice.formulas import BASIS_POINTS
 from kforge_script.dice.probe import Clues, demonstrate_faults, rates_of, search, try_dictionary
 from kforge_script.dice.probe.dictionary import Side
-from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import read_json
+from kforge_script.dice.room_file import read_evidence
 from kforge_script.dice.terms import Reveals
 from kforge_script.errors import InputError
 from kforge_script.formats.fields import parse_hex
-from kforge_script.tx import kas
+from kforge_script.tx.amounts import typed_kas
 
 Values = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -70,7 +70,7 @@ def probe(
             raise InputError("--stake and --multiplier are for the report, not for one commitment")
         target = _target(file, commitment, game_id, side)
         return _attack(*target, OWN_EFFORT if effort is None else effort, json)
-    stakes, multipliers = list(map(kas, _listed(stake) or STAKES)), _listed(multiplier)
+    stakes, multipliers = list(map(typed_kas, _listed(stake) or STAKES)), _listed(multiplier)
     if len(stakes) * len(multipliers or MULTIPLIERS) > MAX_ROOMS:
         raise InputError(f"the stakes and multipliers make more than {MAX_ROOMS:,} rooms")
     if not 0 <= edge_bps < BASIS_POINTS:

@@ -10,8 +10,8 @@ from kforge_script.cli.sources import NodeUrl, Transactions, Utxos
 from kforge_script.dice import Bet, Room, UnsafeRoomError, Verification
 from kforge_script.dice.by_hand import ROOM_FILE
 from kforge_script.dice.narration import describe_step, describe_terms
-from kforge_script.dice.receipts import read_evidence
 from kforge_script.dice.records import is_of_a_channel, read_json
+from kforge_script.dice.room_file import read_evidence
 from kforge_script.dice.verification import verify_on_chain, with_locks
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.formats import Fields

@@ -12,9 +12,8 @@ from kforge_script.covenant import Covenant
 from kforge_script.dice import formulas
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.formulas import BASIS_POINTS, OUTCOMES
-from kforge_script.dice.pricing import TYPICAL_EXPIRY, price
+from kforge_script.dice.pricing import TYPICAL_EXPIRY, Rehearsal, price
 from kforge_script.dice.probe.trial import Sample, Trial
-from kforge_script.dice.rehearsal import Rehearsal
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.terms import Terms
 from kforge_script.engine import run_script

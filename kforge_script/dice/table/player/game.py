@@ -20,7 +20,7 @@ from kforge_script.dice.builders import prepare_player_reveal
 from kforge_script.dice.events import Event, LagAlarm, about, progress_of
 from kforge_script.dice.history import follow
 from kforge_script.dice.narration import duration
-from kforge_script.dice.receipts import save_receipt
+from kforge_script.dice.room_file import save_receipt
 from kforge_script.dice.seeds import PlayerSeed
 from kforge_script.dice.table import spends
 from kforge_script.dice.table.decisions import is_due, player_move
