@@ -1,6 +1,7 @@
 """The real commands, as separate processes, against a real node."""
 
 import json
+import os
 import subprocess
 from urllib.request import ProxyHandler, build_opener
 
@@ -66,3 +67,21 @@ def test_a_house_is_rebuilt_from_its_mirror_and_a_watcher_sees_it_settle(stage):
     assert (result["ending"], result["valid"]) == ("SETTLE", True)
     stage.until(lambda: "SETTLE" in [event["branch"] for event in watcher.events("mined")])
     assert stage.start("watch", file, "--node", stage.chain.url, "--once").process.wait(120) == 0
+
+
+def test_a_killed_house_starts_on_a_full_disk_and_settles(stage):
+    key, url = stage.new_key(), channels.open_house(stage)
+    player = channels.play(stage, url, key, "--stake", "0.001", "--bets", 100_000)
+    stage.seen(player, "bet")
+    player.kill()
+    stage.house.kill()
+    command = ["sh", "-c", 'ulimit -f 0 && exec "$@"', "sh", *stage.house.process.args]
+    environment = os.environ | {"XDG_STATE_HOME": str(stage.state)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as house:
+        try:
+            assert any(json.loads(line)["event"] == "channel-store-lost" for line in house.stdout)
+            file = player.events("opening")[-1]["file"]
+            result = stage.finish(stage.claim(file, "--wait", "--depth", stage.depth))
+        finally:
+            house.kill()
+    assert (result["ending"], result["valid"]) == ("SETTLE", True)
