@@ -24,7 +24,6 @@ from kforge_script.tx.signatures import PLACEHOLDER_MARK, awaited, is_p2pk, with
 
 Format = Literal["sdk", "rpc", "wasm"]
 _FORMATS = get_args(Format)
-_MARKED = (*names.HEADER, "covenant")  # The last stands for the bindings of all the outputs.
 Json = dict[str, Any]
 
 
@@ -38,7 +37,6 @@ def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
             "transaction than the one whose id or hash it states; fetch this one from a node"
         )
     mass = _wide(tx.storage_mass, spelling)
-    doubts = {name: name in tx.omitted for name in _MARKED} if tx.omitted else {}
     return {
         **({} if spelling == "rpc" else {"id": tx.id.hex()}),
         "version": tx.version,
@@ -51,8 +49,14 @@ def write_transaction(tx: Transaction, spelling: Format = "sdk") -> Json:
         # The WASM SDK takes the two names for one field, and refuses a field given twice.
         **({} if spelling == "wasm" else {"mass": mass}),
         "storageMass": mass,
-        **_mark(storageMass=tx.storage_mass is None, **doubts),
+        **(_header_marks(tx) if tx.omitted or tx.storage_mass is None else {}),
     }
+
+
+def _header_marks(tx: Transaction) -> Json:
+    """Here `covenant` stands for the bindings of all the outputs."""
+    omitted = {name: name in tx.omitted for name in (*names.HEADER, "covenant")}
+    return _mark(storageMass=tx.storage_mass is None, **omitted)
 
 
 def wallet_request(tx: Transaction) -> Json:
