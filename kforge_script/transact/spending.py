@@ -6,6 +6,9 @@ trial pays a marker, and whatever the marker is compared with is what the output
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
+from math import inf
 from typing import Any, NamedTuple
 
 from kforge_script.build import Built, Spend, prepare
@@ -40,16 +43,21 @@ MAX_OUTPUTS = 4
 _MARKERS = [ScriptPublicKey.pay_to_script(b"kforge marker %d" % n) for n in range(MAX_OUTPUTS)]
 _COMPARISONS = (CODES["OpEqual"], CODES["OpEqualVerify"])
 _MAX_FEE_ROUNDS = 8
+_MAX_FITTINGS = 64
 _MAX_FEE_ALLOWANCE = kas(1)  # what a script may leave for the fee, and still owe a payee the rest
 _GROWTH = kas(1_000)
 _ONCE_SIGNED = Oracle(placeholders_pass=True)
 
 
 class _Plan(NamedTuple):
-    """The output at `rest` holds what the others leave, so it is the one that pays the fee."""
+    """The output at `rest` holds what the others leave, so it is the one that pays the fee.
+
+    The one at `payment` holds the amount that was asked for, and is yet to be given a payee.
+    """
 
     outputs: Sequence[Output]
     rest: int
+    payment: int | None = None
 
     def less(self, fee: int) -> list[Output]:
         outputs = list(self.outputs)
@@ -59,6 +67,14 @@ class _Plan(NamedTuple):
             )
         outputs[self.rest] = replace(outputs[self.rest], amount=left)
         return outputs
+
+
+class _Fitting(NamedTuple):
+    """Outputs with markers replaced by what the script asked for, and how far that gets."""
+
+    outputs: Sequence[Output]
+    transaction: Transaction
+    run: Run
 
 
 def spend(
@@ -90,12 +106,8 @@ def spend(
     refuse_private_keys(_signers(unlocking), covenant.script)
     successor = covenant.with_values(**state) if state else None
     own_fee = 0 if options.get("payer") else options.get("fee") or 0
-    trials = []
-    for plan in _plans(utxo, script_of(to) if to else None, amount, successor):
-        trials.append(_tried(unlocking, plan, own_fee))
-        if trials[-1][1].error is None:
-            break
-    plan, run = max(trials, key=lambda trial: (not trial[1].error, trial[1].offset or 0))
+    plans = _plans(utxo, script_of(to) if to else None, amount, successor)
+    plan, run = _best(plans, unlocking, covenant, own_fee)
     plan = _without_markers(plan, run, covenant, amount)
     try:
         built = _paid(unlocking, plan, options)
@@ -129,7 +141,8 @@ def _plans(
         kept = Output(
             utxo.amount - amount, successor.lock if successor else _MARKERS[1], bindings[0]
         )
-        yield from (_Plan([payment, kept], 1), _Plan([kept, payment], 0))
+        yield _Plan([payment, kept], 1, None if to else 0)
+        yield _Plan([kept, payment], 0, None if to else 1)
     elif to:
         yield _Plan([Output(utxo.amount, to)], 0)
     elif successor:
@@ -143,37 +156,76 @@ def _plans(
                 yield _Plan(outputs, count - 1)
 
 
-def _tried(unlocking: Spend, plan: _Plan, fee: int) -> tuple[_Plan, Run]:
-    def trial(outputs: Sequence[Output]) -> Transaction:
-        return prepare([unlocking], _Plan(outputs, plan.rest).less(fee), checked=False).transaction
+def _best(
+    plans: Iterable[_Plan], unlocking: Spend, covenant: Covenant, fee: int
+) -> tuple[_Plan, Run]:
+    """The first that passes, or else the one that gets furthest. It must leave no choice."""
 
-    outputs, run = _fitted(plan.outputs, trial)
-    return _Plan(outputs, plan.rest), run
+    def trial(plan: _Plan, outputs: Sequence[Output]) -> Transaction:
+        paid = plan._replace(outputs=outputs).less(fee)
+        return prepare([unlocking], paid, checked=False).transaction
+
+    def reach(plan: _Plan, fitting: _Fitting) -> tuple[float, bool]:
+        """If the script allows it, the covenant keeps the rest, and never just the payment."""
+        kept = _successors(fitting.transaction, covenant) if plan.outputs[1:] else []
+        if kept == [plan.payment]:
+            return -1, False
+        return (fitting.run.offset or 0) if fitting.run.error else inf, plan.rest in kept
+
+    tried = []
+    for plan in plans:
+        fittings = _fittings(plan.outputs, partial(trial, plan))
+        reaches = [reach(plan, each) for each in fittings]
+        best = [each for each, far in zip(fittings, reaches, strict=True) if far == max(reaches)]
+        tried.append((max(reaches), plan, best))
+        if max(reaches)[0] == inf:
+            break
+    _, plan, (first, *rivals) = max(tried, key=lambda each: each[0][0])
+    if rivals:
+        scripts = dict.fromkeys(o.script for each in (first, *rivals[:4]) for o in each.outputs)
+        payees = (str(Address.of(s, covenant.network)) for s in scripts if s not in _MARKERS)
+        raise InputError(f"this branch may pay {' or '.join(payees)}; choose with --to")
+    return plan._replace(outputs=first.outputs), first.run
 
 
-@drafting()
-def _fitted(
+def _fittings(
     outputs: Sequence[Output], trial: Callable[[Sequence[Output]], Transaction]
-) -> tuple[Sequence[Output], Run]:
-    """With each marker replaced by what the script wants there, and how far that gets."""
+) -> list[_Fitting]:
+    """One for each way to give the markers the scripts that they are compared with."""
     markers = {marker.prefixed: marker for marker in _MARKERS}
-    wanted: dict[ScriptPublicKey, ScriptPublicKey] = {}
 
-    def note(machine: Machine, offset: int) -> None:
-        if machine.script[offset] in _COMPARISONS and machine.stack[1:] and not machine.skipping:
-            left, right = map(bytes, machine.stack[-2:])
-            for marker, other in ((left, right), (right, left)):
-                script = ScriptPublicKey.from_prefixed(other)
-                if marker in markers and other not in markers and script.kind:
-                    wanted.setdefault(markers[marker], script)
+    def fit(outputs: Sequence[Output]) -> Iterator[_Fitting]:
+        wanted: dict[ScriptPublicKey, dict[ScriptPublicKey, None]] = {}
 
-    while True:
-        wanted.clear()
-        run = run_input(trial(outputs), 0, hook=note, oracle=_ONCE_SIGNED, limit=MAX_UNITS)
+        def note(machine: Machine, at: int) -> None:
+            if machine.script[at] in _COMPARISONS and machine.stack[1:] and not machine.skipping:
+                left, right = map(bytes, machine.stack[-2:])
+                for marker, other in ((left, right), (right, left)):
+                    script = ScriptPublicKey.from_prefixed(other)
+                    if marker in markers and other not in markers and script.kind:
+                        wanted.setdefault(markers[marker], {})[script] = None
+
+        tx = trial(outputs)
+        run = run_input(tx, 0, hook=note, oracle=_ONCE_SIGNED, limit=MAX_UNITS)
+        asked = [at for at, each in enumerate(outputs) if each.script in wanted]
         # A script that passes with a marker has only made sure that the output is not something.
-        if not (run.error and any(each.script in wanted for each in outputs)):
-            return outputs, run
-        outputs = [replace(each, script=wanted.get(each.script, each.script)) for each in outputs]
+        if not (run.error and asked):
+            yield _Fitting(outputs, tx, run)
+            return
+        at = asked[0]
+        for script in wanted[outputs[at].script]:
+            yield from fit([*outputs[:at], replace(outputs[at], script=script), *outputs[at + 1 :]])
+
+    with drafting():
+        found = list(islice(fit(outputs), _MAX_FITTINGS + 1))
+    if len(found) > _MAX_FITTINGS:
+        raise InputError("this branch names too many payees to try them all; choose with --to")
+    return found
+
+
+def _successors(tx: Transaction, covenant: Covenant) -> list[int]:
+    known = output_contracts(tx, Catalog([covenant.source]))
+    return [at for at, each in known.items() if each.differs_only_in_state(covenant.contract)]
 
 
 def _without_markers(plan: _Plan, run: Run, covenant: Covenant, amount: int | None) -> _Plan:
@@ -200,8 +252,7 @@ def _refuse_gifts(
     signers = list(map(ScriptPublicKey.pay_to_key, _signers(unlocking)))
     if [tx.outputs[at].script for at in guessed] == signers:
         return
-    known = output_contracts(tx, Catalog([covenant.source]))
-    kept = [at for at in known if known[at].differs_only_in_state(covenant.contract)]
+    kept = _successors(tx, covenant)
     markers = dict(zip(kept, _MARKERS, strict=False))
 
     def passes(changes: Mapping[int, int], growth: int = 0) -> bool:
@@ -214,7 +265,7 @@ def _refuse_gifts(
 
         same = [replace(o, amount=o.amount + changes.get(at, 0)) for at, o in enumerate(tx.outputs)]
         marked = [replace(o, script=markers.get(at, o.script)) for at, o in enumerate(same)]
-        return any(not _fitted(outputs, trial)[1].error for outputs in (same, marked))
+        return any(not run.error for each in (same, marked) for *_, run in _fittings(each, trial))
 
     for index in (at for at in guessed if at not in kept):
         # A sole payee whose due grows with the UTXO, sompi for sompi, is owed the rest.

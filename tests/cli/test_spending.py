@@ -241,6 +241,16 @@ def test_a_part_is_paid_and_the_rest_stays(offline):
     assert offline.send("spend", "e.json", "timeout").outputs[0].script == BUYER.address.script
 
 
+def test_a_utxo_of_a_contract_with_no_state_is_split_and_each_part_is_spent(offline, kforge):
+    offline.send("deploy", *ESCROW, "--amount", 3, "--out", "e.json", *PAYER)
+    release = ("spend", "e.json", "release", "first=@buyer/key", "second=@seller/key", "--to")
+    split = offline.send(*release, Instance.load("e.json").covenant.address, "--amount", 1)
+    assert "2 UTXOs; choose" in kforge(*release, SELLER.address, *offline.source).err
+    offline.send(*release, SELLER.address, "--outpoint", split.coin(1).outpoint)
+    offline.send(*release, SELLER.address)
+    assert held(offline, "e.json")["balance"] == 0
+
+
 def test_a_wallet_signs_what_from_leaves_open(offline, kforge):
     draft = kforge("pay", BUYER.address, 1, "--from", OWNER.address, *offline.source).out
     Path("draft").write_text(draft)
@@ -535,9 +545,8 @@ HELD = "tx.inputs[this.activeInputIndex].value"
     ],
 )
 def test_spend_never_guesses_a_payee_more_than_is_due(first, second, amount, paid):
-    template = Template.parse(PAYS % (first, SECOND % second if second else ""))
-    covenant = template.compile(first=BUYER.public, second=SELLER.public)
-    found = Held(Coin(Outpoint(b"\xcd" * 32, 0), kas(10), covenant.lock, 100), covenant)
+    source = PAYS % (first, SECOND % second if second else "")
+    found = holding(source, first=BUYER.public, second=SELLER.public)
     if paid is None:
         with pytest.raises(InputError, match="would take less"):
             transact.spend(found, "go", amount=amount)
@@ -557,12 +566,49 @@ contract Allowance(pubkey payee, int start) {
 """
 
 
+def holding(source, **values):
+    covenant = Template.parse(source).compile(**values)
+    return Held(Coin(Outpoint(b"\xcd" * 32, 0), kas(10), covenant.lock, 100), covenant)
+
+
 def test_spend_never_guesses_an_amount_that_the_successor_only_records():
-    covenant = Template.parse(ALLOWANCE).compile(payee=BUYER.public, start=0)
-    found = Held(Coin(Outpoint(b"\xcd" * 32, 0), kas(10), covenant.lock, 100), covenant)
+    found = holding(ALLOWANCE, payee=BUYER.public, start=0)
     with pytest.raises(InputError, match="would take less"):
         transact.spend(found, "draw")
     assert transact.spend(found, "draw", amount=kas(1)).transaction.outputs[0].amount == kas(1)
+
+
+RULING = """
+contract Ruling(pubkey judge, pubkey first, pubkey second) {
+    entry rule(sig ruling) {
+        require(checkSig(ruling, judge));
+        byte[] paid = tx.outputs[0].scriptPubKey;
+        require(paid == byte[](new ScriptPubKeyP2PK(first))
+            || paid == byte[](new ScriptPubKeyP2PK(second)));
+        require(tx.outputs[0].value >= tx.inputs[this.activeInputIndex].value - 1000000);
+    }
+    entry draw(sig ruling) {
+        require(checkSig(ruling, judge));
+        require(tx.outputs[0].scriptPubKey == tx.inputs[this.activeInputIndex].scriptPubKey);
+        require(tx.outputs[1].scriptPubKey == byte[](new ScriptPubKeyP2PK(judge)));
+    }
+}
+"""
+
+
+def ruling(branch, **options):
+    found = holding(RULING, judge=ARBITER.public, first=BUYER.public, second=SELLER.public)
+    return transact.spend(found, branch, {"ruling": ARBITER}, **options).transaction
+
+
+def test_spend_never_chooses_between_payees():
+    with pytest.raises(InputError, match=f"{BUYER.address}.*{SELLER.address}.*--to"):
+        ruling("rule")
+    assert ruling("rule", to=SELLER.address).outputs[0].script == SELLER.address.script
+
+
+def test_the_amount_is_paid_even_where_the_successor_comes_first():
+    assert ruling("draw", amount=kas(1)).outputs[1] == pay(ARBITER.address, kas(1))
 
 
 def test_spend_says_when_the_fee_needs_a_payer(offline, kforge):
