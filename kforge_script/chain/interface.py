@@ -5,12 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple, Protocol
 
-from kforge_script.chain.holders import Holder
+from kforge_script.build.builder import script_of
 from kforge_script.chain.refusals import ALREADY_KNOWN
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.rules import RejectedError
 from kforge_script.rules.locks import COINBASE_MATURITY
-from kforge_script.tx import Coin, Outpoint, Transaction
+from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction
+
+# In DAA score. A node that lags by more is not keeping pace.
+TOLERABLE_LAG = 300
+
+
+class HasAddress(Protocol):
+    @property
+    def address(self) -> Address: ...
+
+
+Holder = Address | ScriptPublicKey | HasAddress
 
 
 class Block(NamedTuple):
@@ -98,6 +109,15 @@ class Chain(Protocol):
         """A second try at the UTXOs that `changes` could not give for this block's transaction."""
 
 
+def script_held(holder: Holder) -> ScriptPublicKey:
+    return script_of(getattr(holder, "address", holder))  # type: ignore[arg-type]
+
+
+def scripts_held(holders: Holder | Iterable[Holder]) -> list[ScriptPublicKey]:
+    several = holders if isinstance(holders, Iterable) else [holders]
+    return list(dict.fromkeys(map(script_held, several)))
+
+
 def replace_coins(tx: Transaction, coins: Sequence[Coin | None]) -> Transaction:
     """The transaction with these UTXOs on its inputs. It is the same object if it has them."""
     if [each.coin for each in tx.inputs] == coins:
@@ -129,13 +149,17 @@ def broadcast(chain: Chain, tx: Transaction) -> bool:
     return True
 
 
-def spendable_coins(chain: Chain, holder: Holder, replacing: Outpoint | None = None) -> list[Coin]:
-    """The confirmed UTXOs that are mature, and that nothing in the mempool spends.
+def spent_by(
+    transactions: Iterable[Transaction], replacing: Outpoint | None = None
+) -> set[Outpoint]:
+    """A spend of `replacing` is about to be replaced, so it counts for nothing."""
+    spends = ({each.outpoint for each in tx.inputs} for tx in transactions)
+    return set().union(*(spent for spent in spends if replacing not in spent))
 
-    A pending spend of `replacing` is about to be replaced, so its UTXOs count as free.
-    """
-    spends = ({each.outpoint for each in tx.inputs} for tx in chain.pending_spends(holder))
-    busy = set().union(*(spent for spent in spends if replacing not in spent))
+
+def spendable_coins(chain: Chain, holder: Holder, replacing: Outpoint | None = None) -> list[Coin]:
+    """The confirmed UTXOs that are mature, and not `spent_by` what is in the mempool."""
+    busy = spent_by(chain.pending_spends(holder), replacing)
     latest_reward = chain.daa_score() - COINBASE_MATURITY
     return [
         coin

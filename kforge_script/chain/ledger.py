@@ -7,13 +7,15 @@ from contextlib import suppress
 from fractions import Fraction
 
 from kforge_script.build import pay
-from kforge_script.chain.holders import Holder, script_held, scripts_held
 from kforge_script.chain.interface import (
     Block,
     Changes,
     HistoryUnavailableError,
+    Holder,
     NotMinedError,
     replace_coins,
+    script_held,
+    scripts_held,
 )
 from kforge_script.chain.mempool import Mempool
 from kforge_script.chain.refusals import in_node_order

@@ -8,9 +8,14 @@ from fractions import Fraction
 from typing import Any, Self
 
 from kforge_script.chain.history import History
-from kforge_script.chain.holders import Holder, scripts_held
-from kforge_script.chain.interface import Block, Changes, replace_coins
-from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
+from kforge_script.chain.interface import (
+    TOLERABLE_LAG,
+    Block,
+    Changes,
+    Holder,
+    replace_coins,
+    scripts_held,
+)
 from kforge_script.chain.refusals import ALREADY_KNOWN, MEMPOOL_RULES, in_node_order, rule_in
 from kforge_script.chain.rpc import (
     NodeAwayError,
@@ -27,14 +32,13 @@ from kforge_script.formats import read_coin, read_transaction, write_transaction
 from kforge_script.rules import Problem, RejectedError, check
 from kforge_script.script import pushed_items
 from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction, network_named
-
-__all__ = ["Node", "NodeError", "find_coins", "held_coins", "with_held_coins"]
+from kforge_script.tx.parts import SCORES_PER_SECOND
 
 _MEMPOOL_ONLY = {"includeOrphanPool": False, "filterTransactionPool": False}
 _REFUSAL = re.compile(r"Rejected transaction \w+: (.*?)`?$", re.DOTALL)
 
-# A node that lags by this many DAA scores gives way to the next, at most once in so many seconds.
-TOLERABLE_LAG, _SWITCH_SECONDS = 300, 10
+# A node that lags gives way to the next, at most once in so many seconds.
+_SWITCH_SECONDS = 10
 LOOKUP_SECONDS = 15
 
 
@@ -161,7 +165,7 @@ class Node:
         if (tip := self.tip()) != self._sink[0]:
             reply = self._call("get_block", {"hash": tip.hex(), "includeTransactions": False})
             self._sink = (tip, reply["block"]["header"]["timestamp"])
-        lag = max(0, time.time_ns() // 1_000_000 - self._sink[1]) // MILLISECONDS_PER_SCORE
+        lag = max(0, time.time_ns() // 1_000_000 - self._sink[1]) * SCORES_PER_SECOND // 1_000
         rested = time.monotonic() - self._switched_at >= _SWITCH_SECONDS
         if lag > TOLERABLE_LAG and rested and len(self._urls) > 1:
             self._switched_at = time.monotonic()
@@ -262,7 +266,7 @@ class Node:
             reason = f"a UTXO that it spends is spent already, or does not exist: {reason}"
         if rule in MEMPOOL_RULES:
             return RejectedError(tx, [Problem(rule, reason, "relay")])
-        known = find_coins(self, tx)
+        known = with_held_coins(tx, held_coins(self, tx))
         faults = check(known, daa_score=self.daa_score(), median_time=self.median_time()).faults
         if rule and all(fault.rule != rule for fault in faults):
             return rejection(known, [Problem(rule, reason, "relay")])
@@ -270,12 +274,8 @@ class Node:
         return rejection(known, [*faults, Problem("NodeRefused", reason, "relay")])
 
 
-def find_coins(node: Node, tx: Transaction) -> Transaction:
-    """The transaction with each UTXO as the node has it, where the node has it."""
-    return with_held_coins(tx, held_coins(node, tx))
-
-
 def with_held_coins(tx: Transaction, held: dict[Outpoint, Coin]) -> Transaction:
+    """The transaction with each UTXO as the node has it, where the node has it."""
     return replace_coins(tx, [held.get(each.outpoint, each.coin) for each in tx.inputs])
 
 

@@ -14,8 +14,7 @@ from itertools import zip_longest
 from typing import Any
 
 from kforge_script.build import InsufficientFundsError, build, pay
-from kforge_script.chain.holders import Holder, script_held
-from kforge_script.chain.interface import NotMinedError, spendable_coins
+from kforge_script.chain.interface import Holder, NotMinedError, script_held, spendable_coins
 from kforge_script.chain.mempool import MAX_MISSED_BLOCKS
 from kforge_script.chain.node import Node
 from kforge_script.chain.rpc import NodeError

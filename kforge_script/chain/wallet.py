@@ -9,7 +9,7 @@ from itertools import islice
 
 from kforge_script.build import Spend, build, pay
 from kforge_script.build.selection import LIGHT_CHANGE
-from kforge_script.chain.interface import Chain, spendable_coins
+from kforge_script.chain.interface import Chain, spendable_coins, spent_by
 from kforge_script.tx import SOMPI_PER_KAS, Coin, Outpoint, Output, PrivateKey, Transaction
 from kforge_script.tx.mass import p2pk_input_mass
 
@@ -68,8 +68,7 @@ class Wallet:
         return [coin]
 
     def _in_use(self, but: Outpoint | None = None) -> set[Outpoint]:
-        spends = ({each.outpoint for each in tx.inputs} for _, tx in self._sent.values())
-        return set().union(*(spent for spent in spends if but not in spent))
+        return spent_by((tx for _, tx in self._sent.values()), but)
 
     def note_sent(self, tx: Transaction, now: int) -> None:
         self._sent[tx.id] = (now, tx)
@@ -119,7 +118,7 @@ class Wallet:
         return self.free[min(index, len(self.free) - 1)] if self.free else None
 
     def spend(self, tx: Transaction, gained: list[Coin]) -> None:
-        spent = {each.outpoint for each in tx.inputs}
+        spent = spent_by([tx])
         self.free = sorted([c for c in self.free if c.outpoint not in spent] + gained, key=_amount)
 
     def splitting(self, lacking: Mapping[bytes, int]) -> Transaction | None:

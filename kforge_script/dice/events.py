@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from kforge_script.chain import Chain, Clock, NodeError
-from kforge_script.chain.node import TOLERABLE_LAG
+from kforge_script.chain.interface import TOLERABLE_LAG
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.narration import describe_step, duration
 

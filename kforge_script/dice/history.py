@@ -23,31 +23,29 @@ def unspent_coins(chain: Chain, bets: Iterable[Bet]) -> dict[Outpoint | None, Co
     return {coin.outpoint: coin for coin in chain.coins(scripts)}
 
 
-def rescan(follower: Follower[Bet]) -> int:
-    """Catch up, though the node may have pruned the block of a funding.
+def as_funded(bet: Bet) -> Bet:
+    """A recorded funding may have been mined in a block that the node has pruned."""
+    return bet.after(bet.room.funding) if bet.room.funding and not bet.steps else bet
 
-    A recorded funding that no block shows counts as mined, in no known block, if its UTXO is held
-    or is seen to be spent.
-    """
-    chain = follower.chain
-    funded = Follower[Bet](chain, follower.cursor)
-    for name, bet in follower.trails.items():
-        if bet.room.funding and not bet.steps:
-            funded.put(name, bet.after(bet.room.funding))
-    now, held = chain.daa_score(), unspent_coins(chain, funded.trails.values())
-    for changes in accepted_since(chain, follower.cursor):
+
+def _rescan(chain: Chain, room: Room) -> tuple[Follower[Bet], int]:
+    """A recorded funding that no block shows counts as mined if its UTXO is held, or is spent."""
+    name, funded = room.house_commit, as_funded(Bet(room))
+    follower = follow(chain, Bet(room), None)
+    follower.put(b"funded", funded)
+    now, held = chain.daa_score(), unspent_coins(chain, [funded])
+    for changes in accepted_since(chain, None):
         follower.apply(changes)
-        funded.apply(changes)
-        if all(bet.phase == "ended" for bet in follower.trails.values()):
+        if any(bet.phase == "ended" for bet in follower.trails.values()):
             break
-    for name, bet in funded.trails.items():
-        if follower.trails[name].steps:
-            continue
-        if len(bet.steps) > 1:
-            follower.move(name, bet)
-        elif coin := held.get(bet.outpoint):
-            follower.move(name, Bet(bet.room).after(bet.transactions[0], coin.daa_score))
-    return now
+    spent = follower.trails[b"funded"]
+    follower.drop(b"funded")
+    if room.funding and not follower.trails[name].steps:
+        if len(spent.steps) > 1:
+            follower.move(name, spent)
+        elif coin := held.get(funded.outpoint):
+            follower.move(name, Bet(room).after(room.funding, coin.daa_score))
+    return follower, now
 
 
 def trace_room(chain: Chain, room: Room) -> tuple[Follower[Bet], int]:
@@ -58,8 +56,7 @@ def trace_room(chain: Chain, room: Room) -> tuple[Follower[Bet], int]:
             now = follower.sync(until_ended=True)
             if follower.moved or room.anchor in unspent_coins(chain, [Bet(room)]):
                 return follower, now
-    follower = follow(chain, Bet(room), None)
-    return follower, rescan(follower)
+    return _rescan(chain, room)
 
 
 def find_bet(chain: Chain, room: Room) -> tuple[Bet, int]:

@@ -11,7 +11,7 @@ from kforge_script.chain import (
     spendable_coins,
 )
 from kforge_script.chain import simnet as simnet_module
-from kforge_script.chain.node import find_coins
+from kforge_script.chain.node import held_coins, with_held_coins
 from kforge_script.errors import InputError
 from kforge_script.rules import RejectedError
 from kforge_script.tx import PrivateKey, ScriptPublicKey, kas
@@ -170,7 +170,8 @@ def test_a_covenants_coin_is_found_from_its_witness(simnet, key):
     riddle = RIDDLE.compile(salt=key.public)
     coin = simnet.fund(riddle, kas(1))
     tx = riddle.spend(coin, "answer", number=42, to=key.address)
-    assert find_coins(simnet, tx.with_input(0, coin=None)).coins == (coin,)
+    bare = tx.with_input(0, coin=None)
+    assert with_held_coins(bare, held_coins(simnet, bare)).coins == (coin,)
 
 
 def test_a_sequence_that_would_jam_the_miner_is_refused(simnet, key):

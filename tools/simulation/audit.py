@@ -66,12 +66,12 @@ def unfinished(truth, scripts):
     ]
 
 
-def _added_fee(tx):
+def added_fee(tx):
     """What a reveal's signer added from a UTXO of their own."""
     return sum(c.amount for c in tx.coins[1:]) - sum(out.amount for out in tx.outputs[1:])
 
 
-def _wins(funding, reveal, settlement):
+def player_wins(funding, reveal, settlement):
     game_id = formulas.game_id("simnet", funding.inputs[0].outpoint)
     seeds = settlement.witness(0)[0] + reveal.witness(0)[0]
     roll = int.from_bytes(
@@ -84,7 +84,7 @@ def check_player(truth, player, tally):
     own, due = player.key.address.script, player.started_with
     for funding, join, *rest in (each for each in _rooms(truth) if _player_of(each) == own):
         stake = join.outputs[0].amount - funding.outputs[0].amount
-        fees = join.fee + (_added_fee(rest[0]) if len(rest) == 2 else 0)
+        fees = join.fee + (added_fee(rest[0]) if len(rest) == 2 else 0)
         assert stake <= kas(1), "a player with no limits staked over 1 KAS"
         assert fees <= PLAYERS_MAX_FEE, "a player's fees passed the default limit"
         due -= fees
@@ -94,7 +94,7 @@ def check_player(truth, player, tally):
             due += rest[1].outputs[0].amount - stake
             tally["pots taken from a house that stalled"] += 1
         else:
-            due += _wins(funding, *rest) * rest[1].outputs[0].amount - stake
+            due += player_wins(funding, *rest) * rest[1].outputs[0].amount - stake
             tally["bets settled"] += 1
     assert player.balance == due, f"{player.name} is off by {player.balance - due} sompi"
 

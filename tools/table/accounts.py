@@ -2,25 +2,9 @@
 
 from collections import Counter
 
-from blake3 import blake3
-
 from kforge_script.chain import accepted_since
-from kforge_script.dice import formulas
+from tools.simulation.audit import added_fee, player_wins
 from tools.table.stage import TERMS
-
-# At 2× and 100 bps.
-_THRESHOLD = 32_440
-
-
-def _player_wins(anchor, house_seed, player_seed):
-    preimage = formulas.game_id("simnet", anchor) + house_seed + player_seed
-    digest = blake3(b"KASPAFORGE_DICE_ROLL_V1" + preimage).digest()
-    return int.from_bytes(digest[:2], "little") < _THRESHOLD
-
-
-def _extra_fee(tx):
-    """What a reveal's signer added from coins of their own."""
-    return sum(c.amount for c in tx.coins[1:]) - sum(out.amount for out in tx.outputs[1:])
 
 
 class Accounts:
@@ -52,7 +36,7 @@ class Accounts:
 
         due, outcomes = dict(self._before), Counter()
         for funding, *spends in histories:
-            outcomes[self._enter(due, funding.inputs[0].outpoint, spends)] += 1
+            outcomes[self._enter(due, funding, spends)] += 1
         fees = sum(tx.fee for tx in mined)
         after = {k.address.script: stage.balance(k) for k in (stage.house_key, *self._players)}
         assert sum(self._before.values()) - fees == sum(after.values()), "money has gone astray"
@@ -63,7 +47,7 @@ class Accounts:
         assert {k: n for k, n in status.outcomes.items() if k != "never-funded"} == outcomes
         return {"outcomes": dict(outcomes), "fees": fees, "house's profit": status.profit}
 
-    def _enter(self, due, anchor, spends):
+    def _enter(self, due, funding, spends):
         """Enter what one room should have done to its player's balance, and name its outcome."""
         if len(spends) == 1:
             return "cancelled" if len(spends[0].witness(0)) > 1 else "room-timeout"
@@ -74,6 +58,6 @@ class Accounts:
             return "player-timeout"
         reveal, settlement = rest
         assert len(settlement.witness(0)) > 1, "the house missed a settlement"
-        wins = _player_wins(anchor, settlement.witness(0)[0], reveal.witness(0)[0])
-        due[player] += wins * TERMS.payout - TERMS.stake - _extra_fee(reveal)
+        wins = player_wins(funding, reveal, settlement)
+        due[player] += wins * TERMS.payout - TERMS.stake - added_fee(reveal)
         return "win" if wins else "lose"

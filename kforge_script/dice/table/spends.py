@@ -70,6 +70,11 @@ def sent(bet: Bet, name: str, lead: str, tx: Transaction) -> Event:
     return about(bet, name, message, transactionId=tx.id.hex(), fee=tx.fee or 0)
 
 
+def tidied(merge: Transaction) -> Event:
+    message = f"Merged {len(merge.inputs)} small UTXOs, for {format_kas(merge.fee or 0)}."
+    return Event("tidied", message, {"transactionId": merge.id.hex(), "fee": merge.fee})
+
+
 def reveal(
     bet: Bet,
     prepare: Callable[..., Built],

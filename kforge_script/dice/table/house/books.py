@@ -16,15 +16,15 @@ from kforge_script.chain import Block, Chain, Follower, HistoryUnavailableError,
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.database import StoreError
 from kforge_script.dice.events import Alarm, Event, about, progress_of
-from kforge_script.dice.history import trace_room, unspent_coins
+from kforge_script.dice.history import as_funded, trace_room, unspent_coins
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.table.house.derivation import RoomKeys
-from kforge_script.dice.table.house.search import Search, as_funded, extent
+from kforge_script.dice.table.house.search import HistorySearch, extent
 from kforge_script.dice.table.house.status import HEARTBEAT_SECONDS, locked, profit
 from kforge_script.dice.table.house.store import (
+    BookedBet,
     Damaged,
-    Entry,
     OwnSpend,
     Position,
     Store,
@@ -71,7 +71,7 @@ class Books:
         self.found: list[Bet] = []
         self.disk = Alarm("disk", "Settling, but opening no rooms", "The database is saved again.")
         self.now, self._tried_at, self._tried_on = saved.daa_score, -_SAVE_EVERY, 0.0
-        self._entries: dict[bytes, Entry] = {}
+        self._entries: dict[bytes, BookedBet] = {}
         self._unsaved, self._news = Unsaved(), list[Event]()
         self._utxos: dict[Outpoint, Coin] = {}
         self._lost_since: int | None = None
@@ -83,7 +83,7 @@ class Books:
         self._damaged = {row.commitment: row for row in damaged}
         self._news += map(_report_damage, damaged)
         self._doubt_all()
-        self._search: Search | None = None
+        self._search: HistorySearch | None = None
         if saved.searching or damaged:
             self.search_history(marks[0].block if marks else None)
 
@@ -106,7 +106,9 @@ class Books:
     def search_history(self, since: bytes | None = None) -> None:
         """Read all the node's history, a stretch with each `catch_up`, and first from `since`."""
         bets = [Bet(row.room) for row in self._damaged.values() if row.room]
-        self._search = Search(self._new_follower(since), [*bets, *self._follower.trails.values()])
+        self._search = HistorySearch(
+            self._new_follower(since), [*bets, *self._follower.trails.values()]
+        )
 
     def catch_up(self) -> int:
         try:
@@ -230,13 +232,13 @@ class Books:
             else b""
         )
 
-    def _new_entry(self, bet: Bet, seed: HouseSeed | None = None) -> Entry:
+    def _new_entry(self, bet: Bet, seed: HouseSeed | None = None) -> BookedBet:
         name = bet.room.house_commit
         sealed = row.sealed_seed if (row := self._damaged.pop(name, None)) else b""
         sealed = self._sealed(name, seed.reveal()) if seed else sealed
-        return Entry(bet, self._checked_seed(bet.room, sealed), bool(bet.player_seed))
+        return BookedBet(bet, self._checked_seed(bet.room, sealed), bool(bet.player_seed))
 
-    def _follow(self, entry: Entry) -> None:
+    def _follow(self, entry: BookedBet) -> None:
         room = entry.bet.room
         name, sealed = room.house_commit, self._checked_seed(room, entry.sealed_seed)
         self._entries[name] = entry._replace(sealed_seed=sealed)
@@ -276,7 +278,7 @@ class Books:
         self._unsaved.undo(removed)
         self._recall(lambda: self._store.ended_in(removed))
 
-    def _recall(self, stored: Callable[[], list[Entry]]) -> None:
+    def _recall(self, stored: Callable[[], list[BookedBet]]) -> None:
         """Follow closed rooms again. Those that turn out to be unchanged are dropped once more."""
         entries = {}
         try:
@@ -296,11 +298,11 @@ class Books:
         elif bet.phase == "ended":
             self._forget(name)
 
-    def _reopen(self, name: bytes, old: Entry, bet: Bet) -> None:
+    def _reopen(self, name: bytes, old: BookedBet, bet: Bet) -> None:
         self._news += progress_of(old.bet, bet)
         if old.outcome:
             self._news.append(about(bet, "reopened", "The chain has taken back its end."))
-        live = Entry(bet, old.sealed_seed, old.played or bool(bet.player_seed))
+        live = BookedBet(bet, old.sealed_seed, old.played or bool(bet.player_seed))
         self._entries[name] = self._unsaved.entries[name] = live
         self.bets[name] = bet
 
@@ -314,7 +316,7 @@ class Books:
         message = "Found a room of this key on the chain, which the database lacked."
         self._news.append(about(bet, "recovered", message, phase=bet.phase))
 
-    def _search_on(self, search: Search) -> None:
+    def _search_on(self, search: HistorySearch) -> None:
         try:
             found = search.read_towards(self.cursor, self.now)
         except HistoryUnavailableError:
@@ -367,11 +369,8 @@ class Books:
         The index and the blocks can disagree for a moment, so a UTXO must be missed twice.
         """
         trails = self._follower.trails
-        asked = {
-            name: as_funded(bet)
-            for name, bet in trails.items()
-            if (name in self._doubted or name not in self.bets) and as_funded(bet).coin
-        }
+        doubted = (name for name in trails if name in self._doubted or name not in self.bets)
+        asked = {name: bet for name in doubted if (bet := as_funded(trails[name])).coin}
         unspent = unspent_coins(self._chain, asked.values())
         missed, self._missing, self._called_at = self._missing, set(), self.now
         for name, bet in asked.items():

@@ -70,9 +70,12 @@ class Policy:
         return max((priced.room_amount for priced in self.offers.values()), default=0)
 
     @property
+    def one_of_each(self) -> int:
+        return sum(priced.room_amount for priced in self.offers.values())
+
+    @property
     def capital(self) -> int:
-        one_of_each = sum(priced.room_amount for priced in self.offers.values())
-        default = _GAMES_PER_ROOM * self.rooms * one_of_each
+        default = _GAMES_PER_ROOM * self.rooms * self.one_of_each
         return default if self.bankroll is None else self.bankroll
 
     def excess_risk(self, terms: Terms, money: int) -> str | None:

@@ -17,7 +17,7 @@ from kforge_script.dice.table.house.derivation import Note
 from kforge_script.dice.table.house.funding import Funder
 from kforge_script.dice.table.house.policy import Policy
 from kforge_script.dice.table.house.throttle import Throttle
-from kforge_script.dice.table.spends import fee_coin_size
+from kforge_script.dice.table.spends import fee_coin_size, tidied
 from kforge_script.dice.terms import Terms
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.tx import PrivateKey, Transaction, format_kas
@@ -238,7 +238,4 @@ class RoomPool:
     def _tidy(self, now: int) -> list[Event]:
         rooms = [priced.room_amount for priced in self._policy.offers.values()]
         tx = self.wallet.tidying(min(rooms, default=0), spare=self._policy.rooms * len(rooms))
-        if tx is None or self.closing or not self._send(tx, now):
-            return []
-        merged = {"transactionId": tx.id.hex(), "fee": tx.fee}
-        return [Event("tidied", f"Merged {len(tx.inputs)} small UTXOs.", merged)]
+        return [tidied(tx)] if tx and not self.closing and self._send(tx, now) else []

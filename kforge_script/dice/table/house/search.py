@@ -4,12 +4,7 @@ from collections.abc import Iterable
 
 from kforge_script.chain import Changes, Follower
 from kforge_script.dice.bet import Bet
-from kforge_script.dice.history import unspent_coins
-
-
-def as_funded(bet: Bet) -> Bet:
-    """A recorded funding may have been mined in a block that the node has pruned."""
-    return bet.after(bet.room.funding) if bet.room.funding and not bet.steps else bet
+from kforge_script.dice.history import as_funded, unspent_coins
 
 
 def extent(bet: Bet) -> tuple[int, bool]:
@@ -17,7 +12,7 @@ def extent(bet: Bet) -> tuple[int, bool]:
     return len(bet.steps), bool(bet.steps and bet.steps[0].block)
 
 
-class Search:
+class HistorySearch:
     """Takes `bets` on from where each stands, along with any that the follower's hooks add.
 
     `began_at` is the DAA score of the first block read.

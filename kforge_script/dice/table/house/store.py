@@ -76,7 +76,7 @@ _SAVE_ROOM = """
 """
 
 
-class Entry(NamedTuple):
+class BookedBet(NamedTuple):
     """`played` stays true from the player's reveal on. The rest is set while the room is closed."""
 
     bet: Bet
@@ -137,7 +137,7 @@ class OwnSpend(NamedTuple):
 class Unsaved:
     """What the next save must do. Own spends are undone, by block and score, and then added."""
 
-    entries: dict[bytes, Entry] = field(default_factory=dict)
+    entries: dict[bytes, BookedBet] = field(default_factory=dict)
     own_spends: dict[bytes, OwnSpend] = field(default_factory=dict)
     removed: set[bytes] = field(default_factory=set)
     undone_after: int | None = None
@@ -157,7 +157,7 @@ class Snapshot(NamedTuple):
     """`entries` are those whose end no block shows. The totals are of the closed rooms."""
 
     position: Position
-    entries: list[Entry]
+    entries: list[BookedBet]
     damaged: list[Damaged]
     outcomes: dict[str, int]
     profit: int
@@ -199,20 +199,20 @@ def _step_from(record: Fields) -> Step:
     return Step(record.text("branch"), tx, record.integer("input"), score, block or None)
 
 
-def _row(entry: Entry) -> tuple[object, ...]:
+def _row(entry: BookedBet) -> tuple[object, ...]:
     bet, steps = entry.bet, [_step_record(step) for step in entry.bet.steps]
     end = steps[-1] if entry.outcome and bet.phase == "ended" else {}
     record = (json.dumps(room_record(bet.room)), json.dumps(steps))
     return (bet.room.house_commit, *record, *entry[1:], end.get("block"), end.get("daa_score"))
 
 
-def _entry(row: tuple[Any, ...]) -> Entry | Damaged:
+def _entry(row: tuple[Any, ...]) -> BookedBet | Damaged:
     commitment, record, steps, sealed_seed, played, *closed = row
     room = None
     try:
         room = room_from(Fields(json.loads(record)))
         history = [_step_from(Fields(step)) for step in json.loads(steps)]
-        return Entry(Bet.replayed(room, history), sealed_seed, bool(played), *closed)
+        return BookedBet(Bet.replayed(room, history), sealed_seed, bool(played), *closed)
     except (KforgeError, ValueError, TypeError):
         return Damaged(commitment, room, sealed_seed)
 
@@ -269,23 +269,23 @@ class Store:
         with _using(self._path):
             return bool(self._db.execute(query, (commitment,)).fetchall())
 
-    def ended_in(self, blocks: Iterable[bytes]) -> list[Entry]:
+    def ended_in(self, blocks: Iterable[bytes]) -> list[BookedBet]:
         return [e for block in sorted(blocks) for e in self._sound("last_block = ?", block.hex())]
 
-    def ended_after(self, daa_score: int) -> list[Entry]:
+    def ended_after(self, daa_score: int) -> list[BookedBet]:
         return self._sound("last_score > ?", daa_score)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[BookedBet]:
         """Every room that can be read, in batches, so that a slow reader holds no lock."""
         with _using(self._path):
             (last,) = self._db.execute("SELECT coalesce(max(rowid), 0) FROM rooms").fetchone()
         for start in range(0, last, 200):
             yield from self._sound("rowid BETWEEN ?1 + 1 AND ?1 + 200", start)
 
-    def _sound(self, condition: str, value: object) -> list[Entry]:
+    def _sound(self, condition: str, value: object) -> list[BookedBet]:
         with _using(self._path):
             rows = self._db.execute(f"{_ROOMS} WHERE {condition}", (value,)).fetchall()
-        return [entry for entry in map(_entry, rows) if isinstance(entry, Entry)]
+        return [entry for entry in map(_entry, rows) if isinstance(entry, BookedBet)]
 
     def save(self, at: Position, unsaved: Unsaved) -> None:
         execute, each = self._db.execute, self._db.executemany
@@ -317,7 +317,7 @@ class Store:
         read = list(map(_entry, rows))
         return Snapshot(
             Position.from_row(at[0]) if at else Position(None, 0),
-            [each for each in read if isinstance(each, Entry)],
+            [each for each in read if isinstance(each, BookedBet)],
             [each for each in read if isinstance(each, Damaged)],
             {outcome: count for outcome, count, _ in closed},
             int(sum(profit for *_, profit in closed)) - fees[0][0],

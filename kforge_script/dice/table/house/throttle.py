@@ -20,8 +20,7 @@ _SCORES_A_DAY = 864_000
 class Throttle:
     def __init__(self, policy: Policy) -> None:
         rooms = policy.rooms * len(policy.offers)
-        one_of_each = sum(priced.room_amount for priced in policy.offers.values())
-        capacity = policy.capital * len(policy.offers) // one_of_each if one_of_each else 0
+        capacity = policy.capital * len(policy.offers) // (policy.one_of_each or 1)
         self._limit = max(rooms, (rooms + capacity + 1) // 2)
         self._cost = max(
             (q.costs["FUNDING"].fee + q.fees.player_timeout for q in policy.offers.values()),

@@ -10,7 +10,7 @@ from fractions import Fraction
 from operator import attrgetter
 
 from kforge_script.chain import Chain, Clock, spendable_coins
-from kforge_script.chain.node import TOLERABLE_LAG
+from kforge_script.chain.interface import TOLERABLE_LAG
 from kforge_script.dice.bet import Bet
 from kforge_script.dice.guards import require_depth, require_some_depth
 from kforge_script.dice.narration import duration

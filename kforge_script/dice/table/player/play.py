@@ -22,6 +22,7 @@ from kforge_script.dice.table.player.choice import (
 from kforge_script.dice.table.player.game import Game
 from kforge_script.dice.table.player.join import make_join, merge_for_join
 from kforge_script.dice.table.player.tickets import Ticket, save_ticket
+from kforge_script.dice.table.spends import tidied
 from kforge_script.errors import RefusedError
 from kforge_script.rules import RejectedError
 from kforge_script.tx import ScriptPublicKey, Signer, format_kas, require_armed
@@ -105,9 +106,7 @@ class _Search:
     def _merge_small_utxos(self, bet: Bet, own: ScriptPublicKey) -> None:
         if tx := merge_for_join(spendable_coins(self.chain, own), self.key, bet.room.terms):
             self.chain.submit(tx)
-            message = f"Merged {len(tx.inputs)} small UTXOs, for {format_kas(tx.fee or 0)}."
-            merged = {"transactionId": tx.id.hex(), "fee": tx.fee}
-            self.news.append(Event("tidied", message, merged))
+            self.news.append(tidied(tx))
             while all(c.outpoint.transaction_id != tx.id for c in self.chain.coins([own])):
                 if time.monotonic() > self.give_up_at:
                     raise RefusedError("your small UTXOs are being merged; play once that is mined")

@@ -48,21 +48,15 @@ class Ticket:
         return folder / f"{kind}-{self.commitment[:8].hex()}.json"
 
 
-def _write(path: Path, record: dict[str, object]) -> None:
-    write_file(path, json.dumps(record, indent=1) + "\n")
-
-
 def save_ticket(ticket: Ticket, path: Path) -> None:
-    _write(
-        path,
-        {
-            "format": TICKET_FORMAT,
-            "room": room_record(ticket.room),
-            "join": write_transaction(ticket.join),
-            "since": ticket.since.hex(),
-            "reveal": ticket.reveal.hex() if ticket.reveal else None,
-        },
-    )
+    record = {
+        "format": TICKET_FORMAT,
+        "room": room_record(ticket.room),
+        "join": write_transaction(ticket.join),
+        "since": ticket.since.hex(),
+        "reveal": ticket.reveal.hex() if ticket.reveal else None,
+    }
+    write_file(path, json.dumps(record, indent=1) + "\n")
 
 
 def load_ticket(path: StrPath) -> Ticket:
