@@ -273,7 +273,8 @@ class _Auditor:
 
     def _proposals(self, state: _State) -> list[Proposal]:
         search, program = self._search, state.victim.program
-        if len({len(each.terms) > _SHORT_PATH for each in program.endings}) > 1:
+        paths = (each for each in program.endings if not STRANGER.lacks_a_key_for(each))
+        if len({len(each.terms) > _SHORT_PATH for each in paths}) > 1:
             # A path that is too much for the solver must not hide a plain theft on another.
             quick = Search(search.allowance, self._budget, _SHORT_PATH)
             victim = Victim(quick.program(program.script), state.victim.amount)

@@ -41,7 +41,8 @@ from kforge_script.audit.values import (
 from kforge_script.audit.witness import Shape, WitnessItem, item_of
 from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
 from kforge_script.paths.ending import Ending
-from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, Term, term
+from kforge_script.paths.facts import signed_parts
+from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, SIGNATURE_CHECKS, Term, term
 from kforge_script.script.instructions import push_data
 from kforge_script.tx import SOMPI_PER_KAS, PrivateKey, ScriptPublicKey, Signer
 from kforge_script.tx.mass import MAX_STORAGE_MASS, MINIMUM_FEE_RATE, STORAGE_CONSTANT
@@ -87,6 +88,15 @@ class Party(NamedTuple):
 
     def signers(self, ecdsa: bool) -> list[Signer]:
         return [key.ecdsa if ecdsa else key for key in self.keys]
+
+    def lacks_a_key_for(self, path: Ending) -> bool:
+        """Whether the path needs a signature by a constant key that is not theirs."""
+        theirs = {None, *(each.public for ecdsa in (False, True) for each in self.signers(ecdsa))}
+        checks = (signed_parts(each) for each in path.held if each.op in SIGNATURE_CHECKS)
+        return not self.insider and any(
+            sum(key.value in theirs for key in keys) < len(signatures)
+            for signatures, keys in checks
+        )
 
     @property
     def script_hash(self) -> bytes:

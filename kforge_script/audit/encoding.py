@@ -1,6 +1,7 @@
 """The condition under which a spend passes: each path's terms, read as formulas."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, product
 
@@ -16,6 +17,7 @@ from kforge_script.audit.formulas import (
     first_of,
     integer,
     total,
+    truth,
     unknown,
     unknown_condition,
 )
@@ -57,7 +59,7 @@ from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
 from kforge_script.tx.sighash import HASH_TYPES
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
-_WORK_PER_TERM, _WORK_PER_CHUNK = 1_500, 100
+_WORK_PER_TERM, _WORK_PER_VISIT, _WORK_PER_CHUNK = 1_500, 150, 100
 _LUCKY_SIZE = 4  # so few bytes of a digest can be had by trying
 
 # A result, and the condition under which its opcode succeeds.
@@ -126,19 +128,24 @@ class Encoder:
         self._draft, self._spend, self._hashes = draft, spend, hashes
         self._party, self._budget = draft.party, budget
         self._outcomes: dict[object, Outcome] = {}
-        self._choices: dict[Term, Expr] = {}
         self._ending: Ending
         self._values: dict[Term, Outcome]
+        self._choices: dict[Term, Expr]
+        self._open_choices: dict[Term, Expr] = defaultdict(unknown_condition)
 
-    def passes(self) -> Expr:
+    def passes(self, only: Ending | None) -> Expr:
         spend, conditions = self._spend, []
         for ending, items in zip(spend.program.endings, spend.witnesses, strict=True):
-            self._ending = ending
+            self._ending, self._choices = ending, {}
             self._values = {term: (item.value, ALWAYS) for term, item in items.items()}
-            conditions.append(self._follows(ending.facts.trail, {}))
+            is_open = only in (None, ending) and not self._party.lacks_a_key_for(ending)
+            self._budget.spend(_WORK_PER_VISIT * len(ending.terms) * is_open)
+            conditions.append(self._follows(ending.facts.trail, {}) if is_open else NEVER)
             if conditions[-1] is not NEVER:
-                spend.successors += (self.value(each.args[0]) for each in ending.script_hashes)
-                for read in ending.named("OpTxOutputSpk", "OpTxOutputSpkSubstr"):
+                reached = self._values.__contains__
+                for digest in filter(reached, ending.script_hashes):
+                    spend.successors.append(self.value(digest.args[0]))
+                for read in filter(reached, ending.named("OpTxOutputSpk", "OpTxOutputSpkSubstr")):
                     spend.outputs_read[ending, read] = self.value(read.args[0]).number
         return any_of(spend.path.equals(nth) & each for nth, each in enumerate(conditions))
 
@@ -146,8 +153,12 @@ class Encoder:
         def condition(event: Event | Merge) -> Expr:
             if isinstance(event, Merge):
                 if event not in merges:
-                    arms = (self._follows(each, merges) for each in (event.first, event.second))
-                    merges[event] = choose(self._choice(event.choice), *arms)
+                    first, second = (self._follows(e, merges) for e in (event.first, event.second))
+                    choice = self._open_choices[event.choice]
+                    if first is NEVER or second is NEVER:
+                        choice = truth(second is NEVER)
+                    self._choices[event.choice] = choice
+                    merges[event] = choose(choice, first, second)
                 return merges[event]
             value = self.value(event.term)
             succeeds = self._values[event.term][1]
@@ -158,11 +169,16 @@ class Encoder:
         return all_of(map(condition, trail))
 
     def _choice(self, choice: Term) -> Expr:
-        return self._choices.setdefault(choice, unknown_condition())
+        return self._choices.get(choice, self._open_choices[choice])
+
+    def _operands(self, of: Term) -> tuple[Term, ...]:
+        """Most rounds of an unrolled loop lie past our bounds, and are never worked out."""
+        known = self._choice(of.choice).known if of.choice else None
+        return of.args if known is None else (of.args[not known],) * 2
 
     def value(self, root: Term) -> Value:
-        for each in within([root], self._values):
-            args = [self._values[arg][0] for arg in each.args]
+        for each in within([root], self._values, self._operands):
+            args = [self._values[arg][0] for arg in self._operands(each)]
             # The same term means the same on another path, unless it counts the witness.
             key = (each, *args, each.op == "item count" and len(self._ending.items))
             if key not in self._outcomes:
@@ -204,8 +220,12 @@ class Encoder:
     def _computed(self, made: Term, args: list[Value]) -> Value | None:
         match made.op:
             case "either" if made.choice:
-                choice = self._choice(made.choice)
-                return one_of([(choice, args[0]), (~choice, args[1])])
+                choice = self._open_choices[made.choice]
+                return (
+                    args[0]
+                    if args[0] is args[1]
+                    else one_of([(choice, args[0]), (~choice, args[1])])
+                )
             case "item count":
                 return Number(len(self._ending.items))
             case "state":

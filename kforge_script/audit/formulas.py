@@ -8,6 +8,7 @@ import operator
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from decimal import Decimal
+from functools import cached_property
 from itertools import product
 from typing import Any
 from weakref import WeakValueDictionary
@@ -276,12 +277,16 @@ class Budget:
     """
 
     def __init__(self, units: int) -> None:
-        import z3
-
         self.left = units
-        self.context = z3.Context()  # of its own, or answers would depend on earlier questions
         self._counted = 0
         self._deadline = time.process_time() + _BACKSTOP_SECONDS
+
+    @cached_property
+    def context(self) -> Any:
+        """One of its own, or answers would depend on earlier questions."""
+        import z3
+
+        return z3.Context()
 
     def spend(self, units: int) -> None:
         self.left -= units

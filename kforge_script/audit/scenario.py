@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from operator import is_
+from functools import cached_property
 from typing import NamedTuple
 
 from kforge_script.audit.drafts import (
@@ -120,11 +119,10 @@ class Scenario:
             spends.append(Spend(source.program, text, utxo, source.kind, present))
         draft = Draft(self.party, spends, len(self.drafts), in_order=is_crowd)
         for spend in spends:
-            rules.append(spend.present.implies(Encoder(draft, spend, hashes, budget).passes()))
+            only = self.victim.only if spend is spends[0] and not self.drafts else None
+            rules.append(spend.present.implies(Encoder(draft, spend, hashes, budget).passes(only)))
         if self.drafts:
             rules.append(draft.now > self.drafts[-1].now)
-        elif self.victim.only:
-            rules.append(takes(spends[0], partial(is_, self.victim.only)))
         rules += draft.rules()
         latest, drafts = all_of(rules), (*self.drafts, draft)
         return Scenario(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import product
+from itertools import islice, product
 from math import inf
 from operator import is_
 from typing import NamedTuple
@@ -56,9 +56,8 @@ from kforge_script.tx.amounts import MAX_SOMPI
 MAX_TRANSACTIONS, MAX_VICTIMS = 3, 4
 DRIP = SOMPI_PER_KAS // 100
 
-_WORK_PER_TERM = 150
 _GLANCE, _WORK_PER_PROOF = 15_000_000, 30_000_000
-_MAX_SUCCESSORS, _MAX_PROPOSALS = 48, 4
+_MAX_SUCCESSORS, _MAX_PROPOSALS, _FEW_PATHS = 48, 4, 8
 _SAMPLES = (SOMPI_PER_KAS + 1, 100 * SOMPI_PER_KAS + 1, 1_000, 1)
 _PRECISION = SOMPI_PER_KAS // 200
 
@@ -112,8 +111,6 @@ class Search:
         return self._programs[key]
 
     def _then(self, before: Scenario, *sources: Source, amount: Expr | None = None) -> Scenario:
-        terms = sum(len(each.terms) for source in sources for each in source.program.endings)
-        self._budget.spend(terms * _WORK_PER_TERM)
         try:
             return before.then(sources, self._budget, amount)
         except RecursionError:  # hundreds of merges or hashes, one within another
@@ -146,6 +143,8 @@ class Search:
 
     def scenarios(self, party: Party, victim: Victim, *, alone: bool) -> Iterator[Scenario]:
         """From the simplest on. With `alone`, there is one victim."""
+        if all(map(party.lacks_a_key_for, victim.program.endings)):
+            return
         empty, one = Scenario(party, victim), Source("victim", victim.program)
         props, later = self._props(victim, carried=False), self._props(victim, carried=True)
         first = self._then(empty, one, *props)
@@ -364,7 +363,7 @@ class Search:
             empty = Scenario(OWNER, victim)
             scenario = self._then(empty, Source("victim", victim.program), amount=amount)
             shared = Solver(self._budget, scenario.required)
-            for path in _representatives(paths):
+            for path in (e for group in _entries(paths) for e in group[: _tried_of(group)]):
                 taken = takes(scenario.spends[0], partial(is_, path))
                 if shared.allows(taken, amount.equals(victim.amount)):
                     found[path] = victim.amount
@@ -399,45 +398,51 @@ class Search:
 
         They choose their own keys, and `typical` for every number that may be that.
         """
-        paths = _representatives(each for each in victim.program.endings if each.script_hashes)
-        if not paths:
-            return
         try:
-            scenario = self._then(Scenario(OWNER, victim), Source("victim", victim.program))
-            (draft,), (spend,) = scenario.drafts, scenario.spends
-            made, hashes = draft.any_output(read=True), Hashes(scenario.hashes)
-            scripts = [
-                (made.lock.is_hash(hashes.digest("OpBlake2b", e)), e) for e in spend.successors
-            ]
-            pays = made.output.between(0, draft.output_count - 1) & any_of(
-                when for when, _ in scripts
-            )
-            for path in paths:
-                solver = Solver(
-                    self._budget, scenario.required, pays, takes(spend, partial(is_, path))
-                )
-                if not solver.allows():
-                    continue
-                items = spend.witnesses[victim.program.endings.index(path)].values()
-                wishes = [each.case.equals(0) for each in items]
-                wishes += (wish for each in items for wish in _ordinary(each.value, typical))
-                wishes += (wish for _, e in scripts for wish in _unchanged(e, victim))
-                solver.prefer([*wishes, *draft.plain_wallet()])
-                solver.minimize(abs(made.amount - victim.amount), tolerance=_PRECISION)
-                solution = solver.solution
-                script = next(each for when, each in scripts if solution(when)).under(solution)
-                yield path, Victim(self.program(script), solution(made.amount))
+            for group in _entries(each for each in victim.program.endings if each.script_hashes):
+                steps = ((e, self._honest_step(victim._replace(only=e), typical)) for e in group)
+                made = ((path, each) for path, each in steps if each)
+                yield from islice(made, _tried_of(group))
         except OutOfWorkError:
             self.complete = False
 
+    def _honest_step(self, victim: Victim, typical: int) -> Victim | None:
+        scenario = self._then(Scenario(OWNER, victim), Source("victim", victim.program))
+        (draft,), (spend,) = scenario.drafts, scenario.spends
+        if not spend.successors:
+            return None
+        made, hashes = draft.any_output(read=True), Hashes(scenario.hashes)
+        scripts = [
+            (each.exists & made.lock.is_hash(hashes.digest("OpBlake2b", each)), each)
+            for each in spend.successors
+        ]
+        pays = made.output.between(0, draft.output_count - 1) & any_of(when for when, _ in scripts)
+        solver = Solver(self._budget, scenario.required, pays)
+        if not solver.allows():
+            return None
+        items = spend.witnesses[solver.solution(spend.path)].values()
+        wishes = [each.case.equals(0) for each in items]
+        wishes += (wish for each in items for wish in _ordinary(each.value, typical))
+        wishes += (wish for _, each in scripts for wish in _unchanged(each, victim))
+        solver.prefer([*wishes, *draft.plain_wallet()])
+        solver.minimize(abs(made.amount - victim.amount), tolerance=_PRECISION)
+        solution = solver.solution
+        script = next(each for when, each in scripts if solution(when)).under(solution)
+        return Victim(self.program(script), solution(made.amount))
 
-def _representatives(paths: Iterable[Ending]) -> list[Ending]:
-    """The many paths of an unrolled loop differ only in their counts, so one stands for all."""
+
+def _entries(paths: Iterable[Ending]) -> Iterable[list[Ending]]:
+    """The paths of each entry point, shortest first."""
     entries: dict[Hashable, list[Ending]] = {}
     for each in sorted(paths, key=lambda each: len(each.terms)):
         selector = each.facts.resolved(each.items[-1]).value if each.items else None
         entries.setdefault((len(each.items), selector), []).append(each)
-    return [path for each in entries.values() for path in each[: 1 if each[8:] else 8]]
+    return entries.values()
+
+
+def _tried_of(entry: list[Ending]) -> int:
+    """The many paths of an unrolled loop differ only in their counts, so one stands for all."""
+    return 1 if len(entry) > _FEW_PATHS else _FEW_PATHS
 
 
 def _unchanged(successor: Value, victim: Victim) -> Iterator[Expr]:

@@ -176,7 +176,12 @@ class Value:
 
     @property
     def is_true(self) -> Expr:
-        return any_of(when & ~_decoded(text).equals(0) for when, text in self.cases)
+        """Chunk by chunk, as z3 takes minutes to read a long item as one number."""
+        return any_of(
+            when
+            & any_of(~each.equals(0) for each in (*(v for v, _ in text[:-1]), _decoded(text[-1:])))
+            for when, text in self.cases
+        )
 
     @property
     def known(self) -> bytes | None:

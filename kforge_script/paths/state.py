@@ -134,7 +134,13 @@ class State:
 def merged(states: list[State], most: int) -> list[State]:
     """Join paths until there are at most so many, or none fit: those most alike first."""
     shapes = Counter(map(_shape, states))
-    for kept_apart in ((_constants, _guards), (_constants,), (_guards,), ()):
+    last = max(set.intersection(*(set(each.turns) for each in states)), default=0)
+
+    def turn(state: State) -> Hashable:
+        """In an unrolled loop, this parts the path that goes on from all that have left."""
+        return state.turns.get(last)
+
+    for kept_apart in ((_constants, _guards), (_constants,), (_guards,), (turn,), ()):
         if len(states) <= max(most, len(shapes)):
             break
         groups: dict[Hashable, State] = {}
@@ -180,14 +186,17 @@ def _joined(first: State, second: State) -> State:
     costs = [_units_beyond(each, rates) for each in (first, second)]
     least, most = hull(*costs)
     checks = tuple((Counter(first.checks) & Counter(second.checks)).elements())
+    stack, facts = join(first.stack, second.stack), _shared(choice, first.facts, second.facts)
+    joints = [each for each in stack if each.choice is choice]
+    facts.ranges |= _shared_limits(joints, first.facts, second.facts)
     return State(
         position=first.position,
         offset=first.offset,
-        stack=join(first.stack, second.stack),
+        stack=stack,
         alt_stack=join(first.alt_stack, second.alt_stack),
         item_count=first.item_count,
         peak=min(first.peak, second.peak),
-        facts=_shared(choice, first.facts, second.facts),
+        facts=facts,
         turns=dict(first.turns.items() & second.turns.items()),
         made=second.made | first.made,
         units=least,
@@ -197,6 +206,18 @@ def _joined(first: State, second: State) -> State:
         merged_sig_ops=hull(_sig_ops_beyond(first, checks), _sig_ops_beyond(second, checks)),
         merged=True,
     )
+
+
+def _shared_limits(joints: list[Term], first: Facts, second: Facts) -> dict[Term, Range]:
+    """Where both counters have reached a limit, so has their joint, and the loop stays over."""
+    found = {}
+    tests = [each.args for each in first.claims | second.claims if each.op == "OpLessThan"]
+    for joint in joints:
+        for limit in (limit for counter, limit in tests if counter in joint.args):
+            ours, theirs = (term("OpLessThan", each, limit) for each in joint.args)
+            if first.truth(ours) is second.truth(theirs) is False:
+                found[term("OpLessThan", joint, limit)] = (0, 0)
+    return found
 
 
 def _units_beyond(state: State, shared: dict[Term, int]) -> tuple[int, int]:

@@ -4,7 +4,8 @@ Equal expressions are one object, so one that doubles at every step grows by a s
 can be thousands deep: nothing may recurse through them without a limit.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
 from kforge_script.engine.machine import MAX_ITEM_SIZE, MAX_STACK_ITEMS
@@ -197,12 +198,16 @@ def exact(span: Range) -> int | None:
     return span[0] if span[0] == span[1] else None
 
 
-def within(roots: Iterable[Term], known: Container[Term] = ()) -> list[Term]:
+def within(
+    roots: Iterable[Term],
+    known: Container[Term] = (),
+    operands: Callable[[Term], Iterable[Term]] = attrgetter("args"),
+) -> list[Term]:
     """Every term in these, once, with operands before their results, but for the `known`."""
     done: dict[Term, None] = {}
     work = [each for each in roots if each not in known][::-1]
     while work:
-        if waiting := [each for each in work[-1].args if each not in done and each not in known]:
+        if waiting := [e for e in operands(work[-1]) if e not in done and e not in known]:
             work += waiting
         else:
             done[work.pop()] = None

@@ -112,7 +112,7 @@ class Walk:
         forks = len(self._forks) - bisect_left(self._forks, state.position)
         each = 8 * ahead + 3 * forks * (_copying_work(state) + ahead // _ENTRIES_PER_WORK)
         judging = 20 * state.bulk
-        return max(1, min(CROWD, (MAX_WORK - self.work) // (2 * each + judging)))
+        return max(2, min(CROWD, (MAX_WORK - self.work) // (2 * each + judging)))
 
     def _run(self, state: State) -> list[State]:
         """Go on to the next place where paths part or meet."""

@@ -4,10 +4,12 @@ import gzip
 import json
 
 from kforge_script import read_transaction, run_input
+from kforge_script.build import Spend, build
 from kforge_script.contract.branches import Turns
 from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.paths import spend_paths
-from kforge_script.script import pushed_items
+from kforge_script.script import assemble, encode_number, pushed_items
+from kforge_script.tx import Coin, Outpoint, Output, ScriptPublicKey, kas
 from tests.conftest import RECORDINGS
 from tools.fuzz.cases import KNOWN_CHAIN, case_and_input
 
@@ -53,3 +55,14 @@ def test_recorded_inputs():
 
 def test_generated_inputs():
     assert sum(is_listed(*case_and_input(seed)) for seed in range(500, 900)) > 100
+
+
+def test_a_merged_loop_keeps_every_count(monkeypatch):
+    monkeypatch.setattr("kforge_script.paths.walk.CROWD", 2)
+    rounds = "Op2Dup OpGreaterThan OpIf Op1Add OpEndIf " * 12
+    code = assemble(f"0 {rounds} OpNumEqual")
+    coin = Coin(Outpoint(bytes(32), 0), kas(1), ScriptPublicKey.pay_to_script(code))
+    assert len(spend_paths(code).paths) == 2
+    for count in range(13):
+        spend = Spend(coin, (encode_number(count), code))
+        assert is_listed(build([spend], [Output(kas("0.9"), coin.script)], checked=False), 0)

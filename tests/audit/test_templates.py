@@ -1,11 +1,16 @@
 """The shipped templates are clean, and the audit notices when they lose a requirement."""
 
+import subprocess
+import sys
+
 import pytest
 
 from kforge_script.audit import audit, parties_of
+from kforge_script.covenant import Template
 from kforge_script.frontends import shipped_names
 from kforge_script.tx import kas
 from tests.audit.shipped import covenants, dice, others
+from tests.audit.words import ALICE, expanded
 
 
 def test_the_list_has_every_shipped_template():
@@ -37,3 +42,17 @@ def test_a_room_shows_what_it_means_to_pay_a_stranger():
     assert result.clean
     assert result.intended[0].startswith("DICE_JOIN admits a stranger")
     assert result.takes[0].party == "a stranger"
+
+
+@pytest.mark.slow
+def test_a_token_with_long_loops_is_decided():
+    text = Template.load("token").source.texts["token.sil"].replace("= 2", "= 40")
+    assert audit(Template.parse(text).compile(amount=5, owner=ALICE)).clean
+    unsigned = text.replace('split");\n        authorize(ownerSig);', 'split");')
+    assert audit(Template.parse(unsigned).compile(amount=5, owner=ALICE)).findings[0].theft
+
+
+def test_a_script_that_only_its_owner_can_spend_needs_no_solver():
+    code = "from kforge_script.audit import audit; import sys\n"
+    code += f"assert audit('{expanded('ALICE OpCheckSig')}').clean and 'z3' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
