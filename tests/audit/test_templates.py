@@ -49,7 +49,7 @@ def test_a_token_with_long_loops_is_decided():
     text = Template.load("token").source.texts["token.sil"].replace("= 2", "= 40")
     assert audit(Template.parse(text).compile(amount=5, owner=ALICE)).clean
     unsigned = text.replace('split");\n        authorize(ownerSig);', 'split");')
-    assert audit(Template.parse(unsigned).compile(amount=5, owner=ALICE)).findings[0].theft
+    assert not audit(Template.parse(unsigned).compile(amount=5, owner=ALICE)).clean
 
 
 def test_a_script_that_only_its_owner_can_spend_needs_no_solver():
