@@ -20,7 +20,8 @@ LEVELS_A_STATEMENT = 8  # an operator or a bracket takes one
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\r\n])*"?|\w+|\S', re.DOTALL)
 _REDUNDANT = re.compile(r'[ \t]*//\s*redundant\s+"([^"\n]+)"')
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_OPERATORS = frozenset("+-*/%&|^!<>?.([{") | {"=", "as"}
+OPERATORS = frozenset("+-*/%&|^!<>?.([{") | {"=", "as"}
+_COUNTS = re.compile(r"\b(?:from|to)=([^,]*?)\)?(?:,|$)")
 _CHECKS = re.compile(r"require|validateOutputState\w*|g16|r0")
 
 
@@ -53,18 +54,21 @@ class Statement(NamedTuple):
     redundant: str | None
 
 
-class Part(NamedTuple):
-    """A statement without its body, a constant or a struct, and the `bounds` of loops around it."""
+class Piece(NamedTuple):
+    """A statement without its body, or a declaration, inside `depth` others.
+
+    `bounds` are those of the loops that repeat it.
+    """
 
     place: Place
-    depth: int
-    bounds: tuple[str, ...]
     words: list[str]
+    depth: int = 0
+    bounds: tuple[str, ...] = ()
 
 
 @dataclass
 class Outline:
-    """`parts` are by the function, constant or struct that they belong to."""
+    """`pieces` are by the function, constant or struct that they belong to."""
 
     name: str = ""
     place: Place = UNPLACED
@@ -75,7 +79,7 @@ class Outline:
     functions: dict[str, Place] = field(default_factory=dict)
     delegate: str | None = None
     statements: list[Statement] = field(default_factory=list)
-    parts: dict[str, list[Part]] = field(default_factory=dict)
+    pieces: dict[str, list[Piece]] = field(default_factory=dict)
     mentions: Counter[str] = field(default_factory=Counter)  # how often each word is written
 
     def number(self, written: str, arguments: Mapping[str, Any]) -> int | None:
@@ -100,21 +104,17 @@ class Lines:
         return Place(self.file, line, column, self._lines[line - 1])
 
 
-def outline_of(text: str, lines: Lines) -> Outline:
-    return _Reader(text, lines).contract()
-
-
-class _Reader:
+class Reader:
     def __init__(self, text: str, lines: Lines) -> None:
         self._text, self._lines = text, lines
         self._tokens = [each for each in _TOKEN.finditer(text) if each[0][:2] not in ("//", "/*")]
         self._at = 0
         self._outline = Outline(mentions=Counter(token[0] for token in self._tokens))
-        self._parts: list[Part] = []
+        self._pieces: list[Piece] = []
         # Checked before reading, as a text that we cannot read still goes to the compiler.
         operators = 0
         for token in self._tokens:
-            operators = 0 if token[0] == ";" else operators + (token[0] in _OPERATORS)
+            operators = 0 if token[0] == ";" else operators + (token[0] in OPERATORS)
             if operators > MAX_DEPTH:
                 reason = f"a statement has at most {MAX_DEPTH:,} operators and brackets"
                 raise TemplateError(lines.place(token.start()), reason)
@@ -155,7 +155,7 @@ class _Reader:
                 closers.append(_CLOSERS[word])
             words.append(word)
 
-    def contract(self) -> Outline:
+    def outline(self) -> Outline:
         outline = self._outline
         while self._accept("pragma"):
             self._until(";")
@@ -181,7 +181,10 @@ class _Reader:
             if "covenant.delegate" in attributes:
                 outline.delegate = name
             self._until("{")
-            self._parts = outline.parts.setdefault(name, [])
+            self._pieces = outline.pieces.setdefault(name, [])
+            # A covenant declaration loops over the states of its inputs and of its outputs.
+            counts = _COUNTS.findall(",".join(attributes))
+            self._pieces += (Piece(place, ["State"], 0, (each,)) for each in counts)
             self._block(0, ())
         elif self._accept("struct"):
             place, name = self._place, self._take()
@@ -190,15 +193,16 @@ class _Reader:
             while not self._accept("}"):
                 members.append(self._declaration())
                 self._take(";")
-            outline.parts.setdefault(name, []).append(_part(place, [m.base for m in members]))
+            outline.pieces.setdefault(name, []).append(Piece(place, [m.base for m in members]))
         else:
             declared = self._declaration()
             constant = self._tokens[self._at - 2][0] == "constant"
             self._take("=")
             words = self._until(";")
+            owner = declared.name if constant else "State"
+            outline.pieces.setdefault(owner, []).append(Piece(declared.place, words))
             if constant:
                 outline.constants[declared.name] = "".join(words)
-                outline.parts.setdefault(declared.name, []).append(_part(declared.place, words))
             else:
                 outline.state.append(declared._replace(value="".join(words)))
 
@@ -215,32 +219,27 @@ class _Reader:
             self._statement(depth, bounds, bare=False)
 
     def _statement(self, depth: int, bounds: tuple[str, ...], bare: bool) -> None:
-        if depth > MAX_DEPTH:
+        if depth * LEVELS_A_STATEMENT > MAX_DEPTH:
             raise TemplateError(self._place, "this nests too deeply")
-        deeper = depth + LEVELS_A_STATEMENT
         start, place, keyword = self._position, self._place, self._next
         if self._accept("{"):
-            self._block(depth if bare else deeper, bounds)
+            self._block(depth if bare else depth + 1, bounds)
             return
         if self._accept("if") or self._accept("for"):
             self._take("(")
             words = self._until(")")
-            bound = ("".join(words).rpartition(",")[2],) if keyword == "for" else ()
-            self._statement(deeper, bounds + bound, bare=True)
+            bounds += ("".join(words).rpartition(",")[2],) if keyword == "for" else ()
+            self._statement(depth + 1, bounds, bare=True)
             if keyword == "if" and self._accept("else"):
-                self._statement(deeper, bounds, bare=True)
+                self._statement(depth + 1, bounds, bare=True)
         else:
             words = self._until(";")
-        self._parts.append(_part(place, words, depth, bounds))
+        self._pieces.append(Piece(place, words, depth, bounds))
         end = self._tokens[self._at - 1].end()
         check = _check(keyword, words, self._text[start : end - 1])
         excuse = _REDUNDANT.match(self._text, end)
         statement = Statement(start, end, keyword, place, bare, check, excuse and excuse[1])
         self._outline.statements.append(statement)
-
-
-def _part(place: Place, words: list[str], depth: int = 0, bounds: tuple[str, ...] = ()) -> Part:
-    return Part(place, depth + sum(word in _OPERATORS for word in words), bounds, words)
 
 
 def _check(keyword: str, words: list[str], text: str) -> str | None:

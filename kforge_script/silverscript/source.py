@@ -37,13 +37,13 @@ from kforge_script.silverscript.abi import (
 from kforge_script.silverscript.artifact import MAX_TYPE_DEPTH, Artifact
 from kforge_script.silverscript.compiler import UnplacedError, compile_source, statement_at_fault
 from kforge_script.silverscript.inference import Guess, Inference, sample
-from kforge_script.silverscript.limits import require_compilable
+from kforge_script.silverscript.limits import Guard, compiler_survives
 from kforge_script.silverscript.outline import (
     Declaration,
     Lines,
+    Reader,
     Statement,
     UnreadableError,
-    outline_of,
 )
 from kforge_script.silverscript.source_map import Aligned, align, marked
 
@@ -142,10 +142,12 @@ class SilverScript(Source):
         self.name, self.text, self.texts = name, text, {file: text}
         self._lines = Lines(text, file)
         try:
-            self.outline = outline = outline_of(text, self._lines)
+            self.outline = outline = Reader(text, self._lines).outline()
         except UnreadableError:
-            compile_source(text, [], self._lines)
+            if compiler_survives(text, []):
+                compile_source(text, [], self._lines)
             raise
+        self._guard = Guard(text, outline)
         names = {each.name for each in outline.parameters}
         self.initialisers = {
             each.value: each.name
@@ -265,7 +267,7 @@ class SilverScript(Source):
         return self._compiled(_Arguments(arguments))
 
     def _compile(self, arguments: Mapping[str, Any]) -> Build:
-        require_compilable(self.outline, arguments)
+        self._guard.admit(arguments)
         return Build(self, arguments, compile_source(self.text, [*arguments.values()], self._lines))
 
     def _shaped_by(self, guess: Guess) -> Record:

@@ -172,6 +172,39 @@ def test_a_bad_source_is_refused_when_it_is_loaded(text, complaint):
         Template.parse(text, "c")
 
 
+def looping(bound, body="require(a > j);", entries=1):
+    function = f"function f(int a) {{ for (j, 0, a, {bound}) {body} }}"
+    calls = (f"entry e{n}(int a) {{ for (i, 0, a, {bound}) f(a); }}" for n in range(entries))
+    return f"contract C(int n) {{ int constant HALF = n / 2;\n{function}\n{' '.join(calls)} }}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        looping("HALF + HALF"),
+        *(
+            pytest.param(each, marks=pytest.mark.slow)
+            for each in (
+                looping("3e3"),
+                looping("3000", body="{}"),
+                looping("100", body=f"require(a{' + a' * 900} > j);"),
+                looping("100", entries=500),
+                looping("1", body="if (a > 0) {" * 40 + "a a a;" + "}" * 40),
+            )
+        ),
+    ],
+    ids=["a sum", "an exponent", "empty loops", "long statements", "many entries", "deep syntax"],
+)
+def test_what_would_exhaust_the_compiler_is_refused(text):
+    with pytest.raises(InputError, match=r"c\.sil:[23]:\d+: .*written out"):
+        Template.parse(text, "c").compile(n=3_000)
+
+
+def test_a_bound_that_is_an_expression_compiles_where_it_is_small():
+    covenant = Template.parse(looping("HALF + HALF"), "c").compile(n=2)
+    assert covenant.script == bytes(silverscript.compile(looping("HALF + HALF"), [2]).bytecode)
+
+
 SLIPS = """contract C(int maxFee) {
     function f(int x): int {
         require(%s);
