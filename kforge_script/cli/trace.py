@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
-from kforge_script.cli.options import Artifacts, File, Json, Templates
+from kforge_script.cli.options import Artifacts, File, Json, Templates, at_least
 from kforge_script.cli.output import emit, say, say_lines, terminal_width
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Transactions, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
@@ -17,17 +17,20 @@ from kforge_script.explain.traces import TOP_ITEMS, Trace
 from kforge_script.frontends import catalog_of
 from kforge_script.tx import Transaction
 
-_FROM_0, _FROM_1 = validators.Number(gte=0), validators.Number(gte=1)
 Index = Annotated[
     int | None,
-    Parameter(name="--input", validator=_FROM_0, help="By default the first that fails, or 0."),
+    Parameter(name="--input", validator=at_least(0), help="By default the first that fails, or 0."),
 ]
 Position = Annotated[
-    int | None, Parameter(validator=_FROM_0, help="Which of a file's transactions, from 0.")
+    int | None, Parameter(validator=at_least(0), help="Which of a file's transactions, from 0.")
 ]
-Last = Annotated[int | None, Parameter(validator=_FROM_0, help="Show only this many last steps.")]
+Last = Annotated[
+    int | None, Parameter(validator=at_least(0), help="Show only this many last steps.")
+]
 Whole = Annotated[bool, Parameter(name="--all", help="Show every step, even after a failure.")]
-Top = Annotated[int, Parameter(validator=_FROM_1, help="How many items of a stack go into JSON.")]
+Top = Annotated[
+    int, Parameter(validator=at_least(1), help="How many items of a stack go into JSON.")
+]
 Page = Annotated[
     str | None, Parameter(allow_leading_hyphen=True, help="Write a page to step through.")
 ]

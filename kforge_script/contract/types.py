@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
-
-from construct import Bytes, ConstructError, ExprAdapter, GreedyBytes
 
 from kforge_script.errors import InputError
 from kforge_script.script import ScriptError, encode_number, is_true
@@ -21,35 +21,33 @@ from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 _LARGEST = 2**63 - 1
 
 
-_NUMBER = ExprAdapter(
-    GreedyBytes, lambda item, _: decode_number(item), lambda value, _: encode_number(value)
-)
-
-
-def _fixed_number(size: int) -> Any:
-    return ExprAdapter(
-        Bytes(size), lambda item, _: decode_number(item), lambda value, _: encode_fixed(value, size)
-    )
-
-
 @dataclass(frozen=True)
 class Type:
-    """`codec` turns a value into a stack item and back, and `accept` vets what a caller gives.
+    """`accept` vets what a caller gives. `write` and `read` turn it into a stack item and back.
 
     `size` is the item's width where that is fixed.
     """
 
     name: str
-    codec: Any
     accept: Callable[[Any], Any]
     from_text: Callable[[str], Any]
     size: int | None = None
+    read: Callable[[bytes], Any] = bytes
+    write: Callable[[Any], bytes] = bytes
+
+    @cached_property
+    def codec(self) -> Any:
+        """Its declaration in Construct, which is slow to load, so reading a script does without."""
+        from construct import Bytes, ExprAdapter, GreedyBytes
+
+        item = GreedyBytes if self.size is None else Bytes(self.size)
+        return ExprAdapter(item, lambda data, _: self.read(data), lambda one, _: self.write(one))
 
     def decode(self, item: bytes) -> Any:
         """The value in an item, or None if the item is not of this type."""
         try:
-            return self.codec.parse(item) if self.size in (None, len(item)) else None
-        except (ConstructError, ScriptError):
+            return self.read(item) if self.size in (None, len(item)) else None
+        except ScriptError:
             return None
 
 
@@ -78,7 +76,7 @@ def byte_string(name: str, size: int | None) -> Type:
             raise InputError(f"must have {size} bytes, not {len(value)}")
         return bytes(value)
 
-    return Type(name, GreedyBytes if size is None else Bytes(size), accept, _hex, size)
+    return Type(name, accept, _hex, size)
 
 
 def _key(name: str, size: int, is_key: Callable[[bytes], bool]) -> Type:
@@ -97,7 +95,7 @@ def _key(name: str, size: int, is_key: Callable[[bytes], bool]) -> Type:
     def from_text(text: str) -> Address | bytes:
         return Address.parse(text) if ":" in text else _hex(text)
 
-    return Type(name, Bytes(size), accept, from_text, size)
+    return Type(name, accept, from_text, size)
 
 
 def _whole(text: str) -> int:
@@ -106,7 +104,7 @@ def _whole(text: str) -> int:
     return int(text)
 
 
-def _integer(name: str, low: int, high: int, meaning: str, size: int | None = None) -> Type:
+def _integer(name: str, low: int, high: int, meaning: str) -> Type:
     def accept(value: Any) -> int:
         if isinstance(value, timedelta | datetime):
             raise InputError(f"is {meaning}, not {_kind(value)} in seconds")
@@ -117,7 +115,11 @@ def _integer(name: str, low: int, high: int, meaning: str, size: int | None = No
         return value
 
     from_text = typed_kas if name == "sompi" else _whole
-    return Type(name, _fixed_number(size) if size else _NUMBER, accept, from_text, size)
+    return Type(name, accept, from_text, None, decode_number, encode_number)
+
+
+def _fixed(number: Type) -> Type:
+    return replace(number, size=8, write=lambda value: encode_fixed(value, 8))
 
 
 def _other_unit(name: str, value: int) -> str:
@@ -149,20 +151,11 @@ def _address(name: str, size: int | None) -> Type:
             raise InputError(f"must be a Schnorr key's address, not {KIND_NAMES[script.kind]}")
         return script
 
-    codec = ExprAdapter(
-        GreedyBytes,
-        lambda item, _: ScriptPublicKey.from_prefixed(item),
-        lambda script, _: script.prefixed,
-    )
-    return Type(name, codec, accept, Address.parse, size)
+    read, write = ScriptPublicKey.from_prefixed, attrgetter("prefixed")
+    return Type(name, accept, Address.parse, size, read, write)
 
 
-BOOL = Type(
-    "bool",
-    ExprAdapter(GreedyBytes, lambda item, _: is_true(item), lambda value, _: encode_number(value)),
-    _accept_bool,
-    _bool_from_text,
-)
+BOOL = Type("bool", _accept_bool, _bool_from_text, None, is_true, encode_number)
 TYPES = {
     each.name: each
     for each in (
@@ -173,7 +166,7 @@ TYPES = {
         _key("pubkey", 32, is_schnorr_key),
         _key("ecdsa_pubkey", 33, is_ecdsa_key),
         _integer("number", -_LARGEST, _LARGEST, "a number"),
-        _integer("int64", -_LARGEST, _LARGEST, "a number", size=8),
+        _fixed(_integer("int64", -_LARGEST, _LARGEST, "a number")),
         _integer("sompi", 0, MAX_SOMPI, "an amount in sompi"),
         _integer("daa", 0, SEQUENCE_MASK, "a wait in DAA score (ten a second)"),
         _integer("daa_score", 1, LOCK_TIME_THRESHOLD - 1, "a DAA score"),
@@ -189,7 +182,7 @@ NUMBER_TYPES = ("number", "int64", "sompi", "daa", "daa_score", "time")
 
 def as_state(kind: Type) -> Type:
     """A number in state has eight bytes whatever it holds, as in KCC-1."""
-    return replace(kind, codec=_fixed_number(8), size=8) if kind.name in NUMBER_TYPES else kind
+    return _fixed(kind) if kind.name in NUMBER_TYPES else kind
 
 
 def type_named(name: str) -> Type | None:

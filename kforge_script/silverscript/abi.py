@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from construct import ExprAdapter, GreedyBytes
-
 from kforge_script.contract import Type
 from kforge_script.contract.types import TYPES, byte_string, will_sign
 from kforge_script.errors import InputError
@@ -235,7 +233,7 @@ def require_keys(
 
 
 def type_of(kind: Kind, fixed: bool = False) -> Type:
-    """As a `Field` has it. Only a leaf fits in one item, so only its codec is of use."""
+    """As a `Field` has it. Only a leaf fits in one item, so only it is read or written."""
 
     def from_text(text: str) -> Any:
         if isinstance(kind, Scalar):
@@ -244,13 +242,15 @@ def type_of(kind: Kind, fixed: bool = False) -> Type:
             return kind.from_json(parse_json(text, "it"))
         return kind.from_json(text.split(",") if text else [])
 
-    codec = ExprAdapter(
-        GreedyBytes,
-        lambda item, _: decode(kind, [item], fixed),
-        lambda value, _: b"".join(encode(kind, value, fixed)),
+    size = None if not fixed and kind.name in (*NUMBERS, "bool") else kind.width
+    return Type(
+        kind.name,
+        kind.accept,
+        from_text,
+        size,
+        lambda item: decode(kind, [item], fixed),
+        lambda value: b"".join(encode(kind, value, fixed)),
     )
-    varies = not fixed and kind.name in (*NUMBERS, "bool")
-    return Type(kind.name, codec, kind.accept, from_text, None if varies else kind.width)
 
 
 def _part(name: str, read: Callable[[Any], Any], value: Any) -> Any:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from kforge_script.contract import TemplateError
-from kforge_script.contract.model import Contract, Place, Site, Source, SourceMap
+from kforge_script.contract.model import Contract, Field, Place, Site, Source, SourceMap
 from kforge_script.contract.types import BOOL
 from kforge_script.errors import KforgeError
 from kforge_script.script import Opcode, instructions, push
@@ -58,11 +58,7 @@ class Kasm(Source):
         for name, value in values.items():
             field = self.field(name)
             plain[name] = field.accept(value, network)
-            item = field.type.codec.build(plain[name])
-            # State keeps one width whatever it holds, so that a script can splice it.
-            pushes[name] = (
-                push_data(item) if field.role == "state" and field.type.size else push(item)
-            )
+            pushes[name] = _push(field, field.type.codec.build(plain[name]))
         variant = self._variant(plain)
         self.require(variant.used - plain.keys())
         script, pushes = variant.link(pushes)
@@ -75,11 +71,15 @@ class Kasm(Source):
         for choice, variant in self.variants.items():
             # The script may be malformed, or hold a value that the template would refuse.
             with suppress(KforgeError):
-                if (items := variant.items_in(script)) is not None:
-                    values = {n: self.fields[n].type.decode(item) for n, item in items.items()}
-                    contract = self.compile(dict(zip(self.options, choice, strict=True)) | values)
-                    if contract.script == script:
-                        return contract
+                if (items := variant.items_in(script)) is None:
+                    continue
+                plain, pushes = dict(zip(self.options, choice, strict=True)), {}
+                for name, item in items.items():
+                    field = self.fields[name]
+                    plain[name] = field.accept(field.read(item))
+                    pushes[name] = _push(field, field.type.write(plain[name]))
+                if variant.used <= plain.keys() and (linked := variant.link(pushes))[0] == script:
+                    return Contract(self, script, plain, linked[1])
         return None
 
     def source_map(self, contract: Contract) -> SourceMap:
@@ -95,6 +95,11 @@ class Kasm(Source):
 
 # A batch repeats its scripts, and a contract keeps its source map.
 _recognised = lru_cache(maxsize=1024)(Kasm._recognise)
+
+
+def _push(field: Field, item: bytes) -> bytes:
+    """State keeps one width whatever it holds, so that a script can splice it."""
+    return push_data(item) if field.role == "state" and field.type.size else push(item)
 
 
 def _check_branches(module: Module, file: str) -> None:
