@@ -43,6 +43,7 @@ class Lookup:
 
     node: NodeUrl = None
     utxos: Utxos = None
+    arm_mainnet = True  # Looking moves no money.
 
     def __post_init__(self) -> None:
         self.chain: Node | None = None
@@ -66,25 +67,24 @@ class Lookup:
         if len(set(map(_family, names))) > 1:
             listed = " and ".join(sorted(set(names)))
             raise InputError(f"one network is needed, and the addresses and files name {listed}")
-        self._enter(network := next(iter(names), None))
+        self.network = next(iter(names), None)
+        require_armed(self.network or "", self.arm_mainnet)
         if not self.node:
             yield
             return
         from kforge_script.chain import Node
 
         with Node(self.node) as self.chain:
-            actual = self.chain.network
+            network, actual = self.network, self.chain.network
             # An address cannot say which testnet it is for, and reads as testnet-10.
             if network not in (None, actual, "testnet-10" * (_family(actual) == "testnet")):
                 raise InputError(
                     f"the node is on {actual}, not {network}; for a key's address there, "
                     f"run kforge key address FILE --network {actual}"
                 )
-            self._enter(actual)
+            require_armed(actual, self.arm_mainnet)
+            self.network = actual
             yield
-
-    def _enter(self, network: str | None) -> None:
-        self.network = network
 
     def coins(self, *scripts: ScriptPublicKey) -> list[Coin]:
         if self.asked:
@@ -109,10 +109,6 @@ class Delivery(Lookup):
         super().__post_init__()
         if self.send and not self.node:
             raise InputError("--send needs --node")
-
-    def _enter(self, network: str | None) -> None:
-        require_armed(network or "", self.arm_mainnet)
-        self.network = network
 
     @property
     def fee_limit(self) -> int | None:

@@ -71,8 +71,10 @@ class Pskt:
             raise InputError(f"the PSKT's kforge fields have format {version}; upgrade kforge")
 
     @classmethod
-    def of(cls, tx: Transaction, **notes: Any) -> Self:
+    def of(cls, tx: "Transaction | Pskt", **notes: Any) -> "Pskt":
         """A draft or a signed transaction. `notes` is JSON for signers, and proves nothing."""
+        if isinstance(tx, Pskt):
+            return tx
         if tx.incomplete or any(each.sig_op_count is None for each in tx.inputs):
             raise UndecidedError("fields that signatures cover are missing, so there is no PSKT")
         tx, bound = with_placeholders(tx), any(output.covenant for output in tx.outputs)
@@ -224,7 +226,7 @@ def combine(*copies: Pskt | Transaction) -> Pskt:
         raise InputError("there is nothing to combine")
     # A PSKT knows how its witnesses are laid out, where a wallet's reply may not, so it leads.
     ordered = sorted(enumerate(copies, 1), key=lambda pair: not isinstance(pair[1], Pskt))
-    first, document = _as_pskt(ordered[0][1]), None
+    first, document = Pskt.of(ordered[0][1]), None
     for number, copy in ordered:
         try:
             pskt = copy if isinstance(copy, Pskt) else Pskt.of(_like(first, copy))
@@ -244,10 +246,6 @@ def _require_same(first: Pskt, copy: Pskt) -> Transaction:
         ids = f"{tx.id.hex()}, and not {first.transaction.id.hex()}"
         raise RefusedError(f"it is of another transaction: {ids}")
     return tx
-
-
-def _as_pskt(copy: Pskt | Transaction) -> Pskt:
-    return copy if isinstance(copy, Pskt) else Pskt.of(copy)
 
 
 def _like(draft: Pskt, reply: Transaction) -> Transaction:

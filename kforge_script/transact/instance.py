@@ -26,7 +26,7 @@ MAX_FILES = 100
 _T = TypeVar("_T")
 
 
-class Move(NamedTuple):
+class Succession(NamedTuple):
     """A spend that was drafted, and one successor that it makes if it is ever mined."""
 
     spent: Outpoint
@@ -46,7 +46,7 @@ class Instance:
     funding: Outpoint
     covenant_id: bytes | None = None
     since: bytes | None = None
-    moves: tuple[Move, ...] = ()
+    moves: tuple[Succession, ...] = ()
     document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
@@ -68,7 +68,7 @@ class Instance:
         if _parsed(fields, "address", Address.parse).script != covenant.lock:
             raise InputError("its address is not that of its script, so it was changed")
         moves = [
-            Move(_outpoint(each, "spent"), _outpoint(each, "made"), _values(each, "state"))
+            Succession(_outpoint(each, "spent"), _outpoint(each, "made"), _values(each, "state"))
             for each in fields.children("moves", MAX_MOVES)
         ]
         return cls(
@@ -117,7 +117,9 @@ class Instance:
                 made = Outpoint(tx.id, index)
                 is_new = contract.state and made not in recorded
                 if is_new and contract.differs_only_in_state(first):
-                    moves.append(Move([*spent, tx.inputs[0].outpoint][0], made, contract.state))
+                    moves.append(
+                        Succession([*spent, tx.inputs[0].outpoint][0], made, contract.state)
+                    )
                     recorded.add(made)
         return replace(self, moves=tuple(moves))
 

@@ -53,13 +53,14 @@ class Review:
         return any(contract.differs_only_in_state(each) for each in signed if each.state)
 
     def sign(self) -> Pskt:
-        made: dict[bytes, dict[int, bytes]] = {}
-        for index, signer in self.inputs.items():
-            item = Signature(signer, self.pskt.requests[index].hash_type)
-            made.setdefault(signer.public, {})[index] = item.make(self.transaction, index)[:-1]
-        pskt = self.pskt
-        for key, signatures in made.items():
-            pskt = pskt.with_signatures(key, signatures)
+        pskt, tx = self.pskt, self.transaction
+        for key in dict.fromkeys(signer.public for signer in self.inputs.values()):
+            made = {
+                index: Signature(signer, pskt.requests[index].hash_type).make(tx, index)[:-1]
+                for index, signer in self.inputs.items()
+                if signer.public == key
+            }
+            pskt = pskt.with_signatures(key, made)
         return pskt
 
 
@@ -79,7 +80,7 @@ def review(
     beside a contract, the key's own money or a second contract is signed only where `inputs` names
     it. With an `instance`, that contract is its covenant.
     """
-    pskt = draft if isinstance(draft, Pskt) else Pskt.of(draft)
+    pskt = Pskt.of(draft)
     tx = pskt.transaction
     if tx.fee is None:
         raise UndecidedError("the fee is unknown, as a UTXO is missing; give --utxos or --node")

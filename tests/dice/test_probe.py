@@ -13,7 +13,9 @@ from kforge_script import check, dice
 from kforge_script.cli import main
 from kforge_script.dice import HouseSeed, PlayerSeed, Terms
 from kforge_script.dice.pricing import TYPICAL_EXPIRY, Rehearsal, price
-from kforge_script.dice.probe import Clues, dictionary, faults, generators, rates_of, search
+from kforge_script.dice.probe import dictionary, faults, generators
+from kforge_script.dice.probe.dictionary import Clues, search
+from kforge_script.dice.probe.rates import rates_of
 from kforge_script.dice.room_file import save_receipt
 from kforge_script.dice.table.player.tickets import Ticket, save_ticket
 from kforge_script.tx import kas
@@ -141,7 +143,7 @@ def test_the_dictionary_holds_what_careless_programs_do():
         generators.glibc_rand(NOW - 100),
     ]
     commitments = {dice.player_commitment(GAME, seed): seed for seed in seeds}
-    found = search(commitments, Clues(GAME, (key,), (NOW, NOW - 86_400))).found
+    found, _ = search(commitments, Clues(GAME, (key,), (NOW, NOW - 86_400)))
     assert {digest: guess.seed for digest, guess in found.items()} == commitments
 
 

@@ -3,25 +3,30 @@
 import re
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from cyclopts import Parameter
 
 from kforge_script.cli.dice.options import USUAL_TERMS
-from kforge_script.cli.dice.probe_report import Findings, findings_record, show_findings
 from kforge_script.cli.dice.showing import say_wrapped
 from kforge_script.cli.options import File, Json
-from kforge_script.cli.output import emit, say
+from kforge_script.cli.output import emit, say, table
 from kforge_script.cli.progress import Progress
 from kforge_script.dice import Terms, verify
 from kforge_script.dice.formulas import BASIS_POINTS
-from kforge_script.dice.probe import Clues, demonstrate_faults, rates_of, search, try_dictionary
-from kforge_script.dice.probe.dictionary import Side
+from kforge_script.dice.guards import MAX_OVERSHOOT_PPM
+from kforge_script.dice.pricing import RIVALS, Dominance
+from kforge_script.dice.probe.dictionary import Clues, Side, search
+from kforge_script.dice.probe.faults import Evidence, Fault, demonstrate_faults
+from kforge_script.dice.probe.rates import Rates, rates_of
+from kforge_script.dice.probe.trial import Trial, try_dictionary
 from kforge_script.dice.records import read_json
 from kforge_script.dice.room_file import read_evidence
 from kforge_script.dice.terms import Reveals
 from kforge_script.errors import InputError
 from kforge_script.formats.fields import parse_hex
+from kforge_script.spans import Span
+from kforge_script.tx import format_kas
 from kforge_script.tx.amounts import typed_kas
 
 Values = Annotated[list[str] | None, Parameter(consume_multiple=True)]
@@ -32,6 +37,22 @@ MAX_ROOMS = 1_000
 
 # A day of the clock's seconds, in a few seconds of work.
 OWN_EFFORT = 24
+
+
+class _Report(NamedTuple):
+    rates: list[Rates]
+    trial: Trial
+    faults: list[Fault]
+
+    @property
+    def odds(self) -> list[Terms]:
+        """The stake has no bearing on the odds."""
+        return list({each.terms.multiplier: each.terms for each in self.rates}.values())
+
+    @property
+    def passed(self) -> bool:
+        """A room that the guards refuse is no failure: they are there to refuse it."""
+        return self.trial.passed and all(f.working.holds and f.stopped.holds for f in self.faults)
 
 
 def probe(
@@ -80,12 +101,12 @@ def probe(
         for sompi in stakes
         for each in multipliers or MULTIPLIERS
     ]
-    findings = _measure(list(dict.fromkeys(grid)), 1 if effort is None else effort)
+    report = _measure(list(dict.fromkeys(grid)), 1 if effort is None else effort)
     if json:
-        emit(findings_record(findings))
+        emit(_record(report))
     else:
-        show_findings(findings)
-    return 0 if findings.passed else 1
+        _show(report)
+    return 0 if report.passed else 1
 
 
 def _listed(values: list[str] | None) -> list[str]:
@@ -95,7 +116,7 @@ def _listed(values: list[str] | None) -> list[str]:
     return " ".join(values or ()).replace(",", " ").split()
 
 
-def _measure(grid: list[Terms], effort: int) -> Findings:
+def _measure(grid: list[Terms], effort: int) -> _Report:
     with Progress("guesses") as progress:
         trial = try_dictionary(effort, progress.advance)
     rates = []
@@ -103,7 +124,7 @@ def _measure(grid: list[Terms], effort: int) -> Findings:
         for terms in grid:
             rates.append(rates_of(terms))
             progress.advance()
-    return Findings(rates, trial, demonstrate_faults(trial))
+    return _Report(rates, trial, demonstrate_faults(trial))
 
 
 def _target(
@@ -148,3 +169,131 @@ def _attack(commitment: bytes, clues: Clues, side: Side, effort: int, json: bool
         say(("not recovered", "bold green"), f": the {side}'s seed withstood {guesses:,} guesses.")
         say_wrapped("That rules out these guesses, in this game. It cannot prove a seed random.")
     return 1 if guess else 0
+
+
+def _record(report: _Report) -> dict[str, Any]:
+    return {
+        "passed": report.passed,
+        "odds": [_odds_record(terms) for terms in report.odds],
+        "dominance": [_rates_record(rates) for rates in report.rates],
+        "weakSeeds": _trial_record(report.trial),
+        "faults": [
+            {"name": name, "working": _evidence(working), "stopped": _evidence(stopped)}
+            for name, _, working, stopped in report.faults
+        ],
+    }
+
+
+def _odds_record(terms: Terms) -> dict[str, Any]:
+    return {
+        "multiplier": str(terms.multiplier),
+        "edgeBps": terms.edge_bps,
+        "threshold": terms.threshold,
+        "winChance": float(terms.win_chance),
+        "winChanceExact": str(terms.win_chance),
+        "realisedEdge": float(terms.realised_edge),
+        "overshootPpm": float(terms.overshoot_ppm),
+    }
+
+
+def _rates_record(rates: Rates) -> dict[str, Any]:
+    spends = [
+        {
+            "branch": branch,
+            "timeout": RIVALS[branch],
+            "honestRate": float(pair.honest_rate),
+            "timeoutRate": float(pair.timeout_rate),
+            "margin": float(pair.margin),
+        }
+        for branch, pair in rates.spends.items()
+    ]
+    room = {"stake": rates.terms.stake, "multiplier": str(rates.terms.multiplier)}
+    return room | {"spends": spends, "refusal": rates.refusal}
+
+
+def _trial_record(trial: Trial) -> dict[str, Any]:
+    weak = [
+        {
+            "name": sample.name,
+            "recovered": bool(sample.guess),
+            "family": sample.guess.family if sample.guess else None,
+            "refused": sample.refused,
+        }
+        for sample in trial.weak
+    ]
+    good = {"count": len(trial.good), "recovered": trial.good_recovered}
+    return {"guesses": trial.tried, "weak": weak, "good": good}
+
+
+def _evidence(evidence: Evidence) -> dict[str, Any]:
+    return {"holds": evidence.holds, "account": evidence.account, **evidence.figures}
+
+
+def _show(report: _Report) -> None:
+    _show_odds(report.odds)
+    _show_rates(report.rates)
+    _show_trial(report.trial)
+    for fault in report.faults:
+        say("\n", (f"Fault: {fault.title}", "bold cyan"))
+        for label, evidence in (("Working", fault.working), ("Stopped", fault.stopped)):
+            label = label if evidence.holds else f"NOT {label.upper()}"
+            say_wrapped(f"{label}. {evidence.account}", indent="  ")
+    say("\n", ("passed", "bold green") if report.passed else ("failed", "bold red"))
+
+
+def _show_odds(odds: list[Terms]) -> None:
+    say((f"Odds, at a stated edge of {odds[0].edge_bps} bps", "bold cyan"))
+    rows: list[list[Span]] = [
+        [
+            f"{terms.multiplier}×",
+            f"{terms.threshold:,}",
+            str(terms.win_chance),
+            f"{float(terms.win_chance):.4%}",
+            f"{float(terms.realised_edge):.4%}",
+            f"{float(terms.overshoot_ppm):,.1f}",
+            ("refused" if terms.overshoot_ppm >= MAX_OVERSHOOT_PPM else "", "yellow"),
+        ]
+        for terms in odds
+    ]
+    header = ("multiplier", "threshold", "exact chance", "chance", "edge", "overshoot, ppm", "")
+    table(header, rows, ">>>>>><")
+
+
+def _cells(pairs: list[Dominance]) -> list[Span]:
+    if not pairs:
+        return ["-"] * 3
+    worst = min(pairs, key=lambda pair: pair.margin)
+    margin = (f"{float(worst.margin):.3f}×", "" if worst.margin > 1 else "red")
+    return [f"{float(worst.honest_rate):.1f}", f"{float(worst.timeout_rate):.1f}", margin]
+
+
+def _show_rates(measured: list[Rates]) -> None:
+    say("\n", ("Fee rates of each honest spend and its timeout, in sompi a gram", "bold cyan"))
+    rows: list[list[Span]] = []
+    notes: dict[str, int] = {}
+    for terms, spends, refusal in measured:
+        reveal, settle = (
+            _cells([pair for branch, pair in spends.items() if branch.startswith(side)])
+            for side in ("PLAYER", "HOUSE")
+        )
+        note = f"refused ({notes.setdefault(refusal, len(notes) + 1)})" if refusal else ""
+        room = (format_kas(terms.stake), f"{terms.multiplier}×")
+        rows.append([*room, *reveal, *settle, (note, "yellow")])
+    header = ("stake", "pays", "reveal", "timeout", "margin", "settle", "timeout", "margin", "")
+    table(header, rows, ">>>>>>>><")
+    for refusal, number in notes.items():
+        say_wrapped(f"({number}) {refusal}")
+
+
+def _show_trial(trial: Trial) -> None:
+    say("\n", (f"{sum(trial.tried.values()):,} guesses against commitments", "bold cyan"))
+    rows: list[list[Span]] = [
+        [
+            sample.name,
+            sample.guess.family if sample.guess else ("NOT RECOVERED", "red"),
+            "refuses" if sample.refused else "cannot tell",
+        ]
+        for sample in trial.weak
+    ]
+    table(("weak seed", "recovered among", "from_entropy"), rows, "<<<")
+    say(f"Of {len(trial.good):,} seeds from the system, {trial.good_recovered} were recovered.")

@@ -5,6 +5,7 @@ A commitment hides a seed only as well as the seed is random, since anyone can t
 
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, product
@@ -48,19 +49,12 @@ class Clues:
     moments: tuple[float, ...] = field(default_factory=lambda: (time.time(),))
 
 
-class Guess(NamedTuple):
+class WeakSeed(NamedTuple):
     family: str
     seed: bytes
 
     def __repr__(self) -> str:
-        return f"Guess({self.family})"
-
-
-class Search(NamedTuple):
-    """`found` is by commitment, and `tried` counts the guesses in each family."""
-
-    found: dict[bytes, Guess]
-    tried: dict[str, int]
+        return f"WeakSeed({self.family})"
 
 
 def _filled(pattern: bytes) -> bytes:
@@ -152,19 +146,22 @@ def search(
     side: Side = "player",
     effort: int = 1,
     on_progress: Callable[[int], None] = lambda guesses: None,
-) -> Search:
-    """Try the dictionary against commitments of one game, until all have fallen or it runs out."""
+) -> tuple[dict[bytes, WeakSeed], Counter[str]]:
+    """Try the dictionary against commitments of one game, until all have fallen or it runs out.
+
+    Gives the seeds found, by commitment, and the number of guesses in each family.
+    """
     if not 1 <= effort <= MAX_EFFORT:
         raise InputError(f"the effort must be from 1 to {MAX_EFFORT:,}")
     commit = formulas.player_commitment if side == "player" else formulas.house_commitment
-    standing, game_id, result = set(commitments), clues.game_id, Search({}, {})
+    standing, game_id, found, tried = set(commitments), clues.game_id, {}, Counter[str]()
     for family, seeds in families(clues, effort).items():
         remaining = iter(seeds)
         while standing and (batch := list(islice(remaining, _BATCH))):
             for seed in batch:
                 if (digest := commit(game_id, seed)) in standing:
                     standing.remove(digest)
-                    result.found[digest] = Guess(family, seed)
-            result.tried[family] = result.tried.get(family, 0) + len(batch)
+                    found[digest] = WeakSeed(family, seed)
+            tried[family] += len(batch)
             on_progress(len(batch))
-    return result
+    return found, tried

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from kforge_script.dice import formulas
-from kforge_script.dice.probe.dictionary import Clues, Guess, search
+from kforge_script.dice.probe.dictionary import Clues, WeakSeed, search
 from kforge_script.dice.seeds import PlayerSeed, weakness
 
 GOOD_SEEDS = 1_000
@@ -19,7 +19,7 @@ class Sample(NamedTuple):
 
     name: str
     seed: bytes
-    guess: Guess | None
+    guess: WeakSeed | None
 
     @property
     def refused(self) -> bool:
