@@ -22,6 +22,8 @@ from kforge_script.paths.terms import (
     term,
 )
 
+_MATCHES = ("OpEqual", "OpNumEqual")
+
 
 class ForkError(Exception):
     """The instruction must run again under each of these assumptions. It has changed nothing."""
@@ -105,6 +107,19 @@ class State:
         self.made.setdefault(result, self.offset)
         self.facts.trail.append(Event(result))
         return result
+
+    def forget_failed_matches(self) -> None:
+        """Once a selector is known, its mismatches say nothing, and an else-if chain has many."""
+        claims, values = self.facts.claims, self.facts.values
+        items = map(item, range(self.item_count))
+        known = {
+            each for each in items if each in values or exact(self.facts.range(each)) is not None
+        }
+        for test in [each for each, holds in claims.items() if not holds and each.op in _MATCHES]:
+            if test.args[0] in known and test.args[1].value is not None:
+                del claims[test]
+                self.made.pop(test, None)
+                self.rates.pop(test, None)  # false is the empty item
 
     def decide(self, condition: Term) -> bool:
         known = self.facts.truth(condition)

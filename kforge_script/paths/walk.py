@@ -184,6 +184,7 @@ class Walk:
             if state.facts.truth(last) is False:
                 raise ImpossibleError("the script ends with false")
             state.facts.assume(last, True)
+            state.forget_failed_matches()
         except (ImpossibleError, ScriptError) as error:
             self._note(len(self.script), str(error))
             return False

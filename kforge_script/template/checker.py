@@ -1,14 +1,14 @@
 """Walking each branch through the code, to check stack pictures, depths and lock units."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import NamedTuple
 
 from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Place
 from kforge_script.engine.machine import MAX_STACK_ITEMS
-from kforge_script.script import ScriptError, encode_number
+from kforge_script.script import ScriptError, decode_number, encode_number, pushed_items
+from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.template.abstract_stack import AbstractStack, Slot, UnderflowError
 from kforge_script.template.syntax import Word
 
@@ -20,11 +20,6 @@ _CLOCKS = {
     "OpCheckLockTimeVerify": (("daa_score", "time"), "a DAA score or a time in milliseconds"),
 }
 _UNITS = ("daa", "daa_score", "time", "sompi")
-
-
-class _Path(NamedTuple):
-    stacks: AbstractStack
-    skipping: int = 0
 
 
 class Effort:
@@ -39,17 +34,56 @@ class Effort:
             raise TemplateError(place, f"checking the template takes over {MAX_STEPS:,} steps")
 
 
-def _skipping_after(word: Word, skipping: int) -> int | None:
-    """How many open ifs are being passed over after this word, or None if the word itself runs."""
-    name = word.opcode_name
-    if name == "OpElse":
-        return 1 - skipping if skipping <= 1 else skipping
-    if name == "OpEndIf":
-        return max(0, skipping - 1)
-    return skipping + (name in ("OpIf", "OpNotIf")) if skipping else None
+class Flow:
+    """Where each word leads, worked out once for all the branches. A bad nesting is refused."""
+
+    def __init__(self, words: list[Word], branch_names: set[str]) -> None:
+        self.words, self._arm_ends = words, _arm_ends(words, branch_names)
+        # The first word that does something, from each position on.
+        self._landings = list(range(len(words) + 1))
+        for at, word in reversed(list(enumerate(words))):
+            if word.opcode_name in ("OpElse", "OpEndIf"):
+                self._landings[at] = self._landings[self._arm_ends.get(at, at) + 1]
+        # By where an else-if chain starts: where it tests each number, and its last test.
+        self._chains: dict[int, tuple[dict[int, int], int]] = {}
+        self._linked: set[int] = set()
+        for at in (at for at, word in enumerate(words) if word.opcode_name == "OpDup"):
+            self._note_chain(at)
+
+    def after(self, position: int, enters: bool) -> int:
+        return self._landings[(position if enters else self._arm_ends[position]) + 1]
+
+    def past_failing_tests(self, position: int, stacks: AbstractStack) -> int:
+        """In an else-if chain, a known selector goes straight to the first test that it may pass.
+
+        The tests before that change nothing, and each branch would run those of all the others.
+        """
+        selector = stacks.stack[-1].value if stacks.stack and not stacks.lost else None
+        if selector is None or len(selector) > MAX_NUMBER_SIZE or position not in self._chains:
+            return position
+        tests, last = self._chains[position]
+        return tests.get(decode_number(selector), last)
+
+    def _note_chain(self, first: int) -> None:
+        tests, following = dict[int, int](), first
+        while following not in self._linked and (number := self._tested(following)) is not None:
+            self._linked.add(following)
+            tests.setdefault(number, following)
+            self._chains[first] = tests, following
+            following = self.after(following + 3, enters=False)
+
+    def _tested(self, position: int) -> int | None:
+        """N, where the words from here are `OpDup N OpEqual OpIf` or the same with OpNumEqual."""
+        test = self.words[position : position + 4]
+        match [each.opcode_name for each in test]:
+            case ["OpDup", _, "OpEqual" | "OpNumEqual", "OpIf"] if not test[3].route:
+                items = pushed_items(test[1].code)
+                if items and len(items[0]) <= MAX_NUMBER_SIZE:
+                    return decode_number(items[0])
+        return None
 
 
-def check_nesting(words: list[Word], branch_names: set[str]) -> dict[int, int]:
+def _arm_ends(words: list[Word], branch_names: set[str]) -> dict[int, int]:
     """Gives, by position, the word that ends each arm of an if for the word that starts it."""
     open_ifs, arm_starts, arm_ends = [], [], {}
     for position, word in enumerate(words):
@@ -73,35 +107,32 @@ def check_nesting(words: list[Word], branch_names: set[str]) -> dict[int, int]:
     return arm_ends
 
 
-def check_branch(
-    words: list[Word],
-    arm_ends: Mapping[int, int],
-    branch: Branch,
-    fields: Mapping[str, Field],
-    effort: Effort,
-) -> None:
+def check_branch(flow: Flow, branch: Branch, fields: Mapping[str, Field], effort: Effort) -> None:
     """Follow every path that the branch may take, as far as constants and routes narrow them."""
-    paths = [_Path(AbstractStack.of(branch))]
+    words = flow.words
     fields = ChainMap({item.name: item for item in branch.witness}, fields)  # type: ignore[arg-type]
-    position = 0
-    while position < len(words):
+    # The stacks that have reached each position. The earliest go on first, so that paths meet.
+    waiting = {0: {AbstractStack.of(branch): None}}
+    while (position := min(waiting)) < len(words):
         word = words[position]
-        # A deep stack takes longer to copy and to compare.
-        effort.spend(sum([1 + path.stacks.size // 16 for path in paths]), word.place)
-        try:
-            steps = (new for path in paths for new in _step(path, word, branch, fields))
-            paths = list(dict.fromkeys(steps))
-        except TemplateError as error:
-            reason = f"in branch {branch}, {error.reason}{_bitcoin_habit(words[: position + 1])}"
-            raise TemplateError(error.place, reason) from None
-        if not paths:
+        for stacks in waiting.pop(position):
+            effort.spend(1 + stacks.size // 16, word.place)  # a deep stack takes longer to copy
+            if (ahead := flow.past_failing_tests(position, stacks)) != position:
+                waiting.setdefault(ahead, {})[stacks] = None
+                continue
+            try:
+                for after, enters in _step(stacks, word, branch, fields):
+                    waiting.setdefault(flow.after(position, enters), {})[after] = None
+            except TemplateError as error:
+                habit = _bitcoin_habit(words[: position + 1])
+                raise TemplateError(
+                    error.place, f"in branch {branch}, {error.reason}{habit}"
+                ) from None
+        if not waiting:
             raise TemplateError(word.place, f"branch {branch} can never get past this point")
-        if len(paths) > MAX_PATHS:
+        if sum(map(len, waiting.values())) > MAX_PATHS:
             raise TemplateError(word.place, f"branch {branch} has over {MAX_PATHS} paths to check")
-        # An arm that no path enters costs nothing, or each branch would pay for all the others.
-        passed_over = position in arm_ends and all(path.skipping for path in paths)
-        position = arm_ends[position] if passed_over else position + 1
-    for stacks, _ in paths:
+    for stacks in waiting[position]:
         if not stacks.lost and len(stacks.stack) != 1:
             reason = f"branch {branch} must end with one item, and ends with {stacks}"
             raise TemplateError(branch.place, reason + _bitcoin_habit(words))
@@ -117,27 +148,26 @@ def _bitcoin_habit(words: list[Word]) -> str:
     return ""
 
 
-def _step(path: _Path, word: Word, branch: Branch, fields: Mapping[str, Field]) -> Iterator[_Path]:
-    stacks, skipping = path
+def _step(
+    stacks: AbstractStack, word: Word, branch: Branch, fields: Mapping[str, Field]
+) -> list[tuple[AbstractStack, bool]]:
+    """The stacks after a word, for each way on, and whether that way is to the next word."""
     name = word.opcode_name
-    if (passed := _skipping_after(word, skipping)) is not None:
-        yield _Path(stacks, passed)
-    else:
-        _check_clock(stacks, word, fields)
-        try:
-            after = stacks.after(word)
-        except ScriptError:
-            return
-        except UnderflowError:
-            reason = f"{name} needs more than the stack holds: {stacks}"
-            raise TemplateError(word.place, reason) from None
-        if after.size > MAX_STACK_ITEMS:
-            raise TemplateError(word.place, f"the stacks hold over {MAX_STACK_ITEMS} items")
-        if word.kind == "field" and word.name in branch.conditions:
-            known = Slot(word.name, encode_number(branch.conditions[word.name]))
-            after = after._replace(stack=(*after.stack[:-1], known))
-        arms = _arms(stacks, word, branch) if name in ("OpIf", "OpNotIf") else [True]
-        yield from (_Path(after, int(not enters)) for enters in arms)
+    _check_clock(stacks, word, fields)
+    try:
+        after = stacks.after(word)
+    except ScriptError:
+        return []
+    except UnderflowError:
+        reason = f"{name} needs more than the stack holds: {stacks}"
+        raise TemplateError(word.place, reason) from None
+    if after.size > MAX_STACK_ITEMS:
+        raise TemplateError(word.place, f"the stacks hold over {MAX_STACK_ITEMS} items")
+    if word.kind == "field" and word.name in branch.conditions:
+        known = Slot(word.name, encode_number(branch.conditions[word.name]))
+        after = after._replace(stack=(*after.stack[:-1], known))
+    arms = _arms(stacks, word, branch) if name in ("OpIf", "OpNotIf") else [True]
+    return [(after, enters) for enters in arms]
 
 
 def _arms(stacks: AbstractStack, word: Word, branch: Branch) -> list[bool]:

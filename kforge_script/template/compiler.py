@@ -12,7 +12,7 @@ from kforge_script.contract.types import BOOL
 from kforge_script.errors import KforgeError
 from kforge_script.script import Opcode, instructions, push
 from kforge_script.script.instructions import push_data
-from kforge_script.template.checker import Effort, check_branch, check_nesting
+from kforge_script.template.checker import Effort, Flow, check_branch
 from kforge_script.template.syntax import Module
 from kforge_script.template.variant import Variant
 
@@ -40,9 +40,9 @@ class Kasm(Source):
             variant = self.variants[choice] = Variant(module, chosen)
             effort.spend(variant.visits, self.branches[0].place)
             if not shipped:
-                arm_ends = check_nesting(variant.words, {branch.name for branch in self.branches})
+                flow = Flow(variant.words, {branch.name for branch in self.branches})
                 for branch in self.open_branches(chosen):
-                    check_branch(variant.words, arm_ends, branch, module.fields, effort)
+                    check_branch(flow, branch, module.fields, effort)
         used = set(self.options).union(*(each.used for each in self.variants.values()))
         for field in module.fields.values():
             if field.name not in used and field.place.file == file:

@@ -2,9 +2,11 @@
 
 import pytest
 
+from kforge_script.covenant import Template
 from kforge_script.errors import InputError
 from kforge_script.frontends import parse_source, source_of
 from kforge_script.template import TemplateError
+from tools.benchmark.sources import branch_chain
 
 GO = "branch go()\n"
 TWO = "branch go(a: number, b: number)\n"
@@ -178,3 +180,13 @@ def test_control_and_invisible_characters_are_marked():
         parse_source(GO + "$\x1bc # \u200b")
     assert str(refusal.value).split("\n")[1] == "    $\ufffdc # \ufffd"
     assert "\x1b" not in str(refusal.value)
+
+
+def test_an_else_if_chain_is_checked_in_few_steps_and_to_its_end(monkeypatch):
+    monkeypatch.setattr("kforge_script.template.checker.MAX_STEPS", 2_000)
+    chain = branch_chain(100)
+    assert len(Template.parse(chain).compile().costs()) == 100
+    with pytest.raises(TemplateError, match=r"b73.* needs more"):
+        Template.parse(chain.replace("OpDrop 80 OpEqual", "Op2Drop 80 OpEqual"))
+    with pytest.raises(TemplateError, match=r"b99.* can never get past"):
+        Template.parse(chain.replace("which: number = 99", "which: number = 100"))
