@@ -1,13 +1,16 @@
 """Bets and events, as text and as JSON."""
 
+import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from queue import Full, Queue
+from threading import Thread
+from typing import TYPE_CHECKING, Any, Self
 
-from kforge_script.cli.log import Log
-from kforge_script.cli.output import emit, say, say_lines, terminal_width
+from kforge_script.cli.output import emit, say, say_lines, terminal_width, warn
 from kforge_script.dice import Bet
 from kforge_script.dice.narration import describe_step
 from kforge_script.spans import paragraph
@@ -15,6 +18,8 @@ from kforge_script.spans import paragraph
 if TYPE_CHECKING:
     from kforge_script.chain import Node
     from kforge_script.dice.table import Event
+
+_MOST_WAITING = 10_000
 
 
 def say_wrapped(text: str, indent: str = "") -> None:
@@ -55,13 +60,53 @@ def show_events(events: Iterable["Event"], json: bool, *, of_house: bool = False
         sys.stdout.flush()
 
 
-class EventLog(Log):
+class EventLog:
+    """Prints from a thread, so that a paused terminal, a full pipe or a full disk costs only lines.
+
+    Leaving its `with` block waits for what is left: for `patience` seconds, or for as long as it
+    takes. If lines are still `stuck` then, Python itself would hang on them at exit.
+    """
+
     def __init__(
         self, json: bool, patience: float | None = None, *, of_house: bool = False
     ) -> None:
-        super().__init__(patience)
         self._print = partial(show_events, json=json, of_house=of_house)
         self.last: Event | None = None
+        self._patience, self._dropped, self._failed = patience, 0, False
+        self._waiting = Queue[Callable[[], object] | None](_MOST_WAITING)
+        self._thread = Thread(target=self._print_all, daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with suppress(Full):
+            self._waiting.put(None, timeout=self._patience)
+            self._thread.join(self._patience)
+        if self._failed and not self.stuck:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    @property
+    def stuck(self) -> bool:
+        return self._thread.is_alive()
+
+    def put(self, printing: Callable[[], object]) -> None:
+        try:
+            self._waiting.put_nowait(printing)
+        except Full:
+            self._dropped += 1
+
+    def _print_all(self) -> None:
+        for printing in iter(self._waiting.get, None):
+            try:
+                printing()
+                if self._dropped and self._waiting.empty():
+                    dropped, self._dropped = self._dropped, 0
+                    warn(f"kforge: {dropped:,} lines were dropped while the output was blocked")
+                self._failed = False
+            except OSError:
+                self._failed = True
 
     def show(self, events: Iterable["Event"]) -> None:
         for event in events:

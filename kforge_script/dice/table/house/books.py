@@ -25,7 +25,6 @@ from kforge_script.dice.table.house.status import HEARTBEAT_SECONDS, locked, pro
 from kforge_script.dice.table.house.store import (
     BookedBet,
     Damaged,
-    OwnSpend,
     Position,
     Store,
     Unsaved,
@@ -128,7 +127,7 @@ class Books:
 
     def save(self, *, force: bool = False) -> list[Event]:
         """Save if it is time to, and give what has happened since the last call."""
-        urgent = (self._unsaved.entries or self._unsaved.own_spends) and not self.disk.ringing
+        urgent = (self._unsaved.entries or self._unsaved.has_own_spend) and not self.disk.ringing
         overdue = time.monotonic() - self._tried_on >= HEARTBEAT_SECONDS
         if force or urgent or overdue or abs(self.now - self._tried_at) >= _SAVE_EVERY:
             try:
@@ -225,12 +224,9 @@ class Books:
             seed = HouseSeed(self._sealed(room.house_commit, sealed))
             if seed.commitment(room.game_id) == room.house_commit:
                 return sealed
-        note = self.keys.note_in(room.funding)
-        return (
-            self._sealed(room.house_commit, self.keys.seed(room.anchor, note).reveal())
-            if note
-            else b""
-        )
+        if note := self.keys.note_in(room.funding):
+            return self._sealed(room.house_commit, self.keys.seed(room.anchor, note).reveal())
+        return b""
 
     def _new_entry(self, bet: Bet, seed: HouseSeed | None = None) -> BookedBet:
         name = bet.room.house_commit
@@ -269,13 +265,12 @@ class Books:
         elif ours and len(ours) == len(tx.outputs):
             tx = follower.with_spent_utxos(tx, block)
             if {coin.script for coin in tx.coins or ()} == {own}:
-                spend = OwnSpend(tx.id, block.hash, block.daa_score, tx.fee or 0)
-                self._unsaved.own_spends[tx.id] = spend
+                self._unsaved.add_own_spend(tx, block)
         if ours:
             self.remember_utxos(tx.coin(index, block.daa_score) for index in ours)
 
     def _undo(self, removed: set[bytes]) -> None:
-        self._unsaved.undo(removed)
+        self._unsaved.undo_blocks(removed)
         self._recall(lambda: self._store.ended_in(removed))
 
     def _recall(self, stored: Callable[[], list[BookedBet]]) -> None:
@@ -348,7 +343,7 @@ class Books:
         block, score, changes = foothold = follower.last_landmark()
         after = max(score, min(now, self.now) - FINALITY_DEPTH)
         self._recall(lambda: self._store.ended_after(after))
-        self._unsaved.undo(after=score)
+        self._unsaved.undo_after(score)
         follower.go_back_to(foothold)
         if block is None and score > self.now:
             self.read_from = score

@@ -63,10 +63,8 @@ class Funder:
         anchor = self.wallet.anchor_for(cost)
         if anchor is None or (total := sum(coin.amount for coin in free)) < cost:
             raise InsufficientFundsError(cost - total if anchor else cost)
-        room, payload = (
-            self.keys.room(anchor.outpoint, note),
-            self.keys.payload(anchor.outpoint, note),
-        )
+        room = self.keys.room(anchor.outpoint, note)
+        payload = self.keys.payload(anchor.outpoint, note)
         built = prepare_funding(room, self.keys.key, free, fee_coins, payload)
         if built.forfeited:
             raise InsufficientFundsError(LIGHT_CHANGE)

@@ -164,10 +164,9 @@ class House:
 
     def banner(self) -> Event:
         """What a player will find: the terms on offer, and those of older rooms that stay open."""
-        offers = [] if self.draining else self._pool.offers
-        staying = (b for b in self.bets if b.phase == "open" and not self._pool.is_unwanted(b))
-        older = (
-            [] if self.draining else [b.room.terms for b in staying if b.room.terms not in offers]
+        offers, bets = ([], []) if self.draining else (self._pool.offers, self.bets)
+        staying = (
+            b.room.terms for b in bets if b.phase == "open" and not self._pool.is_unwanted(b)
         )
         described = "; ".join(map(describe_terms, offers))
         offer = f": {described}" if offers else ", with no rooms of its own"
@@ -175,7 +174,7 @@ class House:
         message = f"The house {self._key.address} is {state} on {self._chain.network}{offer}."
         if self.draining:
             message += " `kforge dice drain --cancel` opens it again."
-        for terms in dict.fromkeys(older):
+        for terms in dict.fromkeys(each for each in staying if each not in offers):
             message += f" It also holds rooms on other terms: {describe_terms(terms)}."
         if windows := [t.house_window for t in offers + [bet.room.terms for bet in self.bets]]:
             away = duration(min(windows))

@@ -194,12 +194,8 @@ class RoomPool:
             if (amount := policy.offers[terms].room_amount) <= spare:
                 spare -= amount
                 wanted.append(terms)
-        if lacking and not wanted and not held:
-            events = self._full.ring(
-                f"all the bankroll of {format_kas(policy.capital)} is in games"
-            )
-        else:
-            events = self._full.clear()
+        full = f"all the bankroll of {format_kas(policy.capital)} is in games"
+        events = self._full.ring(full) if lacking and not (wanted or held) else self._full.clear()
         allowed, news = self._throttle.allowance(held.total(), len(wanted))
         unfunded = sum(bet.phase == "unfunded" for bet in coming)
         return wanted[: max(0, min(allowed, _MOST_UNCONFIRMED - unfunded))], events + news
@@ -207,11 +203,10 @@ class RoomPool:
     def _open(self, wanted: list[Terms], needs: dict[bytes, int], clock: Clock) -> list[Event]:
         opened, events, refused = list[Bet](), list[Event](), set[Terms]()
         for terms in (each for each in wanted if each not in refused):
+            note = Note(clock.now, clock.now + self._policy.life, terms)
             try:
-                note = Note(clock.now, clock.now + self._policy.life, terms)
-                opened.append(
-                    Bet(replace(self._funder.open(note, needs), since=self._books.cursor))
-                )
+                room = self._funder.open(note, needs)
+                opened.append(Bet(replace(room, since=self._books.cursor)))
                 self._short = False
             except RefusedError as error:
                 refused.add(terms)

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kforge_script.chain import Block
 from kforge_script.chain.follower import Landmark
 from kforge_script.dice.bet import Bet, Step
 from kforge_script.dice.database import RuinedError, format_of, set_aside, using
@@ -18,6 +19,7 @@ from kforge_script.dice.room import Room
 from kforge_script.dice.room_file import room_from, room_record
 from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.formats import Fields, read_transaction, write_transaction
+from kforge_script.tx import Transaction
 
 DATABASE_FILE, _LOCK_FILE = "house.db", "house.lock"
 
@@ -124,33 +126,25 @@ class Position(NamedTuple):
         return cls(cursor, daa_score, landmarks, *rest)
 
 
-class OwnSpend(NamedTuple):
-    """A transaction that moved only the house's own UTXOs."""
-
-    id: bytes
-    block: bytes
-    daa_score: int
-    fee: int
-
-
 @dataclass
 class Unsaved:
-    """What the next save must do. Own spends are undone, by block and score, and then added."""
+    """What the next save must do. An own spend moves only the house's own UTXOs."""
 
     entries: dict[bytes, BookedBet] = field(default_factory=dict)
-    own_spends: dict[bytes, OwnSpend] = field(default_factory=dict)
-    removed: set[bytes] = field(default_factory=set)
-    undone_after: int | None = None
+    statements: list[tuple[str, tuple[object, ...]]] = field(default_factory=list)
+    has_own_spend: bool = False
 
-    def undo(self, removed: Iterable[bytes] = (), after: int | None = None) -> None:
-        self.removed |= (blocks := set(removed))
-        if after is not None:
-            self.undone_after = min(after, self.undone_after or after)
-        self.own_spends = {
-            name: spend
-            for name, spend in self.own_spends.items()
-            if spend.block not in blocks and (after is None or spend.daa_score <= after)
-        }
+    def add_own_spend(self, tx: Transaction, block: Block) -> None:
+        self.has_own_spend, row = True, (tx.id, block.hash, block.daa_score, tx.fee)
+        # Format 1 kept one sum for a block, under the block's hash.
+        self.statements.append(("DELETE FROM own_spends WHERE id = ?", (block.hash,)))
+        self.statements.append(("REPLACE INTO own_spends VALUES (?, ?, ?, ?)", row))
+
+    def undo_blocks(self, removed: Iterable[bytes]) -> None:
+        self.statements += (("DELETE FROM own_spends WHERE block = ?", (b,)) for b in removed)
+
+    def undo_after(self, daa_score: int) -> None:
+        self.statements.append(("DELETE FROM own_spends WHERE daa_score > ?", (daa_score,)))
 
 
 class Snapshot(NamedTuple):
@@ -288,19 +282,11 @@ class Store:
         return [entry for entry in map(_entry, rows) if isinstance(entry, BookedBet)]
 
     def save(self, at: Position, unsaved: Unsaved) -> None:
-        execute, each = self._db.execute, self._db.executemany
         with _using(self._path), self._db:
-            execute(f"UPDATE house SET ({_POSITION}) = (?, ?, ?, ?, ?, ?)", at.to_row())
-            each(_SAVE_ROOM, map(_row, unsaved.entries.values()))
-            each("DELETE FROM own_spends WHERE block = ?", zip(unsaved.removed))
-            if unsaved.undone_after is not None:
-                execute("DELETE FROM own_spends WHERE daa_score > ?", (unsaved.undone_after,))
-            # Format 1 kept one sum for a block, under the block's hash.
-            each(
-                "DELETE FROM own_spends WHERE id = ?",
-                [(s.block,) for s in unsaved.own_spends.values()],
-            )
-            each("REPLACE INTO own_spends VALUES (?, ?, ?, ?)", unsaved.own_spends.values())
+            self._db.execute(f"UPDATE house SET ({_POSITION}) = (?, ?, ?, ?, ?, ?)", at.to_row())
+            self._db.executemany(_SAVE_ROOM, map(_row, unsaved.entries.values()))
+            for statement in unsaved.statements:
+                self._db.execute(*statement)
 
     def snapshot(self) -> Snapshot:
         """Everything at one instant, though a house may be writing."""

@@ -77,13 +77,9 @@ class Game:
 
     def _sync(self) -> int:
         """A node that crashed may have lost its last blocks, the ticket's own among them."""
-        starts: list[bytes | None] = [
-            self.ticket.since,
-            self.ticket.room.since or self.ticket.since,
-        ]
-        if self._seed:
-            starts.append(None)  # The longest scan is worth making only to save the game.
-        for since in starts:
+        starts = [self.ticket.since, self.ticket.room.since or self.ticket.since]
+        # The longest scan, from None, is worth making only to save the game.
+        for since in [*starts, None] if self._seed else starts:
             with suppress(HistoryUnavailableError):
                 return self._follower.sync(until_ended=True)
             self._follower = self._follow_from(since)

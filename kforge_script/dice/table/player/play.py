@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from kforge_script.chain import Chain, NodeError, spendable_coins
@@ -44,16 +44,21 @@ class _Search:
     choose: Choose
     approve: Callable[[Room], bool]
     wait: Callable[[], object]
-    news: list[Event] = field(default_factory=list)
     approved: Room | None = None
     give_up_at: float = 0
+
+    @property
+    def _own(self) -> ScriptPublicKey:
+        return ScriptPublicKey.pay_to_key(self.key.public)
 
     def patiently(self, read_offers: Callable[[], Offers]) -> Generator[Event, None, Game]:
         self.give_up_at, told = time.monotonic() + self.limits.patience, False
         while True:
             offers = read_offers()
             try:
-                return self._join(self._pick(offers))
+                bet = self._pick(offers)
+                yield from self._merge_small_utxos(bet)
+                return self._join(bet)
             except (RoomTakenError, NodeError) as error:
                 if not offers.is_lobby or time.monotonic() > self.give_up_at:
                     raise
@@ -80,15 +85,11 @@ class _Search:
 
     def _join(self, bet: Bet) -> Game:
         """Write the ticket, then send the join, with a new seed."""
-        chain, own = self.chain, ScriptPublicKey.pay_to_key(self.key.public)
-        max_fee = self.limits.fee_limit(bet.room.terms)
-        self._merge_small_utxos(bet, own)
+        chain, max_fee = self.chain, self.limits.fee_limit(bet.room.terms)
         since = chain.tip()
         require_free(chain, bet, self.limits.depth)
-        seed = PlayerSeed.generate()
-        ticket = Ticket(
-            bet.room, make_join(bet, seed, self.key, spendable_coins(chain, own), max_fee), since
-        )
+        seed, coins = PlayerSeed.generate(), spendable_coins(chain, self._own)
+        ticket = Ticket(bet.room, make_join(bet, seed, self.key, coins, max_fee), since)
         path = ticket.path(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         save_ticket(ticket, path)
@@ -103,11 +104,11 @@ class _Search:
             raise
         return Game(chain, ticket, path, self.limits.depth, max_fee, seed=seed, key=self.key)
 
-    def _merge_small_utxos(self, bet: Bet, own: ScriptPublicKey) -> None:
-        if tx := merge_for_join(spendable_coins(self.chain, own), self.key, bet.room.terms):
+    def _merge_small_utxos(self, bet: Bet) -> Iterator[Event]:
+        if tx := merge_for_join(spendable_coins(self.chain, self._own), self.key, bet.room.terms):
             self.chain.submit(tx)
-            self.news.append(tidied(tx))
-            while all(c.outpoint.transaction_id != tx.id for c in self.chain.coins([own])):
+            yield tidied(tx)
+            while all(c.outpoint.transaction_id != tx.id for c in self.chain.coins(self._own)):
                 if time.monotonic() > self.give_up_at:
                     raise RefusedError("your small UTXOs are being merged; play once that is mined")
                 self.wait()
@@ -128,8 +129,6 @@ def play(
     search = _Search(chain, key, folder, limits, choose, approve, wait)
     while True:
         game = yield from search.patiently(read_offers)
-        while search.news:
-            yield search.news.pop(0)
         joined = {"ticket": str(game.path), "transactionId": game.ticket.join.id.hex()}
         fee = game.ticket.join.fee or 0
         message = f"Sent the join, with a fee of {format_kas(fee)}. The ticket is {game.path}."
