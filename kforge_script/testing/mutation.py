@@ -6,23 +6,20 @@ fork of a pytest which has collected the tests and run none, or else a whole new
 """
 
 import gc
-import json
 import multiprocessing
 import os
+import pickle
 import random
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import astuple
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from multiprocessing.connection import Connection
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, Literal, NamedTuple
 
 import pytest
@@ -32,6 +29,7 @@ from kforge_script.testing.goals import Goal
 from kforge_script.testing.watcher import Waiver, Watcher
 
 _PATIENCE_SECONDS, _PATIENCE_FACTOR = 120, 10
+_LOADED_LATE = ("kforge_script", "construct", "kaspa")  # so imported once, and not by each fork
 
 
 class Test(NamedTuple):
@@ -48,43 +46,58 @@ class Outcome(NamedTuple):
 class Trial(NamedTuple):
     """What one process saw. `catchers` failed with the requirement waived, `broken` before that."""
 
-    catchers: list[str]
-    broken: list[str]
-    masks: list[str]
-    reached: bool
+    catchers: Sequence[str] = ()
+    broken: Sequence[str] = ()
+    masks: Sequence[str] = ()
+    reached: bool = False
     trouble: str = ""
 
 
-_Try = Callable[[Goal | None, Sequence[Test]], Trial]
+Mutants = Mapping[Goal, Sequence[Test]]
 
 
-def mutate(config: pytest.Config, tests: Mapping[Goal, Sequence[Test]]) -> dict[Goal, Outcome]:
+class _Order(NamedTuple):
+    """What a new pytest is to do: waive one `requirement` itself, or fork for each of `mutants`."""
+
+    tests: Sequence[Test]
+    requirement: Goal | None = None
+    mutants: Mutants | None = None
+    modules: Sequence[str] = ()
+
+
+def mutate(config: pytest.Config, mutants: Mutants) -> dict[Goal, Outcome]:
     """Only a test in which a requirement was not met can notice its absence."""
-    outcomes = dict.fromkeys(tests, Outcome("survived", "no test makes it fail"))
-    left = {goal: each for goal, each in tests.items() if each}
-    workers = min(config.getoption("numprocesses", None) or 1, len(left))
-    if left and (terminal := config.pluginmanager.get_plugin("terminalreporter")):
+    outcomes = dict.fromkeys(mutants, Outcome("survived", "no test makes it fail"))
+    left = [(goal, tests) for goal, tests in mutants.items() if tests]
+    if not left:
+        return outcomes
+    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
         terminal.write_line(f"\nkforge: running {count(len(left), 'mutant')}")
         terminal.flush()
-    if left and hasattr(os, "fork"):
-        with _forking(config, {test for each in left.values() for test in each}, workers) as fork:
-            outcomes |= _outcomes(fork, left, workers)
-        # Not all that tests import can be forked, so a fork's trouble is never the last word.
-        left = {goal: each for goal, each in left.items() if outcomes[goal].verdict == "undecided"}
-    return outcomes | (_outcomes(partial(_try_afresh, config), left, workers) if left else {})
-
-
-def _outcomes(attempt: _Try, tried: Mapping[Goal, Sequence[Test]], n: int) -> dict[Goal, Outcome]:
-    workers = ThreadPoolExecutor(n)
+    workers = min(config.getoption("numprocesses", None) or 1, len(left))
+    pool = ThreadPoolExecutor(workers)
     try:
-        trials = list(workers.map(attempt, tried.keys(), tried.values()))
+        shares = [dict(left[n::workers]) for n in range(workers)] if hasattr(os, "fork") else []
+        found = pool.map(partial(_try_in_forks, config), shares)
+        # Not all that tests import can be forked, so a fork's trouble is never the last word.
+        decided = {g: o for share in found for g, o in share.items() if o.verdict != "undecided"}
+        rest = {goal: tests for goal, tests in left if goal not in decided}
+        return outcomes | decided | _outcomes(partial(_try_afresh, config), rest, pool.map)
     finally:
-        workers.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
+
+
+def _outcomes(
+    attempt: Callable[[Goal | None, Sequence[Test]], Trial],
+    mutants: Mutants,
+    each: Callable[..., Iterable[Trial]] = map,
+) -> dict[Goal, Outcome]:
+    trials = list(each(attempt, mutants.keys(), mutants.values()))
     # A test that fails even with nothing disabled has caught nothing.
     ids = {name for trial in trials for name in trial.catchers}
-    catchers = list({test for each in tried.values() for test in each if test.id in ids})
-    control = attempt(None, catchers) if catchers else Trial([], [], [], False)
-    return {goal: _outcome(trial, control) for goal, trial in zip(tried, trials, strict=True)}
+    catchers = list({test for tests in mutants.values() for test in tests if test.id in ids})
+    control = attempt(None, catchers) if catchers else Trial()
+    return {goal: _outcome(trial, control) for goal, trial in zip(mutants, trials, strict=True)}
 
 
 def _outcome(trial: Trial, control: Trial) -> Outcome:
@@ -92,7 +105,7 @@ def _outcome(trial: Trial, control: Trial) -> Outcome:
         return Outcome("undecided", trouble)
     if set(trial.catchers) - set(control.broken):
         return Outcome("caught")
-    if broken := trial.catchers + trial.broken:
+    if broken := [*trial.catchers, *trial.broken]:
         return Outcome("undecided", f"{broken[0]} fails when it is run without the other tests")
     if not trial.reached:
         return Outcome("undecided", "no test reached it again; a real node cannot be mutated")
@@ -100,81 +113,42 @@ def _outcome(trial: Trial, control: Trial) -> Outcome:
     return Outcome("survived", f"{masks} refuses the same spends" if masks else "no test fails")
 
 
-def _troubled(trouble: str) -> Trial:
-    return Trial([], [], [], False, trouble)
-
-
 def _patience(tests: Sequence[Test]) -> float:
     return _PATIENCE_SECONDS + _PATIENCE_FACTOR * sum(test.seconds for test in tests)
 
 
-@contextmanager
-def _pytest(
-    config: pytest.Config, order: Mapping[str, Any], *descriptors: int
-) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
-    """A process that runs `MutantRun` until the block ends, and the folder that it writes in."""
-    with tempfile.TemporaryDirectory(prefix="kforge-mutant-") as name:
-        folder, nothing = Path(name), subprocess.DEVNULL
-        (folder / "order").write_text(json.dumps(order))
-        with subprocess.Popen(
-            _command(config, folder),
-            cwd=config.invocation_params.dir,
-            stdin=nothing,
-            stdout=nothing,
-            stderr=nothing,
-            pass_fds=descriptors,
-        ) as process:
-            try:
-                yield process, folder
-            finally:
-                process.kill()
+def _try_in_forks(config: pytest.Config, mutants: Mutants) -> dict[Goal, Outcome]:
+    tests = list({test for each in mutants.values() for test in each})
+    modules = [name for name in sys.modules.copy() if name.partition(".")[0] in _LOADED_LATE]
+    patience = sum(map(_patience, (*mutants.values(), tests, tests)))
+    found = _in_new_pytest(config, _Order(tests, None, mutants, modules), patience)
+    return found if isinstance(found, dict) else {}
 
 
 def _try_afresh(config: pytest.Config, requirement: Goal | None, tests: Sequence[Test]) -> Trial:
-    order = {"tests": tests, "requirement": requirement and astuple(requirement)}
-    with _pytest(config, order) as (process, folder):
+    found = _in_new_pytest(config, _Order(tests, requirement), _patience(tests))
+    return found if isinstance(found, Trial) else Trial(trouble=found)
+
+
+def _in_new_pytest(config: pytest.Config, order: _Order, patience: float) -> Any:
+    """What its `MutantRun` found, or else a text that says what went wrong."""
+    with tempfile.TemporaryDirectory(prefix="kforge-mutant-") as name:
+        folder, nothing = Path(name), subprocess.DEVNULL
+        (folder / "order").write_bytes(pickle.dumps(order))
         try:
-            status = process.wait(_patience(tests))
+            status = subprocess.call(
+                _command(config, folder),
+                cwd=config.invocation_params.dir,
+                stdin=nothing,
+                stdout=nothing,
+                stderr=nothing,
+                timeout=patience,
+            )
         except subprocess.TimeoutExpired:
-            return _troubled(f"the tests did not end in {_patience(tests):.0f} seconds")
-        if not (folder / "trial").exists():
-            return _troubled(f"pytest stopped with status {status}")
-        return Trial(*json.loads((folder / "trial").read_text()))
-
-
-@contextmanager
-def _forking(config: pytest.Config, tests: set[Test], workers: int) -> Iterator[_Try]:
-    """Each worker is a pytest that forks for every mutant which it is sent."""
-    idle: SimpleQueue[Connection] = SimpleQueue()
-
-    def attempt(requirement: Goal | None, tests: Sequence[Test]) -> Trial:
-        pipe = idle.get()
-        try:
-            pipe.send((requirement, tests))
-            if pipe.poll(2 * _patience(tests)):
-                return Trial(*pipe.recv())
-            pipe.close()
-        except (EOFError, OSError):
-            pass
-        finally:
-            idle.put(pipe)
-        return _troubled("pytest stopped")
-
-    def dismiss(pipe: Connection, process: subprocess.Popen[bytes]) -> None:
-        pipe.close()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_PATIENCE_SECONDS)  # The user's hooks may have things to clear away.
-
-    modules = [name for name in sys.modules.copy() if name.startswith("kforge_script.")]
-    with ExitStack() as stack:
-        for _ in range(workers):
-            ours, theirs = multiprocessing.Pipe()
-            with theirs:
-                order = {"tests": list(tests), "pipe": theirs.fileno(), "modules": modules}
-                process, _ = stack.enter_context(_pytest(config, order, theirs.fileno()))
-            stack.callback(dismiss, ours, process)
-            idle.put(ours)
-        yield attempt
+            return f"the tests did not end in {patience:.0f} seconds"
+        if not (folder / "found").exists():
+            return f"pytest stopped with status {status}"
+        return pickle.loads((folder / "found").read_bytes())
 
 
 def _command(config: pytest.Config, folder: Path) -> list[str]:
@@ -200,11 +174,10 @@ class MutantRun:
 
     def __init__(self, folder: str, watcher: Watcher) -> None:
         self._folder, self._watcher = Path(folder), watcher
-        self._order = json.loads((self._folder / "order").read_text())
-        tests = [Test(*test) for test in self._order["tests"]]
-        self._tests, self._files = {test.id for test in tests}, {Path(test.path) for test in tests}
-        requirement = self._order.get("requirement")
-        self._waiver = watcher.waiver = Waiver(Goal(*requirement) if requirement else None)
+        order: _Order = pickle.loads((self._folder / "order").read_bytes())
+        self._order, self._tests = order, {test.id for test in order.tests}
+        self._files = {Path(test.path) for test in order.tests}
+        self._waiver = watcher.waiver = Waiver(order.requirement)
         self._catchers: list[str] = []
         self._broken: list[str] = []
         self._reached = False
@@ -220,19 +193,18 @@ class MutantRun:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        """Given a pipe, this process runs no test, and answers each request with a fork's trial."""
-        if "pipe" not in self._order:
+        """Given mutants, this process runs no test, and forks for each."""
+        if (mutants := self._order.mutants) is None:
             return None
-        with Connection(self._order.pop("pipe")) as pipe, suppress(EOFError):
-            # What has been run on import cannot be waived now, and a fork would lose threads.
-            too_late = self._watcher.report().false
-            for name in self._order["modules"]:  # or each fork would import them
-                import_module(name)
-            gc.freeze()
-            while threading.active_count() == 1 and not session.testsfailed:
-                requirement, tests = pipe.recv()
-                late = requirement in too_late
-                pipe.send(_troubled("it ran on import") if late else self._fork(requirement, tests))
+        self._order = self._order._replace(mutants=None)  # which lets a fork run its tests
+        # What has been run on import cannot be waived now, and a fork would lose threads.
+        too_late = self._watcher.report().false
+        for name in self._order.modules:
+            import_module(name)
+        gc.freeze()
+        can_fork = threading.active_count() == 1 and not session.testsfailed
+        timely = {goal: each for goal, each in mutants.items() if can_fork and goal not in too_late}
+        self._write(_outcomes(self._fork, timely))
         return True
 
     def _fork(self, requirement: Goal | None, tests: Sequence[Test]) -> Trial:
@@ -252,12 +224,11 @@ class MutantRun:
             with theirs:
                 fork.start()
             try:
-                return Trial(*ours.recv()) if ours.poll(_patience(tests)) else _troubled("it hung")
+                return ours.recv() if ours.poll(_patience(tests)) else Trial(trouble="it hung")
             except EOFError:
-                return _troubled("it stopped")
+                return Trial(trouble="it stopped")
             finally:
-                fork.kill()
-                fork.join()
+                fork.kill()  # Starting the next one reaps it, so nobody waits for that.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and self._waiver.used:
@@ -271,7 +242,12 @@ class MutantRun:
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if self._catchers or exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            (self._folder / "trial").write_text(json.dumps(self._trial()))
+            self._write(self._trial())
+
+    def _write(self, found: object) -> None:
+        """Only the first time, as a process that has forked has no trial of its own."""
+        with suppress(FileExistsError), (self._folder / "found").open("xb") as file:
+            pickle.dump(found, file)
 
     def _trial(self) -> Trial:
         # Every spend that the builder makes uses a lock's waiver, so its masks say nothing.

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 
-from kforge_script.contract import Catalog, Contract, Source, recognise
+from kforge_script.contract import Catalog, Contract, Source
 from kforge_script.contract.branches import Turns, match_branch
+from kforge_script.contract.catalog import Standard
 from kforge_script.engine import Machine, Oracle
 from kforge_script.engine.machine import EXCEEDED, Handler, Stack
 from kforge_script.engine.observer import Observer, is_drafting
@@ -54,7 +55,7 @@ class Watcher(Observer):
         self._seen = Seen()
         self._loaded: dict[Source, None] = {}
         self._catalog = Catalog(more=lambda script: [*self._loaded, *shipped_sources(script)])
-        self._contract = lru_cache(maxsize=4096)(self._recognise)
+        self._contracts: set[Contract] = set()
         self._failing: list[tuple[Transaction, int, Oracle]] = []
         self._refusals: list[RejectedError] = []
 
@@ -70,25 +71,25 @@ class Watcher(Observer):
     def loaded(self, source: Source) -> None:
         if source not in self._loaded:
             self._loaded[source] = None
-            self._contract.cache_clear()
-            self._seen.goals |= goals_of(source)
+            self._note(source)
 
     def refused(self, error: RejectedError) -> None:
         self._refusals.append(error)
 
-    def _recognise(self, script: bytes, origin: Contract | None) -> Contract | None:
-        contract = origin if origin and origin.script == script else None
-        if contract := contract or recognise(script, self._catalog.more(script)):
-            self.loaded(contract.source)
-            self._seen.goals |= goals_of(contract)
-        return contract
+    def _note(self, subject: Source | Contract) -> None:
+        if self.waiver is None:  # A mutant's run reports no coverage.
+            self._seen.goals |= goals_of(subject)
 
     def run(self, machine: Machine, script: bytes, execute: Callable[[], None]) -> None:
         coin = machine.tx.inputs[machine.index].coin
-        contract = self._contract(script, coin.script.origin if coin else None)
-        if contract is None:
+        contract = self._catalog.identify(script, coin.script if coin else None)
+        if contract is None or isinstance(contract.source, Standard):
             execute()
             return
+        if contract not in self._contracts:
+            self._contracts.add(contract)
+            self.loaded(contract.source)
+            self._note(contract)
         hook, items, passed = machine.hook, machine.stack[:], False
         targets, turns = targets_of(contract), Turns(contract.script)
 
