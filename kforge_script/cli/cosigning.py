@@ -46,7 +46,7 @@ def sign(
     """
     options, signer = options or Delivery(), PrivateKey.load(key)
     entries = _entries(file, options)
-    deployed = transact.Instance.load(instance) if instance else None
+    deployed = None if instance is None else transact.Instance.load(instance)
     named = [deployed.covenant.network if deployed else None, *(each.network for each in entries)]
     with options.connected(network and network_named(network), *named):
         pskts = _as_held(list(map(as_pskt, entries)), options)

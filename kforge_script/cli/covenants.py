@@ -112,13 +112,13 @@ def spend(
     """
     options, deployed = options or Funding(), Instance.load(instance)
     network = deployed.covenant.network
-    payee = Address.parse(to, network) if to else None
+    payee = None if to is None else Address.parse(to, network)
     with options.connected(network):
         held = _chosen(deployed, options, branch, outpoint)
         signers: dict[bytes, Signer] = {}
         arguments, state = _arguments(held.covenant or deployed.covenant, branch, values, signers)
-        fees = options.fees() | ({"fee": typed_kas(fee), "fee_rate": None} if fee else {})
-        if options.key or options.from_:
+        fees = options.fees() | ({} if fee is None else {"fee": typed_kas(fee), "fee_rate": None})
+        if (options.key, options.from_) != (None, None):
             fees["payer"], fees["coins"] = options.wallet(network)
         sompi = None if amount is None else typed_kas(amount)
         built = transact.spend(held, branch, arguments, to=payee, amount=sompi, state=state, **fees)
@@ -133,7 +133,7 @@ def spend(
 def _chosen(instance: Instance, options: Funding, branch: str, outpoint: str | None) -> Held:
     found: list[Held] = options.holdings(instance)
     stray = instance.strays(options.coins(*instance.states)) if outpoint or not found else []
-    if outpoint:
+    if outpoint is not None:
         wanted = Outpoint.parse(outpoint)
         found = [each for each in (*found, *stray) if each.coin.outpoint == wanted]
     if not found:

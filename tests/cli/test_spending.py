@@ -465,6 +465,13 @@ def test_a_choice_among_utxos_shows_their_states(offline, kforge):
     assert sorted(each["state"]["amount"] for each in held(offline, "t.json")["utxos"]) == [2, 3, 5]
 
 
+def test_an_unset_shell_variable_does_not_turn_an_option_off(offline, kforge):
+    offline.send("deploy", *ESCROW, "--amount", 3, "--out", "e.json", *PAYER)
+    assert signing(kforge, joint_draft(), "--yes", "--instance", "")[:2] == (2, "")
+    for option in ("--to", "--outpoint", "--fee", "--key"):
+        assert kforge("spend", "e.json", "timeout", option, "", *offline.source)[:2] == (2, "")
+
+
 def test_sign_says_why_it_will_not_sign(offline, kforge):
     half = Pskt.of(build([escrow_spend(first=BUYER, second=SELLER.address)], change=BUYER.address))
     Path("half").write_text(half.encode())
