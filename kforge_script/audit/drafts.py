@@ -39,17 +39,26 @@ from kforge_script.audit.values import (
     unknown_text,
 )
 from kforge_script.audit.witness import Shape, WitnessItem, item_of
-from kforge_script.chain.ledger import MILLISECONDS_PER_SCORE
+from kforge_script.chain.ledger import FIRST_SCORE, MILLISECONDS_PER_SCORE
+from kforge_script.paths.costs import KEY_WITNESS, P2PK_SIZE
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import signed_parts
 from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, SIGNATURE_CHECKS, Term, term
+from kforge_script.rules.consensus import MAX_SIGNATURE_SCRIPT
 from kforge_script.script.instructions import push_data
-from kforge_script.tx import SOMPI_PER_KAS, PrivateKey, ScriptPublicKey, Signer
-from kforge_script.tx.mass import MAX_STORAGE_MASS, MINIMUM_FEE_RATE, STORAGE_CONSTANT
+from kforge_script.tx import SOMPI_PER_KAS, PrivateKey, ScriptPublicKey, Signer, Transaction
+from kforge_script.tx.mass import (
+    GRAMS_PER_SIG_OP,
+    MAX_STORAGE_MASS,
+    MINIMUM_FEE_RATE,
+    STORAGE_CONSTANT,
+    mass_of,
+    output_mass,
+    p2pk_input_mass,
+)
 from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_MASK, STANDARD_FORMS
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
-FIRST_SCORE = 1_000_000
 INPUTS = 5  # the most in a transaction, unless a path needs more; it has one more output
 P2PK, P2PK_ECDSA, P2SH = range(3)
 
@@ -57,9 +66,9 @@ _MAX_SLOTS = 24
 _FIRST_TIME = 1_700_000_000_000  # any ledger's clock is later
 _LEAST_OUTPUT = STORAGE_CONSTANT // MAX_STORAGE_MASS
 _MOST_BROUGHT = 10_000_000 * SOMPI_PER_KAS
-_VARYING_PAYLOAD, _MAX_PAYLOAD, _KEY_WITNESS = 256, 2_048, 66
-# Grams of compute mass, at the least.
-_FRAME_MASS, _KEY_INPUT_MASS, _INPUT_MASS, _OUTPUT_MASS, _SIG_OP_MASS = 94, 1_118, 52, 412, 1_000
+_VARYING_PAYLOAD, _MAX_PAYLOAD = 256, 2_048
+_FRAME_MASS = mass_of(Transaction((), ())).compute
+_KEY_INPUT_MASS, _OUTPUT_MASS = p2pk_input_mass(0).compute, output_mass(P2PK_SIZE).compute
 
 
 def invented(label: str, size: int = 32) -> bytes:
@@ -333,7 +342,8 @@ class Draft:
         size = min(size, _MAX_PAYLOAD) or _VARYING_PAYLOAD * bool(cuts)
         self.payload = of_text(unknown_text(size, filter(None, cuts)))
         self.payload_size = unknown(0, size)
-        self.other_script_size = unknown(_KEY_WITNESS, 250_000 if party.insider else _KEY_WITNESS)
+        least = len(KEY_WITNESS)
+        self.other_script_size = unknown(least, MAX_SIGNATURE_SCRIPT if party.insider else least)
         self.id = invented(f"transaction {nth}")
 
     def _other_utxo(self, at: int) -> Utxo:
@@ -460,8 +470,9 @@ class Draft:
         mass = self.input_count * _KEY_INPUT_MASS + self.output_count * _OUTPUT_MASS + _FRAME_MASS
         for each in self.spends:
             checks = min((cost.sig_ops for cost in each.program.costs), default=0)
-            own = _INPUT_MASS + len(each.program.script) + checks * _SIG_OP_MASS
-            mass += choose(each.present, own - _KEY_INPUT_MASS, 0)
+            # It stands where a P2PK input with one signature check was counted.
+            more = len(each.program.script) - len(KEY_WITNESS) + (checks - 1) * GRAMS_PER_SIG_OP
+            mass += choose(each.present, more, 0)
         return mass * MINIMUM_FEE_RATE
 
     def rules(self) -> Iterator[Expr]:
@@ -502,7 +513,7 @@ class Draft:
         checks = sum(
             max((len(e.state.checks) for e in s.program.endings), default=0) for s in self.spends
         )
-        yield self.fee >= self.least_fee + extra * 3 + checks * _SIG_OP_MASS * MINIMUM_FEE_RATE
+        yield self.fee >= self.least_fee + extra * 3 + checks * GRAMS_PER_SIG_OP * MINIMUM_FEE_RATE
         for least in (SOMPI_PER_KAS // 10, SOMPI_PER_KAS):
             yield from (each.amount >= least for each in self.outputs)
         for spend in self.spends:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from kforge_script.audit.drafts import FIRST_SCORE, Draft, Hashing, Luck, Signing, Spend
+from kforge_script.audit.drafts import Draft, Hashing, Luck, Signing, Spend
 from kforge_script.audit.formulas import Expr, Solution, integer, subformulas
 from kforge_script.audit.programs import SHORTENED_DIGESTS, digest_of
 from kforge_script.audit.values import text_under
@@ -35,7 +35,7 @@ def replay(
     drafts: Sequence[Draft], hashes: Sequence[Hashing], solution: Solution
 ) -> list[Transaction]:
     """The transactions, once a new ledger has mined them. Raises where it refuses one."""
-    ledger, real = Ledger(daa_score=FIRST_SCORE), _RealBytes(solution)
+    ledger, real = Ledger(), _RealBytes(solution)
     mined: list[Transaction] = []
     for draft in drafts:
         real.work_out(hashes, [each for spend in draft.spends for each in spend.signings])

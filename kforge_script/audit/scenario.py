@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kforge_script.audit.drafts import (
-    FIRST_SCORE,
     P2SH,
     Draft,
     Hashes,
@@ -34,10 +33,8 @@ from kforge_script.audit.formulas import (
     unknown_condition,
 )
 from kforge_script.audit.programs import Program
-from kforge_script.audit.values import (
-    of_bytes,
-    of_text,
-)
+from kforge_script.audit.values import of_bytes, of_text
+from kforge_script.chain.ledger import FIRST_SCORE
 from kforge_script.paths.ending import Ending
 from kforge_script.rules.consensus import MAX_OUTPUTS
 from kforge_script.tx import SOMPI_PER_KAS

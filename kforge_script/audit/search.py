@@ -10,7 +10,6 @@ from operator import is_
 from typing import NamedTuple
 
 from kforge_script.audit.drafts import (
-    FIRST_SCORE,
     OWNER,
     STRANGER,
     Draft,
@@ -47,6 +46,7 @@ from kforge_script.audit.values import (
     sliced,
     unknown_spans,
 )
+from kforge_script.chain.ledger import FIRST_SCORE
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.paths.ending import Ending
 from kforge_script.script.instructions import push_data

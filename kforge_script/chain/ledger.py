@@ -32,7 +32,7 @@ from kforge_script.tx.parts import SCORES_PER_SECOND
 MILLISECONDS_PER_SCORE = 1_000 // SCORES_PER_SECOND
 
 # Old enough for any relative lock to be shorter than the chain, as it is on a public network.
-_FIRST_SCORE = 1_000_000
+FIRST_SCORE = 1_000_000
 
 
 def _refusal(tx: Transaction, rule: Rule, message: str) -> RejectedError:
@@ -41,7 +41,7 @@ def _refusal(tx: Transaction, rule: Rule, message: str) -> RejectedError:
 
 class Ledger:
     def __init__(
-        self, network: str = "simnet", daa_score: int = _FIRST_SCORE, oracle: Oracle = NO_ANSWERS
+        self, network: str = "simnet", daa_score: int = FIRST_SCORE, oracle: Oracle = NO_ANSWERS
     ) -> None:
         self.network = network_named(network)
         self.oracle = oracle

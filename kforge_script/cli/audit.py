@@ -1,6 +1,5 @@
 """`kforge audit`: a search for thefts, and every way to spend a script."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -10,16 +9,15 @@ from cyclopts import Parameter
 
 from kforge_script import audit as auditing
 from kforge_script.audit import Audit, Finding
-from kforge_script.cli.audit_text import show_audit
 from kforge_script.cli.options import Artifacts, File, Json, Templates
-from kforge_script.cli.output import emit, say, warn
+from kforge_script.cli.output import emit, say, say_lines, warn
 from kforge_script.cli.subject import read_subject
 from kforge_script.cli.template_values import Values, compile_typed, show_amounts
-from kforge_script.cli.theft_test import theft_test
+from kforge_script.cli.theft_test import write_theft_test
 from kforge_script.contract import Catalog, Contract
 from kforge_script.contract.catalog import Standard
 from kforge_script.errors import InputError, UndecidedError
-from kforge_script.files import write_file
+from kforge_script.explain.audit_text import audit_lines
 from kforge_script.frontends import catalog_of, source_of, sources_of
 from kforge_script.paths import spend_paths
 from kforge_script.script import pushed_items
@@ -86,18 +84,15 @@ def audit(
         else:
             if statuses:
                 say()
-            show_audit(result, title(place, subject))
+            say_lines(audit_lines(result, title(place, subject)))
             if isinstance(subject, Contract):
                 show_amounts(subject)
         statuses.append(status_of(result))
     if write_test and any(each.theft for each in findings):
-        options: dict[str, Sequence[object]] = {
-            "input": [index],
-            "amount": [amount],
-            "allowance": [allowance],
-        }
-        options |= {"template": [*(template or ())], "artifact": [*(artifact or ())]}
-        _write_test(write_test, [file_or_hex, *values], options, findings)
+        options = [("input", index), ("amount", amount), ("allowance", allowance)]
+        options += (("template", each) for each in template or ())
+        options += (("artifact", each) for each in artifact or ())
+        write_theft_test(write_test, [file_or_hex, *values], options, findings)
     elif write_test:
         warn(f"no theft was proven, so {write_test} was not written")
     return 1 if any(each.theft for each in findings) else max(statuses)
@@ -108,19 +103,6 @@ def status_of(result: Audit) -> int:
     if any(each.theft for each in result.findings):
         return 1
     return 3 if not result.complete else 1 if result.findings else 0
-
-
-def _write_test(
-    file: Path, words: list[str], options: Mapping[str, Sequence[object]], findings: list[Finding]
-) -> None:
-    def from_test(word: object) -> str:
-        is_file = os.path.isfile(str(word))  # noqa: PTH113 - unlike Path's, it takes long hex
-        return os.path.relpath(str(word), file.parent) if is_file else str(word)
-
-    arguments = [from_test(words[0]), *words[1:]]
-    for name, given in options.items():
-        arguments += (f"--{name}={from_test(each)}" for each in given if each is not None)
-    write_file(file, theft_test(arguments, findings))
 
 
 def _parties(subject: Subject, names: list[str] | None) -> dict[str, bytes]:

@@ -6,27 +6,18 @@ from cyclopts import Parameter
 
 from kforge_script.audit import Audit, audit
 from kforge_script.cli.audit import status_of
-from kforge_script.cli.audit_text import show_findings, span
 from kforge_script.cli.options import File, Json
-from kforge_script.cli.output import emit, say, table
+from kforge_script.cli.output import emit, say, say_lines
 from kforge_script.cli.template_values import Values, compile_typed, show_amounts
-from kforge_script.contract import Field
 from kforge_script.covenant import BranchCost, Covenant
 from kforge_script.covenant.costs import costs_from, refuse_heavy
+from kforge_script.explain.audit_text import cost_lines, finding_lines
 from kforge_script.frontends import source_of
 
 Network = Annotated[
     str | None,
     Parameter(help="mainnet, testnet-10, simnet or devnet; else that of an address, or simnet."),
 ]
-
-_COLUMNS = {
-    "compute mass": "mass.compute",
-    "transient mass": "mass.transient",
-    "fee in sompi": "fee",
-    "sigOpCount": "sig_op_count",
-    "computeBudget": "compute_budget",
-}
 
 
 def compile_template(
@@ -46,7 +37,7 @@ def compile_template(
         emit(_record(covenant, costs, result))
     else:
         _show(covenant, costs)
-        show_findings(result)
+        say_lines(finding_lines(result))
     return status_of(result)
 
 
@@ -80,29 +71,7 @@ def _show(covenant: Covenant, costs: list[BranchCost]) -> None:
     say(f"script   {covenant.script.hex()}")
     say(f"address  {covenant.address}")
     show_amounts(covenant.contract)
-    show_costs(costs)
+    say_lines(cost_lines(costs))
     contract = covenant.contract
     if closed := {b.name for b in contract.source.branches} - {b.name for b in contract.branches}:
         say(f"closed with these values: {', '.join(sorted(closed))}")
-
-
-def show_costs(costs: list[BranchCost]) -> None:
-    say()
-    if not costs:
-        say("no branch could be priced, so one may be too heavy to mine")
-        return
-    rows = [
-        [
-            branch.name,
-            *(span(least, most, figure) for figure in _COLUMNS.values()),
-            ", ".join(map(_item, branch.witness)) or "empty",
-        ]
-        for branch, least, most in costs
-    ]
-    table(("branch", *_COLUMNS, "witness"), rows, "<>>>>><")
-
-
-def _item(field: Field) -> str:
-    if field.constant is None:
-        return f"{field.name}: {field.type.name}"
-    return f"{field.name} = 0x{field.constant.hex()}"

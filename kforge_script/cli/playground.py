@@ -14,9 +14,7 @@ from typing import Any
 import kforge_templates
 
 from kforge_script.cli import audit, check, inspect
-from kforge_script.cli.audit_text import MAX_PATHS, show_path
-from kforge_script.cli.compile import show_costs
-from kforge_script.cli.output import captured, say
+from kforge_script.cli.output import captured, say, say_lines
 from kforge_script.cli.subject import read_subject
 from kforge_script.cli.template_values import compile_typed, show_amounts
 from kforge_script.cli.trace import ChoiceError, traced
@@ -26,6 +24,7 @@ from kforge_script.covenant.costs import branch_costs, minable
 from kforge_script.dice import Terms, play_demo
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError, KforgeError
+from kforge_script.explain.audit_text import cost_lines, path_lines
 from kforge_script.formats import write_transaction
 from kforge_script.frontends import SILVERSCRIPT, catalog_of, source_of, sources_of
 from kforge_script.paths import spend_paths
@@ -154,7 +153,7 @@ def _show_compiled(covenant: Covenant, sampled: bool) -> None:
     say(contract.script.hex("\n", -40))
     say("\n", (_NO_ADDRESS, "dim") if sampled else str(covenant.address))
     show_amounts(contract)
-    show_costs(branch_costs(contract))
+    say_lines(cost_lines(branch_costs(contract)))
 
 
 def _show_paths(file: str, pairs: list[str], known: Mapping[str, list[str]]) -> None:
@@ -165,9 +164,7 @@ def _show_paths(file: str, pairs: list[str], known: Mapping[str, list[str]]) -> 
         paths, complete = spend_paths(subject)
         more = "" if complete else ", and more that were not followed"
         say((audit.title(place, subject), "bold"), f": {count(len(paths), 'path')}{more}")
-        for number, path in enumerate(paths[:MAX_PATHS]):
-            show_path(number, path, is_later=False)
-        say(f"\n{count(len(paths) - MAX_PATHS, 'more path')}\n" if paths[MAX_PATHS:] else "")
+        say_lines([*path_lines(paths), ()])
     say(("No search for thefts was made. For that, install kforge and run its audit.", "yellow"))
 
 

@@ -1,9 +1,13 @@
 """Writing an audit's thefts as a pytest test."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 from pprint import pformat
 
 from kforge_script.audit import Finding
+from kforge_script.files import write_file
 
 _TEST = '''"""Written by `kforge audit --write-test`. It fails until the contract is mended."""
 
@@ -31,9 +35,15 @@ def test_the_contract_cannot_be_robbed():
 '''
 
 
-def theft_test(arguments: Sequence[str], findings: Sequence[Finding]) -> str:
+def write_theft_test(
+    file: Path, words: list[str], options: Iterable[tuple[str, object]], findings: list[Finding]
+) -> None:
+    def from_test(word: object) -> str:
+        is_file = os.path.isfile(str(word))  # noqa: PTH113 - unlike Path's, it takes long hex
+        return os.path.relpath(str(word), file.parent) if is_file else str(word)
+
+    arguments = [from_test(words[0]), *words[1:]]
+    arguments += (f"--{name}={from_test(value)}" for name, value in options if value is not None)
     thefts = [{"rule": each.rule} | each.theft.to_dict() for each in findings if each.theft]
-    return _TEST.format(
-        arguments=pformat(list(arguments), width=100),
-        thefts=pformat(thefts, width=100, sort_dicts=False),
-    )
+    shown = partial(pformat, width=100, sort_dicts=False)
+    write_file(file, _TEST.format(arguments=shown(arguments), thefts=shown(thefts)))

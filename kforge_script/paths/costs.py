@@ -8,24 +8,19 @@ from kforge_script.engine.ops.hashes import UNITS_PER_HASHED_BYTE
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import sig_ops_of
 from kforge_script.paths.report import Cost
-from kforge_script.paths.terms import (
-    INPUT_COUNT,
-    OUTPUT_COUNT,
-    Range,
-    term,
-)
+from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, Range, term
 from kforge_script.rules.consensus import MAX_INPUTS, MAX_OUTPUTS
 from kforge_script.script import push
-from kforge_script.script.instructions import LENGTH_SIZES, MAX_DIRECT_PUSH
+from kforge_script.script.instructions import push_data
 from kforge_script.tx import Binding, Input, Outpoint, Output, ScriptPublicKey, Transaction, mass_of
 from kforge_script.tx.mass import MAX_BUDGET, MAX_COMPUTE_MASS, size_of
 
 LEAST, MOST = 0, 1
 
 _LOCK_UNITS = 33  # the lock pushes the script's hash, and then true
-_KEY_SCRIPT_SIZE, _HASH_SCRIPT_SIZE = 34, 35
+P2PK_SIZE, _P2SH_SIZE = 34, 35
 _NOWHERE = Outpoint(bytes(32), 0)
-_KEY_WITNESS = push(bytes(65))
+KEY_WITNESS = push(bytes(65))
 _BINDING = Binding(0, bytes(32))
 
 
@@ -65,19 +60,14 @@ def cost_in(ending: Ending, end: int, version: int) -> Cost:
 
 def _witness_size(ending: Ending, end: int) -> int:
     """The size of the signature script. One byte may stand for itself, or need a length."""
-    total = _push_size(len(ending.script))
+    total = len(push_data(ending.script))
     for each in ending.items:
         size, value = ending.sizes[each][end], ending.facts.resolved(each).value
         if value is not None and size == 1:
             total += len(push(value))
         else:
-            total += 1 if size == 1 and end == LEAST else _push_size(size)
+            total += 1 if size == 1 and end == LEAST else len(push_data(bytes(size)))
     return total
-
-
-def _push_size(size: int) -> int:
-    lengths = (each for each in LENGTH_SIZES.values() if size < 256**each)
-    return 1 + size + (next(lengths) if size > MAX_DIRECT_PUSH else 0)
 
 
 def _bound_outputs(ending: Ending) -> int:
@@ -92,14 +82,14 @@ def _bound_outputs(ending: Ending) -> int:
 def _smallest(ending: Ending, own: Input, version: int) -> Transaction:
     """Any other input that the path needs is taken to spend a key's UTXO."""
     facts, bound = ending.facts, _bound_outputs(ending)
-    other = Input(_NOWHERE, _KEY_WITNESS, 0, 1, least_budget(UNITS_PER_SIGNATURE, 1) or 0)
+    other = Input(_NOWHERE, KEY_WITNESS, 0, 1, least_budget(UNITS_PER_SIGNATURE, 1) or 0)
     inputs = (own, *[other] * (min(facts.range(INPUT_COUNT)[0], MAX_INPUTS) - 1))
     scripts = {
         ending.index(r.args[0]): ending.sizes[r][0] - 2 for r in ending.named("OpTxOutputSpk")
     }
-    sizes = [min(max(size, _KEY_SCRIPT_SIZE), _HASH_SCRIPT_SIZE) for size in scripts.values()]
+    sizes = [min(max(size, P2PK_SIZE), _P2SH_SIZE) for size in scripts.values()]
     count = min(max(1, bound, len(sizes), facts.range(OUTPUT_COUNT)[0]), MAX_OUTPUTS)
-    sizes += [_KEY_SCRIPT_SIZE] * (count - len(sizes))
+    sizes += [P2PK_SIZE] * (count - len(sizes))
     outputs = tuple(
         Output(1, ScriptPublicKey(bytes(size)), _BINDING if nth < bound else None)
         for nth, size in enumerate(sizes)
