@@ -14,7 +14,7 @@ from kforge_script.contract import Catalog, Source
 from kforge_script.errors import InputError
 from kforge_script.files import InMemory, StrPath, name_of, parse_json, read_text
 from kforge_script.template.compiler import Kasm
-from kforge_script.template.parser import MAX_SOURCE_SIZE, Files
+from kforge_script.template.parser import MAX_SOURCE_SIZE, Importer
 
 MAX_ARTIFACT_SIZE = 32_000_000
 SILVERSCRIPT = re.compile(r"^[ \t]*(pragma\s+silverscript|contract\s+\w+\s*\()", re.MULTILINE)
@@ -118,7 +118,7 @@ def _in_text(text: str, path: Path, texts: Mapping[str, str] | None = None) -> S
     label = _label(path) if texts is None else str(path)
     shipped = path.parent == _SHIPPED
     if path.suffix != ".sil" and not SILVERSCRIPT.search(text):
-        return Kasm(path.stem, label, Files(texts).parse(text, path, label), shipped)
+        return Kasm(path.stem, label, Importer(texts).parse(text, path, label), shipped)
     from kforge_script.silverscript import SilverScript
 
     source = SilverScript(path.stem, label, text)

@@ -1,6 +1,5 @@
 """What each byte of a spend is: the script that decides it, its branch, and its witness."""
 
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from kforge_script.contract.branches import branch_taken
@@ -48,8 +47,7 @@ class Part(NamedTuple):
         return f"Part({one_line(self.name)}, {self.size:,} bytes at {self.offset:,})"
 
 
-@dataclass(frozen=True)
-class Anatomy:
+class Anatomy(NamedTuple):
     """`script` is the redeem script, or else the UTXO's own script where that is known.
 
     `branches` has several names where the spend does not show which it takes.
@@ -75,17 +73,16 @@ class Anatomy:
         return bool(self.witness) and self.witness[-1].type == SCRIPT_TYPE
 
     @property
+    def has_unnamed_arguments(self) -> bool:
+        return self.redeems and not self.contract and 1 < len(self.witness) <= MAX_STACK_ITEMS
+
+    @property
     def lock(self) -> ScriptPublicKey | None:
         """The output script of a UTXO that this script guards."""
         if self.script is None:
             return None
         own = ScriptPublicKey(self.script)
         return own if own.kind and not self.redeems else ScriptPublicKey.pay_to_script(self.script)
-
-    @property
-    def arguments(self) -> list[bytes]:
-        """The items below the redeem script."""
-        return [p.item for p in self.witness if p.item is not None and p.type != SCRIPT_TYPE]
 
     def __repr__(self) -> str:
         names = ", ".join(part.name for part in self.witness[:MAX_STACK_ITEMS])
@@ -126,15 +123,16 @@ def dissect_input(tx: Transaction, index: int, catalog: Catalog) -> Anatomy:
             if lock and lock != ScriptPublicKey.pay_to_script(last):
                 rest = [rest[0]._replace(note="not the script that the UTXO is locked to")]
     found = _named(Anatomy(tuple(pushes), script, contract), tx, index)
-    return replace(found, witness=(*found.witness, *rest))
+    return found._replace(witness=(*found.witness, *rest))
 
 
 def _named(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
     if len(found.witness) > MAX_STACK_ITEMS:
-        return replace(found, notes=(f"a stack holds at most {MAX_STACK_ITEMS} items",))
+        return found._replace(notes=(f"a stack holds at most {MAX_STACK_ITEMS} items",))
     if found.contract is None:
         return found
-    match, notes = branch_taken(found.contract, found.arguments, tx, index), []
+    items = [part.item or b"" for part in found.witness]
+    match, notes = branch_taken(found.contract, items, tx, index), []
     if found.contract.unmapped and any(each.place.line for each in found.contract.branches):
         notes.append("no source map could be recovered, so no line of the source is shown")
     if len(match.names) > 1:
@@ -151,7 +149,7 @@ def _named(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
         nearest = " or ".join(map(str, match.branches))
         notes.append(f"the witness fits no branch; the nearest is {nearest}")
     parts = tuple(map(_as_field, found.witness, match.fields))
-    return replace(found, witness=parts, branches=match.names, notes=tuple(notes))
+    return found._replace(witness=parts, branches=match.names, notes=tuple(notes))
 
 
 def _as_field(part: Part, field: Field | None) -> Part:

@@ -262,6 +262,11 @@ class Contract:
         """Whether it is generated code whose lines are not known, as an artifact's never are."""
         return self.source.generated and not any(site.place for site in self.source_map.values())
 
+    @property
+    def artifact_texts(self) -> Mapping[str, str]:
+        """What another's compiler made of its source, which is worth storing beside that."""
+        return {}
+
     def site(self, offset: int) -> Site:
         return self.source_map.get(offset, NOWHERE)
 

@@ -9,14 +9,7 @@ from kforge_script.contract.values import brief, glance
 from kforge_script.engine import Machine, Run
 from kforge_script.engine.run import OUTPUT_SCRIPT
 from kforge_script.engine.taint import Guess
-from kforge_script.script import (
-    CODES,
-    OPCODES,
-    Opcode,
-    ScriptError,
-    decode_number,
-    instructions,
-)
+from kforge_script.script import CODES, OPCODES, Opcode, ScriptError, decode_number, instructions
 from kforge_script.script.numbers import FALSE, MAX_NUMBER_SIZE, TRUE
 from kforge_script.spans import one_line
 
@@ -68,10 +61,6 @@ NO_CHANGE = Change()
 _dropping = cache(Change)
 
 
-def _pushing(data: bytes, name: str) -> Change:
-    return Change(0, (Item(data, name),))
-
-
 class Move(NamedTuple):
     """One instruction that ran, the units used once it had, and the items that it judged."""
 
@@ -93,7 +82,7 @@ class Recorder:
         self._sites: SourceMap = {}
         self._stack, self._alt_stack = list(stack), list[Item]()
         self._distinct: dict[bytes, bytes] = {}
-        self._pushing = cache(_pushing)
+        self._pushing = cache(lambda data, name: Change(0, (Item(data, name),)))
         self._stage, self._script = "", b""
         self._machine: Machine | None = None
         self._running: int | None = None
@@ -110,8 +99,7 @@ class Recorder:
 
     def finish(self, run: Run) -> None:
         """An instruction that fails is shown with the stacks as it found them."""
-        machine = self._machine
-        if machine is None:
+        if (machine := self._machine) is None:
             return
         stopped = run.stage == self._stage and run.offset == self._reached
         if stopped and run.error == "EvalFalse":

@@ -18,14 +18,7 @@ from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.errors import InputError
 from kforge_script.explain.trace_text import reason_lines, title, verdict_sentences
-from kforge_script.explain.traces import (
-    Record,
-    Trace,
-    can_be_named_by_use,
-    named_by_use,
-    named_bytes,
-    runs_of,
-)
+from kforge_script.explain.traces import Record, Trace, named_by_use, named_bytes, runs_of
 from kforge_script.formats import Entry, SigningRequest
 from kforge_script.formats.fields import parse_hex
 from kforge_script.frontends import catalog_of
@@ -206,7 +199,7 @@ def _inputs(entry: Entry, catalog: Catalog, oracle: Oracle) -> Iterable[InputVie
         anatomy = dissect_input(tx, index, catalog)
         if request and not tx.inputs[index].signature_script:
             run = outcome = None  # The PSKT does not say how this input will be spent.
-        if analysed < MAX_ANALYSED and can_be_named_by_use(anatomy):
+        if analysed < MAX_ANALYSED and anatomy.has_unnamed_arguments:
             anatomy, analysed = named_by_use(anatomy, tx, index), analysed + 1
         explained = outcome == "fails" and anatomy.contract
         trace = Trace.of_input(tx, index, anatomy, oracle) if explained else None

@@ -1,7 +1,6 @@
 """A recorded run as users hold it: as text, and as JSON."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from kforge_script.contract import Anatomy, Catalog, Item, RecordedRun, dissect_input
@@ -9,7 +8,7 @@ from kforge_script.contract.anatomy import dissect_bytes, lone_spend
 from kforge_script.contract.recording import Outcome, outcome_of
 from kforge_script.contract.values import as_number
 from kforge_script.engine import Oracle, Run
-from kforge_script.engine.machine import MAX_STACK_ITEMS, NO_ANSWERS
+from kforge_script.engine.machine import NO_ANSWERS
 from kforge_script.explain.trace_text import trace_lines
 from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
@@ -135,13 +134,9 @@ def runs_of(tx: Transaction, oracle: Oracle) -> Iterator[tuple[Run | None, Outco
         yield run, outcome_of(run, draft, index) if run else None
 
 
-def can_be_named_by_use(found: Anatomy) -> bool:
-    return found.redeems and not found.contract and 1 < len(found.witness) <= MAX_STACK_ITEMS
-
-
 def named_by_use(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
     """Name an unknown script's witness by what it does with each item. This can take a second."""
-    if not can_be_named_by_use(found):
+    if not found.has_unnamed_arguments:
         return found
     from kforge_script.paths import path_taken
 
@@ -152,7 +147,7 @@ def named_by_use(found: Anatomy, tx: Transaction, index: int) -> Anatomy:
             item = parts[position].item or b""
             value = as_number(item) if use.kind == "number" or len(item) <= 1 else item
             parts[position] = parts[position]._replace(name=use.name, type=use.kind, value=value)
-    return replace(found, witness=tuple(parts))
+    return found._replace(witness=tuple(parts))
 
 
 def named_bytes(data: bytes, catalog: Catalog) -> Anatomy:

@@ -1,6 +1,6 @@
 """SilverScript's types, and their bytes as arguments and as state (KCC-1, sections 3.4 and 3.7).
 
-A record is spread over one item for each field, and an array of records over one array for each
+A struct is spread over one item for each field, and an array of structs over one array for each
 field. Those items are its leaves. Bytes are read only if writing the value gives them back.
 """
 
@@ -18,7 +18,6 @@ from kforge_script.files import parse_json
 from kforge_script.script import decode_number, encode_number
 from kforge_script.script.numbers import MAX_NUMBER_SIZE, encode_fixed
 from kforge_script.tx import Address
-from kforge_script.tx.curve import is_schnorr_key
 
 NUMBERS = ("int", "temporal")
 NOBODY = bytes(32)  # stands in state for a key that is not yet known
@@ -77,6 +76,10 @@ class Scalar:
             return None
         return value if self.encode(value, fixed) == item else None
 
+    def mapped(self, value: Any, convert: Convert) -> Any:
+        """Each scalar in a value of this kind, converted."""
+        return convert(self, value)
+
     def leaves(self, name: str) -> Iterator[tuple[str, Leaf]]:
         yield name, self
 
@@ -106,24 +109,19 @@ class Array:
     def width(self) -> int | None:
         return None if self.count is None else self.count * (self.item.width or 0)
 
-    def accept(self, value: Any) -> list[Any]:
+    def mapped(self, value: Any, convert: Convert) -> list[Any]:
         if not isinstance(value, list | tuple):
             raise InputError(f"must be a list, not a value of type {type(value).__name__}")
         if self.count not in (None, len(value)):
             raise InputError(f"must have {self.count} items, not {len(value)}")
-        return [_part(f"item {at}", self.item.accept, each) for at, each in enumerate(value)]
-
-    def from_json(self, value: Any) -> Any:
-        if not isinstance(value, list):
-            return value
-        return [_part(f"item {at}", self.item.from_json, each) for at, each in enumerate(value)]
+        return [_part(f"item {at}", self.item, each, convert) for at, each in enumerate(value)]
 
     def encode(self, value: Sequence[Any], fixed: bool) -> bytes:
-        assert not isinstance(self.item, Record)
+        assert not isinstance(self.item, Struct)
         return b"".join(self.item.encode(each, True) for each in value)
 
     def decode(self, item: bytes, fixed: bool) -> list[Any] | None:
-        assert not isinstance(self.item, Record)
+        assert not isinstance(self.item, Struct)
         step = self.item.width or 0
         if len(item) % step or self.width not in (None, len(item)):
             return None
@@ -146,7 +144,7 @@ class Array:
 
 
 @dataclass(frozen=True)
-class Record:
+class Struct:
     name: str
     members: tuple[tuple[str, Kind], ...]
 
@@ -155,20 +153,14 @@ class Record:
         widths = [kind.width or 0 for _, kind in self.members]
         return sum(widths) if all(widths) else None
 
-    def accept(self, value: Any) -> dict[str, Any]:
+    def mapped(self, value: Any, convert: Convert) -> dict[str, Any]:
         """A covenant, or an output that pays one, stands for its state."""
         names = [name for name, _ in self.members]
         origin = getattr(getattr(value, "script", None), "origin", None)
         value = getattr(origin or value, "state", value)
         if not isinstance(value, Mapping) or set(value) != set(names):
             raise InputError(f"must be a dict of just {', '.join(names)}")
-        return {name: _part(name, kind.accept, value[name]) for name, kind in self.members}
-
-    def from_json(self, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        known = (each for each in self.members if each[0] in value)
-        return value | {name: _part(name, kind.from_json, value[name]) for name, kind in known}
+        return {name: _part(name, kind, value[name], convert) for name, kind in self.members}
 
     def leaves(self, name: str) -> Iterator[tuple[str, Leaf]]:
         for member, kind in self.members:
@@ -183,7 +175,8 @@ class Record:
 
 
 Leaf = Scalar | Array
-Kind = Scalar | Array | Record
+Kind = Scalar | Array | Struct
+Convert = Callable[[Scalar, Any], Any]
 
 _WIDTHS = {"int": 8, "temporal": 8, "bool": 1, "byte": 1, "pubkey": 32, "sig": 65, "datasig": 64}
 SCALARS = {name: Scalar(name, width) for name, width in (_WIDTHS | {"string": None}).items()}
@@ -216,20 +209,13 @@ def require_keys(
     `accept` does not, as a script on the chain may hold one, and must still be read and spent.
     """
 
-    def require(path: str, value: Any) -> None:
-        if isinstance(value, list):
-            for at, each in enumerate(value):
-                require(f"{path}[{at}]", each)
-        elif not (is_schnorr_key(value) or (allow_nobody and value == NOBODY)):
-            raise InputError(f"{path} must be a public key, and this is not a point on the curve")
+    def require(scalar: Scalar, key: Any) -> None:
+        if scalar.name == "pubkey" and not (allow_nobody and key == NOBODY):
+            TYPES["pubkey"].accept(key)
 
     for name, kind in members:
         if name in values:
-            for (path, leaf), value in zip(
-                kind.leaves(name), kind.spread(values[name]), strict=True
-            ):
-                if leaf.name.startswith("pubkey"):
-                    require(path, value)
+            _part(name, kind, values[name], require)
 
 
 def type_of(kind: Kind, fixed: bool = False) -> Type:
@@ -238,14 +224,14 @@ def type_of(kind: Kind, fixed: bool = False) -> Type:
     def from_text(text: str) -> Any:
         if isinstance(kind, Scalar):
             return kind.from_json(text)
-        if text.startswith(("[", "{")):
-            return kind.from_json(parse_json(text, "it"))
-        return kind.from_json(text.split(",") if text else [])
+        items = text.split(",") if text else []
+        value = parse_json(text, "it") if text.startswith(("[", "{")) else items
+        return kind.mapped(value, Scalar.from_json)
 
     size = None if not fixed and kind.name in (*NUMBERS, "bool") else kind.width
     return Type(
         kind.name,
-        kind.accept,
+        lambda value: kind.mapped(value, Scalar.accept),
         from_text,
         size,
         lambda item: decode(kind, [item], fixed),
@@ -253,8 +239,8 @@ def type_of(kind: Kind, fixed: bool = False) -> Type:
     )
 
 
-def _part(name: str, read: Callable[[Any], Any], value: Any) -> Any:
+def _part(name: str, kind: Kind, value: Any, convert: Convert) -> Any:
     try:
-        return read(value)
+        return kind.mapped(value, convert)
     except InputError as error:
         raise InputError(f"{name} {error}") from None

@@ -21,7 +21,7 @@ from kforge_script.script.instructions import push_data
 from kforge_script.silverscript.abi import (
     SCALARS,
     Kind,
-    Record,
+    Struct,
     array_of,
     decode,
     encode,
@@ -36,10 +36,10 @@ MAX_TYPES = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Branch):
+class EntryPoint(Branch):
     """Its `witness` is the leaves of its `declared` arguments, then its dispatch tag."""
 
-    declared: Record
+    declared: Struct
 
     @property
     def arguments(self) -> tuple[Field, ...]:
@@ -73,8 +73,8 @@ class Artifact(Source):
         self,
         name: str,
         script: bytes,
-        entries: Sequence[Entry],
-        state: Record,
+        entries: Sequence[EntryPoint],
+        state: Struct,
         span: range,
         template_hash: bytes | None = None,
     ) -> None:
@@ -163,17 +163,17 @@ class _Types:
         self.structs = dict(structs)
         self._visits = 0
 
-    def record(self, name: str, owner: Fields, key: str, depth: int = 0) -> Record:
+    def struct(self, name: str, owner: Fields, key: str, depth: int = 0) -> Struct:
         declared = owner.children(key, MAX_STACK_ITEMS)
         members = {each.text("name"): self._kind(each.child("type"), depth) for each in declared}
         if len(members) < len(declared):
             raise owner.error(key, "has two of one name")
-        record = Record(name, tuple(members.items()))
-        if next(islice(record.leaves(""), MAX_STACK_ITEMS, None), None):
+        struct = Struct(name, tuple(members.items()))
+        if next(islice(struct.leaves(""), MAX_STACK_ITEMS, None), None):
             raise owner.error(
                 key, f"needs more than the {MAX_STACK_ITEMS} items that a stack holds"
             )
-        return record
+        return struct
 
     def _kind(self, declared: Fields, depth: int) -> Kind:
         self._visits += 1
@@ -184,7 +184,7 @@ class _Types:
         if kind == "struct":
             if (struct := self.structs.get(name := declared.text("name"))) is None:
                 raise declared.error("name", "names no struct")
-            return self.record(name, struct, "fields", depth + 1)
+            return self.struct(name, struct, "fields", depth + 1)
         if kind in ("fixed_array", "dynamic_array"):
             return array_of(self._kind(declared.child("item"), depth + 1), count)
         if kind in ("fixed_bytes", "bytes"):
@@ -204,7 +204,7 @@ def _artifact(name: str, fields: Fields, types: _Types) -> Artifact:
         name,
         script,
         list(_entries(fields, types)),
-        types.record("State", state, "fields"),
+        types.struct("State", state, "fields"),
         range(start, stop),
         _bytes(compiled, "template_hash") if compiled.has("template_hash") else None,
     )
@@ -213,7 +213,7 @@ def _artifact(name: str, fields: Fields, types: _Types) -> Artifact:
     return artifact
 
 
-def _entries(contract: Fields, types: _Types) -> Iterator[Entry]:
+def _entries(contract: Fields, types: _Types) -> Iterator[EntryPoint]:
     """An entry that the compiler has named goes by the name of its covenant declaration."""
     entries, tags = _members(contract.child("entries")), set()
     declarations = contract.optional("cov_decl_to_abi") or Fields({})
@@ -230,12 +230,12 @@ def _entries(contract: Fields, types: _Types) -> Iterator[Entry]:
             (other, title) if title.startswith("__") and other not in entries else (title, other)
         )
         selector = _selector("dispatch_tag", array_of(SCALARS["byte"], TAG_SIZE), tag)
-        yield _entry(*names, types.record(title, each, "params"), [selector])
+        yield _entry(*names, types.struct(title, each, "params"), [selector])
 
 
-def _entry(name: str, alias: str, declared: Record, selectors: Sequence[Field]) -> Entry:
+def _entry(name: str, alias: str, declared: Struct, selectors: Sequence[Field]) -> EntryPoint:
     leaves = (Field(path, type_of(leaf), "witness") for path, leaf in declared.leaves(""))
-    return Entry(name, (*leaves, *selectors), declared=declared, alias=alias)
+    return EntryPoint(name, (*leaves, *selectors), declared=declared, alias=alias)
 
 
 def _selector(name: str, kind: Kind, item: bytes) -> Field:
@@ -252,9 +252,9 @@ def _before_kcc1(fields: Fields) -> Artifact:
         selector = _selector("selector", SCALARS["int"], encode_number(number))
         selectors = [] if fields.flag("without_selector") else [selector]
         if len(known) == len(members):
-            entries.append(_entry(each.text("name"), "", Record("", known), selectors))
+            entries.append(_entry(each.text("name"), "", Struct("", known), selectors))
     script = _bytes(fields, "script")
-    return Artifact(fields.text("contract_name"), script, entries, Record("State", ()), range(0))
+    return Artifact(fields.text("contract_name"), script, entries, Struct("State", ()), range(0))
 
 
 def _kind_named(name: str) -> Kind | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from kforge_script.errors import InputError
 from kforge_script.script import Instruction, instructions
-from kforge_script.silverscript.abi import NUMBERS, Array, Kind, Leaf, Record
+from kforge_script.silverscript.abi import NUMBERS, Array, Kind, Leaf, Struct
 from kforge_script.silverscript.artifact import Artifact
 from kforge_script.silverscript.source_map import alike
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
@@ -23,7 +23,7 @@ Guess = Mapping[str, Any]
 
 def sample(kind: Kind, salt: int = 0) -> Any:
     """Some value that the compiler is likely to take. The next `salt` gives another."""
-    if isinstance(kind, Record):
+    if isinstance(kind, Struct):
         return {name: sample(member, salt) for name, member in kind.members}
     if isinstance(kind, Array):
         return [sample(kind.item, salt)] * (1 if kind.count is None else kind.count)

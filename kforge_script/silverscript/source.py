@@ -7,20 +7,10 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from typing import Any, Literal, Self
 
-from kforge_script.contract import (
-    Branch,
-    Contract,
-    Field,
-    Place,
-    Requirement,
-    Site,
-    Source,
-    SourceMap,
-    TemplateError,
-)
+from kforge_script.contract import Branch, Contract, Field, Place, Site, Source, TemplateError
+from kforge_script.contract.model import SourceMap
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.errors import InputError, KforgeError
 from kforge_script.script import CODES, OPCODES, Instruction, Opcode, instructions, push
@@ -28,7 +18,7 @@ from kforge_script.script.instructions import MAX_SCRIPT_SIZE
 from kforge_script.silverscript.abi import (
     SCALARS,
     Kind,
-    Record,
+    Struct,
     array_of,
     encode,
     require_keys,
@@ -42,10 +32,9 @@ from kforge_script.silverscript.outline import (
     Declaration,
     Lines,
     Reader,
-    Statement,
     UnreadableError,
 )
-from kforge_script.silverscript.source_map import Aligned, align, marked
+from kforge_script.silverscript.source_map import align, site_of, sites
 
 _WHATEVER_THE_ARGUMENTS = re.compile(r": (syntax error|undefined|unknown|type mismatch)")
 # Every contract ends by refusing a tag that no entry has.
@@ -69,32 +58,11 @@ class Build:
         return tuple(sorted(placed, key=lambda entry: entry.place))
 
     @cached_property
-    def code(self) -> list[tuple[Instruction, Site]] | None:
-        """None where the statements cannot be told apart for certain."""
-        source = self.source
-        statements = source.outline.statements
-        try:
-            text = marked(source.text, statements)
-            other = compile_source(text, list(self.arguments.values()), Lines(text, ""))
-        except InputError:
-            return None  # The markers took it past a limit of the compiler's.
-        aligned = align(self.artifact.script, other.script, statements)
-        return None if aligned is None else list(self._sites(aligned))
-
-    def _sites(self, aligned: Sequence[Aligned]) -> Iterator[tuple[Instruction, Site]]:
-        """What the compiler adds to an entry, such as a covenant's checks, is on its first line."""
-        entries = {each.witness[-1].constant: each for each in self.entries}
-        labels, added, depth, arms = self._labels(), Site(), 0, 0
-        for at, (instruction, around) in enumerate(aligned):
-            name = instruction.opcode.name
-            if depth == arms and name == "OpElse":
-                added = Site()
-            site = _site(*around) if around else added
-            yield instruction, site._replace(label=labels.get(instruction.item, ""))
-            if name == "OpIf" and added.place is None and at > 1:
-                entry = entries.get(aligned[at - 2][0].item)
-                added, arms = Site(entry.place if entry else None), depth + 1
-            depth += (name in ("OpIf", "OpNotIf")) - (name == "OpEndIf")
+    def code(self) -> list[tuple[Instruction, Site]]:
+        """Nothing, where the statements cannot be told apart for certain."""
+        text, statements = self.source.text, self.source.outline.statements
+        aligned = align(self.artifact.script, text, [*self.arguments.values()], statements)
+        return list(sites(aligned, self.entries, self._labels()))
 
     def _labels(self) -> dict[bytes | None, str]:
         names: dict[bytes | None, str] = {}
@@ -110,22 +78,17 @@ class Build:
 _Known = tuple[Build, Container[str]]
 
 
-def _site(statement: Statement, *around: Statement) -> Site:
-    """A statement that runs another, and does not hold its text, has called it."""
-    place, check = statement.place, statement.check
-    pairs = pairwise((statement, *around))
-    calls = (outer.place for inner, outer in pairs if not outer.start < inner.start < outer.end)
-    requirement = Requirement(check, place, statement.redundant) if check else None
-    return Site(place, requirement, calls=tuple(calls))
-
-
 @dataclass(frozen=True, repr=False)
-class Built(Contract):
+class BuiltContract(Contract):
     build: Build = field(compare=False)
 
     @cached_property
     def branches(self) -> tuple[Branch, ...]:
         return self.build.entries
+
+    @property
+    def artifact_texts(self) -> Mapping[str, str]:
+        return self.build.artifact.texts
 
 
 class SilverScript(Source):
@@ -185,7 +148,7 @@ class SilverScript(Source):
                 reason = f"`{declared.base}` is no type, or holds itself"
                 raise TemplateError(declared.place, reason)
             kinds = (self._kind(each, arguments, depth + 1) for each in members)
-            kind = Record(declared.base, tuple(zip((m.name for m in members), kinds, strict=True)))
+            kind = Struct(declared.base, tuple(zip((m.name for m in members), kinds, strict=True)))
             if len(list(kind.leaves(""))) > MAX_STACK_ITEMS:
                 raise TemplateError(declared.place, f"`{declared.base}` does not fit on a stack")
         for written in declared.lengths:
@@ -195,10 +158,10 @@ class SilverScript(Source):
             kind = array_of(kind, count)
         return kind
 
-    def constructor(self, arguments: Mapping[str, Any]) -> Record:
+    def constructor(self, arguments: Mapping[str, Any]) -> Struct:
         """An argument may give the length of another."""
         members = ((each.name, self._kind(each, arguments)) for each in self.outline.parameters)
-        return Record(self.name, tuple(members))
+        return Struct(self.name, tuple(members))
 
     def place_of(self, entry: Branch) -> Place:
         functions, delegate = self.outline.functions, self.outline.delegate
@@ -224,16 +187,15 @@ class SilverScript(Source):
             require_keys(((each.name, self._kind(each, {})) for each in self.outline.state), given)
         plain = {**base.values, **given} if base else given
         state = {name: value for name, value in plain.items() if self.fields[name].role == "state"}
-        if isinstance(base, Built) and given.keys() <= state.keys():
+        if isinstance(base, BuiltContract) and given.keys() <= state.keys():
             build = base.build
         else:
             with self._placing_errors(arguments := self._arguments_among(plain)):
                 build = self._build(arguments)
             self._builds.append(build)
         in_state = build.artifact.compile(state)
-        if self.outline.mentions["bytecodeSize"] and len(in_state.script) != len(
-            build.artifact.script
-        ):
+        resized = len(in_state.script) != len(build.artifact.script)
+        if resized and self.outline.mentions["bytecodeSize"]:
             raise InputError(f"{self.name} holds its own size, so its state must keep its length")
         return self._contract(build, plain, in_state)
 
@@ -253,14 +215,14 @@ class SilverScript(Source):
                 raise TemplateError(found.place, error.reason) from None
             raise
 
-    def _contract(self, build: Build, known: Container[str], in_state: Contract) -> Built:
+    def _contract(self, build: Build, known: Container[str], in_state: Contract) -> BuiltContract:
         values, pushes = {}, {}
         for name, kind in self.constructor(build.arguments).members:
             if name in known and name not in self.initialisers:
                 values[name] = deepcopy(build.arguments[name])  # the build is shared
                 pushes[name] = b"".join(map(push, encode(kind, values[name], fixed=False)))
         values, pushes = {**values, **in_state.values}, {**pushes, **in_state.pushes}
-        return Built(self, in_state.script, values, pushes, build)
+        return BuiltContract(self, in_state.script, values, pushes, build)
 
     def _build(self, arguments: Mapping[str, Any]) -> Build:
         encode(self.constructor({}), arguments, fixed=False)  # refuses a signer
@@ -270,7 +232,7 @@ class SilverScript(Source):
         self._guard.admit(arguments)
         return Build(self, arguments, compile_source(self.text, [*arguments.values()], self._lines))
 
-    def _shaped_by(self, guess: Guess) -> Record:
+    def _shaped_by(self, guess: Guess) -> Struct:
         plain = self.constructor({}).leaves("")
         return self.constructor({name: guess.get(name, sample(leaf)) for name, leaf in plain})
 
@@ -325,19 +287,17 @@ class SilverScript(Source):
         return contract
 
     def source_map(self, contract: Contract) -> SourceMap:
-        assert isinstance(contract, Built)
-        code, sites = contract.build.code or (), {}
+        assert isinstance(contract, BuiltContract)
         # State of another length moves the code, and leaves the number of instructions alone.
-        for each, (_, site) in zip(instructions(contract.script), code, strict=False):
-            if site.place:
-                sites[each.offset] = site
-        return {**sites, **contract.build.artifact.source_map(contract)}
+        code = zip(instructions(contract.script), contract.build.code, strict=False)
+        placed = {each.offset: site for each, (_, site) in code if site.place}
+        return {**placed, **contract.build.artifact.source_map(contract)}
 
     def all_code(self) -> Iterator[Sequence[tuple[Opcode, Site]]]:
         if (example := self._example) and example.code:
             yield [(instruction.opcode, site) for instruction, site in example.code]
             # A check in a function that nobody calls has no code, and must not go unnoticed.
-            yield [(_VERIFY, _site(each)) for each in self.outline.statements if each.check]
+            yield [(_VERIFY, site_of(each)) for each in self.outline.statements if each.check]
 
 
 class _Arguments(dict[str, Any]):

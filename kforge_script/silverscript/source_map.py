@@ -5,10 +5,15 @@ leaves the stack alone, so without its markers the second script must be the fir
 there is no map.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
+from kforge_script.contract import Branch, Requirement, Site
+from kforge_script.errors import InputError
 from kforge_script.script import Instruction, decode_number, instructions
-from kforge_script.silverscript.outline import Statement
+from kforge_script.silverscript.compiler import compile_source
+from kforge_script.silverscript.outline import Lines, Statement
 
 _FIRST_NUMBER = 7_770_000
 _MARKER_SIZE = 4
@@ -17,7 +22,7 @@ _MARKER_SIZE = 4
 Aligned = tuple[Instruction, tuple[Statement, ...]]
 
 
-def marked(text: str, statements: Sequence[Statement]) -> str:
+def _marked(text: str, statements: Sequence[Statement]) -> str:
     """Nothing may follow a `return`, so its value counts as the caller's, as in the debugger."""
     insertions = []
     for index, each in enumerate(statements):
@@ -36,9 +41,13 @@ def marked(text: str, statements: Sequence[Statement]) -> str:
 
 
 def align(
-    script: bytes, marked_script: bytes, statements: Sequence[Statement]
-) -> list[Aligned] | None:
-    found = list(instructions(marked_script))
+    script: bytes, text: str, arguments: Sequence[Any], statements: Sequence[Statement]
+) -> list[Aligned]:
+    marked = _marked(text, statements)
+    try:
+        found = list(instructions(compile_source(marked, arguments, Lines(marked, "")).script))
+    except InputError:
+        return []  # The markers took it past a limit of the compiler's.
     kept: list[Aligned] = []
     inside: list[int] = []
     at = 0
@@ -49,15 +58,38 @@ def align(
         elif number % 2 == 0:
             inside.append(number // 2)
         elif not inside or inside.pop() != number // 2:
-            return None
+            return []
         at += 1 if number is None else _MARKER_SIZE
     own = list(instructions(script))
-    if inside or len(own) != len(kept):
-        return None
-    pairs = list(zip(own, kept, strict=True))
-    if all(alike(ours, theirs) for ours, (theirs, _) in pairs):
-        return [(ours, around) for ours, (_, around) in pairs]
-    return None
+    if inside or len(own) != len(kept) or not all(map(alike, own, (each for each, _ in kept))):
+        return []
+    return [(ours, around) for ours, (_, around) in zip(own, kept, strict=True)]
+
+
+def sites(
+    aligned: Sequence[Aligned], entries: Sequence[Branch], labels: Mapping[bytes | None, str]
+) -> Iterator[tuple[Instruction, Site]]:
+    """What the compiler adds to an entry, such as a covenant's checks, is on its first line."""
+    places = {each.witness[-1].constant: each.place for each in entries}
+    added, depth, arms = Site(), 0, 0
+    for at, (instruction, around) in enumerate(aligned):
+        name = instruction.opcode.name
+        if depth == arms and name == "OpElse":
+            added = Site()
+        site = site_of(*around) if around else added
+        yield instruction, site._replace(label=labels.get(instruction.item, ""))
+        if name == "OpIf" and added.place is None and at > 1:
+            added, arms = Site(places.get(aligned[at - 2][0].item)), depth + 1
+        depth += (name in ("OpIf", "OpNotIf")) - (name == "OpEndIf")
+
+
+def site_of(statement: Statement, *around: Statement) -> Site:
+    """A statement that runs another, and does not hold its text, has called it."""
+    place, check = statement.place, statement.check
+    pairs = pairwise((statement, *around))
+    calls = (outer.place for inner, outer in pairs if not outer.start < inner.start < outer.end)
+    requirement = Requirement(check, place, statement.redundant) if check else None
+    return Site(place, requirement, calls=tuple(calls))
 
 
 def alike(one: Instruction, other: Instruction) -> bool:

@@ -93,7 +93,7 @@ class Tokens:
         return self.take()[1:-1]
 
 
-class Files:
+class Importer:
     """Reads a file with its imports. With `texts` those are found there, and not on the disk."""
 
     def __init__(self, texts: Mapping[str, str] | None = None) -> None:
@@ -152,7 +152,7 @@ def _library() -> Module:
     from pkgutil import get_data  # In a browser, the package is in an archive.
 
     text = (get_data(__name__, "state.kasm") or b"").decode()
-    return Module(fragments=Files({}).parse(text, Path(LIBRARY), LIBRARY).fragments)
+    return Module(fragments=Importer({}).parse(text, Path(LIBRARY), LIBRARY).fragments)
 
 
 def _statement(tokens: Tokens, module: Module, depth: int) -> list[Word]:

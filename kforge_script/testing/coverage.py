@@ -13,14 +13,14 @@ from kforge_script.covenant import Template
 from kforge_script.errors import InputError
 from kforge_script.spans import columns, harmless, plain
 from kforge_script.testing.goals import Goal, goals_of
-from kforge_script.testing.mutation import Outcome, Test, mutate
-from kforge_script.testing.watcher import Watcher
+from kforge_script.testing.mutation import Fate, Test, mutate
+from kforge_script.testing.watcher import RunWatcher
 
 _HEADING = ["template", "lines run", "branches passed", "seen to fail", "mutants caught"]
 _GAPS = {"line": "never run", "branch": "never passed", "requirement": "never seen to fail"}
 
 
-class Finding(NamedTuple):
+class Gap(NamedTuple):
     goal: Goal
     verdict: str
     reason: str = ""
@@ -33,36 +33,36 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Summary:
-    """`outcomes` is None where no mutant was run."""
+class Tally:
+    """`fates` is None where no mutant was run."""
 
     goals: set[Goal]
     met: set[Goal]
-    outcomes: Mapping[Goal, Outcome] | None
+    fates: Mapping[Goal, Fate] | None
     mutation_wanted: bool
 
     @property
     def complete(self) -> bool:
-        return bool(self.goals) and all(each.verdict == "excused" for each in self.findings)
+        return bool(self.goals) and all(each.verdict == "excused" for each in self.gaps)
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def gaps(self) -> list[Gap]:
         """One for each line, however many of its instructions never ran."""
         ordered = sorted(self.goals, key=lambda goal: (goal.file, goal.line, goal.kind))
-        found = filter(None, map(self._finding, ordered))
+        found = filter(None, map(self._gap, ordered))
         return list({(each.goal.template, str(each)): each for each in found}.values())
 
-    def _finding(self, goal: Goal) -> Finding | None:
-        outcome = (self.outcomes or {}).get(goal)
-        if goal in self.met and (outcome is None or outcome.verdict == "caught"):
+    def _gap(self, goal: Goal) -> Gap | None:
+        fate = (self.fates or {}).get(goal)
+        if goal in self.met and (fate is None or fate.verdict == "caught"):
             return None
         if goal.redundant is not None:
-            return Finding(goal, "excused", f"redundant: {goal.redundant}")
-        if goal in self.met and outcome:
-            return Finding(goal, f"mutant {outcome.verdict}", outcome.reason)
+            return Gap(goal, "excused", f"redundant: {goal.redundant}")
+        if goal in self.met and fate:
+            return Gap(goal, f"mutant {fate.verdict}", fate.reason)
         if goal.kind == "unmapped":
-            return Finding(goal, "lines not measured", "it has no source map")
-        return Finding(goal, _GAPS[goal.kind])
+            return Gap(goal, "lines not measured", "it has no source map")
+        return Gap(goal, _GAPS[goal.kind])
 
     def lines(self) -> Iterator[str]:
         templates = sorted({goal.template for goal in self.goals})
@@ -74,9 +74,9 @@ class Summary:
         for line in columns([heading, *rows], "<".ljust(len(heading), ">")):
             yield "".join(map(plain, line))
         for template in templates:
-            if found := [str(each) for each in self.findings if each.goal.template == template]:
+            if found := [str(each) for each in self.gaps if each.goal.template == template]:
                 yield from map(harmless, ("", _name(template), *found))
-        if self.mutation_wanted and self.outcomes is None:
+        if self.mutation_wanted and self.fates is None:
             yield from ("", "no mutant was run, as some tests fail already")
 
     def _row(self, template: str) -> list[str]:
@@ -85,8 +85,8 @@ class Summary:
             for kind in _GAPS
         }
         row = [_name(template), *(_score(goals, self.met) for goals in own.values())]
-        if self.outcomes is not None:
-            caught = {goal for goal, each in self.outcomes.items() if each.verdict == "caught"}
+        if self.fates is not None:
+            caught = {goal for goal, each in self.fates.items() if each.verdict == "caught"}
             row.append(_score(own["requirement"], caught))
         return row
 
@@ -111,7 +111,7 @@ def _chosen(config: pytest.Config) -> list[Source]:
 class Reporter:
     """Puts what the watcher saw on each test's last report, as data that pytest-xdist carries."""
 
-    def __init__(self, config: pytest.Config, watcher: Watcher) -> None:
+    def __init__(self, config: pytest.Config, watcher: RunWatcher) -> None:
         self._watcher = watcher
         self._sent: set[Goal] = set()
         _chosen(config)  # so that the watcher knows them
@@ -131,7 +131,7 @@ class Reporter:
 
 
 class Coverage:
-    """Adds up the tests' findings, runs the mutants, and reports."""
+    """Adds up what the tests show, runs the mutants, and reports."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -141,7 +141,7 @@ class Coverage:
         self._met: set[Goal] = set()
         self._seconds: dict[str, float] = {}  # of each test that has passed
         self._witnesses: defaultdict[Goal, list[Test]] = defaultdict(list)
-        self._summary: Summary | None = None
+        self._tally: Tally | None = None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" and report.passed:
@@ -160,27 +160,27 @@ class Coverage:
         goals = self._chosen | {g for g in self._goals if g.template in named or not named}
         if not option.collectonly:
             wanted = option.kforge_mutate
-            outcomes = self._mutate(goals) if wanted and not session.testsfailed else None
-            self._summary = Summary(goals, self._met, outcomes, mutation_wanted=wanted)
+            fates = self._mutate(goals) if wanted and not session.testsfailed else None
+            self._tally = Tally(goals, self._met, fates, mutation_wanted=wanted)
         return result
 
-    def _mutate(self, goals: set[Goal]) -> dict[Goal, Outcome]:
+    def _mutate(self, goals: set[Goal]) -> dict[Goal, Fate]:
         requirements = sorted(goal for goal in goals if goal.kind == "requirement")
         tests = {goal: self._witnesses[goal] if goal in self._met else [] for goal in requirements}
         return mutate(self._config, tests)
 
     def _fails_run(self) -> bool:
-        return self._config.option.kforge_strict and not (self._summary and self._summary.complete)
+        return self._config.option.kforge_strict and not (self._tally and self._tally.complete)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._summary and self._fails_run() and session.exitstatus == pytest.ExitCode.OK:
+        if self._tally and self._fails_run() and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._summary is None:
+        if self._tally is None:
             return
         terminalreporter.section("kforge coverage")
-        for line in self._summary.lines():
+        for line in self._tally.lines():
             terminalreporter.line(line)
         if self._fails_run():
             terminalreporter.line("FAILED: --kforge-strict allows no gaps", red=True, bold=True)

@@ -26,7 +26,7 @@ import pytest
 
 from kforge_script.spans import count
 from kforge_script.testing.goals import Goal
-from kforge_script.testing.watcher import Waiver, Watcher
+from kforge_script.testing.watcher import RunWatcher, Waiver
 
 _PATIENCE_SECONDS, _PATIENCE_FACTOR = 120, 10
 _LOADED_LATE = ("kforge_script", "construct", "kaspa")  # so imported once, and not by each fork
@@ -38,12 +38,12 @@ class Test(NamedTuple):
     seconds: float
 
 
-class Outcome(NamedTuple):
+class Fate(NamedTuple):
     verdict: Literal["caught", "survived", "undecided"]
     reason: str = ""
 
 
-class Trial(NamedTuple):
+class Attempt(NamedTuple):
     """What one process saw. `catchers` failed with the requirement waived, `broken` before that."""
 
     catchers: Sequence[str] = ()
@@ -65,12 +65,12 @@ class _Order(NamedTuple):
     modules: Sequence[str] = ()
 
 
-def mutate(config: pytest.Config, mutants: Mutants) -> dict[Goal, Outcome]:
+def mutate(config: pytest.Config, mutants: Mutants) -> dict[Goal, Fate]:
     """Only a test in which a requirement was not met can notice its absence."""
-    outcomes = dict.fromkeys(mutants, Outcome("survived", "no test makes it fail"))
+    fates = dict.fromkeys(mutants, Fate("survived", "no test makes it fail"))
     left = [(goal, tests) for goal, tests in mutants.items() if tests]
     if not left:
-        return outcomes
+        return fates
     if terminal := config.pluginmanager.get_plugin("terminalreporter"):
         terminal.write_line(f"\nkforge: running {count(len(left), 'mutant')}")
         terminal.flush()
@@ -82,42 +82,42 @@ def mutate(config: pytest.Config, mutants: Mutants) -> dict[Goal, Outcome]:
         # Not all that tests import can be forked, so a fork's trouble is never the last word.
         decided = {g: o for share in found for g, o in share.items() if o.verdict != "undecided"}
         rest = {goal: tests for goal, tests in left if goal not in decided}
-        return outcomes | decided | _outcomes(partial(_try_afresh, config), rest, pool.map)
+        return fates | decided | _fates(partial(_try_afresh, config), rest, pool.map)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _outcomes(
-    attempt: Callable[[Goal | None, Sequence[Test]], Trial],
+def _fates(
+    try_one: Callable[[Goal | None, Sequence[Test]], Attempt],
     mutants: Mutants,
-    each: Callable[..., Iterable[Trial]] = map,
-) -> dict[Goal, Outcome]:
-    trials = list(each(attempt, mutants.keys(), mutants.values()))
+    each: Callable[..., Iterable[Attempt]] = map,
+) -> dict[Goal, Fate]:
+    attempts = list(each(try_one, mutants.keys(), mutants.values()))
     # A test that fails even with nothing disabled has caught nothing.
-    ids = {name for trial in trials for name in trial.catchers}
+    ids = {name for attempt in attempts for name in attempt.catchers}
     catchers = list({test for tests in mutants.values() for test in tests if test.id in ids})
-    control = attempt(None, catchers) if catchers else Trial()
-    return {goal: _outcome(trial, control) for goal, trial in zip(mutants, trials, strict=True)}
+    control = try_one(None, catchers) if catchers else Attempt()
+    return {goal: _fate(attempt, control) for goal, attempt in zip(mutants, attempts, strict=True)}
 
 
-def _outcome(trial: Trial, control: Trial) -> Outcome:
-    if trouble := trial.trouble or control.trouble:
-        return Outcome("undecided", trouble)
-    if set(trial.catchers) - set(control.broken):
-        return Outcome("caught")
-    if broken := [*trial.catchers, *trial.broken]:
-        return Outcome("undecided", f"{broken[0]} fails when it is run without the other tests")
-    if not trial.reached:
-        return Outcome("undecided", "no test reached it again; a real node cannot be mutated")
-    masks = " or ".join(f'"{mask}"' for mask in trial.masks)
-    return Outcome("survived", f"{masks} refuses the same spends" if masks else "no test fails")
+def _fate(attempt: Attempt, control: Attempt) -> Fate:
+    if trouble := attempt.trouble or control.trouble:
+        return Fate("undecided", trouble)
+    if set(attempt.catchers) - set(control.broken):
+        return Fate("caught")
+    if broken := [*attempt.catchers, *attempt.broken]:
+        return Fate("undecided", f"{broken[0]} fails when it is run without the other tests")
+    if not attempt.reached:
+        return Fate("undecided", "no test reached it again; a real node cannot be mutated")
+    masks = " or ".join(f'"{mask}"' for mask in attempt.masks)
+    return Fate("survived", f"{masks} refuses the same spends" if masks else "no test fails")
 
 
 def _patience(tests: Sequence[Test]) -> float:
     return _PATIENCE_SECONDS + _PATIENCE_FACTOR * sum(test.seconds for test in tests)
 
 
-def _try_in_forks(config: pytest.Config, mutants: Mutants) -> dict[Goal, Outcome]:
+def _try_in_forks(config: pytest.Config, mutants: Mutants) -> dict[Goal, Fate]:
     tests = list({test for each in mutants.values() for test in each})
     modules = [name for name in sys.modules.copy() if name.partition(".")[0] in _LOADED_LATE]
     patience = sum(map(_patience, (*mutants.values(), tests, tests)))
@@ -125,9 +125,9 @@ def _try_in_forks(config: pytest.Config, mutants: Mutants) -> dict[Goal, Outcome
     return found if isinstance(found, dict) else {}
 
 
-def _try_afresh(config: pytest.Config, requirement: Goal | None, tests: Sequence[Test]) -> Trial:
+def _try_afresh(config: pytest.Config, requirement: Goal | None, tests: Sequence[Test]) -> Attempt:
     found = _in_new_pytest(config, _Order(tests, requirement), _patience(tests))
-    return found if isinstance(found, Trial) else Trial(trouble=found)
+    return found if isinstance(found, Attempt) else Attempt(trouble=found)
 
 
 def _in_new_pytest(config: pytest.Config, order: _Order, patience: float) -> Any:
@@ -172,7 +172,7 @@ def _command(config: pytest.Config, folder: Path) -> list[str]:
 class MutantRun:
     """The plugin inside a mutant's process. It stops at the first test that misses the check."""
 
-    def __init__(self, folder: str, watcher: Watcher) -> None:
+    def __init__(self, folder: str, watcher: RunWatcher) -> None:
         self._folder, self._watcher = Path(folder), watcher
         order: _Order = pickle.loads((self._folder / "order").read_bytes())
         self._order, self._tests = order, {test.id for test in order.tests}
@@ -204,10 +204,10 @@ class MutantRun:
         gc.freeze()
         can_fork = threading.active_count() == 1 and not session.testsfailed
         timely = {goal: each for goal, each in mutants.items() if can_fork and goal not in too_late}
-        self._write(_outcomes(self._fork, timely))
+        self._write(_fates(self._fork, timely))
         return True
 
-    def _fork(self, requirement: Goal | None, tests: Sequence[Test]) -> Trial:
+    def _fork(self, requirement: Goal | None, tests: Sequence[Test]) -> Attempt:
         ours, theirs = multiprocessing.Pipe()
         session, randomness = self._session, random.getstate()
 
@@ -217,16 +217,16 @@ class MutantRun:
             self.pytest_collection_modifyitems(session.items)
             with suppress(session.Interrupted):
                 session.config.hook.pytest_runtestloop(session=session)
-            theirs.send(self._trial())
+            theirs.send(self._attempt())
 
         fork = multiprocessing.get_context("fork").Process(target=run)
         with ours:
             with theirs:
                 fork.start()
             try:
-                return ours.recv() if ours.poll(_patience(tests)) else Trial(trouble="it hung")
+                return ours.recv() if ours.poll(_patience(tests)) else Attempt(trouble="it hung")
             except EOFError:
-                return Trial(trouble="it stopped")
+                return Attempt(trouble="it stopped")
             finally:
                 fork.kill()  # Starting the next one reaps it, so nobody waits for that.
 
@@ -242,14 +242,14 @@ class MutantRun:
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if self._catchers or exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            self._write(self._trial())
+            self._write(self._attempt())
 
     def _write(self, found: object) -> None:
-        """Only the first time, as a process that has forked has no trial of its own."""
+        """Only the first time, as a process that has forked has no attempt of its own."""
         with suppress(FileExistsError), (self._folder / "found").open("xb") as file:
             pickle.dump(found, file)
 
-    def _trial(self) -> Trial:
+    def _attempt(self) -> Attempt:
         # Every spend that the builder makes uses a lock's waiver, so its masks say nothing.
         masks = [] if self._waiver.is_lock else sorted(self._waiver.masks)
-        return Trial(self._catchers, self._broken, masks, self._reached)
+        return Attempt(self._catchers, self._broken, masks, self._reached)

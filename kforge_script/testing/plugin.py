@@ -16,10 +16,10 @@ import pytest
 if TYPE_CHECKING:
     from kforge_script.chain import Ledger, Simnet
     from kforge_script.testing.snapshots import CostSnapshot
-    from kforge_script.testing.watcher import Watcher
+    from kforge_script.testing.watcher import RunWatcher
     from kforge_script.tx import PrivateKey
 
-_WATCHER = pytest.StashKey["Watcher"]()
+_WATCHER = pytest.StashKey["RunWatcher"]()
 _SWITCHES = {
     "--kforge-simnet": "make the `ledger` fixture a real kaspad on loopback",
     "--kforge-cov": "report template lines and branches not run, and requirements not seen to fail",
@@ -47,13 +47,13 @@ def _measures(option: Namespace) -> bool:
     return any(vars(option).get(f"kforge_{n}") for n in ("cov", "mutate", "strict", "template"))
 
 
-def _watcher(config: pytest.Config) -> Watcher:
+def _watcher(config: pytest.Config) -> RunWatcher:
     """It watches from the first time that it is asked for, until pytest ends."""
     if _WATCHER not in config.stash:
         from kforge_script.engine.observer import observing
-        from kforge_script.testing.watcher import Watcher
+        from kforge_script.testing.watcher import RunWatcher
 
-        watcher, scope = config.stash.setdefault(_WATCHER, Watcher()), ExitStack()
+        watcher, scope = config.stash.setdefault(_WATCHER, RunWatcher()), ExitStack()
         scope.enter_context(observing(watcher))
         config.add_cleanup(scope.close)
     return config.stash[_WATCHER]

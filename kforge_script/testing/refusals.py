@@ -13,7 +13,7 @@ from kforge_script.explain.traces import Trace, trace
 from kforge_script.frontends import catalog_of
 from kforge_script.rules import RejectedError
 from kforge_script.testing.goals import blamed_inputs, refused_for
-from kforge_script.testing.watcher import Waiver, Watcher
+from kforge_script.testing.watcher import RunWatcher, Waiver
 from kforge_script.tx import Transaction
 
 # pytest then shows a failure at the test's own line.
@@ -97,7 +97,7 @@ class Refusal(Observer):
 
 
 def _used_waiver() -> Waiver | None:
-    waivers = (each.waiver for each in reversed(observers()) if isinstance(each, Watcher))
+    waivers = (each.waiver for each in reversed(observers()) if isinstance(each, RunWatcher))
     return next((waiver for waiver in waivers if waiver and waiver.used), None)
 
 

@@ -47,7 +47,7 @@ class Seen:
     false: set[Goal] = field(default_factory=set)
 
 
-class Watcher(Observer):
+class RunWatcher(Observer):
     """It also knows the templates that were loaded while it watched."""
 
     def __init__(self, waiver: Waiver | None = None) -> None:

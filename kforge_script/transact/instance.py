@@ -87,7 +87,7 @@ class Instance:
             "values": _tagged(covenant.values)["struct"],
             "script": covenant.script.hex(),
             "sources": _listed(covenant.source.texts),
-            "artifact": _listed(_artifact_texts(covenant.contract)),
+            "artifact": _listed(covenant.contract.artifact_texts),
         }
         own = {
             "format": INSTANCE_FORMAT,
@@ -213,14 +213,6 @@ def _contract(fields: Fields) -> Contract:
     if artifact and (compiled := source_from(artifact).recognise(script)):
         return compiled
     raise InputError("its source and its values do not give its script, so it was changed")
-
-
-def _artifact_texts(contract: Contract) -> Mapping[str, str]:
-    if not contract.source.generated:
-        return {}
-    from kforge_script.silverscript.source import Built
-
-    return contract.build.artifact.texts if isinstance(contract, Built) else {}
 
 
 def _listed(texts: Mapping[str, str]) -> list[dict[str, str]]:

@@ -19,7 +19,7 @@ from kforge_script.cli import main
 from kforge_script.engine.observer import observing
 from kforge_script.rules import RejectedError
 from kforge_script.testing import rejected
-from kforge_script.testing.watcher import Watcher
+from kforge_script.testing.watcher import RunWatcher
 from tests.explain.bets import bet as dice_bet
 from tests.explain.bets import spend as dice_spend
 from tests.explain.spending import saved, spending
@@ -122,7 +122,7 @@ def test_every_way_of_asking_agrees(tmp_path_factory, branches, branch, language
     [inspected] = printed("inspect", *files)["inputs"]
     assert inspect(tx).inputs[0].branch == trace(tx).anatomy.branch == inspected["branch"] == branch
 
-    watcher = Watcher()
+    watcher = RunWatcher()
     with observing(watcher):
         trace(tx)
         met = {goal.text for goal in watcher.report().met if goal.kind != "line"}

@@ -5,7 +5,7 @@ from kforge_script.engine.observer import observers, observing
 from kforge_script.errors import InputError
 from kforge_script.testing import rejected
 from kforge_script.testing.goals import goals_of
-from kforge_script.testing.watcher import Waiver, Watcher
+from kforge_script.testing.watcher import RunWatcher, Waiver
 
 RIDDLE = Template.parse("""
 param key: pubkey
@@ -107,6 +107,6 @@ def test_a_waived_check_leaves_the_stack_as_a_passed_one_does(ledger, alice, che
     with rejected("impossible"):
         covenant.spend(coin, "spend", go=True, to=alice.address)
     [goal] = [goal for goal in goals_of(template.source) if goal.text == "impossible"]
-    with observing(Watcher(Waiver(goal))):
+    with observing(RunWatcher(Waiver(goal))):
         ledger.confirm(covenant.spend(coin, "spend", go=True, to=alice.address))
     assert ledger.coins([covenant.lock]) == []
