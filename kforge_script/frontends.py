@@ -116,13 +116,14 @@ def _in_text(text: str, path: Path, texts: Mapping[str, str] | None = None) -> S
     if len(text) > MAX_SOURCE_SIZE:
         raise InputError(f"the template is larger than the limit of {MAX_SOURCE_SIZE:,} bytes")
     label = _label(path) if texts is None else str(path)
-    shipped = path.parent == _SHIPPED
-    if path.suffix != ".sil" and not SILVERSCRIPT.search(text):
-        return Kasm(path.stem, label, Importer(texts).parse(text, path, label), shipped)
-    from kforge_script.silverscript import SilverScript
+    source: Source
+    if path.suffix == ".sil" or SILVERSCRIPT.search(text):
+        from kforge_script.silverscript.source import SilverScript
 
-    source = SilverScript(path.stem, label, text)
-    return source if shipped else source.vetted()
+        source = SilverScript(path.stem, label, text)
+    else:
+        source = Kasm(path.stem, Importer(texts).parse(text, path, label))
+    return source if path.parent == _SHIPPED else source.vetted()
 
 
 def _label(path: Path) -> str:
@@ -132,7 +133,7 @@ def _label(path: Path) -> str:
 
 
 def _in_artifact(document: Any, name: str = "the artifact") -> list[Source]:
-    from kforge_script.silverscript import read_artifacts
+    from kforge_script.silverscript.artifact import read_artifacts
 
     return [*read_artifacts(document, name)]
 

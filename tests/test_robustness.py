@@ -20,7 +20,7 @@ from kforge_script.dice.room_file import room_from, room_record
 from kforge_script.formats import Fields, read_transaction, write_transaction
 from kforge_script.paths import spend_paths
 from kforge_script.script import push
-from kforge_script.silverscript import read_artifacts
+from kforge_script.silverscript.artifact import read_artifacts
 from kforge_script.tx import Outpoint, ScriptPublicKey, kas
 from tests.explain.till import till
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from kforge_script.contract.types import Type
 from kforge_script.errors import InputError, without_keys
@@ -174,6 +174,10 @@ class Source(ABC):
     @abstractmethod
     def source_map(self, contract: Contract) -> SourceMap:
         """Asked once for each contract, and only when it is needed."""
+
+    def vetted(self) -> Self:
+        """Raises whatever error no values could avoid. For a shipped source, a test does."""
+        return self
 
     def compile(
         self, values: Mapping[str, Any], network: str | None = None, base: Contract | None = None

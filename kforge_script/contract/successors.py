@@ -1,4 +1,4 @@
-"""The state behind an output's script hash: worked out where it can be, and told when it is wrong.
+"""The state behind a P2SH output: worked out where it can be, and told when it is wrong.
 
 A script that checks its successor builds that successor and hashes it, so a run shows it.
 """

@@ -125,7 +125,6 @@ class SilverScript(Source):
         self._inferring = lru_cache(maxsize=256)(self._infer)
 
     def vetted(self) -> Self:
-        """Raises now whatever error no arguments could avoid."""
         try:
             with self._placing_errors(arguments := self._sampled({})):
                 self._build(arguments)

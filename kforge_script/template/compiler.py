@@ -1,10 +1,10 @@
 """The `.kasm` front end: a checked template to a `Contract`, and bytes back to its values."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Contract, Field, Place, Site, Source, SourceMap
@@ -20,34 +20,45 @@ MAX_OPTIONS = 4
 
 
 class Kasm(Source):
-    """`variants` holds the code under each choice of `options`.
+    """Its code has a variant for each choice of `options`, which is written out when needed."""
 
-    Walking its branches is half the time of reading it, so a `shipped` one leaves that to a test.
-    """
+    def __init__(self, name: str, module: Module) -> None:
+        self.name, self.texts, self.branches = name, module.texts, tuple(module.branches)
+        self.options = tuple(n for n, field in module.fields.items() if field.role == "option")
+        self._module, self._written_out = module, cache(partial(Variant, module))
 
-    def __init__(self, name: str, file: str, module: Module, shipped: bool) -> None:
-        self.name, self.texts = name, module.texts
-        self.branches = tuple(module.branches)
-        options = [field for field in module.fields.values() if field.role == "option"]
-        if len(options) > MAX_OPTIONS:
-            raise TemplateError(options[-1].place, f"a template has at most {MAX_OPTIONS} options")
-        self.options = tuple(field.name for field in options)
+    @cached_property
+    def fields(self) -> Mapping[str, Field]:  # type: ignore[override]
+        """Until it is vetted, those used with every option on: in a shipped template, all."""
+        return self._fields_of([next(self._variants())])
+
+    def vetted(self) -> Self:
+        module, effort, file = self._module, Effort(), next(iter(self.texts))
+        if len(self.options) > MAX_OPTIONS:
+            place = module.fields[self.options[-1]].place
+            raise TemplateError(place, f"a template has at most {MAX_OPTIONS} options")
         _check_branches(module, file)
-        self.variants: dict[tuple[bool, ...], Variant] = {}
-        effort = Effort()
-        for choice in product((True, False), repeat=len(options)):
-            chosen = dict(zip(self.options, choice, strict=True))
-            variant = self.variants[choice] = Variant(module, chosen)
+        for variant in self._variants():
             effort.spend(variant.visits, self.branches[0].place)
-            if not shipped:
-                flow = Flow(variant.words, {branch.name for branch in self.branches})
-                for branch in self.open_branches(chosen):
-                    check_branch(flow, branch, module.fields, effort)
-        used = set(self.options).union(*(each.used for each in self.variants.values()))
-        for field in module.fields.values():
-            if field.name not in used and field.place.file == file:
-                raise TemplateError(field.place, f"`{field.name}` is never used")
-        self.fields = {name: field for name, field in module.fields.items() if name in used}
+            flow = Flow(variant.words, {branch.name for branch in self.branches})
+            for branch in self.open_branches(variant.options):
+                check_branch(flow, branch, module.fields, effort)
+        self.fields = self._fields_of(self._variants())
+        for name, field in module.fields.items():
+            if name not in self.fields and field.place.file == file:
+                raise TemplateError(field.place, f"`{name}` is never used")
+        return self
+
+    def _fields_of(self, variants: Iterable[Variant]) -> dict[str, Field]:
+        used = set(self.options).union(*(each.used for each in variants))
+        return {name: field for name, field in self._module.fields.items() if name in used}
+
+    def _variants(self) -> Iterator[Variant]:
+        for choice in product((True, False), repeat=len(self.options)):
+            yield self._variant(dict(zip(self.options, choice, strict=True)))
+
+    def _variant(self, values: Mapping[str, Any]) -> Variant:
+        return self._written_out(tuple((name, values[name]) for name in self.options))
 
     def compile(
         self, values: Mapping[str, Any], network: str | None = None, base: Contract | None = None
@@ -68,12 +79,12 @@ class Kasm(Source):
         return _recognised(self, script)
 
     def _recognise(self, script: bytes) -> Contract | None:
-        for choice, variant in self.variants.items():
+        for variant in self._variants():
             # The script may be malformed, or hold a value that the template would refuse.
             with suppress(KforgeError):
                 if (items := variant.items_in(script)) is None:
                     continue
-                plain, pushes = dict(zip(self.options, choice, strict=True)), {}
+                plain, pushes = dict(variant.options), {}
                 for name, item in items.items():
                     field = self.fields[name]
                     plain[name] = field.accept(field.read(item))
@@ -87,10 +98,7 @@ class Kasm(Source):
         return {instruction.offset: site for instruction, (_, site) in code}
 
     def all_code(self) -> Iterator[Sequence[tuple[Opcode, Site]]]:
-        return (each.sites for each in self.variants.values())
-
-    def _variant(self, values: Mapping[str, Any]) -> Variant:
-        return self.variants[tuple(values[name] for name in self.options)]
+        return (each.sites for each in self._variants())
 
 
 # A batch repeats its scripts, and a contract keeps its source map.

@@ -33,8 +33,8 @@ class _Scope(NamedTuple):
 class Expansion:
     """A module's code under one choice of options, and each stretch whose size it takes."""
 
-    def __init__(self, module: Module, options: Mapping[str, bool]) -> None:
-        self._module, self._options = module, options
+    def __init__(self, module: Module, options: Iterable[tuple[str, bool]]) -> None:
+        self._module, self.options = module, dict(options)
         self.visits = self._bytes = 0
         self._unmeasured: list[Word] = []
         self.used: set[str] = set()
@@ -149,7 +149,7 @@ class Expansion:
             kind = self._state_in(word, scope).type
             return kind is BOOL if word.name == "bool" else kind.name in NUMBER_TYPES
         self._use(word, ("option",))
-        return self._options[word.name]
+        return self.options[word.name]
 
     def _count(self, word: Word) -> None:
         self.visits += 1

@@ -15,7 +15,7 @@ SHIPPED = Path(kforge_templates.__file__).parent
 @pytest.mark.parametrize("name", sorted(path.name for path in SHIPPED.glob("*.kasm")))
 def test_a_copy_of_a_shipped_template_passes_the_checker(tmp_path, name):
     copy = shutil.copytree(SHIPPED, tmp_path / "copy") / name
-    assert Template.load(copy).source.branches
+    assert list(Template.load(copy).source.fields) == list(Template.load(copy.stem).source.fields)
     copy.write_text(copy.read_text() + "\n1\n")
     with pytest.raises(TemplateError, match="must end with one item"):
         Template.load(copy)
