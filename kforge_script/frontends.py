@@ -99,6 +99,8 @@ def source_from(texts: Mapping[str, str]) -> Source:
 
 def catalog_of(templates: Iterable[Any] = (), artifacts: Iterable[Any] = ()) -> Catalog:
     """Those given, then those shipped."""
+    if isinstance(templates, str) or isinstance(artifacts, str):
+        raise InputError("`templates` and `artifacts` are lists, not str")
     given = [source for each in (*artifacts, *templates) for source in sources_of(each)]
     return Catalog(given, shipped_sources)
 

@@ -9,6 +9,7 @@ from kforge_script.contract.recording import Outcome, outcome_of
 from kforge_script.contract.values import as_number
 from kforge_script.engine import Oracle, Run
 from kforge_script.engine.machine import NO_ANSWERS
+from kforge_script.errors import InputError
 from kforge_script.explain.trace_text import trace_lines
 from kforge_script.frontends import catalog_of
 from kforge_script.rules.scripts import run_scripts
@@ -108,6 +109,8 @@ def trace(
     oracle: Oracle = NO_ANSWERS,
 ) -> Trace:
     """Run one input as the node does, or a draft's as it will once signed, and keep every step."""
+    if not isinstance(tx, Transaction):
+        raise InputError(f"give a Transaction, as `read_transaction` does, not {type(tx).__name__}")
     tx, catalog = as_draft(tx), catalog_of(templates, artifacts)
     anatomy = named_by_use(dissect_input(tx, index, catalog), tx, index)
     return Trace.of_input(tx, index, anatomy, oracle)
@@ -122,6 +125,8 @@ def trace_script(
     oracle: Oracle = NO_ANSWERS,
 ) -> Trace:
     """Run assembly or bytes with no transaction. A signature script runs its redeem script."""
+    if not isinstance(script, str | bytes | bytearray):
+        raise InputError(f"a script is assembly or bytes, not {type(script).__name__}")
     code = assemble(script) if isinstance(script, str) else bytes(script)
     return Trace.of_script(code, stack, named_bytes(code, catalog_of(templates, artifacts)), oracle)
 

@@ -39,6 +39,8 @@ class Scalar:
         if self.name == "string":
             if not isinstance(value, str):
                 raise InputError(f"must be a str, not a value of type {type(value).__name__}")
+            if value != value.encode(errors="replace").decode():
+                raise InputError("is not valid Unicode")
             return value
         if self.name == "sig" and will_sign(value):
             return value

@@ -37,6 +37,8 @@ def compile_source(text: str, arguments: Sequence[Any], lines: Lines) -> Artifac
         compiled = silverscript.compile(text, arguments)
     except silverscript.SilverScriptError as error:
         raise _placed(str(error).removeprefix("unsupported feature: "), text, lines) from None
+    except UnicodeEncodeError:
+        raise InputError(f"{lines.file} is not valid Unicode") from None
     [artifact] = read_artifacts(json.loads(compiled.artifact_json()), lines.file)
     return artifact
 

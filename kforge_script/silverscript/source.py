@@ -111,7 +111,9 @@ class SilverScript(Source):
                 compile_source(text, [], self._lines)
             raise
         self._guard = Guard(text, outline)
-        names = {each.name for each in outline.parameters}
+        names = {each.name: each for each in outline.parameters}
+        if twin := next((each for each in outline.parameters if names[each.name] != each), None):
+            raise TemplateError(twin.place, f"`{twin.name}` is declared twice")
         self.initialisers = {
             each.value: each.name
             for each in outline.state
@@ -150,6 +152,8 @@ class SilverScript(Source):
             kind = Struct(declared.base, tuple(zip((m.name for m in members), kinds, strict=True)))
             if len(list(kind.leaves(""))) > MAX_STACK_ITEMS:
                 raise TemplateError(declared.place, f"`{declared.base}` does not fit on a stack")
+        if len(declared.lengths) > MAX_TYPE_DEPTH:
+            raise TemplateError(declared.place, "this type nests too deeply")
         for written in declared.lengths:
             count = self.outline.number(written, arguments)
             if (count or 0) * (kind.width or 0) > MAX_SCRIPT_SIZE:

@@ -31,7 +31,7 @@ def rejected(reason: str | None = None, *, templates: Iterable[Any] = ()) -> "Re
     """
     if reason is not None and not (isinstance(reason, str) and reason.strip()):
         raise InputError("rejected takes a rule's name or a `require` text, and is used in `with`")
-    return Refusal(reason, list(templates))
+    return Refusal(reason, catalog_of(templates).sources)
 
 
 class Refusal(Observer):

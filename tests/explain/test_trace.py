@@ -192,3 +192,16 @@ def test_past_a_limit_only_the_start_of_a_long_item_is_kept(monkeypatch):
     steps = trace_script("OpDup OpInvert", [bytes(1_000)]).records()
     kept = [(i["size"], len(i["hex"]) // 2) for step in steps for i in step["items"].values()]
     assert kept == [(1_000, 1_000), (1_000, 80)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: trace_script(5),
+        lambda: trace("{}"),
+        lambda: trace_script("Op1", templates="htlc"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call):
+    with pytest.raises(InputError, match=r"not (int|str)"):
+        call()

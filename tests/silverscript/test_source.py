@@ -164,8 +164,11 @@ entry go(int a) { for (i, 0, a, MANY) f(a); } }"""
         (f"contract C() {{ entry go() {'{' * 200}{'}' * 200} }}", "nests too deeply"),
         (f"contract C() {{ {CHAIN} entry go() {{ f0(); }} }}", "nests too deeply"),
         (NESTED_LOOPS, r"c\.sil:3:\d+: written out, this comes to more than 100,000"),
+        (f"contract C(int{'[1]' * 900} a) {{ entry go() {{ require(true); }} }}", "too deeply"),
+        ("contract C(int a, int a) { entry go() { require(true); } }", "`a` is declared twice"),
+        ('contract C() { entry go() { require(true, "\udcff"); } }', "not valid Unicode"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_bad_source_is_refused_when_it_is_loaded(text, complaint):
     with pytest.raises(InputError, match=complaint):
@@ -241,6 +244,13 @@ def test_a_large_loop_bound_is_read_from_a_script():
 
 
 NO_KEY = b"\xff" * 32
+
+
+def test_a_string_that_is_no_text_is_refused():
+    """A terminal in another encoding gives such an argument."""
+    template = Template.parse("contract C(string s) { entry go() { require(s.length > 0); } }")
+    with pytest.raises(InputError, match=r"s \(string\) is not valid Unicode"):
+        template.compile(s="caf\udce9")
 
 
 def test_no_money_is_locked_to_what_is_no_key(ledger, alice, bob, kforge):
