@@ -12,7 +12,7 @@ from kforge_script import Ledger, PrivateKey, kas
 from kforge_script.chain import HistoryUnavailableError, Wallet, spendable_coins
 from kforge_script.dice import Terms
 from kforge_script.dice.channel import Application, ChannelError, Receipt
-from kforge_script.dice.channel.builders import build_notice
+from kforge_script.dice.channel.builders import build_cancel, build_notice
 from kforge_script.dice.channel.client import Client, SilenceError, Waits
 from kforge_script.dice.channel.journal import Journal, read_entries
 from kforge_script.dice.channel.keeper import ChannelPolicy, Keeper
@@ -246,6 +246,17 @@ def test_a_funding_that_the_house_keeps_back_is_called_off(s):
     assert s.finish(s.key)[-1].data["ending"] == "NEVER_FUNDED"
     assert s.held(s.key) > kas("49.99")
     assert client.refusal
+
+
+def test_a_funding_that_was_called_off_stays_so_when_a_reorg_frees_the_anchor(s):
+    asking = s.ask
+    s.ask = lambda request: asking(request) if request["type"] == "open" else {"version": 1}
+    client = s.accept()
+    s.until(lambda: client.done)
+    s.chain.confirm(build_cancel(client.terms, s.house_key))
+    assert list(client.tick()) == []
+    s.chain.reorg(1, [])
+    assert s.finish(s.key)[-1].data["ending"] == "NEVER_FUNDED"
 
 
 def test_claim_finishes_a_crashed_players_unanswered_bet(s):

@@ -57,6 +57,11 @@ class Waits:
         return self.depth + 4 * self.patience
 
 
+def _standing(channel: Channel) -> tuple[int, int]:
+    """Of two spends that call off a funding, the earlier is kept, as a reorg undoes it last."""
+    return len(channel.steps), -channel.moved_at if channel.steps else 0
+
+
 class Client:
     """Call `tick` often, `bet` while `ready`, and `leave` at the end. Then tick until `done`."""
 
@@ -181,7 +186,7 @@ class Client:
         follower, before = self._follower, self.channel
         now, pruned = catch_up(follower)
         self._missed_steps |= pruned  # It stays set until a search has found the channel.
-        channel = max(follower.trails.values(), key=lambda trail: len(trail.steps))
+        channel = max(follower.trails.values(), key=_standing)
         self._missed_steps |= bool(self._roll_call.missing({self.terms.id: channel}, now))
         if self._missed_steps:
             channel = found_by_address(self._chain, self.player.history, channel)
