@@ -98,7 +98,8 @@ def channel(
         wallet = PrivateKey.load(key, chain.network)
         pinned = Address.parse(house, chain.network) if house else None
         limits = Limits(max_edge_bps, min_grace, house=pinned)
-        session = Session(chain, wallet, link.ask, _folder(dir), limits, Waits(depth))
+        dir.mkdir(parents=True, exist_ok=True)
+        session = Session(chain, wallet, link.ask, dir, limits, Waits(depth))
         keyboard = _Keyboard(log)
         session.approve = _Approval(session, first, log, None if yes else keyboard)
         prompt = _Prompt(keyboard, first, chance)
@@ -110,14 +111,6 @@ def channel(
         options += ["--depth", str(depth), "--wait", *["--arm-mainnet"] * arm_mainnet]
         last = _show(map(prompt.note, events), log, options)
     return _conclude(last, json)
-
-
-def _folder(path: Path) -> Path:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot use the folder {path}: {error.strerror}") from None
-    return path
 
 
 def _show(events: Iterable[Event], log: EventLog, claim_options: Sequence[str] = ()) -> Event:

@@ -124,18 +124,22 @@ class Channel:
     @property
     def paid(self) -> int:
         """What the ending paid the player."""
-        return 0 if self.ending in (None, "NEVER_FUNDED") else self._paid_to(self.terms.payee)
+        return self._gain(self.terms.payee, 0)
+
+    @property
+    def player_profit(self) -> int:
+        return self._gain(self.terms.payee, self.terms.deposit + RESERVE + self.terms.fee)
 
     @property
     def house_profit(self) -> int:
-        """Once the channel has ended: what came back to the house, less what it put in."""
+        return self._gain(self.terms.anchor.script, self.terms.backing + RESERVE)
+
+    def _gain(self, script: ScriptPublicKey, brought: int) -> int:
+        """What the ending paid a side, less what it brought. Until then, nothing."""
         if self.ending in (None, "NEVER_FUNDED"):
             return 0
-        return self._paid_to(self.terms.anchor.script) - self.terms.backing - RESERVE
-
-    def _paid_to(self, script: ScriptPublicKey) -> int:
         outputs = self.steps[-1].transaction.outputs
-        return sum(each.amount for each in outputs if each.script == script)
+        return sum(each.amount for each in outputs if each.script == script) - brought
 
     @property
     def fees(self) -> int:
@@ -151,13 +155,6 @@ class Channel:
         last = self.steps[-1].transaction
         held = sum(coin.amount for coin in last.coins or ())
         return brought - held + (SETTLEMENT_FEE if self.ending == "SETTLE" else last.fee or 0)
-
-    @property
-    def player_profit(self) -> int:
-        """Once the channel has ended: what came back to the player, less all that it put in."""
-        if self.ending in (None, "NEVER_FUNDED"):
-            return 0
-        return self.paid - self.terms.deposit - RESERVE - self.terms.fee
 
     def after(self, tx: Transaction, daa_score: int = 0, block: bytes | None = None) -> Self:
         """The channel once this transaction is mined. An unrelated one changes nothing."""

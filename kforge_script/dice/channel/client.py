@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Self
 
-from kforge_script.chain import Chain, Clock, Follower
+from kforge_script.chain import Chain, Clock
 from kforge_script.dice.channel.builders import cancelled_input
 from kforge_script.dice.channel.channel import Channel
 from kforge_script.dice.channel.history import Entry, last_of
@@ -13,8 +13,7 @@ from kforge_script.dice.channel.messages import ChannelError, Message, read_repl
 from kforge_script.dice.channel.narration import about, describe_result, progress_of
 from kforge_script.dice.channel.on_chain import (
     Courier,
-    RollCall,
-    catch_up,
+    Lookout,
     congestion_rate,
     found_by_address,
     is_unspent,
@@ -81,15 +80,14 @@ class Client:
         self.player, self.terms, self.waits = player, player.terms, waits
         self._chain, self._save, self._ask, self._wallet = chain, save, ask, wallet
         # A spend of either side's input decides whether the channel opens.
-        self._follower = Follower[Channel](chain, cursor)
+        self._follower = Lookout(chain, cursor)
         self._follower.put(_ANCHOR, self.channel)
         self._follower.put(_OWN_INPUT, replace(self.channel, root=cancelled_input(self.terms)))
-        self._courier, self._roll_call = Courier(chain), RollCall(chain)
+        self._courier = Courier(chain)
         self.now = self._noted_at = chain.daa_score()
         self._since = self.now  # when the present wait, for the house or for a bet, began
-        self._house_is_ready = self._leaving = self._missed_steps = False
+        self._house_is_ready = self._leaving = self._told_of_closing = False
         self._told_of_wait: int | None = None
-        self._told_of_closing = False
         self.refusal: KforgeError | None = None
 
     @classmethod
@@ -184,15 +182,13 @@ class Client:
 
     def _follow(self) -> Iterator[Event]:
         follower, before = self._follower, self.channel
-        now, pruned = catch_up(follower)
-        self._missed_steps |= pruned  # It stays set until a search has found the channel.
+        now = follower.look()
         channel = max(follower.trails.values(), key=_standing)
-        self._missed_steps |= bool(self._roll_call.missing({self.terms.id: channel}, now))
-        if self._missed_steps:
+        if follower.sought:
             channel = found_by_address(self._chain, self.player.history, channel)
             for name in (_ANCHOR, _OWN_INPUT):
                 follower.put(name, replace(channel, root=follower.trails[name].root))
-            self._missed_steps = False
+            follower.sought.clear()
         worth_noting = channel.steps != before.steps or now - self._noted_at >= _CHECKPOINT_EVERY
         if worth_noting and follower.cursor and not channel.found:
             cursor, steps = follower.cursor.hex(), channel.steps_record()

@@ -61,8 +61,7 @@ class ChannelHistory:
             case "bet":
                 return self.after_bet(SignedBet.read(entry.child("bet")))
             case "result":
-                voucher = Voucher.read(entry.child("voucher"))
-                return self.after_result(entry.hex("houseSeed", 32), voucher)
+                return self.after_result(entry)
             case "close":
                 return replace(self, closing=True)
             case "claim":
@@ -91,7 +90,8 @@ class ChannelHistory:
         check_bet(self.terms, self.voucher.data, bet)
         return replace(self, unanswered=bet)
 
-    def after_result(self, house_seed: bytes, voucher: Voucher) -> Self:
+    def after_result(self, entry: Fields) -> Self:
+        house_seed, voucher = entry.hex("houseSeed", 32), Voucher.read(entry.child("voucher"))
         if not self.unanswered:
             raise RefusedError(f"round {self.voucher.round} has no bet to answer")
         result = Result.of(self.terms.id, self.unanswered, house_seed)

@@ -1,6 +1,6 @@
 """What the player, the house and a watcher all do on the chain: follow channels, and send."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -86,26 +86,31 @@ def found_by_address(chain: Chain, history: ChannelHistory, channel: Channel) ->
     )
 
 
-class RollCall:
-    """Finds the channels whose UTXO has gone with no step to show for it.
+class Lookout(Follower[Channel]):
+    """`sought` gathers the channels that may have taken a step which no block has shown us.
 
     The node's UTXO index runs a little ahead of its blocks or behind them. So `last_seen` can miss
     a step, and a UTXO counts as gone only when it is absent twice running.
     """
 
-    def __init__(self, chain: Chain) -> None:
-        self._chain, self._called_at = chain, 0
+    def __init__(self, chain: Chain, cursor: bytes | None) -> None:
+        super().__init__(chain, cursor)
+        self.sought: set[bytes] = set()
         self._absent: set[Outpoint] = set()
+        self._called_at = 0
 
-    def missing(self, channels: Mapping[bytes, Channel], now: int) -> set[bytes]:
-        """Call this after catching up."""
-        if abs(now - self._called_at) < _ROLL_CALL_EVERY:
-            return set()
-        live = {name: c.utxo for name, c in channels.items() if c.phase != "unfunded" and c.coin}
-        held = {coin.outpoint for coin in self._chain.coins({c.script for c in live.values()})}
-        absent = {coin.outpoint for coin in live.values()} - held
-        gone, self._absent, self._called_at = absent & self._absent, absent, now
-        return {name for name, coin in live.items() if coin.outpoint in gone}
+    def look(self, lost: Container[bytes] = ()) -> int:
+        """Catch up, and give the DAA score. The UTXOs of `lost` channels are known to be gone."""
+        now, pruned = catch_up(self)
+        if pruned:
+            self.sought.update(self.trails)
+        if abs(now - self._called_at) >= _ROLL_CALL_EVERY:
+            live = {n: c.utxo for n, c in self.trails.items() if c.phase != "unfunded" and c.coin}
+            held = {coin.outpoint for coin in self.chain.coins({c.script for c in live.values()})}
+            absent = {coin.outpoint for coin in live.values()} - held
+            gone, self._absent, self._called_at = absent & self._absent, absent, now
+            self.sought.update(n for n, c in live.items() if c.outpoint in gone and n not in lost)
+        return now
 
 
 def verify_on_chain(chain: Chain, receipt: Receipt) -> ChannelProof:

@@ -75,8 +75,7 @@ class Receipt:
 
 
 def _after_round(history: ChannelHistory, row: Fields) -> tuple[ChannelHistory, Result]:
-    history = history.after_bet(SignedBet.read(row.child("bet")))
-    history = history.after_result(row.hex("houseSeed", 32), Voucher.read(row.child("voucher")))
+    history = history.after_bet(SignedBet.read(row.child("bet"))).after_result(row)
     assert history.last
     for name, value in history.last.to_dict().items():
         if (row.flag(name) if name == "won" else row.integer(name)) != value:

@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +23,6 @@ STORE_FORMAT = 1
 STORE_FILE = "channels.db"
 
 _ALONE = "PRAGMA locking_mode = EXCLUSIVE"
-_ELSEWHERE = "name another place with --mirror"
 
 # A bet rewrites only its short row in `accounts`. `channels` stays after an account has gone.
 _SCHEMA = f"""
@@ -64,6 +63,14 @@ class Mirror(NamedTuple):
 
     path: Path
     durable: bool = False
+
+
+@contextmanager
+def _using_mirror() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        raise StoreError(f"{error}; name another place with --mirror") from None
 
 
 def _connect(path: Path, wait: float, script: str = "", options: str = "") -> sqlite3.Connection:
@@ -120,18 +127,6 @@ def _query(path: Path, query: str, wait: float = 5) -> Iterator[Any]:
                     yield from database.execute(query)
 
 
-def _inspect(path: Path, address: str, wait: float) -> tuple[int, bytes | None]:
-    """Check a database, and give its revision and its cursor."""
-    query = "SELECT *, (SELECT * FROM pragma_quick_check) FROM house"
-    for owner, revision, cursor, health in list(_query(path, query, wait)):
-        if health != "ok":
-            raise RuinedError(f"cannot use {path}: some of its pages are damaged")
-        if owner != address:
-            raise InputError(f"{path} holds the channels of another key or network")
-        return revision, cursor
-    return 0, None
-
-
 def _revision(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT revision FROM house").fetchone()[0])
 
@@ -149,8 +144,12 @@ class Store:
             raise InputError("the mirror must be another file than the house's own database")
         self._path, self._mirror, self._address = path, mirror, address
         self.damaged: list[str] = []
-        mirrored, mirrored_cursor = self._inspect_mirror()
-        own, cursor = self._inspect_own(restorable=mirrored > 0)
+        # A path that the operator has typed may be a slip for some other file of theirs.
+        spared = "it is left as it is" if mirror.durable else None
+        with _using_mirror():
+            mirrored, mirrored_cursor = self._inspect(mirror.path, 0, spared=spared)
+        spared = None if mirrored else "the mirror has nothing to restore"
+        own, cursor = self._inspect(path, 5, spared=spared)
         # A crash between the two commits leaves the mirror one behind.
         self._vouched = mirror.durable if own < mirrored else mirrored > 0 and own <= mirrored + 1
         self._revision = max(own, mirrored)
@@ -169,34 +168,29 @@ class Store:
                 self.close()
                 raise
 
-    def _inspect_mirror(self) -> tuple[int, bytes | None]:
+    def _inspect(self, path: Path, wait: float, *, spared: str | None) -> tuple[int, bytes | None]:
+        """A database's revision and cursor. A ruin is set aside, unless it is `spared`, and why."""
+        query = "SELECT *, (SELECT * FROM pragma_quick_check) FROM house"
         try:
-            return _inspect(self._mirror.path, self._address, wait=0)
-        except StoreError as error:
-            # A path that the operator has typed may be a slip for some other file of theirs.
-            if self._mirror.durable or not isinstance(error, RuinedError):
-                raise StoreError(f"{error}; {_ELSEWHERE}") from None
-        self.damaged.append(set_aside(self._mirror.path))
-        return 0, None
-
-    def _inspect_own(self, restorable: bool) -> tuple[int, bytes | None]:
-        try:
-            return _inspect(self._path, self._address, wait=5)
+            for owner, revision, cursor, health in list(_query(path, query, wait)):
+                if health != "ok":
+                    raise RuinedError(f"cannot use {path}: some of its pages are damaged")
+                if owner != self._address:
+                    raise InputError(f"{path} holds the channels of another key or network")
+                return revision, cursor
         except RuinedError as error:
-            if not restorable:
-                raise StoreError(f"{error}, and the mirror has nothing to restore") from None
-        self.damaged.append(set_aside(self._path))
+            if spared:
+                raise StoreError(f"{error}; {spared}") from None
+            self.damaged.append(set_aside(path))
         return 0, None
 
     def _start_writing(self) -> None:
         """Make the two databases agree. The mirror stays held if this fails, to keep others out."""
         path, mirror = self._path, self._mirror
-        try:
+        with _using_mirror():
             twin = self._twin = self._twin or _open_to_write(
                 mirror.path, self._address, mirror.durable, alone=True
             )
-        except StoreError as error:
-            raise StoreError(f"{error}; {_ELSEWHERE}") from None
         with ExitStack() as stack, using(path):
             own = stack.enter_context(closing(_open_to_write(path, self._address, durable=True)))
             newer, older = sorted((own, twin), key=_revision, reverse=True)

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from kforge_script.chain import Chain, Clock, Follower, NodeError
-from kforge_script.dice.channel.channel import Channel
+from kforge_script.dice.channel.channel import Channel, Duty
 from kforge_script.dice.channel.history import ChannelHistory, Entry, last_of
 from kforge_script.dice.channel.journal import JOURNAL_PATTERN, read_latest
 from kforge_script.dice.channel.narration import about, progress_of
 from kforge_script.dice.channel.on_chain import (
     Courier,
-    RollCall,
+    Lookout,
     catch_up,
     found_by_address,
     last_seen,
@@ -24,12 +24,10 @@ class Watcher:
     """`lost` names the channels that the node cannot account for, and that are so unguarded."""
 
     def __init__(self, chain: Chain) -> None:
-        self._chain, self._courier, self._roll_call = chain, Courier(chain), RollCall(chain)
-        self._follower = Follower[Channel](chain, chain.tip())
+        self._chain, self._courier = chain, Courier(chain)
+        self._follower = Lookout(chain, chain.tip())
         self._histories: dict[bytes, ChannelHistory] = {}
         self._shown: dict[bytes, Channel] = {}
-        self._noticed: set[bytes] = set()
-        self._sought: set[bytes] = set()
         self.lost: set[bytes] = set()
         self._in_touch = False
 
@@ -41,7 +39,7 @@ class Watcher:
         terms = history.terms
         if known := self._histories.get(terms.id):
             self._histories[terms.id] = max(known, history, key=lambda each: each.voucher.round)
-            self._sought |= self.lost & {terms.id}  # It has more rounds to look under.
+            self._follower.sought |= self.lost & {terms.id}  # It has more rounds to look under.
             return
         channel, cursor = last_seen(self._chain, history, last_of("seen", entries))
         behind = Follower[Channel](self._chain, cursor)
@@ -49,34 +47,32 @@ class Watcher:
         # Even for an ending, as a reorg may have undone it since the file was written.
         _, pruned = catch_up(behind, until_ended=True)
         if pruned:
-            self._sought.add(terms.id)
+            self._follower.sought.add(terms.id)
         self._histories[terms.id], self._shown[terms.id] = history, channel
         self._follower.move(terms.id, behind.trails[terms.id])
         phase, ending = behind.trails[terms.id].phase, behind.trails[terms.id].ending
         message = f"Watching a channel that is {phase}."
-        if ending == "NEVER_FUNDED":
-            message = "This channel was never funded, so there is nothing to guard."
-        elif ending:
-            message = "This channel has ended, so there is nothing to guard."
+        if ending:
+            fate = "was never funded" if ending == "NEVER_FUNDED" else "has ended"
+            message = f"This channel {fate}, so there is nothing to guard."
         yield about(terms, "watching", message, phase=phase)
 
     def tick(self) -> Iterator[Event]:
         follower = self._follower
         self._in_touch = False
-        now, pruned = catch_up(follower)
-        if pruned:
-            self._sought.update(follower.trails)
-        self._sought |= self._roll_call.missing(follower.trails, now) - self.lost
+        now = follower.look(self.lost)
         yield from self._take_in_steps()
-        for name in sorted(self._sought):
+        for name in sorted(self._follower.sought):
             yield from self._seek(name)
-            self._sought.remove(name)
+            self._follower.sought.remove(name)
         yield from self._take_in_steps()
         self._in_touch = True
-        for name in sorted(self._noticed):
-            if duty := self._histories[name].punishment(follower.trails[name]):
-                clock = Clock(now, self._chain.lag())
-                yield from self._courier.push(follower.trails[name], duty, clock)
+        for channel, duty in self._punishments():
+            yield from self._courier.push(channel, duty, Clock(now, self._chain.lag()))
+
+    def _punishments(self) -> list[tuple[Channel, Duty]]:
+        shown = self._shown.items()
+        return [(c, duty) for name, c in shown if (duty := self._histories[name].punishment(c))]
 
     def _take_in_steps(self) -> Iterator[Event]:
         for name in sorted(self._follower.moved):
@@ -85,7 +81,6 @@ class Watcher:
             self._shown[name] = channel
             self._courier.rest(name)
             self.lost.discard(name)
-            (self._noticed.add if channel.phase == "noticed" else self._noticed.discard)(name)
             yield from progress_of(before, channel)
 
     def _seek(self, name: bytes) -> Iterator[Event]:
@@ -100,8 +95,7 @@ class Watcher:
     @property
     def is_at_rest(self) -> bool:
         """Whether the last tick went through, and left no stale notice standing."""
-        stale = (self._histories[name].punishment(self._shown[name]) for name in self._noticed)
-        return self._in_touch and not any(stale)
+        return self._in_touch and not self._punishments()
 
 
 class Files:
