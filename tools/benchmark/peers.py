@@ -41,7 +41,7 @@ def microseconds(work: Callable, make: Callable, size: int) -> float:
 
 def run_scripts(tx: Transaction) -> None:
     for index in range(len(tx.inputs)):
-        if run_input(tx, index).error:
+        if (run := run_input(tx, index)).error or run.assumptions:
             raise AssertionError("a benchmark's script must pass")
 
 

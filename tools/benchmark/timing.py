@@ -26,8 +26,9 @@ class Cost(NamedTuple):
 def process(*command: str | Path) -> Cost:
     launch = [sys.executable, "-c", _MEASURE, *command]
     status, seconds, kilobytes = subprocess.check_output(launch).split()
-    if int(status) not in (0, 1, 3):  # yes, no or undecided
-        raise AssertionError(f"kforge {command[1]} could not use its input")
+    # An audit may find a fault or stop short. Any other refusal would be timed as a success.
+    if int(status) not in ((0, 1, 3) if command[1] in ("audit", "compile") else (0,)):
+        raise AssertionError(f"kforge {command[1]} ended with status {int(status)}")
     return Cost(float(seconds), int(kilobytes) / 1024)
 
 
