@@ -1,6 +1,5 @@
 """Compiling a template with the NAME=VALUE arguments of a command."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ from cyclopts import Parameter
 
 from kforge_script.cli.output import say
 from kforge_script.contract import Contract, Field, Source
+from kforge_script.contract.values import SIGNATURE_TYPES
 from kforge_script.errors import InputError
 from kforge_script.tx import Address, PrivateKey, Signer, format_kas
 
@@ -19,8 +19,6 @@ Values = Annotated[
         "SilverScript int that counts money is in sompi."
     ),
 ]
-
-_SIGNATURE_TYPE = re.compile(r"sig(nature)?(\[.*)?")
 
 
 def compile_typed(
@@ -61,7 +59,7 @@ def _key_file(word: str) -> PrivateKey:
 
 def with_public_keys(field: Field, text: str, script: bytes, signers: dict[bytes, Signer]) -> str:
     """Each @KEY_FILE becomes its public key. Those that stand for signatures join `signers`."""
-    signs = _SIGNATURE_TYPE.fullmatch(field.type.name)
+    signs = field.type.name.partition("[")[0] in SIGNATURE_TYPES
     if not (signs or "pubkey" in field.type.name):
         return text
 

@@ -33,7 +33,7 @@ class Gap(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class Totals:
     """`fates` is None where no mutant was run."""
 
     goals: set[Goal]
@@ -141,7 +141,7 @@ class Coverage:
         self._met: set[Goal] = set()
         self._seconds: dict[str, float] = {}  # of each test that has passed
         self._witnesses: defaultdict[Goal, list[Test]] = defaultdict(list)
-        self._tally: Tally | None = None
+        self._totals: Totals | None = None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" and report.passed:
@@ -161,7 +161,7 @@ class Coverage:
         if not option.collectonly:
             wanted = option.kforge_mutate
             fates = self._mutate(goals) if wanted and not session.testsfailed else None
-            self._tally = Tally(goals, self._met, fates, mutation_wanted=wanted)
+            self._totals = Totals(goals, self._met, fates, mutation_wanted=wanted)
         return result
 
     def _mutate(self, goals: set[Goal]) -> dict[Goal, Fate]:
@@ -170,17 +170,17 @@ class Coverage:
         return mutate(self._config, tests)
 
     def _fails_run(self) -> bool:
-        return self._config.option.kforge_strict and not (self._tally and self._tally.complete)
+        return self._config.option.kforge_strict and not (self._totals and self._totals.complete)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._tally and self._fails_run() and session.exitstatus == pytest.ExitCode.OK:
+        if self._totals and self._fails_run() and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._tally is None:
+        if self._totals is None:
             return
         terminalreporter.section("kforge coverage")
-        for line in self._tally.lines():
+        for line in self._totals.lines():
             terminalreporter.line(line)
         if self._fails_run():
             terminalreporter.line("FAILED: --kforge-strict allows no gaps", red=True, bold=True)

@@ -71,6 +71,7 @@ def _template_id(source: Source) -> str:
     return f"{source.name}#{sha256(texts.encode()).hexdigest()[:16]}"
 
 
+@lru_cache(maxsize=16_384)  # A template's contracts share their goals.
 def _goal(source: Source, kind: Kind, place: Place, text: str, why: str | None = None) -> Goal:
     return Goal(_template_id(source), kind, place.line, place.column, text, place.file, why)
 

@@ -230,6 +230,11 @@ class MutantRun:
             finally:
                 fork.kill()  # Starting the next one reaps it, so nobody waits for that.
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo:  # Nobody reads the traceback, and pytest is slow to sift it.
+            call.excinfo.traceback = call.excinfo.traceback[-1:]
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and self._waiver.used:
             self._catchers.append(report.nodeid)

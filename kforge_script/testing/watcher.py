@@ -71,14 +71,10 @@ class RunWatcher(Observer):
     def loaded(self, source: Source) -> None:
         if source not in self._loaded:
             self._loaded[source] = None
-            self._note(source)
+            self._seen.goals |= goals_of(source)
 
     def refused(self, error: RejectedError) -> None:
         self._refusals.append(error)
-
-    def _note(self, subject: Source | Contract) -> None:
-        if self.waiver is None:  # A mutant's run reports no coverage.
-            self._seen.goals |= goals_of(subject)
 
     def run(self, machine: Machine, script: bytes, execute: Callable[[], None]) -> None:
         coin = machine.tx.inputs[machine.index].coin
@@ -89,7 +85,8 @@ class RunWatcher(Observer):
         if contract not in self._contracts:
             self._contracts.add(contract)
             self.loaded(contract.source)
-            self._note(contract)
+            if self.waiver is None:  # A mutant's run reports no coverage.
+                self._seen.goals |= goals_of(contract)
         hook, items, passed = machine.hook, machine.stack[:], False
         targets, turns = targets_of(contract), Turns(contract.script)
 
