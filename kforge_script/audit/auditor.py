@@ -11,12 +11,7 @@ from kforge_script.audit.lints import lints
 from kforge_script.audit.programs import Program, route_of, with_open_numbers, with_stand_in
 from kforge_script.audit.report import Audit, Finding, Take, Theft, finding
 from kforge_script.audit.scenario import Scenario, Victim, takes
-from kforge_script.audit.search import (
-    MAX_TRANSACTIONS,
-    Proposal,
-    Search,
-    Step,
-)
+from kforge_script.audit.search import MAX_TRANSACTIONS, Proposal, Search, Spent
 from kforge_script.audit.story import steps_of, waits
 from kforge_script.contract import Branch, Compiled, Contract
 from kforge_script.contract.catalog import Standard
@@ -314,7 +309,7 @@ class _Auditor:
         after = tuple(map(self._name, state.history))
         if found.transactions:
 
-            def name_of(tx: Transaction, step: Step) -> str:
+            def name_of(tx: Transaction, step: Spent) -> str:
                 return self._name(step.path, tx.witness(step.place)[-1])
 
             told = tuple(steps_of(found, name_of))
@@ -329,7 +324,7 @@ class _Auditor:
             made = made._replace(message=f"{made.message}. {loss}")
         return _placed(made, self._contract_of(state.victim.program.script))
 
-    def _cause(self, found: Proposal, steps: list[Step]) -> tuple[str, Ending, int]:
+    def _cause(self, found: Proposal, steps: list[Spent]) -> tuple[str, Ending, int]:
         """The rule that a theft proves, and the path and the offset to blame."""
         ending = found.first.path
         early = any(tx.lock_time and not any(waits(tx)) for tx in found.transactions)
@@ -425,9 +420,7 @@ class _Auditor:
             ({"a stranger": script} if parties and self._intent.verbs else {}) | scripts
         ).items():
             search = Search(self._search.allowance, Budget(MAX_WORK // 20))
-            best = search.best_take(
-                STRANGER, Victim(search.program(own), self._start.victim.amount)
-            )
+            best = search.best_take(Victim(search.program(own), self._start.victim.amount))
             if best is None:
                 yield Take(name, 0, waits=() if search.complete else ("not decided",))
                 continue

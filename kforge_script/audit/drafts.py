@@ -98,9 +98,13 @@ class Party(NamedTuple):
     def signers(self, ecdsa: bool) -> list[Signer]:
         return [key.ecdsa if ecdsa else key for key in self.keys]
 
+    @property
+    def public_keys(self) -> list[bytes]:
+        return [each.public for ecdsa in (False, True) for each in self.signers(ecdsa)]
+
     def lacks_a_key_for(self, path: Ending) -> bool:
         """Whether the path needs a signature by a constant key that is not theirs."""
-        theirs = {None, *(each.public for ecdsa in (False, True) for each in self.signers(ecdsa))}
+        theirs = {None, *self.public_keys}
         checks = (signed_parts(each) for each in path.held if each.op in SIGNATURE_CHECKS)
         return not self.insider and any(
             sum(key.value in theirs for key in keys) < len(signatures)
@@ -207,8 +211,8 @@ class Hashes:
 
 
 @dataclass(eq=False)
-class Spend:
-    """The spend of a script's UTXO, which comes from the kind of `source` that `Source` names."""
+class DraftSpend:
+    """The spend of a script's UTXO, which comes from the kind of `source` that `Funding` names."""
 
     program: Program
     text: Text
@@ -286,7 +290,7 @@ def _sequence() -> InputSequence:
     return InputSequence(unknown(0, SEQUENCE_MASK), unknown(0, SEQUENCE_MASK))
 
 
-class Payment(NamedTuple):
+class DraftOutput(NamedTuple):
     """An output. It continues the covenant of input `author`, or has no binding if that is -1."""
 
     amount: Expr
@@ -314,9 +318,10 @@ def is_past_bounds(path: Ending) -> bool:
 class Draft:
     """One transaction, sent at the DAA score `now`."""
 
-    def __init__(self, party: Party, spends: Sequence[Spend], nth: int, *, in_order: bool) -> None:
+    def __init__(
+        self, party: Party, spends: Sequence[DraftSpend], nth: int, *, in_order: bool
+    ) -> None:
         self.party, self.spends, self.nth = party, spends, nth
-        self._signers = party.signers(ecdsa=False) + party.signers(ecdsa=True)
         programs = [each.program for each in spends]
         # Each further way to be paid costs z3 work.
         self._script_hashes = [party.script_hash] * any(each.may_need_p2sh for each in programs)
@@ -328,7 +333,7 @@ class Draft:
         self.others = [(self._other_utxo(at), _sequence()) for at in range(inputs)]
         last_author = inputs - 1 if self._uses_ids else -1
         self.outputs = [
-            Payment(
+            DraftOutput(
                 unknown(_LEAST_OUTPUT, 8 * _MOST_BROUGHT), Lock.unknown(), unknown(-1, last_author)
             )
             for _ in range(outputs)
@@ -379,15 +384,15 @@ class Draft:
     def input_covenant(self, index: Expr | int) -> Expr:
         return self.of_input(index, lambda utxo, _: utxo.covenant_id)
 
-    def output(self, index: Expr) -> Payment:
+    def output(self, index: Expr) -> DraftOutput:
         locks = zip(*(each.lock for each in self.outputs), strict=True)
-        return Payment(
+        return DraftOutput(
             pick(index, [each.amount for each in self.outputs]),
             Lock(*(pick(index, each) for each in locks)),
             pick(index, [each.author for each in self.outputs]),
         )
 
-    def covenant_of(self, output: Payment) -> Expr:
+    def covenant_of(self, output: DraftOutput) -> Expr:
         return choose(output.author < 0, 0, self.input_covenant(output.author))
 
     def any_output(self, *, read: bool) -> Utxo:
@@ -419,7 +424,7 @@ class Draft:
 
     def is_kept(self, lock: Lock) -> Expr:
         """Whether the party alone can spend this."""
-        keys = any_of(lock.is_key(signer.public) for signer in self._signers)
+        keys = any_of(map(lock.is_key, self.party.public_keys))
         return keys | any_of(lock.is_hash(as_integer(each)) for each in self._script_hashes)
 
     def _paid(self, counts: Callable[[Lock], Expr]) -> Expr:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, product
 
-from kforge_script.audit.drafts import Draft, Hashes, Luck, Signing, Spend, invented
+from kforge_script.audit.drafts import Draft, DraftSpend, Hashes, Luck, Signing, invented
 from kforge_script.audit.formulas import (
     ALWAYS,
     NEVER,
@@ -17,11 +17,10 @@ from kforge_script.audit.formulas import (
     first_of,
     integer,
     total,
-    truth,
     unknown,
     unknown_condition,
 )
-from kforge_script.audit.guards import GUESSABLE_SIZE
+from kforge_script.audit.guards import GUESSABLE_SIZE, bytes_to_guess
 from kforge_script.audit.values import (
     Chunk,
     Number,
@@ -38,19 +37,19 @@ from kforge_script.audit.values import (
     sliced,
     unknown_text,
 )
-from kforge_script.paths.ending import Ending, subject_of
+from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import Event, Merge, Trail, signed_parts
 from kforge_script.paths.terms import (
-    COMPUTED,
     ECDSA_CHECKS,
     HASHES,
     MESSAGE_CHECKS,
     MULTISIGS,
     SIGNATURE_CHECKS,
     Term,
+    reads_as_number,
+    subject_of,
     within,
 )
-from kforge_script.paths.wording import reads_as_number
 from kforge_script.script import push
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.tx import Signer
@@ -124,19 +123,19 @@ def _count(members: Sequence[Expr]) -> Value:
 
 
 class Encoder:
-    def __init__(self, draft: Draft, spend: Spend, hashes: Hashes, budget: Budget) -> None:
+    def __init__(self, draft: Draft, spend: DraftSpend, hashes: Hashes, budget: Budget) -> None:
         self._draft, self._spend, self._hashes = draft, spend, hashes
         self._party, self._budget = draft.party, budget
         self._outcomes: dict[object, Outcome] = {}
         self._ending: Ending
         self._values: dict[Term, Outcome]
-        self._choices: dict[Term, Expr]
-        self._open_choices: dict[Term, Expr] = defaultdict(unknown_condition)
+        self._forced: dict[Term | None, bool]  # the choices of which one arm is closed
+        self._choices: dict[Term, Expr] = defaultdict(unknown_condition)
 
     def passes(self, only: Ending | None) -> Expr:
         spend, conditions = self._spend, []
         for ending, items in zip(spend.program.endings, spend.witnesses, strict=True):
-            self._ending, self._choices = ending, {}
+            self._ending, self._forced = ending, {}
             self._values = {term: (item.value, ALWAYS) for term, item in items.items()}
             is_open = only in (None, ending) and not self._party.lacks_a_key_for(ending)
             self._budget.spend(_WORK_PER_VISIT * len(ending.terms) * is_open)
@@ -154,11 +153,11 @@ class Encoder:
             if isinstance(event, Merge):
                 if event not in merges:
                     first, second = (self._follows(e, merges) for e in (event.first, event.second))
-                    choice = self._open_choices[event.choice]
                     if first is NEVER or second is NEVER:
-                        choice = truth(second is NEVER)
-                    self._choices[event.choice] = choice
-                    merges[event] = choose(choice, first, second)
+                        self._forced[event.choice] = second is NEVER
+                        merges[event] = first | second
+                    else:
+                        merges[event] = choose(self._choices[event.choice], first, second)
                 return merges[event]
             value = self.value(event.term)
             succeeds = self._values[event.term][1]
@@ -168,12 +167,9 @@ class Encoder:
 
         return all_of(map(condition, trail))
 
-    def _choice(self, choice: Term) -> Expr:
-        return self._choices.get(choice, self._open_choices[choice])
-
     def _operands(self, of: Term) -> tuple[Term, ...]:
         """Most rounds of an unrolled loop lie past our bounds, and are never worked out."""
-        known = self._choice(of.choice).known if of.choice else None
+        known = self._forced.get(of.choice)
         return of.args if known is None else (of.args[not known],) * 2
 
     def value(self, root: Term) -> Value:
@@ -220,7 +216,7 @@ class Encoder:
     def _computed(self, made: Term, args: list[Value]) -> Value | None:
         match made.op:
             case "either" if made.choice:
-                choice = self._open_choices[made.choice]
+                choice = self._choices[made.choice]
                 return (
                     args[0]
                     if args[0] is args[1]
@@ -445,16 +441,5 @@ def _of_script(op: str, script: Value, bounds: list[Expr]) -> Value:
 
 def _is_weak(ending: Ending, digest: Term) -> bool:
     """Whether it must equal a constant, and the witness gives too few bytes to hide anything."""
-    if ending.facts.resolved(digest).value is None:
-        return False
-    return 0 < _free_bytes(ending, digest) <= GUESSABLE_SIZE
-
-
-def _free_bytes(ending: Ending, digest: Term) -> int:
-    sizes: dict[Term, int] = {}
-    for each in within(digest.args):
-        size = 0 if each.value is not None else ending.sizes[each][1]
-        if each.op in COMPUTED or each.op in HASHES:
-            size = min(size, sum(sizes[arg] for arg in each.args))
-        sizes[each] = size
-    return sum(sizes[arg] for arg in digest.args)
+    free = sum(bytes_to_guess(ending, digest.args, lambda each: each.value is not None))
+    return ending.facts.resolved(digest).value is not None and 0 < free <= GUESSABLE_SIZE

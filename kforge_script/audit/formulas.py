@@ -6,12 +6,14 @@ z3 as SMT-LIB text, which is many times quicker than building them through its P
 
 import operator
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import product
 from typing import Any
 from weakref import WeakValueDictionary
+
+from kforge_script.paths.terms import within
 
 
 class Expr:
@@ -222,27 +224,6 @@ def total(values: Iterable[Expr]) -> Expr:
     return sum(values, ZERO)
 
 
-def subformulas(root: Expr, done: Container[Expr]) -> Iterator[Expr]:
-    """Operands before their results. The caller adds each to `done`."""
-    work = [root]
-    while work:
-        if work[-1] in done:
-            work.pop()
-        elif waiting := [each for each in work[-1].args if each not in done]:
-            work += waiting
-        else:
-            yield work.pop()
-
-
-def _factors(formula: Expr) -> Iterator[tuple[Expr, ...]]:
-    """For each product its two factors, and for each division its divisor."""
-    seen: set[Expr] = set()
-    for each in subformulas(formula, seen):
-        seen.add(each)
-        if each.op in ("*", "div", "mod"):
-            yield each.args[each.op != "*" :]
-
-
 class Solution:
     """A value for every unknown. Call it on a formula for that formula's value."""
 
@@ -251,7 +232,7 @@ class Solution:
 
     def __call__(self, formula: Expr) -> int:
         values = self._values
-        for each in subformulas(formula, values):
+        for each in within([formula], values):
             if each.args:
                 values[each] = int(_MEANINGS[each.op](*(values[arg] for arg in each.args)))
             else:
@@ -310,7 +291,9 @@ class Solver:
         import z3
 
         self._budget, self._z3 = budget, z3.SimpleSolver(ctx=budget.context)
-        factors = list(_factors(all_of(required)))
+        # Both factors of each product, and the divisor of each division.
+        products = (each for each in within([all_of(required)]) if each.op in ("*", "div", "mod"))
+        factors = [each.args[each.op != "*" :] for each in products]
         self._unpinned = [each[-1] for each in factors if all(e.known is None for e in each)]
         self.is_linear = not self._unpinned
         is_long = any((e.known or 0) >> 64 for each in factors for e in each)
@@ -409,7 +392,7 @@ class Solver:
         import z3
 
         lines, names, context = [], self._names, self._budget.context
-        for each in subformulas(root, names):
+        for each in within([root], names):
             name, sort = f"e{len(names)}", "Bool" if each.is_condition else "Int"
             args = [names[arg] for arg in each.args]
             if each.known is not None:

@@ -1,11 +1,11 @@
 """What a path's terms show to keep it from strangers: signatures, secrets, inputs and payees."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from kforge_script.engine.ops.oracle import GROTH16
-from kforge_script.paths.ending import BINDING_SIZE, Ending, Index, subject_of
+from kforge_script.paths.ending import BINDING_SIZE, Ending, Index
 from kforge_script.paths.facts import signed_parts
 from kforge_script.paths.terms import (
     COMPUTED,
@@ -19,6 +19,7 @@ from kforge_script.paths.terms import (
     exact,
     number,
     pieces,
+    subject_of,
     term,
     within,
 )
@@ -52,10 +53,23 @@ class Payment(NamedTuple):
 
 
 class Guards:
+    """`fixed` terms are not the spender's to choose, and anyone can work out the public ones.
+
+    The `attested` ones are signed by a known key, or proved by a known circuit.
+    """
+
     def __init__(self, ending: Ending) -> None:
         self.ending, self.facts = ending, ending.facts
-        self.fixed, self._public, self.attested = settle(ending)
-        self.payments = fixed_payments(ending, self.fixed)
+        given = [each for each in ending.terms if _is_given(ending, each)]
+        rules = list(_rules(ending))
+        openings = [(arg, (each,)) for each in ending.named(*HASHES) for arg in each.args]
+        shown = _shown_hashes(ending)
+        self._public = _conclusions(given, rules + [e for e in openings if e[1][0] in shown])
+        self.fixed = _conclusions(given, rules + openings)
+        if attested := list(_attested(ending, self.fixed)):
+            self.fixed = _conclusions([*self.fixed, *attested], rules + openings)
+        self.attested = list(_attested(ending, self.fixed))
+        self.payments = _fixed_payments(ending, self.fixed)
 
     @property
     def admits_strangers(self) -> bool:
@@ -140,16 +154,12 @@ class Guards:
 
     @cached_property
     def has_secret(self) -> bool:
-        hashes = self.ending.named(*HASHES)
-        hidden = [arg for each in hashes for arg in each.args if arg in self.fixed]
-        unknown: dict[Term, int] = {}  # the most bytes of each that a stranger must guess
-        for each in within(hidden):
-            size = 0 if each in self._public else self.ending.sizes[each][1]
-            if each.op not in ("item", "OpTxPayloadSubstr"):
-                operands = each.args if each.op in COMPUTED or each.op in HASHES else ()
-                size = min(size, sum(unknown[arg] for arg in operands))
-            unknown[each] = size
-        return any(unknown[each] > GUESSABLE_SIZE for each in hidden)
+        def is_known(of: Term) -> bool:
+            may_hide = of.op in ("item", "OpTxPayloadSubstr", *HASHES) or of.op in COMPUTED
+            return of in self._public or not may_hide
+
+        hidden = [arg for e in self.ending.named(*HASHES) for arg in e.args if arg in self.fixed]
+        return any(size > GUESSABLE_SIZE for size in bytes_to_guess(self.ending, hidden, is_known))
 
     @cached_property
     def companions(self) -> dict[Index, Term]:
@@ -190,28 +200,16 @@ class Guards:
         )
 
 
-class Settled(NamedTuple):
-    """`fixed` terms are not the spender's to choose, and anyone can work out the `public` ones.
-
-    The `attested` ones are signed by a known key, or proved by a known circuit.
-    """
-
-    fixed: set[Term]
-    public: set[Term]
-    attested: list[Term]
-
-
-def settle(ending: Ending) -> Settled:
-    given = [each for each in ending.terms if _is_given(ending, each)]
-    rules = list(_rules(ending))
-    openings = [(arg, (each,)) for each in ending.named(*HASHES) for arg in each.args]
-    shown = _shown_hashes(ending)
-    public = _conclusions(given, rules + [rule for rule in openings if rule[1][0] in shown])
-    fixed = _conclusions(given, rules + openings)
-    if attested := list(_attested(ending, fixed)):
-        fixed = _conclusions([*fixed, *attested], rules + openings)
-        attested = list(_attested(ending, fixed))
-    return Settled(fixed, public, attested)
+def bytes_to_guess(
+    ending: Ending, roots: Sequence[Term], is_known: Callable[[Term], bool]
+) -> list[int]:
+    """For each root, the most bytes of it that the known terms leave open."""
+    sizes: dict[Term, int] = {}
+    for each in within(roots):
+        sizes[each] = 0 if is_known(each) else ending.sizes[each][1]
+        if each.op in COMPUTED or each.op in HASHES:
+            sizes[each] = min(sizes[each], sum(sizes[arg] for arg in each.args))
+    return [sizes[each] for each in roots]
 
 
 def _is_given(ending: Ending, of: Term) -> bool:
@@ -303,7 +301,7 @@ def successors(ending: Ending, payment: Payment) -> list[Term]:
     return [each.args[0] for each in hashes if each.op == "OpBlake2b"]
 
 
-def fixed_payments(ending: Ending, fixed: set[Term]) -> list[Payment]:
+def _fixed_payments(ending: Ending, fixed: set[Term]) -> list[Payment]:
     """The outputs that go to a fixed script, or to a successor with fixed code."""
     found: dict[Index, Payment] = {}
     for each in output_scripts(ending):

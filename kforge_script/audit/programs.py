@@ -13,10 +13,10 @@ from kforge_script.audit.values import Text, known_text, text_under, unknown_spa
 from kforge_script.audit.witness import Shape, shape_of
 from kforge_script.engine import fold
 from kforge_script.paths.costs import cost_range
-from kforge_script.paths.ending import Ending, subject_of
+from kforge_script.paths.ending import Ending
 from kforge_script.paths.listing import endings
 from kforge_script.paths.report import Cost
-from kforge_script.paths.terms import HASHES, Term, opcode_of
+from kforge_script.paths.terms import HASHES, Term, opcode_of, subject_of
 from kforge_script.paths.walk import Walk
 from kforge_script.script import CODES, Instruction, ScriptError, assemble, instructions
 from kforge_script.script.instructions import push_data
@@ -50,16 +50,18 @@ def route_of(ending: Ending) -> Hashable:
     return len(ending.script), len(ending.items), frozenset(ending.state.turns.items())
 
 
-def with_open_numbers(script: bytes, other: bytes) -> "Outline":
+class Outline(NamedTuple):
+    """A script with its unknown data as zeros. With `is_injected`, a spender wrote some opcodes."""
+
+    script: bytes
+    open_pushes: tuple[tuple[int, range], ...] = ()
+    is_injected: bool = False
+
+
+def with_open_numbers(script: bytes, other: bytes) -> Outline:
     """The script with those numbers left open that differ in another state of it."""
-    text, opened = bytearray(script), []
-    for each in _parsed(script) if len(script) == len(other) else ():
-        data = range(each.end - len(each.item or b""), each.end)
-        differs = script[data.start : data.stop] != other[data.start : data.stop]
-        if differs and data.start > each.offset and len(data) <= MAX_NUMBER_SIZE:
-            opened.append((each.offset, data))
-            text[data.start : data.stop] = bytes(len(data))
-    return Outline(bytes(text), tuple(opened))
+    states = [_Filled(each, set()) for each in (script, other) if len(each) == len(script)]
+    return _outline(states, widest=MAX_NUMBER_SIZE)
 
 
 class Program:
@@ -68,7 +70,7 @@ class Program:
     Paths of more than `most_terms` are left out.
     """
 
-    def __init__(self, outline: "Outline", most_terms: float = inf) -> None:
+    def __init__(self, outline: Outline, most_terms: float = inf) -> None:
         self.script, self.open_pushes = outline.script, dict(outline.open_pushes)
         self.is_injected = outline.is_injected
         self.walk = Walk(self.script, open_pushes=self.open_pushes)
@@ -176,48 +178,45 @@ def _parsed(script: bytes) -> list[Instruction]:
     return []
 
 
-class Outline(NamedTuple):
-    """A script with its unknown data as zeros. With `is_injected`, a spender wrote some opcodes."""
-
-    script: bytes
-    open_pushes: tuple[tuple[int, range], ...] = ()
-    is_injected: bool = False
-
-
 def outlines(texts: Iterable[Text], parent: Text) -> Iterator[Outline]:
     """One for the texts that have the same opcodes, with the pushes open in which they differ."""
-    groups: dict[tuple[tuple[int, int], ...], list[_Draft]] = {}
+    groups: dict[tuple[tuple[int, int], ...], list[_Filled]] = {}
     for text in (*dict.fromkeys(texts), None):
-        draft = _drafted(text or parent)
-        opcodes = tuple((each.offset, each.opcode.code) for each in _parsed(draft.script))
+        filled = _filled(text or parent)
+        opcodes = tuple((each.offset, each.opcode.code) for each in _parsed(filled.script))
         if opcodes and (text or opcodes in groups):
-            groups.setdefault(opcodes, []).append(draft)
-    for group in groups.values():
-        script, opened = bytearray(group[0].script), []
-        for each in _parsed(group[0].script):
-            data = range(each.end - len(each.item or b""), each.end)
-            forms = {draft.script[each.offset : each.end] for draft in group}
-            varies = len(forms) > 1 or any(not draft.unknown.isdisjoint(data) for draft in group)
-            if varies and data.start > each.offset:
-                opened.append((each.offset, data))
-                script[data.start : data.stop] = bytes(len(data))
-        yield Outline(bytes(script), tuple(opened), all(each.is_injected for each in group))
+            groups.setdefault(opcodes, []).append(filled)
+    return map(_outline, groups.values())
 
 
-class _Draft(NamedTuple):
+class _Filled(NamedTuple):
+    """A script with some bytes at the places that are `unknown`."""
+
     script: bytes
     unknown: set[int]
     is_injected: bool = False
 
 
-def _drafted(text: Text) -> _Draft:
+def _outline(group: list[_Filled], widest: float = inf) -> Outline:
+    script, opened = bytearray(group[0].script), []
+    for each in _parsed(group[0].script):
+        data = range(each.end - len(each.item or b""), each.end)
+        forms = {one.script[each.offset : each.end] for one in group}
+        varies = len(forms) > 1 or any(not one.unknown.isdisjoint(data) for one in group)
+        if varies and data.start > each.offset and len(data) <= widest:
+            opened.append((each.offset, data))
+            script[data.start : data.stop] = bytes(len(data))
+    return Outline(bytes(script), tuple(opened), all(each.is_injected for each in group))
+
+
+def _filled(text: Text) -> _Filled:
     """Where the spender chooses opcodes, they drop the stack and push the rest of the script."""
     script, unknown = text_under(Solution({}), text), set[int]().union(*unknown_spans(text))
     start = None
     with suppress(ScriptError):
         start = next((each.offset for each in instructions(script) if each.offset in unknown), None)
     if start is None:
-        return _Draft(script, unknown)
+        return _Filled(script, unknown)
     end = next(at for at in count(start) if at not in unknown)
     rest = script[end:]
     last = push_data(rest)[: -len(rest)] if rest else assemble("OpTrue")
@@ -226,4 +225,4 @@ def _drafted(text: Text) -> _Draft:
         room, assemble("OpNop")
     )
     script = script[:start] + drops + last + rest if room >= 0 else b""
-    return _Draft(script, unknown - set(range(start, end)), True)
+    return _Filled(script, unknown - set(range(start, end)), True)

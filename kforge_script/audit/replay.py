@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from kforge_script.audit.drafts import Draft, Hashing, Luck, Signing, Spend
-from kforge_script.audit.formulas import Expr, Solution, integer, subformulas
+from kforge_script.audit.drafts import Draft, DraftSpend, Hashing, Luck, Signing
+from kforge_script.audit.formulas import Expr, Solution, integer
 from kforge_script.audit.programs import SHORTENED_DIGESTS, digest_of
 from kforge_script.audit.values import text_under
 from kforge_script.chain import Ledger
 from kforge_script.engine import run_input
 from kforge_script.engine.meter import MAX_UNITS, least_budget
+from kforge_script.paths.terms import within
 from kforge_script.script import ScriptError
 from kforge_script.script.instructions import push_data
 from kforge_script.tx import (
@@ -114,7 +115,7 @@ def _transaction(draft: Draft, real: _RealBytes) -> Transaction:
     return _signed(replace(tx, storage_mass=mass_of(tx).storage or 0), draft, places)
 
 
-def _input(draft: Draft, at: int, spend: Spend | None, real: _RealBytes) -> Input:
+def _input(draft: Draft, at: int, spend: DraftSpend | None, real: _RealBytes) -> Input:
     solution = real.solution
     utxo = spend.utxo if spend else draft.others[at][0]
     outpoint = Outpoint(real.of_hash(utxo.transaction_id), solution(utxo.output))
@@ -135,7 +136,7 @@ def _input(draft: Draft, at: int, spend: Spend | None, real: _RealBytes) -> Inpu
     return Input(outpoint, b"".join(push_data(real(each)) for each in items), sequence, coin=coin)
 
 
-def _signed(tx: Transaction, draft: Draft, places: dict[int, Spend]) -> Transaction:
+def _signed(tx: Transaction, draft: Draft, places: dict[int, DraftSpend]) -> Transaction:
     def signature(signer: Signer, at: int, hash_type: int) -> bytes:
         digest = signature_hash(tx, at, hash_type, len(signer.public) == 33)
         return signer.sign(digest)
@@ -157,12 +158,8 @@ def _signed(tx: Transaction, draft: Draft, places: dict[int, Spend]) -> Transact
 
 def with_luck(luck: Luck, solution: Solution, required: Expr) -> Solution | None:
     """The solution with a preimage that really gives the bytes it needs, if one is found."""
-    leaves: dict[Expr, int] = {}
-    for when, text in luck.operands[0].cases:
-        for chunk in text if solution(when) else ():
-            for each in subformulas(chunk.unsigned, leaves):
-                leaves[each] = solution(each)
-    unknowns = {each: value for each, value in leaves.items() if each.op == "unknown"}
+    chunks = (e.unsigned for when, text in luck.operands[0].cases if solution(when) for e in text)
+    unknowns = (each for each in within(chunks) if each.op == "unknown")
     nonce = max(unknowns, key=lambda each: each.high, default=None)
     if nonce is None:
         return None

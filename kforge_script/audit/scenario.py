@@ -8,11 +8,11 @@ from typing import NamedTuple
 from kforge_script.audit.drafts import (
     P2SH,
     Draft,
+    DraftSpend,
     Hashes,
     Hashing,
     Lock,
     Party,
-    Spend,
     Utxo,
     as_integer,
     invented,
@@ -51,7 +51,7 @@ class Victim(NamedTuple):
     only: Ending | None = None
 
 
-class Source(NamedTuple):
+class Funding(NamedTuple):
     """A script's UTXO for a transaction to spend.
 
     It is a `victim`, the party's `own`, an `output` that a script forced in the transaction before,
@@ -75,7 +75,7 @@ class Scenario:
     latest: Expr = ALWAYS  # the part of that which is about the last transaction
 
     @property
-    def spends(self) -> list[Spend]:
+    def spends(self) -> list[DraftSpend]:
         return [spend for draft in self.drafts for spend in draft.spends]
 
     @cached_property
@@ -87,11 +87,11 @@ class Scenario:
         """What the party and the miners get, beyond the fees that must be paid."""
         return total(each.leak - each.least_fee for each in self.drafts)
 
-    def then(self, sources: Sequence[Source], budget: Budget, amount: Expr | None) -> "Scenario":
+    def then(self, sources: Sequence[Funding], budget: Budget, amount: Expr | None) -> "Scenario":
         """With one more transaction. `amount` replaces what the victim holds."""
         # A crowd of victims is all alike and stands first, or z3 would try every way to seat it.
         is_crowd = sum(each.kind == "victim" for each in sources) > 2
-        hashes, rules, spends = Hashes(self.hashes), list[Expr](), list[Spend]()
+        hashes, rules, spends = Hashes(self.hashes), list[Expr](), list[DraftSpend]()
         for source in sources:
             for op, operands in source.program.preimages:
                 hashes.digest(op, *map(of_bytes, operands))
@@ -113,7 +113,7 @@ class Scenario:
                 nth = len(self.spends) + len(spends)
                 utxo = self._funded(source.kind, lock, nth, varies=not is_crowd)
                 utxo = utxo if amount is None or nth else utxo._replace(amount=amount)
-            spends.append(Spend(source.program, text, utxo, source.kind, present))
+            spends.append(DraftSpend(source.program, text, utxo, source.kind, present))
         draft = Draft(self.party, spends, len(self.drafts), in_order=is_crowd)
         for spend in spends:
             only = self.victim.only if spend is spends[0] and not self.drafts else None
@@ -149,7 +149,7 @@ class Scenario:
         return Utxo(amount, lock, covenant, funding, output, born)
 
 
-def takes(spend: Spend, test: PathTest) -> Expr:
+def takes(spend: DraftSpend, test: PathTest) -> Expr:
     """Whether the spend is made, by a path that passes the test."""
     chosen = (nth for nth, each in enumerate(spend.program.endings) if test(each))
     return spend.present & any_of(map(spend.path.equals, chosen))

@@ -13,9 +13,8 @@ from kforge_script.audit.drafts import (
     OWNER,
     STRANGER,
     Draft,
+    DraftSpend,
     Hashes,
-    Party,
-    Spend,
     as_integer,
     invented,
 )
@@ -35,7 +34,7 @@ from kforge_script.audit.formulas import (
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.programs import Outline, Program, outlines, route_of
 from kforge_script.audit.replay import replay, with_luck
-from kforge_script.audit.scenario import Scenario, Source, Victim, takes
+from kforge_script.audit.scenario import Funding, Scenario, Victim, takes
 from kforge_script.audit.values import (
     Number,
     Value,
@@ -66,7 +65,7 @@ _PRECISION = SOMPI_PER_KAS // 200
 Intended = Callable[[Scenario], Expr]
 
 
-class Step(NamedTuple):
+class Spent(NamedTuple):
     """A script's UTXO in a transaction, and the path by which it is spent."""
 
     source: str
@@ -82,14 +81,14 @@ class Proposal(NamedTuple):
     """
 
     kind: str
-    steps: list[list[Step]]
+    steps: list[list[Spent]]
     gain: int
     transactions: list[Transaction]
     refusal: str | None = None
     is_copied: bool = False  # whether it needs a witness that has been public
 
     @property
-    def first(self) -> Step:
+    def first(self) -> Spent:
         return self.steps[0][0]
 
 
@@ -110,7 +109,7 @@ class Search:
             self._budget.left -= 10 * program.walk.work
         return self._programs[key]
 
-    def _then(self, before: Scenario, *sources: Source, amount: Expr | None = None) -> Scenario:
+    def _then(self, before: Scenario, *sources: Funding, amount: Expr | None = None) -> Scenario:
         try:
             return before.then(sources, self._budget, amount)
         except RecursionError:  # hundreds of merges or hashes, one within another
@@ -131,7 +130,7 @@ class Search:
         programs = (self.program(each) for each in found[:_MAX_SUCCESSORS])
         return sorted((e for e in programs if e.endings), key=lambda each: not each.is_injected)
 
-    def _props(self, victim: Victim, *, carried: bool) -> list[Source]:
+    def _props(self, victim: Victim, *, carried: bool) -> list[Funding]:
         """A P2SH input of the party's, which ends in any bytes, for scripts that read others."""
         if all(each.op == "OpTxInputAmount" for each in victim.program.foreign_reads):
             return []
@@ -139,13 +138,13 @@ class Search:
         script = push_data(bytes(size))
         prop = self.program(Outline(script, ((0, range(len(script) - size, len(script))),)))
         kinds = ["own", "carried"] if carried and victim.program.uses_covenant_ids else ["own"]
-        return [Source(kind, prop, optional=True) for kind in kinds]
+        return [Funding(kind, prop, optional=True) for kind in kinds]
 
-    def scenarios(self, party: Party, victim: Victim, *, alone: bool) -> Iterator[Scenario]:
+    def _scenarios(self, victim: Victim, *, alone: bool) -> Iterator[Scenario]:
         """From the simplest on. With `alone`, there is one victim."""
-        if all(map(party.lacks_a_key_for, victim.program.endings)):
+        if all(map(STRANGER.lacks_a_key_for, victim.program.endings)):
             return
-        empty, one = Scenario(party, victim), Source("victim", victim.program)
+        empty, one = Scenario(STRANGER, victim), Funding("victim", victim.program)
         props, later = self._props(victim, carried=False), self._props(victim, carried=True)
         first = self._then(empty, one, *props)
         if first.required is NEVER and not victim.program.foreign_reads:
@@ -158,34 +157,34 @@ class Search:
         is_sendable = bool(successors or later[1:]) and not self._is_impossible(first.required)
         seconds = []
         for each in successors if is_sendable else ():
-            seconds.append(self._then(first, Source("output", each), *later))
+            seconds.append(self._then(first, Funding("output", each), *later))
             yield seconds[-1]
         for second in (each for each in seconds if not self._is_impossible(each.required)):
             for each in self._successors(second):
-                yield self._then(second, Source("output", each), *later)
+                yield self._then(second, Funding("output", each), *later)
         if not pair:
             return
         for each in successors if is_sendable else ():
-            yield self._then(first, Source("output", each), one)
+            yield self._then(first, Funding("output", each), one)
         for each in successors if successors and not self._is_impossible(pair.required) else ():
-            yield self._then(pair, Source("output", each), Source("output", each))
+            yield self._then(pair, Funding("output", each), Funding("output", each))
         if victim.program.foreign_reads:
             for count in range(3, MAX_VICTIMS + 1):
                 yield self._then(empty, *[one] * count)
             yield from [self._then(first, one, *later)] if is_sendable and later[1:] else []
             # The party can fund the script too, in any state.
             for each in (e for e in successors if e.open_pushes):
-                forged = self._then(empty, one, Source("own", each))
+                forged = self._then(empty, one, Funding("own", each))
                 yield forged
                 if not self._is_impossible(forged.required):
-                    yield self._then(forged, Source("output", each))
+                    yield self._then(forged, Funding("output", each))
 
     def thefts(self, victim: Victim, intended: Intended) -> Iterator[Proposal]:
         """One for each path that starts one. After a proof, no longer scenario is tried."""
         robbed: set[Hashable] = set()
         proven_in = MAX_TRANSACTIONS
         try:
-            for scenario in self.scenarios(STRANGER, victim, alone=False):
+            for scenario in self._scenarios(victim, alone=False):
                 if len(scenario.drafts) > proven_in:
                     return
                 for found in self._proposals(scenario, intended, robbed):
@@ -294,11 +293,11 @@ class Search:
         except (RefusedError, UndecidedError) as error:
             return found._replace(refusal=f"the ledger refused the attempt: {error}")
 
-    def best_take(self, party: Party, victim: Victim) -> Proposal | None:
-        """The most that a party can take from one UTXO, in the fewest transactions."""
+    def best_take(self, victim: Victim) -> Proposal | None:
+        """The most that the stranger can take from one UTXO, in the fewest transactions."""
         best = None
         try:
-            for scenario in self.scenarios(party, victim, alone=True):
+            for scenario in self._scenarios(victim, alone=True):
                 more = max(self.allowance * len(scenario.drafts), best.gain if best else 0)
                 if more + SOMPI_PER_KAS * bool(best) > victim.amount:
                     break
@@ -327,27 +326,27 @@ class Search:
     def _copying(self, victim: Victim) -> Iterator[Scenario]:
         """A copier spends one victim or two, or sets a successor's state and then spends that."""
         empty = Scenario(STRANGER._replace(insider=True), victim)
-        one = Source("victim", victim.program)
+        one = Funding("victim", victim.program)
         yield (first := self._then(empty, one))
         yield self._then(empty, one, one)
         guards = map(self.guards, victim.program.endings)
         if any(e.is_replayable and e.has_free_state and not e.admits_strangers for e in guards):
             for each in self._successors(first):
-                yield self._then(replace(first, party=STRANGER), Source("output", each))
+                yield self._then(replace(first, party=STRANGER), Funding("output", each))
 
-    def _copies(self, draft: Draft, spend: Spend) -> Expr:
+    def _copies(self, draft: Draft, spend: DraftSpend) -> Expr:
         """That the spend reuses a witness. What that fixes is the owner's, and not the copier's."""
         rules = [takes(spend, lambda path: self.guards(path).is_replayable)]
         for taken, at in self._payments(spend):
             rules.append(taken.implies(~draft.is_kept(draft.output(at).lock)))
-        keys = [of_bytes(each.public) for each in STRANGER.signers(ecdsa=False)]
+        keys = list(map(of_bytes, STRANGER.public_keys))
         for path, items in zip(spend.program.endings, spend.witnesses, strict=True):
             fixed = (each.value for item, each in items.items() if item in self.guards(path).fixed)
             is_theirs = any_of(each.equals(key) for each in fixed for key in keys)
             rules.append(~(takes(spend, partial(is_, path)) & is_theirs))
         return all_of(rules)
 
-    def _payments(self, spend: Spend) -> list[tuple[Expr, Expr]]:
+    def _payments(self, spend: DraftSpend) -> list[tuple[Expr, Expr]]:
         """For each output with a fixed payee, the condition that its path is taken, and where."""
         return [
             (takes(spend, partial(is_, path)), at)
@@ -361,7 +360,7 @@ class Search:
         amount = unknown(1, MAX_SOMPI)
         try:
             empty = Scenario(OWNER, victim)
-            scenario = self._then(empty, Source("victim", victim.program), amount=amount)
+            scenario = self._then(empty, Funding("victim", victim.program), amount=amount)
             shared = Solver(self._budget, scenario.required)
             for path in (e for group in _entries(paths) for e in group[: _tried_of(group)]):
                 taken = takes(scenario.spends[0], partial(is_, path))
@@ -380,7 +379,7 @@ class Search:
     def closed_paths(self, victim: Victim, paths: Iterable[Ending]) -> set[Ending]:
         """Those that the search has no way for a stranger to take, with any gain or none."""
         closed = list(paths)
-        one, props = Source("victim", victim.program), self._props(victim, carried=False)
+        one, props = Funding("victim", victim.program), self._props(victim, carried=False)
         try:
             for count in (1, 2):
                 if not closed:
@@ -407,7 +406,7 @@ class Search:
             self.complete = False
 
     def _honest_step(self, victim: Victim, typical: int) -> Victim | None:
-        scenario = self._then(Scenario(OWNER, victim), Source("victim", victim.program))
+        scenario = self._then(Scenario(OWNER, victim), Funding("victim", victim.program))
         (draft,), (spend,) = scenario.drafts, scenario.spends
         if not spend.successors:
             return None
@@ -465,6 +464,6 @@ def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
         yield value.equals(typical if size == 8 else as_integer(data))
 
 
-def _step(spend: Spend, solution: Solution) -> Step:
+def _step(spend: DraftSpend, solution: Solution) -> Spent:
     path = spend.program.endings[solution(spend.path)]
-    return Step(spend.source, path, solution(spend.index), spend.program.is_injected)
+    return Spent(spend.source, path, solution(spend.index), spend.program.is_injected)

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from kforge_script.audit.drafts import STRANGER
-from kforge_script.audit.search import Proposal, Step
+from kforge_script.audit.search import Proposal, Spent
 from kforge_script.paths.wording import lock_time_in_words
 from kforge_script.script import abbreviate
 from kforge_script.tx import Output, Transaction, format_kas
 from kforge_script.tx.parts import FINAL_SEQUENCE, SEQUENCE_DISABLED, SEQUENCE_MASK
 
-THEIRS = {STRANGER.script_hash, *(e.public for e in STRANGER.keys)}
-THEIRS |= {each.public for each in STRANGER.signers(ecdsa=True)}
+THEIRS = {STRANGER.script_hash, *STRANGER.public_keys}
 _OWNERS = {
     "victim": "a victim's UTXO",
     "own": "a P2SH UTXO of their own",
@@ -27,7 +26,7 @@ def waits(tx: Transaction) -> Iterator[str]:
         yield f"after waiting {age:,} DAA scores"
 
 
-def steps_of(found: Proposal, name_of: Callable[[Transaction, Step], str]) -> Iterator[str]:
+def steps_of(found: Proposal, name_of: Callable[[Transaction, Spent], str]) -> Iterator[str]:
     """One sentence for each transaction. `name_of` gives the branch that an input takes."""
     later = [*found.transactions[1:], None]
     for tx, steps, following in zip(found.transactions, found.steps, later, strict=True):

@@ -18,10 +18,10 @@ from kforge_script.paths.terms import (
     Term,
     exact,
     pieces,
+    reads_as_number,
     term,
     within,
 )
-from kforge_script.paths.wording import reads_as_number
 from kforge_script.script import CODES, ScriptError, encode_number, instructions, is_true
 from kforge_script.script.instructions import MAX_DIRECT_PUSH
 from kforge_script.tx.curve import SIGNATURE_SIZE

@@ -12,7 +12,6 @@ from kforge_script.paths.terms import (
     Term,
     exact,
     item,
-    opcode_of,
     overlap,
     pieces,
     size_from,
@@ -24,12 +23,6 @@ Index = tuple[Term | None, int]
 
 BINDING_SIZE = 16  # this much of a hash or a key settles the rest
 _SIZE_ROUNDS = 4
-
-
-def subject_of(read: Term) -> str | None:
-    """`input` or `output`, for a term that reads one."""
-    takes = opcode.takes if (opcode := opcode_of(read)) else ()
-    return takes[0] if takes[:1] in (("input",), ("output",)) else None
 
 
 class Ending:

@@ -6,6 +6,7 @@ can be thousands deep: nothing may recurse through them without a limit.
 
 from collections.abc import Callable, Container, Iterable
 from operator import attrgetter
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from kforge_script.engine.machine import MAX_ITEM_SIZE, MAX_STACK_ITEMS
@@ -14,6 +15,7 @@ from kforge_script.script.numbers import MAX_NUMBER_SIZE
 
 # The least and the most, both included.
 Range = tuple[int, int]
+_Node = TypeVar("_Node")
 
 LARGEST = 2**63 - 1
 ANY_NUMBER: Range = (-LARGEST, LARGEST)
@@ -42,7 +44,7 @@ ECDSA_CHECKS = frozenset({"OpCheckSigECDSA", "OpCheckMultiSigECDSA", "OpCheckSig
 SLICES, FLAGS = _yielding("slice"), _yielding("flag")
 # The operands that are read as numbers, outside arithmetic and locks.
 INDEX_ROLES = frozenset({"input", "output", "nth", "start", "end"})
-NUMERIC_ROLES = INDEX_ROLES | {"number", "size", "bytes"}
+_NUMERIC_ROLES = INDEX_ROLES | {"number", "size", "bytes"}
 
 _WIDTHS = {opcode.name: opcode.width for opcode in OPCODES if opcode.width}
 _RANGES = {
@@ -138,6 +140,20 @@ def opcode_of(made: Term) -> Opcode | None:
     return OPCODES[CODES[made.op]] if made.op in CODES else None
 
 
+def subject_of(read: Term) -> str | None:
+    """`input` or `output`, for a term that reads one."""
+    takes = opcode.takes if (opcode := opcode_of(read)) else ()
+    return takes[0] if takes[:1] in (("input",), ("output",)) else None
+
+
+def reads_as_number(use: Term, operand: Term) -> bool:
+    opcode = opcode_of(use)
+    if opcode is None or "..." in opcode.takes:
+        return False
+    roles = (role for role, arg in zip(opcode.takes, use.args, strict=True) if arg is operand)
+    return opcode.family in ("arithmetic", "lock") or not _NUMERIC_ROLES.isdisjoint(roles)
+
+
 def term(op: str, *args: Term) -> Term:
     key = (op, args)
     found = _KNOWN.get(key)
@@ -199,12 +215,12 @@ def exact(span: Range) -> int | None:
 
 
 def within(
-    roots: Iterable[Term],
-    known: Container[Term] = (),
-    operands: Callable[[Term], Iterable[Term]] = attrgetter("args"),
-) -> list[Term]:
-    """Every term in these, once, with operands before their results, but for the `known`."""
-    done: dict[Term, None] = {}
+    roots: Iterable[_Node],
+    known: Container[_Node] = (),
+    operands: Callable[[_Node], Iterable[_Node]] = attrgetter("args"),
+) -> list[_Node]:
+    """Every term or formula in these, once, operands before results, but for the `known`."""
+    done: dict[_Node, None] = {}
     work = [each for each in roots if each not in known][::-1]
     while work:
         if waiting := [e for e in operands(work[-1]) if e not in done and e not in known]:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from kforge_script.engine.ops.locks import lock_value
 from kforge_script.paths.costs import is_bounded
-from kforge_script.paths.ending import Ending, subject_of
+from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import signed_parts
 from kforge_script.paths.report import Item
 from kforge_script.paths.terms import (
@@ -17,14 +17,14 @@ from kforge_script.paths.terms import (
     ITEM_COUNT,
     LOCKS,
     MESSAGE_CHECKS,
-    NUMERIC_ROLES,
     OWN_INDEX,
     SIGNATURE_CHECKS,
     Range,
     Term,
     exact,
-    opcode_of,
     pieces,
+    reads_as_number,
+    subject_of,
 )
 from kforge_script.script import abbreviate, encode_number
 from kforge_script.tx.parts import SEQUENCE_DISABLED, SEQUENCE_MASK
@@ -82,12 +82,15 @@ _PHRASES = {
 }
 
 
-class Phrases:
-    """`known` names constants, and `names` the witness items."""
+class Wording:
+    """`known` names constants, and `declared` the witness items, where a source does."""
 
-    def __init__(self, ending: Ending, known: Mapping[bytes, str]) -> None:
-        self.ending, self.known = ending, known
-        self.names: dict[Term, str] = {}
+    def __init__(
+        self, ending: Ending, known: Mapping[bytes, str], declared: Sequence[str] | None = None
+    ) -> None:
+        self.ending, self.facts, self.known = ending, ending.facts, known
+        self._roles = [self._role(each) for each in ending.items]
+        self.names = dict(zip(ending.items, declared or self._made_up_names(), strict=True))
         self._left = 0
 
     def phrase(self, of: Term, numeric: bool = False) -> str:
@@ -134,39 +137,11 @@ class Phrases:
             return f" {_INFIX[of.op]} ".join(args)
         if of.op in _PHRASES:
             return _PHRASES[of.op].format(*args)
-        return f"{function_name(of)}({', '.join(args)})"
+        return f"{_function_name(of)}({', '.join(args)})"
 
     def _operand(self, of: Term, numeric: bool) -> str:
         words = self._words(of, numeric)
         return f"({words})" if of.op in _INFIX and words != "…" else words
-
-
-def reads_as_number(use: Term, operand: Term) -> bool:
-    opcode = opcode_of(use)
-    if opcode is None or "..." in opcode.takes:
-        return False
-    roles = (role for role, arg in zip(opcode.takes, use.args, strict=True) if arg is operand)
-    return opcode.family in ("arithmetic", "lock") or not NUMERIC_ROLES.isdisjoint(roles)
-
-
-def _literal(value: bytes) -> str:
-    return f'"{value.decode()}"' if _TEXT.fullmatch(value) else abbreviate(value)
-
-
-def function_name(of: Term) -> str:
-    return of.op.removeprefix("Op").lower()
-
-
-class Wording(Phrases):
-    """`known` names constants, and `declared` the witness items, where a source does."""
-
-    def __init__(
-        self, ending: Ending, known: Mapping[bytes, str], declared: Sequence[str] | None = None
-    ) -> None:
-        super().__init__(ending, known)
-        self.facts = ending.facts
-        self._roles = [self._role(each) for each in ending.items]
-        self.names = dict(zip(ending.items, declared or self._made_up_names(), strict=True))
 
     def _made_up_names(self) -> Iterator[str]:
         kinds = [kind for kind, _ in self._roles]
@@ -215,7 +190,7 @@ class Wording(Phrases):
         if kind == "preimage" and use:
             digest = next((b for a, b in self.ending.same if a is use), None)
             if digest and use.args[0] is item:
-                return f"{size} whose {function_name(use)} is {self.phrase(digest)}"
+                return f"{size} whose {_function_name(use)} is {self.phrase(digest)}"
             return f"{size}, part of the preimage of {self.phrase(digest) if digest else 'a hash'}"
         if kind == "selector" and item in self.facts.claims:
             return "true" if self.facts.claims[item] else "false, such as the empty item"
@@ -298,6 +273,14 @@ class Wording(Phrases):
 
 def lock_time_in_words(time: int) -> str:
     return f"DAA score {time:,}" if time < LOCK_TIME_THRESHOLD else f"Unix time {time:,} ms"
+
+
+def _literal(value: bytes) -> str:
+    return f'"{value.decode()}"' if _TEXT.fullmatch(value) else abbreviate(value)
+
+
+def _function_name(of: Term) -> str:
+    return of.op.removeprefix("Op").lower()
 
 
 def _only_matches(use: Term, item: Term) -> bool:
