@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import count
+from itertools import count, product
 from math import inf
 from typing import NamedTuple
 
@@ -106,15 +106,15 @@ class Program:
         for each in self.named(*sorted(HASHES)):
             operands = tuple(arg.value for arg in each.args if arg.value is not None)
             found += [(each.op, operands)] * (len(operands) == len(each.args))
-        pushes = dict.fromkeys([*_GUESSABLE, *(each.item for each in _parsed(self.script))])
-        for op in _PLAIN_HASHES:
-            shown = (each for each in pushes if each is not None)
-            found += [
-                (op, (each,))
-                for each in (shown if self.named(op) else _GUESSABLE)
-                if digest_of(op, [each])[: SHORTENED_DIGESTS[-1]] in self.script
-            ]
+        pushes = (each.item for each in _parsed(self.script) if each.item is not None)
+        found += self.hashes_held_of(_GUESSABLE)
+        found += self.hashes_held_of(pushes if self.named(*_PLAIN_HASHES) else ())
         return list(dict.fromkeys(found))
+
+    def hashes_held_of(self, items: Iterable[bytes]) -> Iterator[Preimage]:
+        for item, op in product(dict.fromkeys(items), _PLAIN_HASHES):
+            if digest_of(op, [item])[: SHORTENED_DIGESTS[-1]] in self.script:
+                yield op, (item,)
 
     @cached_property
     def uses_covenant_ids(self) -> bool:

@@ -93,7 +93,8 @@ class Scenario:
         is_crowd = sum(each.kind == "victim" for each in sources) > 2
         hashes, rules, spends = Hashes(self.hashes), list[Expr](), list[DraftSpend]()
         for source in sources:
-            for op, operands in source.program.preimages:
+            own = source.program.hashes_held_of(self.party.public_keys)
+            for op, operands in (*source.program.preimages, *own):
                 hashes.digest(op, *map(of_bytes, operands))
             text = source.program.new_text(self.victim.program.tail_cuts)
             earlier = len(hashes.made)
