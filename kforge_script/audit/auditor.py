@@ -178,6 +178,9 @@ class _Auditor:
         contract, earlier = self._contract_of(program.script), set(self._numbers)
         for ending in (each for each in program.endings if route_of(each) not in earlier):
             guards = self._guards(ending)
+            is_exposed = ending.state.merged and guards.has_secret and guards.admits_copiers
+            if is_exposed and not guards.is_replayable:
+                self._gaps.append("merged paths take a secret, and may let it be copied")
             for branch, path in described(ending, contract):
                 faults = list(lints(guards, wording(ending, contract, branch)))
                 if excess := path.least.excess:
@@ -186,8 +189,6 @@ class _Auditor:
                     faults.append(Finding("non-standard", message, fix, 0))
                 if contract and branch is None:
                     faults.append(finding("undeclared-path", max(path.turns, default=0), path))
-                if ending.state.merged and guards.has_secret and guards.admits_copiers:
-                    self._gaps.append("merged paths take a secret, and may let it be copied")
                 number, route = (len(self._paths),), route_of(ending)
                 yield from (_placed(each._replace(paths=number), contract) for each in faults)
                 self._numbers[route] = self._numbers.get(route, ()) + number

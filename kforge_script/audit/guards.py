@@ -1,5 +1,6 @@
 """What a path's terms show to keep it from strangers: signatures, secrets, inputs and payees."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -62,7 +63,8 @@ class Guards:
         self.ending, self.facts = ending, ending.facts
         given = [each for each in ending.terms if _is_given(ending, each)]
         rules = list(_rules(ending))
-        openings = [(arg, (each,)) for each in ending.named(*HASHES) for arg in each.args]
+        openings: list[Rule] = [(arg, (e,)) for e in ending.named(*HASHES) for arg in e.args]
+        openings += _merged_openings(ending) if ending.state.merged else ()
         shown = _shown_hashes(ending)
         self._public = _conclusions(given, rules + [e for e in openings if e[1][0] in shown])
         self.fixed = _conclusions(given, rules + openings)
@@ -83,7 +85,9 @@ class Guards:
     @cached_property
     def is_replayable(self) -> bool:
         """Whether the search can tell what a copier gains, though it cannot see the witness."""
-        if self.ending.state.merged or not self.admits_copiers:
+        # A merged path may stand for some that are signed and some that are not.
+        is_unsure = not self.has_secret or self.ending.named(*SIGNATURE_CHECKS)
+        if not self.admits_copiers or (self.ending.state.merged and is_unsure):
             return False
         if not self.payments:
             # A bare message has its lint, and a circuit is trusted to say who may spend.
@@ -224,6 +228,19 @@ def _shown_hashes(ending: Ending) -> set[Term]:
     locks = within(b for a, b in ending.same if ending.script_index(a, "Input"))
     worked_out = (a for a, b in ending.same if b.value is not None and b in ending.state.made)
     return {*locks, *worked_out}
+
+
+def _merged_openings(ending: Ending) -> Iterator[Rule]:
+    """The items that a merged value settles on both its paths, as a Merkle root does its leaf."""
+    masks: dict[Term, int] = defaultdict(int)
+    for each in ending.terms:
+        if each.op == "item":
+            masks[each] = each.items
+        elif each.op in HASHES or each.op in _REVERSIBLE:
+            masks[each] = masks[each.args[0]] | masks[each.args[-1]]
+        elif each.op == "either":
+            masks[each] = masks[each.args[0]] & masks[each.args[1]]
+            yield from ((item, (each,)) for item in ending.items if item.items & masks[each])
 
 
 def _rules(ending: Ending) -> Iterator[Rule]:

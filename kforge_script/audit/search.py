@@ -155,13 +155,7 @@ class Search:
         successors = self._successors(first)
         # What no party can send has no sequel.
         is_sendable = bool(successors or later[1:]) and not self._is_impossible(first.required)
-        seconds = []
-        for each in successors if is_sendable else ():
-            seconds.append(self._then(first, Funding("output", each), *later))
-            yield seconds[-1]
-        for second in (each for each in seconds if not self._is_impossible(each.required)):
-            for each in self._successors(second):
-                yield self._then(second, Funding("output", each), *later)
+        yield from self._sequels(first, *later) if is_sendable else ()
         if not pair:
             return
         for each in successors if is_sendable else ():
@@ -178,6 +172,16 @@ class Search:
                 yield forged
                 if not self._is_impossible(forged.required):
                     yield self._then(forged, Funding("output", each))
+
+    def _sequels(self, first: Scenario, *props: Funding) -> Iterator[Scenario]:
+        """The spend of each successor, and then of each of theirs."""
+        seconds = []
+        for each in self._successors(first):
+            seconds.append(self._then(first, Funding("output", each), *props))
+            yield seconds[-1]
+        for second in (each for each in seconds if not self._is_impossible(each.required)):
+            for each in self._successors(second):
+                yield self._then(second, Funding("output", each), *props)
 
     def thefts(self, victim: Victim, intended: Intended) -> Iterator[Proposal]:
         """One for each path that starts one. After a proof, no longer scenario is tried."""
@@ -331,8 +335,7 @@ class Search:
         yield self._then(empty, one, one)
         guards = map(self.guards, victim.program.endings)
         if any(e.is_replayable and e.has_free_state and not e.admits_strangers for e in guards):
-            for each in self._successors(first):
-                yield self._then(replace(first, party=STRANGER), Funding("output", each))
+            yield from self._sequels(replace(first, party=STRANGER))
 
     def _copies(self, draft: Draft, spend: DraftSpend) -> Expr:
         """That the spend reuses a witness. What that fixes is the owner's, and not the copier's."""

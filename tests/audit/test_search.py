@@ -1,5 +1,6 @@
 """The search on labelled scripts. Each proof is judged again from its JSON."""
 
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from kforge_script.audit import audit, auditor
 from kforge_script.audit.story import THEIRS
 from kforge_script.covenant import Template
 from kforge_script.errors import InputError
-from kforge_script.script import assemble
+from kforge_script.script import assemble, push
 from kforge_script.tx import ScriptPublicKey, kas
 from tests.audit.pairs import PAIRS, script_of, source_of
 from tests.audit.study import cases, verdict
@@ -163,6 +164,42 @@ def test_a_condition_that_guards_nothing_hides_no_theft(condition):
 )
 def test_a_path_beside_a_signed_one(path, expected):
     assert verdict(audit(script(f"OpIf SIGNED OpElse {path} OpEndIf 1"))) == expected
+
+
+@pytest.mark.slow
+def test_a_copier_is_followed_through_two_more_spends():
+    code = script("OpSHA256 DIGEST OpEqualVerify OpSize 32 OpEqualVerify 0x20 OpSwap OpCat")
+    inner = script("0x20 OpSwap OpCat 0xac OpCat P2SH OWN OpTxOutputSpk OpEqualVerify OWN_FULL 1")
+    code += push(inner) + script("OpCat P2SH OWN OpTxOutputSpk OpEqualVerify OWN_FULL 1")
+    assert rules(code) == {"front-running"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("OpDrop 1", "suspected"),
+        ("OpCheckSig", "clean"),
+        ("OpDrop ALICE OpCheckSig OpDrop 1", "undecided"),
+    ],
+)
+def test_a_merkle_proof_whose_paths_are_merged(monkeypatch, ending, expected):
+    monkeypatch.setattr("kforge_script.paths.walk.CROWD", 2)
+    level = (
+        "OpRot OpSize 32 OpEqualVerify 3 OpRoll OpIf OpSwap OpCat OpElse OpCat OpEndIf OpBlake2b "
+    )
+    result = audit(
+        script(f"OpSize 32 OpEqualVerify OpDup {level * 3} DIGEST OpEqualVerify {ending}")
+    )
+    assert all(each.merged for each in result.paths)
+    assert verdict(result) == expected
+
+
+def test_a_party_is_known_by_the_hash_of_their_key():
+    code = script(f"OpDup OpSHA256 0x{sha256(ALICE.public).hexdigest()} OpEqualVerify OpCheckSig")
+    result = audit(code, parties={"alice": ALICE.public})
+    assert result.clean
+    assert result.takes[0].gain > kas(999)
 
 
 @pytest.mark.slow
