@@ -9,7 +9,7 @@ from io import BytesIO
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-_ENTRIES = ("kforge_script.web.browser.table", "kforge_script.cli.playground")
+_ENTRIES = ("kforge_script.web.browser.table", "kforge_script.cli.playground", "construct")
 _NEVER_NEEDED = re.compile(
     r"_pyrepl|doctest|multiprocessing|pickletools|pydoc|unittest|wsgiref|xml"
     r"|encodings/(cp(?!437)|euc|iso|koi|mac|shift)"
