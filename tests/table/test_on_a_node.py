@@ -6,11 +6,12 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import termios
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -136,6 +137,21 @@ def test_recover_rebuilds_a_house_from_its_key(real):
     assert (rebuilt["openRooms"], len(rebuilt["games"])) == (1, 1)
     real.restart_house()
     tricks.settled(real, revealed)
+
+
+def test_a_game_in_a_gap_of_history_is_settled(real):
+    key = real.new_key()
+    real.open_house(rooms=2)
+    bet = real.open_rooms(2)[0]
+    real.house.kill()
+    with closing(sqlite3.connect(real.house_folder / "house.db")) as db, db:
+        db.execute("UPDATE house SET cursor = ?", [bytes(range(32))])
+    real.chain.mine(2_600)  # more than a node's page
+    revealed = tricks.play_out(real, bet, key)
+    real.seen(real.restart_house(), "history-gap")
+    tricks.settled(real, revealed)
+    real.drain()
+    assert real.balance(real.house_key) == kas(1_000) + real.status().profit
 
 
 def test_a_second_house_a_closed_log_and_an_interrupted_player(real, kforge):
