@@ -421,6 +421,19 @@ def test_a_game_among_lost_blocks_does_not_wait_for_older_history(stage, restart
     assert (stage.holds(revealed), stage.status().unknown) == (False, True)
 
 
+def test_a_search_reads_the_blocks_of_a_gap_once(table):
+    table.run(3)
+    table.house._books.save(force=True)
+    table.stop_house()
+    table.chain.lose(2)
+    table.run(400)
+    table.chain.stretch = 20
+    table.restart_house()
+    table.run(25)
+    assert table.named("history-gap")
+    assert not table.house._books.searching
+
+
 def test_a_room_whose_funding_is_pruned_and_whose_game_is_not_is_settled(stage):
     stage.open_house()
     stage.step()

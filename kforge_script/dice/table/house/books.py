@@ -102,12 +102,11 @@ class Books:
         """How many rooms are closed only because the node shows neither UTXO nor spend."""
         return sum(entry.outcome == "undecided" for entry in self._entries.values())
 
-    def search_history(self, since: bytes | None = None) -> None:
+    def search_history(self, since: bytes | None = None, covered: int | None = None) -> None:
         """Read all the node's history, a stretch with each `catch_up`, and first from `since`."""
         bets = [Bet(row.room) for row in self._damaged.values() if row.room]
-        self._search = HistorySearch(
-            self._new_follower(since), [*bets, *self._follower.trails.values()]
-        )
+        bets += self._follower.trails.values()
+        self._search = HistorySearch(self._new_follower(since), bets, covered)
 
     def catch_up(self) -> int:
         try:
@@ -322,7 +321,8 @@ class Books:
             if extent(bet) > extent(self._follower.trails.get(name) or Bet(bet.room)):
                 self._follower.move(name, bet)
         if search.is_done and not search.is_whole:
-            self.search_history()  # An earlier search may have read another chain.
+            # The older blocks too, as an earlier search may have read another chain.
+            self.search_history(covered=search.began_at)
         elif search.is_done:
             self._search, self.read_from = None, min(self.read_from, search.began_at or self.now)
 

@@ -15,10 +15,12 @@ def extent(bet: Bet) -> tuple[int, bool]:
 class HistorySearch:
     """Takes `bets` on from where each stands, along with any that the follower's hooks add.
 
-    `began_at` is the DAA score of the first block read.
+    `began_at` is the DAA score of the first block read. From `covered` on, an earlier search has
+    read the blocks, so this one goes there only after the rooms that it has found itself.
     """
 
-    def __init__(self, follower: Follower[Bet], bets: Iterable[Bet]) -> None:
+    def __init__(self, follower: Follower[Bet], bets: Iterable[Bet], covered: int | None) -> None:
+        self._covered, self._live = covered, set[bytes]()
         self._follower, self._held_back = follower, dict[bytes, Bet]()
         self.is_whole, self.is_done = follower.cursor is None, False
         self.began_at: int | None = None
@@ -44,7 +46,9 @@ class HistorySearch:
         if due and follower.cursor != goal:
             follower.apply(Changes(removed, due))
         self._held_back |= follower.moved
-        if follower.cursor == goal or not (hashes or follower.cursor):
+        self._live = {n for n in (*self._live, *follower.moved) if follower.trails[n].coin}
+        joined_up = due and self._covered and due[-1].daa_score >= self._covered and not self._live
+        if follower.cursor == goal or joined_up or not (hashes or follower.cursor):
             self.is_done = True
             return list(self._held_back.values())
         # One whose UTXO is still unspent has no later step, and its game must not wait.
