@@ -4,6 +4,7 @@ import json
 from array import array
 from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
+from io import StringIO
 from typing import Any
 
 from kforge_script.contract import Item, Part, Place
@@ -102,6 +103,11 @@ def _text(text: str) -> str:
     return cut(text, _MAX_TEXT)
 
 
+def _lines(source: str) -> list[str]:
+    """As the parsers count them. `splitlines` would also break at a form feed."""
+    return [one_line(line.rstrip("\n").expandtabs(4)) for line in StringIO(source, newline=None)]
+
+
 def _reading(item: bytes) -> str:
     return reading(item) if item else "0 (false)"
 
@@ -161,10 +167,7 @@ def trace_data(trace: Trace, oracle: Oracle) -> dict[str, Any]:
         "figures": _figures(facts),
         "index": trace.index,
         "inputs": _input_outcomes(trace.transaction, oracle),
-        "files": [
-            [_text(name), [one_line(line.expandtabs(4)) for line in text.splitlines()]]
-            for name, text in tables.texts.items()
-        ],
+        "files": [[_text(name), _lines(text)] for name, text in tables.texts.items()],
         "initial": tables.cells_of(trace.steps.initial),
         "lines": tables.lines(),
         "steps": list(tables.steps()),

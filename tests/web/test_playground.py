@@ -150,3 +150,10 @@ def test_the_playground_in_a_browser(browser, site_url):
     browser.get(link[:-20])
     page.shows("#error", "This link is cut short")
     page.assert_no_errors()
+
+
+def test_a_steps_line_is_the_one_that_its_parser_counted():
+    template = "# a page\fbreak, and a\u2028separator\nbranch go(n: bytes)\n7 OpEqual\n"
+    trace = examine("0x5787", "steps", contract=template)["trace"]
+    (_, lines), (*_, (_, line, _)) = trace["files"][0], trace["shapes"][-1]
+    assert (lines[line], len(lines)) == ("7 OpEqual", 3)
