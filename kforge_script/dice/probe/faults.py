@@ -70,7 +70,7 @@ def _house_wins(game_id: bytes, samples: Iterable[Sample], *, sees: bool = False
 
 
 def _refusal(t1: Bet, game: Covenant, house_seed: bytes, payee: ScriptPublicKey) -> str | None:
-    """Why the engine refuses this settlement of a coin under `game`, or None if it passes."""
+    """Why the engine refuses this settlement of a UTXO under `game`, or None if it passes."""
     assert t1.coin
     coin = replace(t1.coin, script=game.lock)
     spend = Input(coin.outpoint, push(house_seed) + push(game.script), coin=coin)
