@@ -9,7 +9,7 @@ import os
 import stat
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Generic, NamedTuple, TypeVar
@@ -39,7 +39,7 @@ _job: _Job  # in a worker
 class _Batch(NamedTuple):
     documents: list[Document]
     start: int
-    future: "Future[tuple[list[Any], Fruitless]] | None"
+    future: "Future[tuple[Iterable[Any], Fruitless]] | None"
 
 
 class _GivenUpError(Exception):
@@ -109,16 +109,13 @@ class Batches(Generic[T]):
         # A worker counts junk from zero, which is right unless the batch before ended in some.
         if batch.future and not self._fruitless.count and not batch.future.exception():
             results, self._fruitless = batch.future.result()
-            self._deliver_all(iter(results))
         else:
-            self._deliver_all(self._job(batch.documents, self._fruitless))
-        if self._fruitless.too_many:
-            raise _GivenUpError
-
-    def _deliver_all(self, results: Iterator[T | InputError]) -> None:
+            results = self._job(batch.documents, self._fruitless)
         for each in results:
             self._empty = False
             self._deliver(each)
+        if self._fruitless.too_many:
+            raise _GivenUpError
 
 
 def _results(

@@ -33,8 +33,12 @@ def convert(
             try:
                 if to == "pskb":
                     bundle.append(as_pskt(entry))
+                elif to == "pskt":
+                    print_encoded("pskt", as_pskt(entry).encode(), json)
+                elif to == "wallet":
+                    emit(wallet_request(entry.transaction))
                 else:
-                    _write(entry, to, json)
+                    emit(write_transaction(entry.transaction, to))
             except UndecidedError as error:
                 source.warn(f"kforge: {entry.place}: {error}")
                 status = error.status
@@ -53,15 +57,6 @@ def print_encoded(name: str, text: str, json: bool) -> None:
         emit({name: text})
     else:
         print(text)
-
-
-def _write(entry: Entry, to: Literal["sdk", "rpc", "wasm", "wallet", "pskt"], json: bool) -> None:
-    if to == "pskt":
-        print_encoded("pskt", as_pskt(entry).encode(), json)
-    elif to == "wallet":
-        emit(wallet_request(entry.transaction))
-    else:
-        emit(write_transaction(entry.transaction, to))
 
 
 def as_pskt(entry: Entry) -> Pskt:

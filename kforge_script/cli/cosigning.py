@@ -13,6 +13,7 @@ from kforge_script.cli.transacting import Delivery, record_moves
 from kforge_script.errors import InputError, RefusedError
 from kforge_script.explain.transaction_text import review_lines, why_not_wanted
 from kforge_script.formats import Entry, Pskt, read_entries, with_coins
+from kforge_script.formats.reading import sound
 from kforge_script.tx import HashType, PrivateKey, network_named
 
 HashTypeName = Literal[
@@ -97,12 +98,8 @@ def _entries(file: str, options: Delivery) -> list[Entry]:
     if file == options.utxos == "-":
         raise InputError("standard input can hold the transactions or the UTXOs, not both")
     utxos = {each.outpoint: each for each in options.listing.utxos} if options.utxos else {}
-    entries = []
-    for entry in read_entries(file):
-        if isinstance(entry, InputError):
-            raise entry
-        entries.append(entry._replace(transaction=with_coins(entry.transaction, utxos)))
-    return entries
+    entries = map(sound, read_entries(file))
+    return [each._replace(transaction=with_coins(each.transaction, utxos)) for each in entries]
 
 
 def _as_held(pskts: list[Pskt], options: Delivery) -> list[Pskt]:

@@ -15,7 +15,8 @@ from kforge_script.cli.progress import Progress
 from kforge_script.errors import InputError
 from kforge_script.formats import Entry, read_coins, read_entries, with_coins
 from kforge_script.formats.fields import parse_hex
-from kforge_script.tx import Coin, Outpoint, Transaction
+from kforge_script.formats.reading import sound
+from kforge_script.tx import Coin, Outpoint
 
 if TYPE_CHECKING:
     from kforge_script.chain import Node
@@ -114,11 +115,7 @@ class Transactions:
         return True
 
     def all(self) -> list[Entry]:
-        entries = []
-        for each in self._entries():
-            if isinstance(each, InputError):
-                raise each
-            entries.append(each)
+        entries = list(map(sound, self._entries()))
         self._progress.clear()
         return entries
 
@@ -135,17 +132,12 @@ class Transactions:
         sys.stdout.flush()  # Whoever feeds us may be waiting for the answers so far.
         self._progress.reach(position)
 
-    def _asked(self, entry: Entry) -> Entry | InputError:
-        try:
-            tx = self._ask(self.node, entry.transaction) if self.node else entry.transaction
-        except InputError as error:
-            return InputError(f"{entry.place}: {error}")
-        return entry._replace(transaction=tx)
-
-    def _ask(self, node: "Node", tx: Transaction) -> Transaction:
+    def _asked(self, entry: Entry) -> Entry:
+        if not self.node:
+            return entry
         from kforge_script.chain.node import held_coins, with_held_coins
 
-        held = held_coins(node, tx)
+        held = held_coins(self.node, tx := entry.transaction)
         # Only a UTXO whose address we know has been looked for. One made further up the file
         # will be there by the time that this transaction is sent.
         self.absent = [
@@ -156,18 +148,18 @@ class Transactions:
         ]
         self._earlier.add(tx.id)
         # Merging refuses a contradiction in an amount or a script. In the rest, the node wins.
-        return with_held_coins(with_coins(tx, held), held)
+        return entry._replace(transaction=with_held_coins(with_coins(tx, held), held))
 
 
 def _with_utxos(
     utxos: Mapping[Outpoint, Coin], work: Callable[[Entry], T], entry: Entry
 ) -> T | InputError:
-    if utxos:
-        try:
+    try:
+        if utxos:
             entry = entry._replace(transaction=with_coins(entry.transaction, utxos))
-        except InputError as error:
-            return InputError(f"{entry.place}: {error}")
-    return work(entry)
+        return work(entry)
+    except InputError as error:
+        return InputError(f"{entry.place}: {error}")
 
 
 def oracle_from(proofs: str | None, seq_commits: list[str] | None) -> "Oracle":

@@ -47,7 +47,7 @@ def read_entry(source: Readable) -> Entry:
     if isinstance(source, str):
         source = source.encode(errors="replace")
     found = documents(BytesIO(source)) if isinstance(source, bytes) else [Document(source, 0)]
-    entries = [_sound(each) for each in islice(_read_all(found, "", _entry), 2)]
+    entries = [sound(each) for each in islice(_read_all(found, "", _entry), 2)]
     if not entries:
         raise InputError("there is no transaction to read")
     if len(entries) > 1:
@@ -124,7 +124,7 @@ def read_listing(path: StrPath) -> UtxoListing:
     sizes: list[int] = []
     with open_bytes(path) as stream:
         for found in _read_all(documents(stream, sizes.append), name_of(path), _coins):
-            listing = _sound(found)
+            listing = sound(found)
             transactions += listing.transactions
             networks |= listing.networks
             for coin in listing.utxos:
@@ -134,7 +134,8 @@ def read_listing(path: StrPath) -> UtxoListing:
     return UtxoListing(list(coins.values()), transactions, networks)
 
 
-def _sound(found: T | InputError) -> T:
+def sound(found: T | InputError) -> T:
+    """Raises an error that stands in place of what was to be read."""
     if isinstance(found, InputError):
         raise found
     return found
@@ -200,7 +201,7 @@ def _read_all(
         place = f"{name}, line {line}" if name else ""
         for item in _unwrap(value, path, 0):
             try:
-                yield read(_sound(item), place)
+                yield read(sound(item), place)
                 fruitless.count = 0
             except InputError as error:
                 yield InputError(f"{place}: {error}") if place else error
@@ -223,7 +224,7 @@ def _unwrap(value: Any, path: str, depth: int) -> Iterator[Fields | InputError]:
         elif isinstance(value, list):
             inner = ((item, f"{path}[{index}]") for index, item in enumerate(value))
         else:
-            fields = Fields(_sound(value), path)
+            fields = Fields(sound(value), path)
             inner = _wrapped(fields)
             if not inner:
                 yield fields
