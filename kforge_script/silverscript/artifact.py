@@ -34,6 +34,8 @@ TAG_SIZE = 4
 MAX_TYPE_DEPTH = 16
 MAX_TYPES = 200_000
 
+_TAG, _NUMBER = type_of(array_of(SCALARS["byte"], TAG_SIZE)), type_of(SCALARS["int"])
+
 
 @dataclass(frozen=True, kw_only=True)
 class EntryPoint(Branch):
@@ -229,17 +231,13 @@ def _entries(contract: Fields, types: _Types) -> Iterator[EntryPoint]:
         names = (
             (other, title) if title.startswith("__") and other not in entries else (title, other)
         )
-        selector = _selector("dispatch_tag", array_of(SCALARS["byte"], TAG_SIZE), tag)
+        selector = Field("dispatch_tag", _TAG, "witness", constant=tag)
         yield _entry(*names, types.struct(title, each, "params"), [selector])
 
 
 def _entry(name: str, alias: str, declared: Struct, selectors: Sequence[Field]) -> EntryPoint:
     leaves = (Field(path, type_of(leaf), "witness") for path, leaf in declared.leaves(""))
     return EntryPoint(name, (*leaves, *selectors), declared=declared, alias=alias)
-
-
-def _selector(name: str, kind: Kind, item: bytes) -> Field:
-    return Field(name, type_of(kind), "witness", constant=item)
 
 
 def _before_kcc1(fields: Fields) -> Artifact:
@@ -249,7 +247,7 @@ def _before_kcc1(fields: Fields) -> Artifact:
         inputs = each.children("inputs", MAX_STACK_ITEMS)
         members = [(one.text("name"), _kind_named(one.text("type_name"))) for one in inputs]
         known = tuple((name, kind) for name, kind in members if kind)
-        selector = _selector("selector", SCALARS["int"], encode_number(number))
+        selector = Field("selector", _NUMBER, "witness", constant=encode_number(number))
         selectors = [] if fields.flag("without_selector") else [selector]
         if len(known) == len(members):
             entries.append(_entry(each.text("name"), "", Struct("", known), selectors))

@@ -26,31 +26,32 @@ class UnplacedError(InputError):
         self.reason = reason
 
 
-def compile_source(text: str, arguments: Sequence[Any], lines: Lines) -> Artifact:
+def compile_source(text: str, arguments: Sequence[Any], file: str = "") -> Artifact:
     try:
         from kaspa.experimental import silverscript
     except ImportError:
         raise UndecidedError(
-            f"{lines.file} needs the compiler in the `kaspa` package; without it, give an artifact"
+            f"{file} needs the compiler in the `kaspa` package; without it, give an artifact"
         ) from None
     try:
         compiled = silverscript.compile(text, arguments)
     except silverscript.SilverScriptError as error:
-        raise _placed(str(error).removeprefix("unsupported feature: "), text, lines) from None
+        raise _placed(str(error).removeprefix("unsupported feature: "), text, file) from None
     except UnicodeEncodeError:
-        raise InputError(f"{lines.file} is not valid Unicode") from None
-    [artifact] = read_artifacts(json.loads(compiled.artifact_json()), lines.file)
+        raise InputError(f"{file} is not valid Unicode") from None
+    [artifact] = read_artifacts(json.loads(compiled.artifact_json()), file)
     return artifact
 
 
-def _placed(message: str, text: str, lines: Lines) -> InputError:
+def _placed(message: str, text: str, file: str) -> InputError:
+    lines = Lines(text, file)
     if found := _SYNTAX.match(message):
         reason = found[3] if found[3].count(",") < 6 else "this cannot follow what is before it"
         return TemplateError(lines.at(int(found[1]), int(found[2])), f"syntax error: {reason}")
     if found := _SPAN.fullmatch(message):
         before = text.encode()[: int(found[2])].decode(errors="ignore")
         return TemplateError(lines.place(len(before)), found[1])
-    return UnplacedError(lines.file, message)
+    return UnplacedError(file, message)
 
 
 def statement_at_fault(
@@ -61,9 +62,8 @@ def statement_at_fault(
     def hidden(each: Statement, before: str = "", after: str = "") -> bool:
         opener, closer = ("{", "}") if each.bare else ("", "")
         probed = opener + before + text[each.start : each.end] + after + closer
-        changed = text[: each.start] + probed + text[each.end :]
         try:
-            compile_source(changed, arguments, Lines(changed, ""))
+            compile_source(text[: each.start] + probed + text[each.end :], arguments)
         except InputError as first:
             return _PROBE_ERROR in str(first)
         return False

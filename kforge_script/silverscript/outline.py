@@ -105,8 +105,8 @@ class Lines:
 
 
 class Reader:
-    def __init__(self, text: str, lines: Lines) -> None:
-        self._text, self._lines = text, lines
+    def __init__(self, text: str, file: str) -> None:
+        self._text, self._lines = text, Lines(text, file)
         self._tokens = [each for each in _TOKEN.finditer(text) if each[0][:2] not in ("//", "/*")]
         self._at = 0
         self._outline = Outline(mentions=Counter(token[0] for token in self._tokens))
@@ -117,7 +117,7 @@ class Reader:
             operators = 0 if token[0] == ";" else operators + (token[0] in OPERATORS)
             if operators > MAX_DEPTH:
                 reason = f"a statement has at most {MAX_DEPTH:,} operators and brackets"
-                raise TemplateError(lines.place(token.start()), reason)
+                raise TemplateError(self._lines.place(token.start()), reason)
 
     @property
     def _next(self) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -28,12 +28,7 @@ from kforge_script.silverscript.artifact import MAX_TYPE_DEPTH, Artifact
 from kforge_script.silverscript.compiler import UnplacedError, compile_source, statement_at_fault
 from kforge_script.silverscript.inference import Guess, Inference, sample
 from kforge_script.silverscript.limits import Guard, compiler_survives
-from kforge_script.silverscript.outline import (
-    Declaration,
-    Lines,
-    Reader,
-    UnreadableError,
-)
+from kforge_script.silverscript.outline import Declaration, Reader, UnreadableError
 from kforge_script.silverscript.source_map import align, site_of, sites
 
 _WHATEVER_THE_ARGUMENTS = re.compile(r": (syntax error|undefined|unknown|type mismatch)")
@@ -102,13 +97,12 @@ class SilverScript(Source):
 
     def __init__(self, name: str, file: str, text: str) -> None:
         text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-        self.name, self.text, self.texts = name, text, {file: text}
-        self._lines = Lines(text, file)
+        self.name, self.file, self.text, self.texts = name, file, text, {file: text}
         try:
-            self.outline = outline = Reader(text, self._lines).outline()
+            self.outline = outline = Reader(text, file).outline()
         except UnreadableError:
             if compiler_survives(text, []):
-                compile_source(text, [], self._lines)
+                compile_source(text, [], file)
             raise
         self._guard = Guard(text, outline)
         names = {each.name: each for each in outline.parameters}
@@ -128,8 +122,7 @@ class SilverScript(Source):
 
     def vetted(self) -> Self:
         try:
-            with self._placing_errors(arguments := self._sampled({})):
-                self._build(arguments)
+            self._build_placing_errors(self._sampled({}))
         except InputError as error:
             if not self.outline.parameters or _WHATEVER_THE_ARGUMENTS.search(str(error)):
                 raise
@@ -193,8 +186,7 @@ class SilverScript(Source):
         if isinstance(base, BuiltContract) and given.keys() <= state.keys():
             build = base.build
         else:
-            with self._placing_errors(arguments := self._arguments_among(plain)):
-                build = self._build(arguments)
+            build = self._build_placing_errors(self._arguments_among(plain))
             self._builds.append(build)
         in_state = build.artifact.compile(state)
         resized = len(in_state.script) != len(build.artifact.script)
@@ -207,11 +199,10 @@ class SilverScript(Source):
         self.require({name for name, key in keys.items() if key not in values})
         return {name: values[key] for name, key in keys.items()}
 
-    @contextmanager
-    def _placing_errors(self, arguments: Mapping[str, Any]) -> Iterator[None]:
+    def _build_placing_errors(self, arguments: Mapping[str, Any]) -> Build:
         """That takes more compiling, so it is done only for an error that someone will read."""
         try:
-            yield
+            return self._build(arguments)
         except UnplacedError as error:
             statements = self.outline.statements
             if found := statement_at_fault(error, self.text, [*arguments.values()], statements):
@@ -233,7 +224,7 @@ class SilverScript(Source):
 
     def _compile(self, arguments: Mapping[str, Any]) -> Build:
         self._guard.admit(arguments)
-        return Build(self, arguments, compile_source(self.text, [*arguments.values()], self._lines))
+        return Build(self, arguments, compile_source(self.text, [*arguments.values()], self.file))
 
     def _shaped_by(self, guess: Guess) -> Struct:
         plain = self.constructor({}).leaves("")

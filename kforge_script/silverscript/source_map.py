@@ -13,7 +13,7 @@ from kforge_script.contract import Branch, Requirement, Site
 from kforge_script.errors import InputError
 from kforge_script.script import Instruction, decode_number, instructions
 from kforge_script.silverscript.compiler import compile_source
-from kforge_script.silverscript.outline import Lines, Statement
+from kforge_script.silverscript.outline import Statement
 
 _FIRST_NUMBER = 7_770_000
 _MARKER_SIZE = 4
@@ -43,9 +43,8 @@ def _marked(text: str, statements: Sequence[Statement]) -> str:
 def align(
     script: bytes, text: str, arguments: Sequence[Any], statements: Sequence[Statement]
 ) -> list[Aligned]:
-    marked = _marked(text, statements)
     try:
-        found = list(instructions(compile_source(marked, arguments, Lines(marked, "")).script))
+        found = list(instructions(compile_source(_marked(text, statements), arguments).script))
     except InputError:
         return []  # The markers took it past a limit of the compiler's.
     kept: list[Aligned] = []
