@@ -7,7 +7,7 @@ from itertools import pairwise
 from kforge_script.contract import TemplateError
 from kforge_script.contract.model import Branch, Field, Place
 from kforge_script.engine.machine import MAX_STACK_ITEMS
-from kforge_script.script import ScriptError, decode_number, encode_number, pushed_items
+from kforge_script.script import ScriptError, decode_number, encode_number, is_true, pushed_items
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
 from kforge_script.template.abstract_stack import AbstractStack, Slot, UnderflowError
 from kforge_script.template.syntax import Word
@@ -172,7 +172,8 @@ def _step(
 
 def _arms(stacks: AbstractStack, word: Word, branch: Branch) -> list[bool]:
     condition = None if stacks.lost else stacks.stack[-1].value
-    arms = [True, False] if condition is None else [word.enters(condition)]
+    enters_on = word.opcode_name == "OpIf"
+    arms = [True, False] if condition is None else [is_true(condition) == enters_on]
     return [enters for enters in arms if not word.route or word.route.allows(branch.name, enters)]
 
 

@@ -75,10 +75,9 @@ class Kasm(Source):
         script, pushes = variant.link(pushes)
         return Contract(self, script, plain, pushes)
 
+    # A batch repeats its scripts, and a contract keeps its source map.
+    @lru_cache(maxsize=1024)  # noqa: B019
     def recognise(self, script: bytes) -> Contract | None:
-        return _recognised(self, script)
-
-    def _recognise(self, script: bytes) -> Contract | None:
         for variant in self._variants():
             # The script may be malformed, or hold a value that the template would refuse.
             with suppress(KforgeError):
@@ -99,10 +98,6 @@ class Kasm(Source):
 
     def all_code(self) -> Iterator[Sequence[tuple[Opcode, Site]]]:
         return (each.sites for each in self._variants())
-
-
-# A batch repeats its scripts, and a contract keeps its source map.
-_recognised = lru_cache(maxsize=1024)(Kasm._recognise)
 
 
 def _push(field: Field, item: bytes) -> bytes:

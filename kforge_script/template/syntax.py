@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from kforge_script.contract.model import Branch, Field, Picture, Place, Requirement, Route
-from kforge_script.script import OPCODES, Opcode, is_true
+from kforge_script.script import OPCODES, Opcode
 
 MAX_NESTING = 32
 WHOLE_SCRIPT = "self"
@@ -51,10 +51,6 @@ class Word(NamedTuple):
     @property
     def opcode_name(self) -> str:
         return OPCODES[self.code[0]].name if self.code else ""
-
-    def enters(self, condition: bytes) -> bool:
-        """Whether this OpIf or OpNotIf takes its first arm."""
-        return is_true(condition) == (self.opcode_name == "OpIf")
 
 
 @dataclass
