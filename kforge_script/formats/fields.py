@@ -1,11 +1,13 @@
 """Typed values out of parsed JSON. Whatever is wrong is named by its path."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from kforge_script.errors import InputError
+
+T = TypeVar("T")
 
 _KINDS: dict[type, str] = {
     bool: "true or false",
@@ -142,6 +144,14 @@ class Fields:
         if not isinstance(value, str):
             raise self._wrong(names, "text")
         return value
+
+    def parsed(self, names: str, parse: Callable[[str], T]) -> T:
+        """Text with a form of its own, such as an address."""
+        text = self.text(names)
+        try:
+            return parse(text)
+        except InputError as error:
+            raise self.error(names, f"is wrong: {error}") from None
 
     def flag(self, names: str) -> bool:
         value = self.get(names)

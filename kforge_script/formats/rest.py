@@ -6,7 +6,6 @@ hash and compute mass tell which, as far as they cover the field.
 
 from dataclasses import replace
 
-from kforge_script.errors import InputError
 from kforge_script.formats import names
 from kforge_script.formats.coins import binding_from, covenant_id_from, script_from
 from kforge_script.formats.fields import Fields
@@ -99,7 +98,7 @@ def _coin(fields: Fields, outpoint: Outpoint, keeps_ids: bool) -> Coin | None:
         covenant_id = covenant_id or covenant_id_from(made)
     elif fields.get("previousOutpointAddress") and fields.get("previousOutpointAmount") is not None:
         amount = fields.integer("previousOutpointAmount")
-        script = _script_at(fields, "previousOutpointAddress")
+        script = fields.parsed("previousOutpointAddress", Address.parse).script
     else:
         return None
     known = keeps_ids or covenant_id is not None
@@ -113,14 +112,6 @@ def _output(fields: Fields) -> Output:
 def _script(fields: Fields) -> ScriptPublicKey:
     script = fields.get(names.SCRIPT)
     if script is None and fields.get("scriptPublicKeyAddress"):
-        return _script_at(fields, "scriptPublicKeyAddress")
+        return fields.parsed("scriptPublicKeyAddress", Address.parse).script
     bare = isinstance(script, str | bytes)  # with no version in front
     return ScriptPublicKey(fields.hex(names.SCRIPT)) if bare else script_from(fields)
-
-
-def _script_at(fields: Fields, name: str) -> ScriptPublicKey:
-    address = fields.text(name)
-    try:
-        return Address.parse(address).script
-    except InputError as error:
-        raise fields.error(name, f"is wrong: {error}") from None

@@ -1,10 +1,10 @@
 """An instance: all that anyone needs to find a deployed covenant and to spend it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from kforge_script.chain import Chain
 from kforge_script.chain.lineage import Held, Holdings, find_utxos
@@ -22,8 +22,6 @@ INSTANCE_FORMAT = 1
 MAX_INSTANCE_SIZE = 64_000_000
 MAX_MOVES = 100_000
 MAX_FILES = 100
-
-_T = TypeVar("_T")
 
 
 class Succession(NamedTuple):
@@ -65,18 +63,14 @@ class Instance:
         if (version := fields.integer("format")) != INSTANCE_FORMAT:
             raise InputError(f"the instance has format {version}, and this kforge reads only 1")
         covenant = Covenant(_contract(fields), network_named(fields.text("network")))
-        if _parsed(fields, "address", Address.parse).script != covenant.lock:
+        if fields.parsed("address", Address.parse).script != covenant.lock:
             raise InputError("its address is not that of its script, so it was changed")
-        moves = [
-            Succession(_outpoint(each, "spent"), _outpoint(each, "made"), _values(each, "state"))
-            for each in fields.children("moves", MAX_MOVES)
-        ]
         return cls(
             covenant,
-            _outpoint(fields, "funding"),
+            fields.parsed("funding", Outpoint.parse),
             fields.hex("covenantId", 32, b"") or None,
             fields.hex("since", 32, b"") or None,
-            tuple(moves),
+            tuple(map(_succession, fields.children("moves", MAX_MOVES))),
             fields.data,
         )
 
@@ -223,16 +217,9 @@ def _texts(fields: Fields, name: str) -> dict[str, str]:
     return {each.text("file"): each.text("text") for each in fields.children(name, MAX_FILES)}
 
 
-def _outpoint(fields: Fields, name: str) -> Outpoint:
-    return _parsed(fields, name, Outpoint.parse)
-
-
-def _parsed(fields: Fields, name: str, parse: Callable[[str], _T]) -> _T:
-    text = fields.text(name)
-    try:
-        return parse(text)
-    except InputError as error:
-        raise fields.error(name, f"is wrong: {error}") from None
+def _succession(fields: Fields) -> Succession:
+    spent, made = fields.parsed("spent", Outpoint.parse), fields.parsed("made", Outpoint.parse)
+    return Succession(spent, made, _values(fields, "state"))
 
 
 def _tagged(value: Any) -> Any:

@@ -241,11 +241,7 @@ def input_record(coin: Coin, network: str) -> dict[str, Any]:
 
 
 def read_script(fields: Fields, name: str, network: str) -> ScriptPublicKey:
-    text = fields.text(name)
-    try:
-        return Address.parse(text, network).script
-    except InputError as error:
-        raise fields.error(name, f"is wrong: {error}") from None
+    return fields.parsed(name, lambda text: Address.parse(text, network)).script
 
 
 def read_input(fields: Fields, network: str) -> Coin:
