@@ -160,9 +160,7 @@ def _arguments(
     """The branch's arguments, and any values for the successor's state."""
     forms = covenant.forms(branch)
     own = {field.name: field for form in forms for field in form.arguments}
-    state_fields = {
-        field.name: field for field in covenant.contract.fields if field.role == "state"
-    }
+    state_fields = {name: covenant.source.fields[name] for name in covenant.contract.state}
     arguments: dict[str, Any] = {}
     state: dict[str, Any] = {}
     for name, text in split_pairs(pairs).items():

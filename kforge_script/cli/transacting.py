@@ -19,6 +19,7 @@ from kforge_script.formats import Pskt, encode_bundle, write_transaction
 from kforge_script.formats.reading import UtxoListing, read_listing
 from kforge_script.rules import Report, check
 from kforge_script.tx import Address, Coin, PrivateKey, ScriptPublicKey, Transaction, require_armed
+from kforge_script.tx.address import prefix_of
 from kforge_script.tx.amounts import typed_kas
 from kforge_script.tx.mass import MINIMUM_FEE_RATE
 
@@ -64,7 +65,7 @@ class Lookup:
     def connected(self, *named: str | None) -> Iterator[None]:
         """Sets `chain` and `network`, on which these names, the listing and the node must agree."""
         names = list(filter(None, (*named, *(self.listing.networks if self.utxos else ()))))
-        if len(set(map(_family, names))) > 1:
+        if len(set(map(prefix_of, names))) > 1:
             listed = " and ".join(sorted(set(names)))
             raise InputError(f"one network is needed, and the addresses and files name {listed}")
         self.network = next(iter(names), None)
@@ -77,7 +78,7 @@ class Lookup:
         with Node(self.node) as self.chain:
             network, actual = self.network, self.chain.network
             # An address cannot say which testnet it is for, and reads as testnet-10.
-            if network not in (None, actual, "testnet-10" * (_family(actual) == "testnet")):
+            if network not in (None, actual, "testnet-10" * actual.startswith("testnet")):
                 raise InputError(
                     f"the node is on {actual}, not {network}; for a key's address there, "
                     f"run kforge key address FILE --network {actual}"
@@ -201,10 +202,6 @@ def record_moves(instance: "Instance", spends: Iterable[Transaction], path: str)
         warn(f"Output {move.made.index} is {contract_text(successor)}")
     if new and path != "-":
         moved.save(path)
-
-
-def _family(network: str) -> str:
-    return network.partition("-")[0]
 
 
 def _standing(reports: Sequence[Report]) -> str:

@@ -17,6 +17,7 @@ from kforge_script.formats import Fields
 from kforge_script.frontends import source_from
 from kforge_script.script import pushed_items
 from kforge_script.tx import Address, Coin, Outpoint, ScriptPublicKey, Transaction, network_named
+from kforge_script.tx.address import prefix_of
 
 INSTANCE_FORMAT = 1
 MAX_INSTANCE_SIZE = 64_000_000
@@ -106,14 +107,12 @@ class Instance:
         first, catalog = self.covenant.contract, Catalog([self.covenant.source])
         recorded, moves = self._recorded(), list(self.moves)
         for tx in transactions:
-            spent = [each.outpoint for each in tx.inputs if each.outpoint in recorded]
+            spent = [each for each in tx.inputs if each.outpoint in recorded] or tx.inputs
             for index, contract in output_contracts(tx, catalog).items():
                 made = Outpoint(tx.id, index)
                 is_new = contract.state and made not in recorded
                 if is_new and contract.differs_only_in_state(first):
-                    moves.append(
-                        Succession([*spent, tx.inputs[0].outpoint][0], made, contract.state)
-                    )
+                    moves.append(Succession(spent[0].outpoint, made, contract.state))
                     recorded.add(made)
         return replace(self, moves=tuple(moves))
 
@@ -126,7 +125,7 @@ class Instance:
             if not (each.coin and contract and contract.differs_only_in_state(first)):
                 continue
             paid = each.coin.script == ScriptPublicKey.pay_to_script(script)
-            if paid and self.covenant_id in (None, each.coin.covenant_id):
+            if paid and self._owns(each.coin):
                 yield index
 
     @cached_property
@@ -148,7 +147,7 @@ class Instance:
 
     def find(self, chain: Chain) -> Holdings:
         """The confirmed UTXOs and their state. History is read only if a spend is not on record."""
-        if chain.network.partition("-")[0] != self.covenant.network.partition("-")[0]:
+        if prefix_of(chain.network) != prefix_of(self.covenant.network):
             raise InputError(f"the instance is on {self.covenant.network}, not {chain.network}")
         found = self.among(chain.coins(list(self.states)))
         unspent = {each.coin.outpoint for each in found}

@@ -31,7 +31,7 @@ def require_armed(network: str, arm_mainnet: bool) -> None:
         raise RefusedError("mainnet is off until you pass --arm-mainnet; nothing here is audited")
 
 
-def _prefix_of(network: str) -> str:
+def prefix_of(network: str) -> str:
     return _PREFIXES[network_named(network).partition("-")[0]]
 
 
@@ -60,7 +60,7 @@ class Address:
     def of(cls, script: ScriptPublicKey, network: str) -> Self:
         if script.kind is None:
             raise InputError("only a standard script has an address")
-        return cls(_prefix_of(network), script)
+        return cls(prefix_of(network), script)
 
     @classmethod
     def parse(cls, text: str, network: str | None = None) -> Self:
@@ -95,7 +95,7 @@ class Address:
 
     def on(self, network: str) -> Self:
         """This address, provided that it belongs to `network`."""
-        if self.prefix != _prefix_of(network):
+        if self.prefix != prefix_of(network):
             raise InputError(f"the address is for {_NETWORKS[self.prefix]}, not {network}")
         return self
 
