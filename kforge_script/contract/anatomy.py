@@ -111,7 +111,7 @@ def dissect_bytes(data: bytes, catalog: Catalog) -> Anatomy:
 def dissect_input(tx: Transaction, index: int, catalog: Catalog) -> Anatomy:
     spend = tx.input(index)
     lock = spend.coin.script if spend.coin else None
-    pushes, rest = _split(Listing(spend.signature_script))
+    pushes, rest = _split(spend.signature_script)
     last = pushes[-1].item if pushes and not rest else None
     script = lock.script if lock else None
     contract = catalog.identify(lock.script, lock) if lock and not lock.version else None
@@ -158,21 +158,18 @@ def _as_field(part: Part, field: Field | None) -> Part:
     return part.typed(field.name, field.type.name, field.read(part.item))
 
 
-def _split(listing: Listing) -> tuple[list[Part], list[Part]]:
+def _split(script: bytes) -> tuple[list[Part], list[Part]]:
     """The leading pushes, and one part for whatever follows them."""
-    pushes: list[Part] = []
+    listing, pushes = Listing(script), list[Part]()
     for each, _ in listing:
         if each.item is None:
             note = f"{each.opcode.name} is not a push"
-            return pushes, [_remainder(listing, "code", each.offset, note)]
-        pushes.append(_push(listing.script, each, each.item, len(pushes)))
+            return pushes, [Part("code", each.offset, b"", script[each.offset :], note=note)]
+        pushes.append(_push(script, each, each.item, len(pushes)))
     if fault := listing.fault:
-        return pushes, [_remainder(listing, "malformed", fault.offset or 0, fault.message)]
+        start = fault.offset or 0
+        return pushes, [Part("malformed", start, b"", script[start:], note=fault.message)]
     return pushes, []
-
-
-def _remainder(listing: Listing, name: str, offset: int, note: str) -> Part:
-    return Part(name, offset, b"", listing.script[offset:], note=note)
 
 
 def _push(script: bytes, instruction: Instruction, item: bytes, position: int) -> Part:

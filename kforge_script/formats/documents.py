@@ -97,11 +97,9 @@ class _Window:
         while self.skip(re.compile(r"[^\n]*")):
             self.move(self.start + 1)
             first = self.skip(re.compile(r"[^\S\r\n]*"))
-            if self.column <= indent and first not in "}\r\n" and not self._at_member():
+            at_member = re.compile(_MEMBER).match(self.text, self.start)
+            if self.column <= indent and first not in "}\r\n" and not at_member:
                 return
-
-    def _at_member(self) -> bool:
-        return bool(re.compile(_MEMBER).match(self.text, self.start))
 
     def take_json(self) -> Any:
         while True:

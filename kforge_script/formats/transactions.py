@@ -38,12 +38,9 @@ class Entry(NamedTuple):
     @property
     def network(self) -> str | None:
         """The one that the source names, or writes its addresses for."""
-        named = self.pskt and self.pskt.notes.text("network", "")
-        return (
-            network_named(named)
-            if named
-            else next(filter(None, map(network_in, self.samples)), None)
-        )
+        if self.pskt and (named := self.pskt.notes.text("network", "")):
+            return network_named(named)
+        return next(filter(None, map(network_in, self.samples)), None)
 
     @property
     def requests(self) -> tuple[SigningRequest, ...]:
@@ -53,8 +50,8 @@ class Entry(NamedTuple):
     def notes(self) -> list[str]:
         """What the source says that was set aside, and what it leaves out that was made up."""
         tx, notes = self.transaction, []
-        if self.stated_id not in (None, tx.id) and not tx.incomplete:
-            stated_id = (self.stated_id or b"").hex()
+        if self.stated_id and self.stated_id != tx.id and not tx.incomplete:
+            stated_id = self.stated_id.hex()
             notes.append(f"the stated id, {stated_id}, is not the computed one, and is ignored")
         if tx.omitted and not tx.incomplete:
             notes.append(f"the source omits {', '.join(tx.omitted)}, taken here as zero")
