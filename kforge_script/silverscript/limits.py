@@ -20,13 +20,18 @@ MAX_STATEMENTS = 100_000
 _SAFE_WORDS = 10_000
 _SAFE_NESTING = 12  # At a syntax error, each block or index around it doubles the parser's work.
 
+# A trial gets the first of these, and the second for each million characters. Plain code needs
+# about 2 seconds and 500 MB for those, so a much slower machine gives the same answer.
+_CPU_SECONDS = 3, 30
+_MEMORY = 500_000_000, 1_000_000_000
+
 _TRIAL = """
 import contextlib, os, pickle, sys
 from kaspa.experimental import silverscript
 os.environ["RUST_BACKTRACE"] = "0"
 with contextlib.suppress(ImportError, ValueError):  # Not every system has these limits.
     import resource
-    for limit, most in (("CORE", 0), ("CPU", 3), ("AS", 500_000_000)):
+    for limit, most in zip(("CORE", "CPU", "AS"), map(int, ("0", *sys.argv[1:]))):
         resource.setrlimit(getattr(resource, f"RLIMIT_{limit}"), (most, most))
 silverscript.compile(*pickle.load(sys.stdin.buffer))
 """
@@ -47,9 +52,13 @@ def compiler_survives(text: str, arguments: Sequence[Any]) -> bool:
 
     if not find_spec("kaspa"):  # as in a browser; compiling will say so
         return True
-    command, order = [sys.executable, "-P", "-c", _TRIAL], pickle.dumps((text, arguments))
+    seconds, memory = (base + more * len(text) // 10**6 for base, more in (_CPU_SECONDS, _MEMORY))
+    command = [sys.executable, "-P", "-c", _TRIAL, str(seconds), str(memory)]
+    order, patience = pickle.dumps((text, arguments)), 20 * seconds
     try:
-        trial = subprocess.run(command, input=order, capture_output=True, timeout=60, check=False)
+        trial = subprocess.run(
+            command, input=order, capture_output=True, timeout=patience, check=False
+        )
     except subprocess.TimeoutExpired:
         return False
     return trial.returncode in (0, 1)

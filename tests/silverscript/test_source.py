@@ -322,3 +322,11 @@ def test_without_the_sdk_a_source_asks_for_an_artifact(monkeypatch):
     monkeypatch.setitem(sys.modules, "kaspa.experimental", None)
     with pytest.raises(UndecidedError, match="give an artifact"):
         Template.parse(TILL)
+
+
+@pytest.mark.slow
+def test_the_trial_admits_a_plain_source_of_nearly_the_greatest_length():
+    checks = (f"s = s + tx.outputs[{n}].value; require(s > {n});\n" for n in range(16_000))
+    text = f"contract Long() {{ entry go(int n) {{ int s = n; {''.join(checks)} }} }}"
+    [contract] = json.loads(silverscript.compile(text, []).artifact_json())["contracts"].values()
+    assert Template.parse(text).source.compile({}).script == bytes(contract["compiled"]["bytecode"])
