@@ -178,8 +178,9 @@ class _Auditor:
         contract, earlier = self._contract_of(program.script), set(self._numbers)
         for ending in (each for each in program.endings if route_of(each) not in earlier):
             guards = self._guards(ending)
-            is_exposed = ending.state.merged and guards.has_secret and guards.admits_copiers
-            if is_exposed and not guards.is_replayable:
+            # A merge forgets a secret that only some of its paths ask for.
+            is_exposed = ending.state.merged and (guards.has_secret or guards.may_have_secret)
+            if is_exposed and guards.admits_copiers and not guards.is_replayable:
                 self._gaps.append("merged paths take a secret, and may let it be copied")
             for branch, path in described(ending, contract):
                 faults = list(lints(guards, wording(ending, contract, branch)))
@@ -385,7 +386,8 @@ class _Auditor:
             return False
         # A key that is cut from other bytes, or another input, may be a guard all the same.
         keys = (key for e in ending.named(*SIGNATURE_CHECKS) for key in signed_parts(e)[1])
-        return not self._program.foreign_reads and all(key.op != "OpSubstr" for key in keys)
+        may_rely_on_others = self._program.foreign_reads and not guards.may_have_secret
+        return not may_rely_on_others and all(key.op != "OpSubstr" for key in keys)
 
     def _of_whole_script(self) -> Iterator[Finding]:
         program, contract = self._program, self._contract

@@ -96,11 +96,17 @@ class Guards:
         amounts = self.ending.named("OpTxOutputAmount")
         limits = (within([each]) for each in self.facts.claims if each.items)
         return not any(
-            each.items and each in self.fixed
+            each.items and each in self.fixed and each not in self._public
             for terms in limits
             if any(read in terms for read in amounts)
             for each in terms
         )
+
+    @property
+    def may_have_secret(self) -> bool:
+        """Whether it hashes the witness or checks a message, though that may settle nothing."""
+        checks = self.ending.named(*HASHES, *MESSAGE_CHECKS)
+        return any(each.items for each in set(checks) - set(self.ending.script_hashes))
 
     @property
     def has_free_state(self) -> bool:

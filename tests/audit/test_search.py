@@ -195,6 +195,36 @@ def test_a_merkle_proof_whose_paths_are_merged(monkeypatch, ending, expected):
     assert verdict(result) == expected
 
 
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "OpSHA256 DIGEST OpEqualVerify",
+        "DIGEST BOB OpCheckSigFromStack OpVerify",
+    ],
+)
+def test_a_merge_does_not_hide_a_claim_that_can_be_copied(claim):
+    flags = " ".join(f"OpSwap OpIf {1 << nth} OpAdd OpEndIf" for nth in range(7))
+    result = audit(script(f"OpDrop OpIf SIGNED OpElse {claim} OpEndIf 0 {flags} OpDrop 1"))
+    assert all(each.merged for each in result.paths)
+    assert "may let it be copied" in result.gaps[0]
+
+
+@pytest.mark.parametrize(
+    ("payment", "rule"),
+    [
+        ("OpDup OpTxOutputSpk TO_BOB OpEqualVerify OpTxOutputAmount HELD", "double-satisfaction"),
+        ("OpDup HELD OpNumEqualVerify OWN_TO_BOB PAID OpSwap 2 OpDiv", "unpinned-amount"),
+    ],
+)
+def test_a_copier_may_change_an_item_that_the_secret_does_not_set(payment, rule):
+    assert rules(f"OpSHA256 DIGEST OpEqualVerify {payment} OpGreaterThanOrEqual") == {rule}
+
+
+def test_reading_another_input_does_not_excuse_a_short_digest():
+    short = "OpSHA256 0 12 OpSubstr DIGEST 0 12 OpSubstr OpEqual"
+    assert rules(f"0 OpTxInputAmount OpDrop {short}") == rules(short) == {"anyone-can-spend"}
+
+
 def test_a_party_is_known_by_the_hash_of_their_key():
     code = script(f"OpDup OpSHA256 0x{sha256(ALICE.public).hexdigest()} OpEqualVerify OpCheckSig")
     result = audit(code, parties={"alice": ALICE.public})
