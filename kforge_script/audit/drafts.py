@@ -16,6 +16,7 @@ from kforge_script.audit.formulas import (
     NEVER,
     ZERO,
     Expr,
+    Formulas,
     all_of,
     any_of,
     choose,
@@ -165,6 +166,29 @@ class Utxo(NamedTuple):
     born: Expr
 
 
+class InputSequence(NamedTuple):
+    """An input's sequence: a relative lock of `age` in its low half, unless the top bit is set."""
+
+    age: Expr
+    high: Expr
+
+    @classmethod
+    def unknown(cls) -> "InputSequence":
+        return cls(unknown(0, SEQUENCE_MASK), unknown(0, SEQUENCE_MASK))
+
+    @property
+    def value(self) -> Value:
+        return of_text((Chunk(self.age, 4), Chunk(self.high, 4)))
+
+    @property
+    def is_lock(self) -> Expr:
+        return self.high < 1 << 31
+
+    @property
+    def is_final(self) -> Expr:
+        return self.age.equals(SEQUENCE_MASK) & self.high.equals(FINAL_SEQUENCE >> 32)
+
+
 class Hashing(NamedTuple):
     op: str
     operands: Sequence[Value]
@@ -211,14 +235,21 @@ class Hashes:
 
 
 @dataclass(eq=False)
-class DraftSpend:
-    """The spend of a script's UTXO, which comes from the kind of `source` that `Funding` names."""
+class DraftInput:
+    """`source` is `wallet` for a P2PK UTXO of the party's, or else a kind that `Funding` names."""
+
+    source: str
+    utxo: Utxo
+    present: Expr
+    sequence: InputSequence = field(default_factory=InputSequence.unknown, init=False)
+
+
+@dataclass(eq=False)
+class DraftSpend(DraftInput):
+    """The spend of a script's UTXO."""
 
     program: Program
     text: Text
-    utxo: Utxo
-    source: str
-    present: Expr = ALWAYS
     index: Expr = ZERO
     successors: list[Value] = field(default_factory=list)
     outputs_read: dict[tuple[Ending, Term], Expr] = field(default_factory=dict)
@@ -227,7 +258,6 @@ class DraftSpend:
 
     def __post_init__(self) -> None:
         self.path = unknown(0, max(0, len(self.program.endings) - 1))
-        self.sequence = _sequence()
         # Paths share an item where they can, so that they share its formulas too.
         made: dict[tuple[Term, Shape], WitnessItem] = {}
         self.witnesses = [
@@ -265,29 +295,6 @@ class DraftSpend:
 def _pushed(text: Text) -> Text:
     size = size_of(text)
     return known_text(push_data(bytes(size))[: -size or None]) + text
-
-
-class InputSequence(NamedTuple):
-    """An input's sequence: a relative lock of `age` in its low half, unless the top bit is set."""
-
-    age: Expr
-    high: Expr
-
-    @property
-    def value(self) -> Value:
-        return of_text((Chunk(self.age, 4), Chunk(self.high, 4)))
-
-    @property
-    def is_lock(self) -> Expr:
-        return self.high < 1 << 31
-
-    @property
-    def is_final(self) -> Expr:
-        return self.age.equals(SEQUENCE_MASK) & self.high.equals(FINAL_SEQUENCE >> 32)
-
-
-def _sequence() -> InputSequence:
-    return InputSequence(unknown(0, SEQUENCE_MASK), unknown(0, SEQUENCE_MASK))
 
 
 class DraftOutput(NamedTuple):
@@ -330,7 +337,8 @@ class Draft:
         self.input_count, self.output_count = unknown(1, inputs), unknown(1, outputs)
         for at, spend in enumerate(spends):
             spend.index = integer(at) if in_order else unknown(0, inputs - 1)
-        self.others = [(self._other_utxo(at), _sequence()) for at in range(inputs)]
+        self.wallet = list(map(self._wallet_input, range(inputs)))
+        self.inputs = [*spends, *self.wallet]
         last_author = inputs - 1 if self._uses_ids else -1
         self.outputs = [
             DraftOutput(
@@ -351,46 +359,29 @@ class Draft:
         self.other_script_size = unknown(least, MAX_SIGNATURE_SCRIPT if party.insider else least)
         self.id = invented(f"transaction {nth}")
 
-    def _other_utxo(self, at: int) -> Utxo:
-        own = Lock(integer(P2PK), as_integer(self.party.keys[0].public))
-        source = as_integer(invented(f"wallet {self.nth} {at}"))
-        amount = unknown(_LEAST_OUTPUT, _MOST_BROUGHT)
-        lock, covenant = own, own_covenant(f"wallet {self.nth} {at}") if self._uses_ids else ZERO
+    def _wallet_input(self, at: int) -> DraftInput:
+        label = f"wallet {self.nth} {at}"
+        lock = Lock(integer(P2PK), as_integer(self.party.keys[0].public))
+        covenant = own_covenant(label) if self._uses_ids else ZERO
         if self.party.insider:
             lock, covenant = Lock.unknown(), unknown(0, 256**32 - 1)
-        return Utxo(amount, lock, covenant, source, ZERO, unknown(1, LOCK_TIME_THRESHOLD))
+        amount, born = unknown(_LEAST_OUTPUT, _MOST_BROUGHT), unknown(1, LOCK_TIME_THRESHOLD)
+        utxo = Utxo(amount, lock, covenant, as_integer(invented(label)), ZERO, born)
+        return DraftInput("wallet", utxo, self.is_wallet(integer(at)))
 
-    def of_input(self, index: Expr | int, read: Callable[[Utxo, InputSequence], Expr]) -> Expr:
-        at = integer(index)
+    def of_input(self, index: Expr, read: Callable[[DraftInput], Formulas]) -> Formulas:
         for spend in self.spends:
-            if at is spend.index:
-                return read(spend.utxo, spend.sequence)
-        cases = [(each.stands_at(at), read(each.utxo, each.sequence)) for each in self.spends]
-        return first_of([*cases, (ALWAYS, pick(at, [read(*each) for each in self.others]))])
-
-    def input_lock(self, index: Expr | int) -> Lock:
-        return Lock(
-            self.of_input(index, lambda utxo, _: utxo.lock.kind),
-            self.of_input(index, lambda utxo, _: utxo.lock.payload),
-            self.of_input(index, lambda utxo, _: utxo.lock.parity),
-        )
-
-    def input_sequence(self, index: Expr | int) -> InputSequence:
-        return InputSequence(
-            self.of_input(index, lambda _, sequence: sequence.age),
-            self.of_input(index, lambda _, sequence: sequence.high),
-        )
+            if index is spend.index:
+                return read(spend)
+        conditions = [each.stands_at(index) for each in self.spends]
+        conditions += map(index.equals, range(len(self.wallet)))
+        return first_of(list(zip(conditions, map(read, self.inputs), strict=True)))
 
     def input_covenant(self, index: Expr | int) -> Expr:
-        return self.of_input(index, lambda utxo, _: utxo.covenant_id)
+        return self.of_input(integer(index), lambda each: each.utxo.covenant_id)
 
     def output(self, index: Expr) -> DraftOutput:
-        locks = zip(*(each.lock for each in self.outputs), strict=True)
-        return DraftOutput(
-            pick(index, [each.amount for each in self.outputs]),
-            Lock(*(pick(index, each) for each in locks)),
-            pick(index, [each.author for each in self.outputs]),
-        )
+        return pick(index, self.outputs)
 
     def covenant_of(self, output: DraftOutput) -> Expr:
         return choose(output.author < 0, 0, self.input_covenant(output.author))
@@ -398,29 +389,19 @@ class Draft:
     def any_output(self, *, read: bool) -> Utxo:
         """What some output becomes in the next block. With `read`, a script reads that output."""
         places = self._read if read else [unknown(0, len(self.outputs) - 1)]
-        which = unknown(0, len(places) - 1)
-        made = [self.output(each) for each in places]
-        return Utxo(
-            pick(which, [each.amount for each in made]),
-            Lock(*(pick(which, [each.lock[at] for each in made]) for at in range(3))),
-            pick(which, [self.covenant_of(each) for each in made]),
-            as_integer(self.id),
-            pick(which, places),
-            self.now + 1,
-        )
+        return pick(unknown(0, len(places) - 1), list(map(self._made, places)))
+
+    def _made(self, at: Expr) -> Utxo:
+        amount, lock, _ = output = self.output(at)
+        return Utxo(amount, lock, self.covenant_of(output), as_integer(self.id), at, self.now + 1)
 
     @property
     def _read(self) -> list[Expr]:
         return list(dict.fromkeys(at for each in self.spends for at in each.outputs_read.values()))
 
-    @property
-    def inputs(self) -> range:
-        return range(len(self.others))
-
-    def is_wallet(self, index: Expr | int) -> Expr:
+    def is_wallet(self, index: Expr) -> Expr:
         """Whether the transaction has this input, and it is one of the party's P2PK UTXOs."""
-        at = integer(index)
-        return (at < self.input_count) & ~any_of(each.stands_at(at) for each in self.spends)
+        return (index < self.input_count) & ~any_of(each.stands_at(index) for each in self.spends)
 
     def is_kept(self, lock: Lock) -> Expr:
         """Whether the party alone can spend this."""
@@ -434,18 +415,13 @@ class Draft:
         )
 
     def _spent(self, *sources: str) -> Expr:
-        chosen = (each for each in self.spends if each.source in sources)
+        chosen = (each for each in self.inputs if each.source in sources)
         return total(choose(each.present, each.utxo.amount, 0) for each in chosen)
 
     @cached_property
-    def brought(self) -> Expr:
-        """What the party puts in."""
-        wallet = (choose(self.is_wallet(at), self.others[at][0].amount, 0) for at in self.inputs)
-        return total(wallet) + self._spent("own", "carried")
-
-    @cached_property
     def fee(self) -> Expr:
-        return self.brought + self._spent("victim", "output") - self._paid(lambda _: ALWAYS)
+        brought = self._spent("wallet") + self._spent("own", "carried")
+        return brought + self._spent("victim", "output") - self._paid(lambda _: ALWAYS)
 
     @cached_property
     def leak(self) -> Expr:
@@ -495,14 +471,12 @@ class Draft:
         # A lane is four bytes and then zeros. The node keeps those that need only one for itself.
         is_native = self.lane.equals(0) & self.gas.equals(0)
         yield is_native | ((self.lane > 0xFF) & self.version.equals(1))
-        sequences = [(each.present, each.utxo, each.sequence) for each in self.spends]
-        sequences += [(self.is_wallet(at), *each) for at, each in enumerate(self.others)]
-        for present, utxo, sequence in sequences:
+        for present, utxo, sequence in ((e.present, e.utxo, e.sequence) for e in self.inputs):
             yield present.implies(utxo.born <= self.now)
             yield (present & sequence.is_lock).implies(utxo.born + sequence.age <= self.now)
         time = (self.now - FIRST_SCORE) * MILLISECONDS_PER_SCORE + _FIRST_TIME
         passed = self.lock_time < choose(self.lock_time < LOCK_TIME_THRESHOLD, self.now, time)
-        yield passed | all_of(present.implies(each.is_final) for present, _, each in sequences)
+        yield passed | all_of(each.present.implies(each.sequence.is_final) for each in self.inputs)
         yield from (self.fee >= self.least_fee, self._lemma())
 
     def needs(self) -> Iterator[Expr]:
@@ -525,7 +499,7 @@ class Draft:
             yield from (each.case.equals(0) for items in spend.witnesses for each in items.values())
 
     def plain_wallet(self) -> Iterator[Expr]:
-        for utxo, _ in self.others:
+        for utxo in (each.utxo for each in self.wallet):
             yield utxo.lock.is_key(self.party.keys[0].public)
             yield from (utxo.covenant_id.equals(0), utxo.amount.equals(10 * SOMPI_PER_KAS))
             yield utxo.born.equals(FIRST_SCORE)
@@ -534,8 +508,8 @@ class Draft:
         """What makes a transaction plain to read."""
         yield from (e.equals(0) for e in (self.lock_time, self.payload_size, self.lane, self.gas))
         yield from (each.utxo.born.equals(FIRST_SCORE) for each in self.spends if not self.nth)
-        for sequence in (*(e.sequence for e in self.spends), *(each for _, each in self.others)):
-            yield from (sequence.high.equals(0), sequence.age.equals(0))
+        for one in self.inputs:
+            yield from (one.sequence.high.equals(0), one.sequence.age.equals(0))
         yield from self.plain_wallet()
         for each in self.outputs:
             yield each.lock.is_key(self.party.keys[0].public)

@@ -289,7 +289,7 @@ class Encoder:
         draft = self._draft
         count = draft.input_count if inputs else draft.output_count
         ids = (
-            map(draft.input_covenant, draft.inputs)
+            map(draft.input_covenant, range(len(draft.wallet)))
             if inputs
             else map(draft.covenant_of, draft.outputs)
         )
@@ -303,25 +303,25 @@ class Encoder:
                 members = [(draft.output_count > at) & e.author.equals(index) for at, e in outputs]
                 return _nth(members, *more) if more else (_count(members), ALWAYS)
             case "OpTxInputAmount":
-                value: Value = Number(draft.of_input(index, lambda utxo, _: utxo.amount))
+                value: Value = Number(draft.of_input(index, lambda each: each.utxo.amount))
             case "OpTxInputDaaScore":
-                value = Number(draft.of_input(index, lambda utxo, _: utxo.born))
+                value = Number(draft.of_input(index, lambda each: each.utxo.born))
             case "OpTxInputIsCoinbase":
                 value = Number(unknown(0, 1))
             case "OpOutpointIndex":
-                value = Number(draft.of_input(index, lambda utxo, _: utxo.output))
+                value = Number(draft.of_input(index, lambda each: each.utxo.output))
             case "OpOutpointTxId":
-                value = of_unsigned(draft.of_input(index, lambda utxo, _: utxo.transaction_id), 32)
+                value = of_unsigned(draft.of_input(index, lambda e: e.utxo.transaction_id), 32)
             case "OpInputCovenantId":
                 value = of_unsigned(draft.input_covenant(index), 32)
             case "OpTxInputSeq":
-                value = draft.input_sequence(index).value
+                value = draft.of_input(index, lambda each: each.sequence).value
             case "OpTxInputScriptSigLen":
                 value = Number(self._script_size(index))
             case "OpTxInputScriptSigSubstr":
                 value = one_of(list(self._script_slices(index, *more)))
             case _:
-                value = _of_script(op, draft.input_lock(index).value, more)
+                value = _of_script(op, draft.of_input(index, lambda e: e.utxo.lock).value, more)
         return value, ALWAYS
 
     def _output(self, op: str, index: Expr, more: list[Expr]) -> Outcome:

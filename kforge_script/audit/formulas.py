@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from kforge_script.paths.terms import within
+
+Formulas = TypeVar("Formulas")  # one formula, or a named tuple of them
 
 
 class Expr:
@@ -208,15 +210,21 @@ def choose(condition: Expr, first: Expr | int, second: Expr | int) -> Expr:
     return _made("ite", (condition, a, b), min(a.low, b.low), max(a.high, b.high), a.is_condition)
 
 
-def first_of(cases: Sequence[tuple[Expr, Expr]]) -> Expr:
+def first_of(cases: Sequence[tuple[Expr, Formulas]]) -> Formulas:
     """The value of the first case whose condition holds, or else of the last."""
-    result = cases[-1][1] if cases else ZERO
+    result: Any = cases[-1][1] if cases else ZERO
     for condition, value in reversed(cases[:-1]):
-        result = choose(condition, value, result)
-    return result
+        result = _either(condition, value, result)
+    return cast("Formulas", result)
 
 
-def pick(index: Expr, values: Sequence[Expr]) -> Expr:
+def _either(condition: Expr, first: Any, second: Any) -> Any:
+    if isinstance(first, Expr):
+        return choose(condition, first, second)
+    return first._make(_either(condition, *pair) for pair in zip(first, second, strict=True))
+
+
+def pick(index: Expr, values: Sequence[Formulas]) -> Formulas:
     return first_of([(index.equals(at), value) for at, value in enumerate(values)])
 
 

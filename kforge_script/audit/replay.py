@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from kforge_script.audit.drafts import Draft, DraftSpend, Hashing, Luck, Signing
-from kforge_script.audit.formulas import Expr, Solution, integer
+from kforge_script.audit.formulas import Expr, Solution
 from kforge_script.audit.programs import SHORTENED_DIGESTS, digest_of
 from kforge_script.audit.values import text_under
 from kforge_script.chain import Ledger
@@ -117,7 +117,8 @@ def _transaction(draft: Draft, real: _RealBytes) -> Transaction:
 
 def _input(draft: Draft, at: int, spend: DraftSpend | None, real: _RealBytes) -> Input:
     solution = real.solution
-    utxo = spend.utxo if spend else draft.others[at][0]
+    given = spend or draft.wallet[at]
+    utxo = given.utxo
     outpoint = Outpoint(real.of_hash(utxo.transaction_id), solution(utxo.output))
     coin = Coin(
         outpoint,
@@ -132,7 +133,7 @@ def _input(draft: Draft, at: int, spend: DraftSpend | None, real: _RealBytes) ->
             each.value.under(solution) for each in spend.witnesses[solution(spend.path)].values()
         ]
         items.append(text_under(solution, spend.text))
-    sequence = solution(draft.input_sequence(integer(at)).value.unsigned)
+    sequence = solution(given.sequence.value.unsigned)
     return Input(outpoint, b"".join(push_data(real(each)) for each in items), sequence, coin=coin)
 
 

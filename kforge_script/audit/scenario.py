@@ -114,7 +114,7 @@ class Scenario:
                 nth = len(self.spends) + len(spends)
                 utxo = self._funded(source.kind, lock, nth, varies=not is_crowd)
                 utxo = utxo if amount is None or nth else utxo._replace(amount=amount)
-            spends.append(DraftSpend(source.program, text, utxo, source.kind, present))
+            spends.append(DraftSpend(source.kind, utxo, present, source.program, text))
         draft = Draft(self.party, spends, len(self.drafts), in_order=is_crowd)
         for spend in spends:
             only = self.victim.only if spend is spends[0] and not self.drafts else None
