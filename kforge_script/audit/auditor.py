@@ -10,7 +10,7 @@ from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
 from kforge_script.audit.programs import Program, route_of, with_open_numbers, with_stand_in
 from kforge_script.audit.report import Audit, Finding, Take, Theft, finding
-from kforge_script.audit.scenario import Scenario, Victim, takes
+from kforge_script.audit.scenario import Scenario, Victim
 from kforge_script.audit.search import MAX_TRANSACTIONS, Proposal, Search, Spent
 from kforge_script.audit.story import steps_of, waits
 from kforge_script.contract import Branch, Compiled, Contract
@@ -114,7 +114,7 @@ class _Auditor:
         self._contract, self._intent = contract, intent_of(contract)
         allowance = self._intent.allowance or ALLOWANCE if allowance is None else allowance
         self._budget = Budget(MAX_WORK)
-        self._search = Search(allowance, self._budget)
+        self._search = Search(allowance, self._is_intended, self._budget)
         self._program = self._search.program(script)
         self._given_amount = amount
         self._start = _State(
@@ -260,8 +260,8 @@ class _Auditor:
             return NEVER
         last = scenario.drafts[-1].spends
         return any_of(
-            takes(each, partial(self._is_noted, ("pays",) if each in last else ("pays", "admits")))
-            for each in scenario.spends
+            e.takes_any(partial(self._is_noted, ("pays",) if e in last else ("pays", "admits")))
+            for e in scenario.spends
         )
 
     def _is_noted(self, verbs: tuple[str, ...], ending: Ending) -> bool:
@@ -273,9 +273,9 @@ class _Auditor:
         paths = (each for each in program.endings if not STRANGER.lacks_a_key_for(each))
         if len({len(each.terms) > _SHORT_PATH for each in paths}) > 1:
             # A path that is too much for the solver must not hide a plain theft on another.
-            quick = Search(search.allowance, self._budget, _SHORT_PATH)
+            quick = Search(search.allowance, self._is_intended, self._budget, _SHORT_PATH)
             victim = Victim(quick.program(program.script), state.victim.amount)
-            found = list(quick.thefts(victim, self._is_intended))
+            found = list(quick.thefts(victim))
             if any(each.transactions for each in found):
                 return found
         return self._robbing(list(self._victims(state)))
@@ -283,9 +283,9 @@ class _Auditor:
     def _robbing(self, victims: list[Victim]) -> list[Proposal]:
         """A stranger's thefts, or else those of one who has seen a witness."""
         search, guards = self._search, map(self._guards, victims[0].program.endings)
-        found = [each for one in victims for each in search.thefts(one, self._is_intended)]
+        found = [each for one in victims for each in search.thefts(one)]
         if not found and any(each.is_replayable and not each.admits_strangers for each in guards):
-            found += (each for one in victims for each in search.replays(one, self._is_intended))
+            found += (each for one in victims for each in search.replays(one))
         return found
 
     def _thefts_from(self, state: _State) -> Iterator[Finding]:
@@ -355,8 +355,8 @@ class _Auditor:
         program = self._program
         flagged = {number for each in found for number in each.paths}
         unsigned = [
-            (ending, any(shape.is_guess for shape in shapes))
-            for ending, shapes in zip(program.endings, program.shapes, strict=True)
+            (ending, any(shape.is_guess for shape in shapes.values()))
+            for ending, shapes in program.shapes.items()
             if flagged.isdisjoint(self._numbers[route_of(ending)])
             and not self._guards(ending).outputs_signed
             and not self._is_noted(("pays",), ending)
@@ -422,7 +422,7 @@ class _Auditor:
         for name, own in (
             ({"a stranger": script} if parties and self._intent.verbs else {}) | scripts
         ).items():
-            search = Search(self._search.allowance, Budget(MAX_WORK // 20))
+            search = Search(self._search.allowance, self._is_intended, Budget(MAX_WORK // 20))
             best = search.best_take(Victim(search.program(own), self._start.victim.amount))
             if best is None:
                 yield Take(name, 0, waits=() if search.complete else ("not decided",))

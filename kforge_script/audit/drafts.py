@@ -6,7 +6,7 @@ the party that sends the transaction.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import shake_128
 from itertools import combinations
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from kforge_script.audit.formulas import (
     ZERO,
     Expr,
     Formulas,
+    Solution,
     all_of,
     any_of,
     choose,
@@ -39,7 +40,7 @@ from kforge_script.audit.values import (
     size_of,
     unknown_text,
 )
-from kforge_script.audit.witness import Shape, WitnessItem, item_of
+from kforge_script.audit.witness import item_of
 from kforge_script.chain.ledger import FIRST_SCORE, MILLISECONDS_PER_SCORE
 from kforge_script.paths.costs import KEY_WITNESS, P2PK_SIZE
 from kforge_script.paths.ending import Ending
@@ -193,7 +194,6 @@ class Hashing(NamedTuple):
     op: str
     operands: Sequence[Value]
     stand_in: bytes
-    is_real: bool
 
 
 class Luck(NamedTuple):
@@ -230,7 +230,7 @@ class Hashes:
             cases += [(same, as_integer(earlier.stand_in))] * (same is not NEVER)
             if same is ALWAYS:
                 return first_of(cases)
-        self.made.append(Hashing(op, operands, new, is_real))
+        self.made.append(Hashing(op, operands, new))
         return first_of([*cases, (ALWAYS, as_integer(new))])
 
 
@@ -259,42 +259,48 @@ class DraftSpend(DraftInput):
     def __post_init__(self) -> None:
         self.path = unknown(0, max(0, len(self.program.endings) - 1))
         # Paths share an item where they can, so that they share its formulas too.
-        made: dict[tuple[Term, Shape], WitnessItem] = {}
-        self.witnesses = [
-            {
-                item: made.get((item, shape)) or made.setdefault((item, shape), item_of(shape))
-                for item, shape in zip(ending.items, shapes, strict=True)
-            }
-            for ending, shapes in zip(self.program.endings, self.program.shapes, strict=True)
-        ]
+        made = cache(lambda item, shape: item_of(shape))
+        self.witnesses = {
+            ending: {item: made(item, shape) for item, shape in shapes.items()}
+            for ending, shapes in self.program.shapes.items()
+        }
+        self.items = [each for items in self.witnesses.values() for each in items.values()]
+
+    def takes(self, path: Ending) -> Expr:
+        return self.takes_any(lambda each: each is path)
+
+    def takes_any(self, test: Callable[[Ending], bool]) -> Expr:
+        """Whether the spend is made, by a path that passes the test."""
+        chosen = (nth for nth, each in enumerate(self.program.endings) if test(each))
+        return self.present & any_of(map(self.path.equals, chosen))
+
+    def path_under(self, solution: Solution) -> Ending:
+        return self.program.endings[solution(self.path)]
 
     def stands_at(self, index: Expr) -> Expr:
         return self.present & self.index.equals(index)
 
+    def pushed(self, path: Ending) -> list[Value]:
+        """The items of the signature script."""
+        return [*(each.value for each in self.witnesses[path].values()), of_text(self.text)]
+
     @cached_property
     def script_size(self) -> Expr:
         """That of the signature script."""
-
-        def pushed(item: Value) -> Expr:
-            return first_of([(when, integer(size_of(_pushed(text)))) for when, text in item.cases])
-
-        sizes = [total(pushed(each.value) for each in items.values()) for items in self.witnesses]
-        return pick(self.path, sizes) + size_of(_pushed(self.text))
+        sizes = (total(_push(each).size for each in self.pushed(e)[:-1]) for e in self.witnesses)
+        return pick(self.path, list(sizes)) + _push(of_text(self.text)).size
 
     @cached_property
     def signature_script(self) -> Value:
-        scripts = []
-        for nth, items in enumerate(self.witnesses):
-            script = of_text(())
-            for item in (*(each.value for each in items.values()), of_text(self.text)):
-                script += Value((when, _pushed(text)) for when, text in item.cases)
-            scripts.append((self.path.equals(nth), script))
-        return one_of(scripts)
+        scripts = (sum(map(_push, self.pushed(path)), of_text(())) for path in self.witnesses)
+        return one_of([(self.path.equals(nth), each) for nth, each in enumerate(scripts)])
 
 
-def _pushed(text: Text) -> Text:
-    size = size_of(text)
-    return known_text(push_data(bytes(size))[: -size or None]) + text
+def _push(item: Value) -> Value:
+    def header(size: int) -> Text:
+        return known_text(push_data(bytes(size))[: -size or None])
+
+    return Value((when, header(size_of(text)) + text) for when, text in item.cases)
 
 
 class DraftOutput(NamedTuple):
@@ -495,8 +501,7 @@ class Draft:
         yield self.fee >= self.least_fee + extra * 3 + checks * GRAMS_PER_SIG_OP * MINIMUM_FEE_RATE
         for least in (SOMPI_PER_KAS // 10, SOMPI_PER_KAS):
             yield from (each.amount >= least for each in self.outputs)
-        for spend in self.spends:
-            yield from (each.case.equals(0) for items in spend.witnesses for each in items.values())
+        yield from (each.case.equals(0) for spend in self.spends for each in spend.items)
 
     def plain_wallet(self) -> Iterator[Expr]:
         for utxo in (each.utxo for each in self.wallet):
@@ -515,8 +520,6 @@ class Draft:
             yield each.lock.is_key(self.party.keys[0].public)
             yield each.author < 0
         # Left to itself, z3 might fill an item with the invented digest of that very item.
-        items = (
-            item for spend in self.spends for each in spend.witnesses for item in each.values()
-        )
-        for item in (each.value for each in items if not isinstance(each.value, Number)):
+        items = (each.value for spend in self.spends for each in spend.items)
+        for item in (each for each in items if not isinstance(each, Number)):
             yield from (each.unsigned.equals(0) for _, text in item.cases for each in text)

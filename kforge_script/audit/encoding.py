@@ -134,7 +134,7 @@ class Encoder:
 
     def passes(self, only: Ending | None) -> Expr:
         spend, conditions = self._spend, []
-        for ending, items in zip(spend.program.endings, spend.witnesses, strict=True):
+        for ending, items in spend.witnesses.items():
             self._ending, self._forced = ending, {}
             self._values = {term: (item.value, ALWAYS) for term, item in items.items()}
             is_open = only in (None, ending) and not self._party.lacks_a_key_for(ending)

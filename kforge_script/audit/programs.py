@@ -94,10 +94,10 @@ class Program:
         return [cost_range(each)[0] for each in self.endings]
 
     @cached_property
-    def shapes(self) -> list[list[Shape]]:
+    def shapes(self) -> dict[Ending, dict[Term, Shape]]:
         """Those of each path's witness items."""
         sizes = dict.fromkeys(len(operands[0]) for _, operands in self.preimages)
-        return [[shape_of(each, item, sizes) for item in each.items] for each in self.endings]
+        return {e: {item: shape_of(e, item, sizes) for item in e.items} for e in self.endings}
 
     @cached_property
     def preimages(self) -> list[Preimage]:

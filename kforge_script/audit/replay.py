@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from kforge_script.audit.drafts import Draft, DraftSpend, Hashing, Luck, Signing
+from kforge_script.audit.drafts import Draft, DraftInput, DraftSpend, Hashing, Lock, Luck, Signing
 from kforge_script.audit.formulas import Expr, Solution
 from kforge_script.audit.programs import SHORTENED_DIGESTS, digest_of
-from kforge_script.audit.values import text_under
+from kforge_script.audit.values import Value, of_unsigned
 from kforge_script.chain import Ledger
 from kforge_script.engine import run_input
 from kforge_script.engine.meter import MAX_UNITS, least_budget
@@ -58,26 +58,29 @@ class _RealBytes:
         self.solution = solution
         self.known: dict[bytes, bytes] = {}
 
-    def __call__(self, data: bytes) -> bytes:
+    def __call__(self, value: Value) -> bytes:
+        data = value.under(self.solution)
         for invented, true in self.known.items():
             data = data.replace(invented, true)
         return data
 
     def of_hash(self, value: Expr) -> bytes:
-        return self(self.solution(value).to_bytes(32, "little"))
+        return self(of_unsigned(value, 32))
+
+    def script(self, lock: Lock) -> ScriptPublicKey:
+        return ScriptPublicKey.from_prefixed(self(lock.value))
 
     def work_out(self, hashes: Sequence[Hashing], signings: Sequence[Signing]) -> None:
         """Each round settles one more level of hashes within hashes."""
         for _ in range(len(hashes) + 1):
             before = self.known.copy()
-            for op, operands, stand_in, is_real in hashes:
-                if not is_real:
-                    digest = _digest(op, [self(each.under(self.solution)) for each in operands])
-                    self.known |= {stand_in[:size]: digest[:size] for size in SHORTENED_DIGESTS}
+            for op, operands, stand_in in hashes:
+                digest = _digest(op, list(map(self, operands)))
+                self.known |= {stand_in[:size]: digest[:size] for size in SHORTENED_DIGESTS}
             if self.known == before:
                 break
         for stand_in, signer, message in signings:
-            if message and len(digest := self(message.under(self.solution))) == 32:
+            if message and len(digest := self(message)) == 32:
                 self.known[stand_in] = signer.sign(digest)
 
 
@@ -91,13 +94,13 @@ def _digest(op: str, operands: list[bytes]) -> bytes:
 def _transaction(draft: Draft, real: _RealBytes) -> Transaction:
     solution = real.solution
     places = {solution(each.index): each for each in draft.spends if solution(each.present)}
-    inputs = [_input(draft, at, places.get(at), real) for at in range(solution(draft.input_count))]
+    given = (places.get(at) or draft.wallet[at] for at in range(solution(draft.input_count)))
+    inputs = [_input(each, real) for each in given]
     outputs = []
     for each in draft.outputs[: solution(draft.output_count)]:
-        script = ScriptPublicKey.from_prefixed(real(each.lock.value.under(solution)))
         author = solution(each.author)
         binding = Binding(author, real.of_hash(draft.covenant_of(each))) if author >= 0 else None
-        outputs.append(Output(solution(each.amount), script, binding))
+        outputs.append(Output(solution(each.amount), real.script(each.lock), binding))
     tx = Transaction(
         tuple(inputs),
         tuple(outputs),
@@ -105,7 +108,7 @@ def _transaction(draft: Draft, real: _RealBytes) -> Transaction:
         solution(draft.lock_time),
         subnetwork_id=solution(draft.lane).to_bytes(20, "little"),
         gas=solution(draft.gas),
-        payload=real(draft.payload.under(solution))[: solution(draft.payload_size)],
+        payload=real(draft.payload)[: solution(draft.payload_size)],
     )
     # Signatures cover the budgets, which are learnt by running the signed scripts.
     trial = _signed(tx, draft, places)
@@ -115,26 +118,19 @@ def _transaction(draft: Draft, real: _RealBytes) -> Transaction:
     return _signed(replace(tx, storage_mass=mass_of(tx).storage or 0), draft, places)
 
 
-def _input(draft: Draft, at: int, spend: DraftSpend | None, real: _RealBytes) -> Input:
-    solution = real.solution
-    given = spend or draft.wallet[at]
-    utxo = given.utxo
+def _input(given: DraftInput, real: _RealBytes) -> Input:
+    solution, utxo = real.solution, given.utxo
     outpoint = Outpoint(real.of_hash(utxo.transaction_id), solution(utxo.output))
     coin = Coin(
         outpoint,
         solution(utxo.amount),
-        ScriptPublicKey.from_prefixed(real(utxo.lock.value.under(solution))),
+        real.script(utxo.lock),
         solution(utxo.born),
         covenant_id=real.of_hash(utxo.covenant_id) if solution(utxo.covenant_id) else None,
     )
-    items = []
-    if spend:
-        items = [
-            each.value.under(solution) for each in spend.witnesses[solution(spend.path)].values()
-        ]
-        items.append(text_under(solution, spend.text))
-    sequence = solution(given.sequence.value.unsigned)
-    return Input(outpoint, b"".join(push_data(real(each)) for each in items), sequence, coin=coin)
+    items = given.pushed(given.path_under(solution)) if isinstance(given, DraftSpend) else []
+    script = b"".join(push_data(real(each)) for each in items)
+    return Input(outpoint, script, solution(given.sequence.value.unsigned), coin=coin)
 
 
 def _signed(tx: Transaction, draft: Draft, places: dict[int, DraftSpend]) -> Transaction:

@@ -1,6 +1,6 @@
 """Transactions in a row: where each script's UTXO comes from, and what a party gains."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -25,7 +25,6 @@ from kforge_script.audit.formulas import (
     Budget,
     Expr,
     all_of,
-    any_of,
     choose,
     integer,
     total,
@@ -39,8 +38,6 @@ from kforge_script.paths.ending import Ending
 from kforge_script.rules.consensus import MAX_OUTPUTS
 from kforge_script.tx import SOMPI_PER_KAS
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
-
-PathTest = Callable[[Ending], bool]
 
 
 class Victim(NamedTuple):
@@ -148,9 +145,3 @@ class Scenario:
         if program.named("OpTxInputDaaScore"):
             born = unknown(FIRST_SCORE, LOCK_TIME_THRESHOLD - 1)
         return Utxo(amount, lock, covenant, funding, output, born)
-
-
-def takes(spend: DraftSpend, test: PathTest) -> Expr:
-    """Whether the spend is made, by a path that passes the test."""
-    chosen = (nth for nth, each in enumerate(spend.program.endings) if test(each))
-    return spend.present & any_of(map(spend.path.equals, chosen))

@@ -1,12 +1,11 @@
 """The search: can a party end with more than it began, within three transactions?"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice, product
 from math import inf
-from operator import is_
 from typing import NamedTuple
 
 from kforge_script.audit.drafts import (
@@ -15,6 +14,7 @@ from kforge_script.audit.drafts import (
     Draft,
     DraftSpend,
     Hashes,
+    Party,
     as_integer,
     invented,
 )
@@ -34,7 +34,7 @@ from kforge_script.audit.formulas import (
 from kforge_script.audit.guards import Guards
 from kforge_script.audit.programs import Outline, Program, outlines, route_of
 from kforge_script.audit.replay import replay, with_luck
-from kforge_script.audit.scenario import Funding, Scenario, Victim, takes
+from kforge_script.audit.scenario import Funding, Scenario, Victim
 from kforge_script.audit.values import (
     Number,
     Value,
@@ -95,8 +95,10 @@ class Proposal(NamedTuple):
 class Search:
     """The questions about one script, which share a budget. `complete` is false once one fails."""
 
-    def __init__(self, allowance: int, budget: Budget, most_terms: float = inf) -> None:
-        self.allowance, self.complete = allowance, True
+    def __init__(
+        self, allowance: int, intended: Intended, budget: Budget, most_terms: float = inf
+    ) -> None:
+        self.allowance, self._intended, self.complete = allowance, intended, True
         self._budget, self._most_terms = budget, most_terms
         self._programs: dict[Hashable, Program] = {}
         self.guards = cache(Guards)
@@ -108,6 +110,20 @@ class Search:
             self.complete &= program.walk.complete
             self._budget.left -= 10 * program.walk.work
         return self._programs[key]
+
+    @contextmanager
+    def _while_work_lasts(self) -> Iterator[None]:
+        try:
+            yield
+        except OutOfWorkError:
+            self.complete = False
+
+    def _start(
+        self, party: Party, victim: Victim, count: int, *more: Funding, amount: Expr | None = None
+    ) -> Scenario:
+        """A first transaction, which spends this many victims."""
+        victims = [Funding("victim", victim.program)] * count
+        return self._then(Scenario(party, victim), *victims, *more, amount=amount)
 
     def _then(self, before: Scenario, *sources: Funding, amount: Expr | None = None) -> Scenario:
         try:
@@ -144,13 +160,13 @@ class Search:
         """From the simplest on. With `alone`, there is one victim."""
         if all(map(STRANGER.lacks_a_key_for, victim.program.endings)):
             return
-        empty, one = Scenario(STRANGER, victim), Funding("victim", victim.program)
+        start, one = partial(self._start, STRANGER, victim), Funding("victim", victim.program)
         props, later = self._props(victim, carried=False), self._props(victim, carried=True)
-        first = self._then(empty, one, *props)
+        first = start(1, *props)
         if first.required is NEVER and not victim.program.foreign_reads:
             return
         yield first
-        pair = None if alone else self._then(empty, one, one, *props)
+        pair = None if alone else start(2, *props)
         yield from [pair] if pair else []
         successors = self._successors(first)
         # What no party can send has no sequel.
@@ -163,13 +179,11 @@ class Search:
         for each in successors if successors and not self._is_impossible(pair.required) else ():
             yield self._then(pair, Funding("output", each), Funding("output", each))
         if victim.program.foreign_reads:
-            for count in range(3, MAX_VICTIMS + 1):
-                yield self._then(empty, *[one] * count)
+            yield from map(start, range(3, MAX_VICTIMS + 1))
             yield from [self._then(first, one, *later)] if is_sendable and later[1:] else []
             # The party can fund the script too, in any state.
             for each in (e for e in successors if e.open_pushes):
-                forged = self._then(empty, one, Funding("own", each))
-                yield forged
+                yield (forged := start(1, Funding("own", each)))
                 if not self._is_impossible(forged.required):
                     yield self._then(forged, Funding("output", each))
 
@@ -183,27 +197,25 @@ class Search:
             for each in self._successors(second):
                 yield self._then(second, Funding("output", each), *props)
 
-    def thefts(self, victim: Victim, intended: Intended) -> Iterator[Proposal]:
+    def thefts(self, victim: Victim) -> Iterator[Proposal]:
         """One for each path that starts one. After a proof, no longer scenario is tried."""
         robbed: set[Hashable] = set()
         proven_in = MAX_TRANSACTIONS
-        try:
+        with self._while_work_lasts():
             for scenario in self._scenarios(victim, alone=False):
                 if len(scenario.drafts) > proven_in:
                     return
-                for found in self._proposals(scenario, intended, robbed):
+                for found in self._proposals(scenario, robbed):
                     yield found
                     if found.transactions:
                         robbed.add(route_of(found.first.path))
                         proven_in = 1
-        except OutOfWorkError:
-            self.complete = False
 
     def _proposals(
-        self, scenario: Scenario, intended: Intended, robbed: set[Hashable], allowed: Expr = ALWAYS
+        self, scenario: Scenario, robbed: set[Hashable], allowed: Expr = ALWAYS
     ) -> Iterator[Proposal]:
         spends = scenario.spends
-        allowed &= ~intended(scenario)
+        allowed &= ~self._intended(scenario)
         allowance = self.allowance * sum(each.present is ALWAYS for each in spends)
         goals = {"gain": scenario.gain > allowance, "burn": scenario.leak > allowance}
         if len(scenario.drafts) == MAX_TRANSACTIONS:
@@ -220,8 +232,8 @@ class Search:
         if len(scenario.drafts) > 1 and self._is_impossible(scenario.latest & is_new):
             return
         while len(robbed | tried) < _MAX_PROPOSALS:
-            fresh = all_of(~takes(each, lambda path: route_of(path) in robbed) for each in spends)
-            untried = ~takes(spends[0], lambda path: route_of(path) in tried)
+            fresh = all_of(~e.takes_any(lambda path: route_of(path) in robbed) for e in spends)
+            untried = ~spends[0].takes_any(lambda path: route_of(path) in tried)
             required = all_of([scenario.required, allowed, is_new, fresh | shared, untried])
             if required is NEVER:
                 return
@@ -241,7 +253,7 @@ class Search:
         solver = Solver(self._budget, required, goal)
         with suppress(OutOfWorkError):
             return solver if solver.allows() else None
-        items = (item for each in scenario.spends[0].witnesses for item in each.values())
+        items = scenario.spends[0].items
         numbers = list(dict.fromkeys(e.value.number for e in items if isinstance(e.value, Number)))
         for sample in _SAMPLES if numbers and not solver.is_linear else ():
             with suppress(OutOfWorkError):
@@ -287,7 +299,7 @@ class Search:
         if drafts[0].party.insider:
             return found._replace(is_copied=True)
         for spend in (each for each in scenario.spends if solution(each.present)):
-            for luck in (each for each in spend.luck if each.path is _step(spend, solution).path):
+            for luck in (each for each in spend.luck if each.path is spend.path_under(solution)):
                 lucky = with_luck(luck, solution, required)
                 if lucky is None:
                     return found._replace(refusal="it needs more guesses at a hash than were tried")
@@ -300,7 +312,7 @@ class Search:
     def best_take(self, victim: Victim) -> Proposal | None:
         """The most that the stranger can take from one UTXO, in the fewest transactions."""
         best = None
-        try:
+        with self._while_work_lasts():
             for scenario in self._scenarios(victim, alone=True):
                 more = max(self.allowance * len(scenario.drafts), best.gain if best else 0)
                 if more + SOMPI_PER_KAS * bool(best) > victim.amount:
@@ -310,63 +322,54 @@ class Search:
                     found = self._proposal(scenario, solver, "gain", required)
                     self.complete &= bool(found.transactions)
                     best = found if found.transactions else best
-        except OutOfWorkError:
-            self.complete = False
         return best
 
-    def replays(self, victim: Victim, intended: Intended) -> Iterator[Proposal]:
+    def replays(self, victim: Victim) -> Iterator[Proposal]:
         """What a stranger can do with a witness once it has been public, if only in the mempool."""
         robbed: set[Hashable] = set()
-        try:
+        with self._while_work_lasts():
             for scenario in self._copying(victim):
                 draft = scenario.drafts[0]
                 allowed = all_of(self._copies(draft, each) for each in draft.spends)
-                for found in self._proposals(scenario, intended, robbed, allowed):
+                for found in self._proposals(scenario, robbed, allowed):
                     yield found
                     robbed.add(route_of(found.first.path))
-        except OutOfWorkError:
-            self.complete = False
 
     def _copying(self, victim: Victim) -> Iterator[Scenario]:
         """A copier spends one victim or two, or sets a successor's state and then spends that."""
-        empty = Scenario(STRANGER._replace(insider=True), victim)
-        one = Funding("victim", victim.program)
-        yield (first := self._then(empty, one))
-        yield self._then(empty, one, one)
+        copier = STRANGER._replace(insider=True)
+        yield (first := self._start(copier, victim, 1))
+        yield self._start(copier, victim, 2)
         guards = map(self.guards, victim.program.endings)
         if any(e.is_replayable and e.has_free_state and not e.admits_strangers for e in guards):
             yield from self._sequels(replace(first, party=STRANGER))
 
     def _copies(self, draft: Draft, spend: DraftSpend) -> Expr:
         """That the spend reuses a witness. What that fixes is the owner's, and not the copier's."""
-        rules = [takes(spend, lambda path: self.guards(path).is_replayable)]
+        rules = [spend.takes_any(lambda path: self.guards(path).is_replayable)]
         for taken, at in self._payments(spend):
             rules.append(taken.implies(~draft.is_kept(draft.output(at).lock)))
         keys = list(map(of_bytes, STRANGER.public_keys))
-        for path, items in zip(spend.program.endings, spend.witnesses, strict=True):
+        for path, items in spend.witnesses.items():
             fixed = (each.value for item, each in items.items() if item in self.guards(path).fixed)
             is_theirs = any_of(each.equals(key) for each in fixed for key in keys)
-            rules.append(~(takes(spend, partial(is_, path)) & is_theirs))
+            rules.append(~(spend.takes(path) & is_theirs))
         return all_of(rules)
 
     def _payments(self, spend: DraftSpend) -> list[tuple[Expr, Expr]]:
         """For each output with a fixed payee, the condition that its path is taken, and where."""
-        return [
-            (takes(spend, partial(is_, path)), at)
-            for (path, read), at in spend.outputs_read.items()
-            if self.guards(path).pins(read)
-        ]
+        reads = spend.outputs_read.items()
+        return [(spend.takes(path), at) for (path, e), at in reads if self.guards(path).pins(e)]
 
     def amounts_for(self, victim: Victim, paths: Iterable[Ending]) -> dict[Ending, int | None]:
         """For each path, the amount nearest the victim's at which an insider can take it."""
         found: dict[Ending, int | None] = {}
         amount = unknown(1, MAX_SOMPI)
-        try:
-            empty = Scenario(OWNER, victim)
-            scenario = self._then(empty, Funding("victim", victim.program), amount=amount)
+        with self._while_work_lasts():
+            scenario = self._start(OWNER, victim, 1, amount=amount)
             shared = Solver(self._budget, scenario.required)
             for path in (e for group in _entries(paths) for e in group[: _tried_of(group)]):
-                taken = takes(scenario.spends[0], partial(is_, path))
+                taken = scenario.spends[0].takes(path)
                 if shared.allows(taken, amount.equals(victim.amount)):
                     found[path] = victim.amount
                 elif (solver := Solver(self._budget, scenario.required, taken)).allows():
@@ -375,24 +378,18 @@ class Search:
                     found[path] = solver.solution(amount)
                 else:
                     found[path] = None
-        except OutOfWorkError:
-            self.complete = False
         return found
 
     def closed_paths(self, victim: Victim, paths: Iterable[Ending]) -> set[Ending]:
         """Those that the search has no way for a stranger to take, with any gain or none."""
-        closed = list(paths)
-        one, props = Funding("victim", victim.program), self._props(victim, carried=False)
-        try:
+        closed, props = list(paths), self._props(victim, carried=False)
+        with self._while_work_lasts():
             for count in (1, 2):
                 if not closed:
                     break
-                empty, amount = Scenario(STRANGER, victim), unknown(1, MAX_SOMPI)
-                scenario = self._then(empty, *[one] * count, *props, amount=amount)
-                solver, spend = Solver(self._budget, scenario.required), scenario.spends[0]
-                closed = [e for e in closed if not solver.allows(takes(spend, partial(is_, e)))]
-        except OutOfWorkError:
-            self.complete = False
+                made = self._start(STRANGER, victim, count, *props, amount=unknown(1, MAX_SOMPI))
+                solver, spend = Solver(self._budget, made.required), made.spends[0]
+                closed = [each for each in closed if not solver.allows(spend.takes(each))]
         return set(closed)
 
     def honest_steps(self, victim: Victim, typical: int) -> Iterator[tuple[Ending, Victim]]:
@@ -400,16 +397,14 @@ class Search:
 
         They choose their own keys, and `typical` for every number that may be that.
         """
-        try:
+        with self._while_work_lasts():
             for group in _entries(each for each in victim.program.endings if each.script_hashes):
                 steps = ((e, self._honest_step(victim._replace(only=e), typical)) for e in group)
                 made = ((path, each) for path, each in steps if each)
                 yield from islice(made, _tried_of(group))
-        except OutOfWorkError:
-            self.complete = False
 
     def _honest_step(self, victim: Victim, typical: int) -> Victim | None:
-        scenario = self._then(Scenario(OWNER, victim), Funding("victim", victim.program))
+        scenario = self._start(OWNER, victim, 1)
         (draft,), (spend,) = scenario.drafts, scenario.spends
         if not spend.successors:
             return None
@@ -422,7 +417,7 @@ class Search:
         solver = Solver(self._budget, scenario.required, pays)
         if not solver.allows():
             return None
-        items = spend.witnesses[solver.solution(spend.path)].values()
+        items = spend.witnesses[spend.path_under(solver.solution)].values()
         wishes = [each.case.equals(0) for each in items]
         wishes += (wish for each in items for wish in _ordinary(each.value, typical))
         wishes += (wish for _, each in scripts for wish in _unchanged(each, victim))
@@ -468,5 +463,5 @@ def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
 
 
 def _step(spend: DraftSpend, solution: Solution) -> Spent:
-    path = spend.program.endings[solution(spend.path)]
+    path = spend.path_under(solution)
     return Spent(spend.source, path, solution(spend.index), spend.program.is_injected)
