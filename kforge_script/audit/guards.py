@@ -82,25 +82,15 @@ class Guards:
         """Whether whoever sees a spend, as all do in the mempool, can use its witness too."""
         return not (self.outputs_signed or self.is_delegated)
 
-    @cached_property
+    @property
     def is_replayable(self) -> bool:
         """Whether the search can tell what a copier gains, though it cannot see the witness."""
         # A merged path may stand for some that are signed and some that are not.
         is_unsure = not self.has_secret or self.ending.named(*SIGNATURE_CHECKS)
         if not self.admits_copiers or (self.ending.state.merged and is_unsure):
             return False
-        if not self.payments:
-            # A bare message has its lint, and a circuit is trusted to say who may spend.
-            return not (self.admits_strangers or self.attested)
-        # A message or a secret that sets an amount sets it for the copier too.
-        amounts = self.ending.named("OpTxOutputAmount")
-        limits = (within([each]) for each in self.facts.claims if each.items)
-        return not any(
-            each.items and each in self.fixed and each not in self._public
-            for terms in limits
-            if any(read in terms for read in amounts)
-            for each in terms
-        )
+        # A bare message has its lint, and a circuit is trusted to say who may spend.
+        return bool(self.payments) or not (self.admits_strangers or self.attested)
 
     @property
     def may_have_secret(self) -> bool:

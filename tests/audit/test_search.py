@@ -220,6 +220,23 @@ def test_a_copier_may_change_an_item_that_the_secret_does_not_set(payment, rule)
     assert rules(f"OpSHA256 DIGEST OpEqualVerify {payment} OpGreaterThanOrEqual") == {rule}
 
 
+@pytest.mark.parametrize(
+    ("payments", "expected"),
+    [
+        ("OWN_TO_BOB PAID OpNumEqual", {"unpinned-amount"}),
+        ("FIRST_TO_BOB FIRST_FULL 0 OpTxOutputAmount OpNumEqual", {"double-satisfaction"}),
+        (
+            "ALONE FIRST_TO_BOB 1 OpTxOutputSpk TO_ALICE OpEqualVerify OpDup 0 OpTxOutputAmount "
+            "OpNumEqualVerify 1 OpTxOutputAmount OpAdd HELD 1000000 OpSub OpGreaterThanOrEqual",
+            set(),
+        ),
+    ],
+)
+def test_a_signed_amount_does_not_excuse_the_rest_of_the_money(payments, expected):
+    signed = "OpTuck 8 OpNum2Bin OWN OpOutpointTxId OpCat OpSHA256 ALICE OpCheckSigFromStack"
+    assert rules(f"{signed} OpVerify {payments}") == expected
+
+
 def test_reading_another_input_does_not_excuse_a_short_digest():
     short = "OpSHA256 0 12 OpSubstr DIGEST 0 12 OpSubstr OpEqual"
     assert rules(f"0 OpTxInputAmount OpDrop {short}") == rules(short) == {"anyone-can-spend"}
