@@ -48,10 +48,6 @@ class Payment(NamedTuple):
     read: Term
     payee: Term | None
 
-    @property
-    def place(self) -> Term:
-        return (self.read.args[0] if self.read.op == "OpSubstr" else self.read).args[0]
-
 
 class Guards:
     """`fixed` terms are not the spender's to choose, and anyone can work out the public ones.
@@ -115,7 +111,7 @@ class Guards:
         return any(
             each in self.fixed and not self.ending.script_index(each, "Output")
             for each in cuts
-            if (each.args[0] if each.op == "OpSubstr" else each).op.startswith("OpTxOutputSpk")
+            if each.whole.op.startswith("OpTxOutputSpk")
         )
 
     @cached_property
@@ -285,16 +281,15 @@ def _attested(ending: Ending, fixed: set[Term]) -> Iterator[Term]:
 
 def _conclusions(given: Iterable[Term], rules: Iterable[Rule]) -> set[Term]:
     """All that the rules settle. One with no premises holds outright."""
-    known = set(given)
-    watching: dict[Term, list[Rule]] = {}
+    known, watching = set(given), defaultdict(list)
     for rule in rules:
         if not rule[1]:
             known.add(rule[0])
         for premise in rule[1]:
-            watching.setdefault(premise, []).append(rule)
+            watching[premise].append(rule)
     news = list(known)
     while news:
-        for conclusion, premises in watching.get(news.pop(), ()):
+        for conclusion, premises in watching[news.pop()]:
             if conclusion not in known and known.issuperset(premises):
                 known.add(conclusion)
                 news.append(conclusion)

@@ -30,10 +30,11 @@ def lints(guards: Guards, words: Wording) -> Iterator[Finding]:
     ending = guards.ending
     for payment in guards.payments if guards.admits_copiers and not ending.state.merged else ():
         if not is_whole(ending, guards.fixed, payment):
+            output = words.output(payment.read.whole.args[0])
             yield Finding(
                 "anyone-can-spend",
-                f"only a part of the script of {words.output(payment.place)} is fixed; with "
-                "another version or other opcodes, a miner can make it one that anyone can spend",
+                f"only a part of the script of {output} is fixed; with another version or other "
+                "opcodes, a miner can make it one that anyone can spend",
                 "compare the whole of OpTxOutputSpk, with its two version bytes",
                 ending.offset(payment.read),
             )

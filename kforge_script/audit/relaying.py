@@ -28,8 +28,7 @@ def refusals(ending: Ending) -> Iterator[Refusal]:
     for read in ending.named("OpTxOutputAmount"):
         if ending.facts.range(read)[1] == 0:
             yield "an output of no value", "leave that output out", read
-    if dust := list(_dust(ending)):
-        yield from dust
+    yield from (dust := list(_dust(ending)))
     # With a second input, the spender could bring a fee, or another UTXO's storage credit.
     if ending.facts.range(INPUT_COUNT)[1] == 1:
         yield from _starved(ending)
@@ -51,42 +50,34 @@ def _may_be_standard(ending: Ending, read: Term, payee: Term) -> bool:
 
 
 def _starved(ending: Ending) -> Iterator[Refusal]:
-    for allowed, read in _fee_limits(ending):
-        needed = min(cost_in(ending, LEAST, version).fee for version in _versions(ending))
-        if allowed < needed:
-            demand = (
-                f"one input and a fee of at most {allowed:,} sompi, where {needed:,} is the least"
-            )
-            yield demand, "leave more for the fee, or allow a second input to pay it", read
+    if not (limits := _fee_limits(ending)):
         return
-
-
-def _versions(ending: Ending) -> list[int]:
-    return [1] if cost_in(ending, LEAST, 0).sig_op_count is None else [0, 1]
+    allowed, read = min(limits, key=lambda limit: limit[0])
+    costs = (cost_in(ending, LEAST, version) for version in (0, 1))
+    needed = min(each.fee for each in costs if each.version or each.sig_op_count is not None)
+    if allowed < needed:
+        demand = f"one input and a fee of at most {allowed:,} sompi, where {needed:,} is the least"
+        yield demand, "leave more for the fee, or allow a second input to pay it", read
 
 
 def _fee_limits(ending: Ending) -> list[tuple[int, Term]]:
-    """Ceilings on the UTXO's amount less the outputs', lowest first."""
+    """Ceilings on the UTXO's amount less the outputs'."""
     facts, limits = ending.facts, []
+    coins, outputs = ending.named("OpTxInputAmount"), ending.named("OpTxOutputAmount")
     at_least = ending.same + [
         claim.args[::-1] if holds else claim.args
         for claim, holds in facts.claims.items()
         if claim.op == "OpLessThan"
     ]
     for paid, held in at_least:
-        if paid.base and _ops(paid.base, held.base) == ("OpTxOutputAmount", "OpTxInputAmount"):
+        if paid.base and paid.base in outputs and held.base in coins:
             limits.append((paid.shift - held.shift, paid.base))
     for each in ending.named("OpSub"):
-        if _ops(*each.args) == ("OpTxInputAmount", "OpTxOutputAmount"):
+        if each.args[0] in coins and each.args[1] in outputs:
             limits.append((facts.range(each)[1], each))
-    least = {ending.index(r.args[0]): facts.range(r)[0] for r in ending.named("OpTxOutputAmount")}
+    least = {ending.index(r.args[0]): facts.range(r)[0] for r in outputs}
     paid_out = sum(amount for (base, _), amount in least.items() if base is None)
-    limits += [(facts.range(coin)[1] - paid_out, coin) for coin in ending.named("OpTxInputAmount")]
-    return sorted(limits, key=lambda limit: limit[0])
-
-
-def _ops(*terms: Term | None) -> tuple[str | None, ...]:
-    return tuple(each.op if each else None for each in terms)
+    return limits + [(facts.range(each)[1] - paid_out, each) for each in coins]
 
 
 def _weight(amount: int) -> int:

@@ -1,6 +1,6 @@
 """The witness items that the solver may fill in: a few sizes of each, guessed from its uses."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -78,7 +78,7 @@ def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Sha
     widths = [
         e.args[1].shift for e in ending.named("OpDiv") if e.args[0] is measure and e.args[1].value
     ]
-    admits = _SizeClaims(ending, item).admit
+    admits = _size_test(ending, item)
     if widths and widths[0] > 1:  # an array
         counts = range(-(-low // widths[0]), min(high, _LONGEST_TRIED) // widths[0] + 1)
         lengths = [n * widths[0] for n in counts if admits(n * widths[0])]
@@ -121,29 +121,28 @@ def _checked_sizes(uses: list[Term], item: Term) -> Iterator[int]:
             yield from (32 + (check.op in ECDSA_CHECKS), 0)
 
 
-class _SizeClaims:
-    """The claims of a path that depend on nothing but one item's size."""
+def _size_test(ending: Ending, item: Term) -> Callable[[int], bool]:
+    """Whether a size meets the claims of a path that depend on nothing but this item's size."""
+    measure = term("OpSize", item)
+    settled = {measure}
+    for each in ending.terms if measure in ending.sizes else ():
+        known = [arg in settled or arg.value is not None for arg in each.args]
+        if each.items == item.items and each.is_number and each.op in CODES and all(known):
+            settled.add(each)
+    claims = {each: holds for each, holds in ending.facts.claims.items() if each in settled}
+    steps = [each for each in within(claims, {measure}) if each in settled]
 
-    def __init__(self, ending: Ending, item: Term) -> None:
-        self._size = term("OpSize", item)
-        settled = {self._size}
-        for each in ending.terms if self._size in ending.sizes else ():
-            known = [arg in settled or arg.value is not None for arg in each.args]
-            if each.items == item.items and each.is_number and each.op in CODES and all(known):
-                settled.add(each)
-        self._claims = {e: holds for e, holds in ending.facts.claims.items() if e in settled}
-        self._steps = [each for each in within(self._claims) if each in settled]
-
-    def admit(self, size: int) -> bool:
-        values = {self._size: encode_number(size)}
+    def admits(size: int) -> bool:
+        values = {measure: encode_number(size)}
         try:
-            for each in self._steps:
-                if each is not self._size:
-                    operands = (values.get(arg) or arg.value or b"" for arg in each.args)
-                    values[each] = fold(CODES[each.op], operands)[0][0]
+            for each in steps:
+                operands = (values.get(arg) or arg.value or b"" for arg in each.args)
+                values[each] = fold(CODES[each.op], operands)[0][0]
         except ScriptError:
             return False
-        return all(is_true(values[each]) == holds for each, holds in self._claims.items())
+        return all(is_true(values[each]) == holds for each, holds in claims.items())
+
+    return admits
 
 
 def _spliced_sizes(ending: Ending, item: Term) -> Iterator[int]:

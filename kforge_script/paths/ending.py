@@ -110,11 +110,10 @@ class Ending:
 
     def script_index(self, read: Term, side: str) -> Index | None:
         """The input or output, if this is its script or enough of it to name the owner."""
-        whole = read.args[0] if read.op == "OpSubstr" else read
-        if whole.op not in (f"OpTx{side}Spk", f"OpTx{side}SpkSubstr"):
+        if read.whole.op not in (f"OpTx{side}Spk", f"OpTx{side}SpkSubstr"):
             return None
         enough = read.op == f"OpTx{side}Spk" or self.sizes[read][1] >= BINDING_SIZE
-        return self.index(whole.args[0]) if enough else None
+        return self.index(read.whole.args[0]) if enough else None
 
     def is_own_code(self, read: Term) -> bool:
         """Whether this is a slice of the redeem script, which ends the signature script."""

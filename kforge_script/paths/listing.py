@@ -13,7 +13,7 @@ from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import ImpossibleError
 from kforge_script.paths.report import Item, Path, Paths
 from kforge_script.paths.terms import ANY_SIZE, NUMBER_SIZE, Range, constant, term
-from kforge_script.paths.walk import DeadEnd, Walk
+from kforge_script.paths.walk import Walk
 from kforge_script.paths.wording import Wording
 from kforge_script.script import pushed_items
 from kforge_script.script.numbers import MAX_NUMBER_SIZE
@@ -42,7 +42,7 @@ def endings(walk: Walk) -> Iterator[Ending]:
             ending = Ending(walk.script, state)
         except ImpossibleError as error:
             walk.work += _WORK_PER_TERM * len(state.made)
-            walk.dead_end = DeadEnd(len(walk.script), str(error))
+            walk.dead_end = len(walk.script), str(error)
         else:
             walk.work += _WORK_PER_PATH + _WORK_PER_TERM * len(ending.terms)
             yield ending

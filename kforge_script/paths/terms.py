@@ -90,6 +90,11 @@ class Term:
     def base(self) -> "Term | None":
         return self._base or (self if self.value is None else None)
 
+    @property
+    def whole(self) -> "Term":
+        """What OpSubstr cut this from, or else itself."""
+        return self.args[0] if self.op == "OpSubstr" else self
+
 
 _KNOWN: WeakValueDictionary[object, Term] = WeakValueDictionary()
 

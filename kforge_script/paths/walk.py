@@ -7,7 +7,6 @@ is split, and its first part runs to the end: a walk that is cut short still has
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
-from typing import NamedTuple
 
 from kforge_script.engine.machine import MAX_STACK_ITEMS
 from kforge_script.paths.facts import ImpossibleError
@@ -28,11 +27,6 @@ _ENTRIES_PER_WORK = 16
 _BYTES_PER_WORK = 256
 
 
-class DeadEnd(NamedTuple):
-    offset: int
-    reason: str
-
-
 class Walk:
     """Iterate for the paths that may succeed.
 
@@ -48,19 +42,12 @@ class Walk:
         self.script, self.turns, self.open_pushes = script, turns or {}, open_pushes
         self.work = 0
         self.complete = True
-        self.dead_end = DeadEnd(-1, "")  # the furthest, leaving aside a plain OpReturn
-        self._code: list[Instruction] = []
-        self._jumps: dict[int, int] = {}
-        self._forks: list[int] = []
-        self._meetings: set[int] = set()
-
-    def __iter__(self) -> Iterator[State]:
+        self.dead_end = -1, ""  # the furthest offset and why, leaving aside a plain OpReturn
         try:
-            self._code = list(instructions(self.script))
+            self._code = list(instructions(script))
             self._jumps = _jumps(self._code)
         except ScriptError as error:
-            self.dead_end = DeadEnd(error.offset or 0, error.message)
-            return
+            self._code, self.dead_end = [], (error.offset or 0, error.message)
         names = [each.opcode.name for each in self._code]
         self._forks = [at for at, name in enumerate(names) if name in _FORKING]
         self._meetings = {
@@ -68,7 +55,10 @@ class Walk:
             for at, (before, name) in enumerate(pairwise(names), 1)
             if before == "OpEndIf" and name not in ("OpElse", "OpEndIf")
         }
-        waves, found = [[State()]], 0
+
+    def __iter__(self) -> Iterator[State]:
+        is_malformed = self.script and not self._code
+        waves, found = [] if is_malformed else [[State()]], 0
         while waves:
             for state in self._wave(waves):
                 if found == MAX_PATHS or self.work > MAX_WORK:
@@ -191,9 +181,9 @@ class Walk:
         return True
 
     def _note(self, offset: int, reason: str) -> None:
-        deliberate = reason.startswith("OpReturn")
-        if self.dead_end.offset < 0 or (offset > self.dead_end.offset and not deliberate):
-            self.dead_end = DeadEnd(offset, reason)
+        furthest, deliberate = self.dead_end[0], reason.startswith("OpReturn")
+        if furthest < 0 or (offset > furthest and not deliberate):
+            self.dead_end = offset, reason
 
 
 def _copying_work(state: State) -> int:

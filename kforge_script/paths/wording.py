@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 
 from kforge_script.engine.ops.locks import lock_value
 from kforge_script.paths.costs import is_bounded
@@ -153,8 +152,10 @@ class Wording:
     @cached_property
     def _openings(self) -> list[Term]:
         """The hashes that must equal something other than an output's script."""
-        hashes = (a.args[0] if a.op == "OpSubstr" else a for a, _ in self.ending.same)
-        return [each for each in hashes if each.op in HASHES]
+        return [one.whole for one, _ in self.ending.same if one.whole.op in HASHES]
+
+    def _opening(self, item: Term) -> Term | None:
+        return next((each for each in self._openings if each.items & item.items), None)
 
     def _role(self, item: Term) -> tuple[str, Term | None]:
         """The item's kind, and the use that shows it."""
@@ -165,7 +166,7 @@ class Wording:
                 return "signature" if item in signatures else "key" if item in keys else "data", use
         if item in self.facts.values or (item in self.facts.claims and not uses):
             return "selector", None
-        if opening := next((each for each in self._openings if each.items & item.items), None):
+        if opening := self._opening(item):
             return "preimage", opening
         if uses and all(_only_matches(use, item) for use in uses):
             return "selector", None
@@ -197,12 +198,10 @@ class Wording:
         if kind in ("number", "selector") and self.ending.sizes[item][1] <= 8:
             return f"a number{_range_in_words(self.facts.range(item), item.range)}"
         if kind == "key":
-            digest = next((each for each in self._openings if each.items & item.items), None)
-            pinned = (b for a, b in self.ending.same if digest in (a, *a.args[:1]))
-            fixed = "".join(
-                f", whose hash is fixed by {self.phrase(each)}" for each in islice(pinned, 1)
-            )
-            return f"a public key of {size}{fixed if digest else ''}"
+            digest = self._opening(item)
+            pinned = next((b for a, b in self.ending.same if digest in (a, *a.args[:1])), None)
+            fixed = f", whose hash is fixed by {self.phrase(pinned)}" if pinned else ""
+            return f"a public key of {size}{fixed}"
         return size
 
     def _signature(self, check: Term) -> str:
