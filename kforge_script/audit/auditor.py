@@ -173,6 +173,9 @@ class _Auditor:
         numbers = self._numbers.get(route_of(ending))
         return f"path {numbers[0]}" if numbers else "a path of its own"
 
+    def _name_in(self, tx: Transaction, step: Spent) -> str:
+        return self._name(step.path, tx.witness(step.place)[-1])
+
     def _list_paths(self, program: Program) -> Iterator[Finding]:
         """Take in the paths that no earlier state had, and lint them."""
         contract, earlier = self._contract_of(program.script), set(self._numbers)
@@ -304,31 +307,22 @@ class _Auditor:
                 yield self._finding(each, state)
 
     def _finding(self, found: Proposal, state: _State) -> Finding:
-        steps = [step for each in found.steps for step in each]
-        rule, ending, offset = self._cause(found, steps)
+        rule, ending, offset = self._cause(found)
         made = finding(rule, offset, "a witness item")
         made = made._replace(paths=self._numbers.get(route_of(ending), ()))
-        after = tuple(map(self._name, state.history))
-        if found.transactions:
-
-            def name_of(tx: Transaction, step: Spent) -> str:
-                return self._name(step.path, tx.witness(step.place)[-1])
-
-            told = tuple(steps_of(found, name_of))
-            made = made._replace(
-                theft=Theft(
-                    tuple(found.transactions), found.gain, told, after, found.kind == "burn"
-                )
-            )
+        if mined := tuple(found.transactions):
+            told = tuple(steps_of(found, self._name_in))
+            after = tuple(map(self._name, state.history))
+            made = made._replace(theft=Theft(mined, found.gain, told, after, found.kind == "burn"))
         else:
             doubt = found.refusal or "it needs a secret or a signature that has been public"
             loss = f"{format_kas(found.gain)} may be lost, which is not proven, as {doubt}"
             made = made._replace(message=f"{made.message}. {loss}")
         return _placed(made, self._contract_of(state.victim.program.script))
 
-    def _cause(self, found: Proposal, steps: list[Spent]) -> tuple[str, Ending, int]:
+    def _cause(self, found: Proposal) -> tuple[str, Ending, int]:
         """The rule that a theft proves, and the path and the offset to blame."""
-        ending = found.first.path
+        ending, steps = found.first.path, [step for each in found.steps for step in each]
         early = any(tx.lock_time and not any(waits(tx)) for tx in found.transactions)
         injected = any(each.is_injected for each in steps)
         for step in steps:
@@ -355,20 +349,18 @@ class _Auditor:
         program = self._program
         flagged = {number for each in found for number in each.paths}
         unsigned = [
-            (ending, any(shape.is_guess for shape in shapes.values()))
-            for ending, shapes in program.shapes.items()
+            ending
+            for ending in program.endings
             if flagged.isdisjoint(self._numbers[route_of(ending)])
             and not self._guards(ending).outputs_signed
             and not self._is_noted(("pays",), ending)
         ]
         missed = [path for path, amount in self._amounts.items() if amount is None]
         all_missed = len(missed) == len(program.endings)
-        gaps = [
-            ending
-            for ending, is_guess in unsigned
-            if ending in missed and (is_guess or all_missed or is_past_bounds(ending))
-        ]
-        looks_open = [ending for ending, _ in unsigned if self._looks_open(ending)]
+        guessed = [e for e in missed if any(one.is_guess for one in program.shapes[e].values())]
+        doubtful = missed if all_missed else [*guessed, *filter(is_past_bounds, missed)]
+        gaps = [each for each in unsigned if each in doubtful]
+        looks_open = list(filter(self._looks_open, unsigned))
         tried = [each for each in looks_open if each not in missed]
         doubted = {*gaps, *self._search.closed_paths(self._start.victim, tried)}
         doubted |= {each for each in tried if self._guards(each).has_short_payee}
@@ -419,19 +411,18 @@ class _Auditor:
         }
         if script in scripts.values():
             raise InputError("the script holds neither that party's public key nor a hash of it")
-        for name, own in (
-            ({"a stranger": script} if parties and self._intent.verbs else {}) | scripts
-        ).items():
-            search = Search(self._search.allowance, self._is_intended, Budget(MAX_WORK // 20))
-            best = search.best_take(Victim(search.program(own), self._start.victim.amount))
-            if best is None:
-                yield Take(name, 0, waits=() if search.complete else ("not decided",))
-                continue
-            spent = zip(best.transactions, best.steps, strict=True)
-            branches = tuple(self._name(e[0].path, tx.witness(e[0].place)[-1]) for tx, e in spent)
-            yield Take(
-                name, best.gain, branches, tuple(w for tx in best.transactions for w in waits(tx))
-            )
+        if parties and self._intent.verbs:
+            scripts = {"a stranger": script} | scripts
+        return map(self._take, scripts, scripts.values())
+
+    def _take(self, party: str, script: bytes) -> Take:
+        search = Search(self._search.allowance, self._is_intended, Budget(MAX_WORK // 20))
+        best = search.best_take(Victim(search.program(script), self._start.victim.amount))
+        if best is None:
+            return Take(party, 0, waits=() if search.complete else ("not decided",))
+        branches = map(self._name_in, best.transactions, (each[0] for each in best.steps))
+        delays = (each for tx in best.transactions for each in waits(tx))
+        return Take(party, best.gain, tuple(branches), tuple(delays))
 
     def _bounds(self) -> str:
         inputs, outputs = slots([self._program])

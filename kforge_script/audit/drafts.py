@@ -253,7 +253,7 @@ class DraftSpend(DraftInput):
     index: Expr = ZERO
     successors: list[Value] = field(default_factory=list)
     outputs_read: dict[tuple[Ending, Term], Expr] = field(default_factory=dict)
-    signings: list[Signing] = field(default_factory=list)
+    signings: dict[tuple[bytes, Value | None], Signing] = field(default_factory=dict)
     luck: list[Luck] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -389,6 +389,9 @@ class Draft:
     def output(self, index: Expr) -> DraftOutput:
         return pick(index, self.outputs)
 
+    def has_output(self, index: Expr) -> Expr:
+        return index.between(0, self.output_count - 1)
+
     def covenant_of(self, output: DraftOutput) -> Expr:
         return choose(output.author < 0, 0, self.input_covenant(output.author))
 
@@ -444,7 +447,7 @@ class Draft:
         for nth, at in enumerate(places):
             amount, lock, _ = self.output(at)
             is_new = all_of(~at.equals(earlier) for earlier in places[:nth])
-            counts = is_new & at.between(0, self.output_count - 1) & ~self.is_kept(lock)
+            counts = is_new & self.has_output(at) & ~self.is_kept(lock)
             paid.append(choose(counts, amount, 0))
         return self._paid_away >= total(paid)
 

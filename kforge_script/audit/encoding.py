@@ -2,7 +2,7 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, product
 
 from kforge_script.audit.drafts import Draft, DraftSpend, Hashes, Luck, Signing, invented
@@ -16,7 +16,7 @@ from kforge_script.audit.formulas import (
     choose,
     first_of,
     integer,
-    total,
+    truth,
     unknown,
     unknown_condition,
 )
@@ -111,15 +111,20 @@ def _bitwise(op: str, first: Value, second: Value) -> Outcome:
     return Value(cases), all_of(ties)
 
 
-def _nth(members: Sequence[Expr], nth: Expr) -> Outcome:
-    """The place of the nth of these conditions that holds."""
+def _among(members: Sequence[Expr], nth: Expr | None = None) -> Outcome:
+    """How many of these conditions hold, or else the place of the `nth` that does."""
     before = list(accumulate((choose(each, 1, 0) for each in members), initial=integer(0)))
+    if nth is None:
+        return Number(before[-1]), ALWAYS
     cases = [(each & before[at].equals(nth), integer(at)) for at, each in enumerate(members)]
     return Number(first_of(cases)), nth.between(0, before[-1] - 1)
 
 
-def _count(members: Sequence[Expr]) -> Value:
-    return Number(total(choose(each, 1, 0) for each in members))
+def _in_covenant(ids: Iterable[Expr], count: Expr, covenant: Value, *nth: Value) -> Outcome:
+    wanted = covenant.unsigned
+    members = [(count > at) & each.equals(wanted) & ~each.equals(0) for at, each in enumerate(ids)]
+    value, found = _among(members, *(each.number for each in nth))
+    return value, covenant.size.equals(32) & found
 
 
 class Encoder:
@@ -215,13 +220,11 @@ class Encoder:
 
     def _computed(self, made: Term, args: list[Value]) -> Value | None:
         match made.op:
+            case "either" if args[0] is args[1]:
+                return args[0]
             case "either" if made.choice:
                 choice = self._choices[made.choice]
-                return (
-                    args[0]
-                    if args[0] is args[1]
-                    else one_of([(choice, args[0]), (~choice, args[1])])
-                )
+                return one_of([(choice, args[0]), (~choice, args[1])])
             case "item count":
                 return Number(len(self._ending.items))
             case "state":
@@ -256,7 +259,6 @@ class Encoder:
             "OpTxPayloadLen": draft.payload_size,
             "OpTxInputIndex": self._spend.index,
         }
-        insider = ALWAYS if self._party.insider else NEVER
         match op:
             case "OpTxSubnetId":
                 return of_text((Chunk(draft.lane, 4), *known_text(bytes(16)))), ALWAYS
@@ -271,29 +273,17 @@ class Encoder:
                 needed = args[0].unsigned
                 waited = sequence.is_lock & (needed % (SEQUENCE_MASK + 1) <= sequence.age)
                 return Number(1), (needed >= SEQUENCE_DISABLED) | waited
-            case "OpCovInputCount" | "OpCovInputIdx" | "OpCovOutputCount" | "OpCovOutputIdx":
-                covenant = args[0].unsigned
-                is_id = args[0].size.equals(32)
-                members = self._members(covenant, inputs=op in ("OpCovInputCount", "OpCovInputIdx"))
-                value, found = (
-                    _nth(members, args[1].number) if args[1:] else (_count(members), ALWAYS)
-                )
-                return value, is_id & found
+            case "OpCovInputCount" | "OpCovInputIdx":
+                ids = map(draft.input_covenant, range(len(draft.wallet)))
+                return _in_covenant(ids, draft.input_count, *args)
+            case "OpCovOutputCount" | "OpCovOutputIdx":
+                ids = map(draft.covenant_of, draft.outputs)
+                return _in_covenant(ids, draft.output_count, *args)
             case "OpZkPrecompile":
-                return Number(1), insider
+                return Number(1), truth(self._party.insider)
             case "OpChainblockSeqCommit":
                 return of_text(unknown_text(32)), ALWAYS
         return Number(numbers[op]), ALWAYS
-
-    def _members(self, covenant: Expr, *, inputs: bool) -> list[Expr]:
-        draft = self._draft
-        count = draft.input_count if inputs else draft.output_count
-        ids = (
-            map(draft.input_covenant, range(len(draft.wallet)))
-            if inputs
-            else map(draft.covenant_of, draft.outputs)
-        )
-        return [(count > at) & e.equals(covenant) & ~e.equals(0) for at, e in enumerate(ids)]
 
     def _input(self, op: str, index: Expr, more: list[Expr]) -> Outcome:
         draft = self._draft
@@ -301,7 +291,7 @@ class Encoder:
             case "OpAuthOutputCount" | "OpAuthOutputIdx":
                 outputs = enumerate(draft.outputs)
                 members = [(draft.output_count > at) & e.author.equals(index) for at, e in outputs]
-                return _nth(members, *more) if more else (_count(members), ALWAYS)
+                return _among(members, *more)
             case "OpTxInputAmount":
                 value: Value = Number(draft.of_input(index, lambda each: each.utxo.amount))
             case "OpTxInputDaaScore":
@@ -421,15 +411,11 @@ class Encoder:
         return Number(matched[-1]), formed | all_empty
 
     def _signed(self, signer: Signer, message: Value | None) -> Signing:
-        spend = self._spend
-        for each in spend.signings:
-            if each.signer.public == signer.public and each.message is message:
-                return each
-        place = self._draft.nth, self._draft.spends.index(spend), len(spend.signings)
-        spend.signings.append(
-            Signing(invented(f"signature {place}", SIGNATURE_SIZE), signer, message)
-        )
-        return spend.signings[-1]
+        signings, key = self._spend.signings, (signer.public, message)
+        if key not in signings:
+            place = self._draft.nth, self._draft.spends.index(self._spend), len(signings)
+            signings[key] = Signing(invented(f"signature {place}", SIGNATURE_SIZE), signer, message)
+        return signings[key]
 
 
 def _of_script(op: str, script: Value, bounds: list[Expr]) -> Value:

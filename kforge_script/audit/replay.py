@@ -39,7 +39,7 @@ def replay(
     ledger, real = Ledger(), _RealBytes(solution)
     mined: list[Transaction] = []
     for draft in drafts:
-        real.work_out(hashes, [each for spend in draft.spends for each in spend.signings])
+        real.work_out(hashes, [each for one in draft.spends for each in one.signings.values()])
         tx = _transaction(draft, real)
         for coin in tx.coins or ():
             if coin.outpoint.transaction_id not in (each.id for each in mined):
@@ -144,7 +144,7 @@ def _signed(tx: Transaction, draft: Draft, places: dict[int, DraftSpend]) -> Tra
         if at not in places:
             key = draft.party.keys[0]
             script = push_data(signature(key, at, HashType.ALL) + bytes([HashType.ALL]))
-        for stand_in, signer, message in places[at].signings if at in places else ():
+        for stand_in, signer, message in places[at].signings.values() if at in places else ():
             if not message and stand_in in script:
                 after = script[script.index(stand_in) + len(stand_in)]
                 hash_type = after if after in HASH_TYPES else HashType.ALL

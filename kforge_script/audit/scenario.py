@@ -1,7 +1,7 @@
 """Transactions in a row: where each script's UTXO comes from, and what a party gains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,9 +101,7 @@ class Scenario:
                 last = self.drafts[-1]
                 made = last.any_output(read=source.kind == "output")
                 utxo = made._replace(lock=lock)
-                exists = made.output.between(0, last.output_count - 1) & made.lock.is_hash(
-                    lock.payload
-                )
+                exists = last.has_output(made.output) & made.lock.is_hash(lock.payload)
                 new = [each.stand_in for each in hashes.made[earlier:] if not source.optional]
                 forced = all_of(~lock.payload.equals(as_integer(each)) for each in new)
                 rules.append(present.implies(exists & forced))
@@ -119,10 +117,9 @@ class Scenario:
         if self.drafts:
             rules.append(draft.now > self.drafts[-1].now)
         rules += draft.rules()
-        latest, drafts = all_of(rules), (*self.drafts, draft)
-        return Scenario(
-            self.party, self.victim, drafts, hashes.made, self.required & latest, latest
-        )
+        latest = all_of(rules)
+        drafts, required = (*self.drafts, draft), self.required & latest
+        return replace(self, drafts=drafts, hashes=hashes.made, required=required, latest=latest)
 
     def _funded(self, kind: str, lock: Lock, nth: int, *, varies: bool) -> Utxo:
         """A further victim may be smaller than the first, and share its funding or its covenant."""

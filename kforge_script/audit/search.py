@@ -166,8 +166,8 @@ class Search:
         if first.required is NEVER and not victim.program.foreign_reads:
             return
         yield first
-        pair = None if alone else start(2, *props)
-        yield from [pair] if pair else []
+        if pair := None if alone else start(2, *props):
+            yield pair
         successors = self._successors(first)
         # What no party can send has no sequel.
         is_sendable = bool(successors or later[1:]) and not self._is_impossible(first.required)
@@ -291,9 +291,7 @@ class Search:
         solver.prefer(nicety for each in drafts for nicety in each.niceties())
         solver.minimize(-goal, -most - 21 * _PRECISION, _PRECISION)
         solution = solver.solution
-        steps = [
-            [_step(e, solution) for e in each.spends if solution(e.present)] for each in drafts
-        ]
+        steps = [list(_spent(each, solution)) for each in drafts]
         carried = [e for e in scenario.spends if e.source == "carried" and solution(e.present)]
         found = Proposal(kind, steps, solution(goal + total(e.utxo.amount for e in carried)), [])
         if drafts[0].party.insider:
@@ -315,9 +313,9 @@ class Search:
         with self._while_work_lasts():
             for scenario in self._scenarios(victim, alone=True):
                 more = max(self.allowance * len(scenario.drafts), best.gain if best else 0)
-                if more + SOMPI_PER_KAS * bool(best) > victim.amount:
+                if (more := more + SOMPI_PER_KAS * bool(best)) > victim.amount:
                     break
-                required = scenario.required & (scenario.gain > more + SOMPI_PER_KAS * bool(best))
+                required = scenario.required & (scenario.gain > more)
                 if required is not NEVER and (solver := Solver(self._budget, required)).allows():
                     found = self._proposal(scenario, solver, "gain", required)
                     self.complete &= bool(found.transactions)
@@ -413,7 +411,7 @@ class Search:
             (each.exists & made.lock.is_hash(hashes.digest("OpBlake2b", each)), each)
             for each in spend.successors
         ]
-        pays = made.output.between(0, draft.output_count - 1) & any_of(when for when, _ in scripts)
+        pays = draft.has_output(made.output) & any_of(when for when, _ in scripts)
         solver = Solver(self._budget, scenario.required, pays)
         if not solver.allows():
             return None
@@ -462,6 +460,7 @@ def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
         yield value.equals(typical if size == 8 else as_integer(data))
 
 
-def _step(spend: DraftSpend, solution: Solution) -> Spent:
-    path = spend.path_under(solution)
-    return Spent(spend.source, path, solution(spend.index), spend.program.is_injected)
+def _spent(draft: Draft, solution: Solution) -> Iterator[Spent]:
+    for spend in (each for each in draft.spends if solution(each.present)):
+        path = spend.path_under(solution)
+        yield Spent(spend.source, path, solution(spend.index), spend.program.is_injected)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from kforge_script import audit as auditing
-from kforge_script.audit import Audit, Finding
+from kforge_script.audit import Audit
 from kforge_script.cli.options import Artifacts, File, Json, Templates
 from kforge_script.cli.output import emit, say, say_lines, warn
 from kforge_script.cli.subject import read_subject
@@ -66,36 +66,33 @@ def audit(
     if write_test and file_or_hex == "-":
         raise InputError("a test must read the contract again, so give it as a file")
     held, allowed = (None if each is None else typed_kas(each) for each in (amount, allowance))
-    statuses, findings = list[int](), list[Finding]()
     results: dict[Subject, Audit] = {}
     # A batch repeats its scripts.
     recognise = cache(partial(recognised, catalog=catalog_of(template or (), artifact or ())))
     record_of = cache(lambda subject: {"template": _name(subject)} | results[subject].to_dict())
-    for place, found in list(subjects(file_or_hex, values, index)):
+    for nth, (place, found) in enumerate(list(subjects(file_or_hex, values, index))):
         subject = recognise(found) if isinstance(found, bytes) else found
         if subject not in results:
             keys = _parties(subject, parties)
             own = place.get("amount") if held is None else held
             results[subject] = auditing.audit(subject, amount=own, allowance=allowed, parties=keys)
-            findings += results[subject].findings
-        result = results[subject]
         if json:
             emit(place | record_of(subject))
         else:
-            if statuses:
+            if nth:
                 say()
-            say_lines(audit_lines(result, title(place, subject)))
+            say_lines(audit_lines(results[subject], title(place, subject)))
             if isinstance(subject, Contract):
                 show_amounts(subject)
-        statuses.append(status_of(result))
-    if write_test and any(each.theft for each in findings):
+    proven = [each for result in results.values() for each in result.findings if each.theft]
+    if write_test and proven:
         options = [("input", index), ("amount", amount), ("allowance", allowance)]
         options += (("template", each) for each in template or ())
         options += (("artifact", each) for each in artifact or ())
-        write_theft_test(write_test, [file_or_hex, *values], options, findings)
+        write_theft_test(write_test, [file_or_hex, *values], options, proven)
     elif write_test:
         warn(f"no theft was proven, so {write_test} was not written")
-    return 1 if any(each.theft for each in findings) else max(statuses)
+    return 1 if proven else max(map(status_of, results.values()))
 
 
 def status_of(result: Audit) -> int:

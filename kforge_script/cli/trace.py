@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from kforge_script.cli.options import Artifacts, File, Json, Templates, at_least
-from kforge_script.cli.output import emit, say, say_lines, terminal_width
+from kforge_script.cli.output import emit, say_lines, terminal_width
 from kforge_script.cli.sources import NodeUrl, Proofs, SeqCommits, Transactions, Utxos, oracle_from
 from kforge_script.cli.subject import read_subject
 from kforge_script.contract import Catalog
@@ -63,10 +63,21 @@ def trace(
     """Run a transaction's input, or a script, and show each step or why it fails."""
     catalog, oracle = catalog_of(template or (), artifact or ()), oracle_from(proofs, seq_commit)
     found = traced(file, catalog, oracle, index, transaction, utxos, node)
+    last = len(found.steps) if whole else last
     if html:
-        _write_page(found, oracle, html)
-    if html != "-":
-        _show(found, len(found.steps) if whole else last, top, html, json)
+        from kforge_script.web.trace_page import trace_page, write_page
+
+        if html == "-":
+            print(trace_page(found, oracle))
+            return _STATUSES[found.outcome]
+        write_page(trace_page(found, oracle), html)
+    if json:
+        for record in found.records(top, 0 if last is None else len(found.steps) - last):
+            emit(record)
+    elif html:
+        say_lines([*trace_lines(found, last or 0, terminal_width()), [f"wrote {html}"]])
+    else:
+        say_lines(trace_lines(found, last, terminal_width()))
     return _STATUSES[found.outcome]
 
 
@@ -110,23 +121,3 @@ def _chosen(transactions: list[Transaction], position: int | None, oracle: Oracl
             if total == 1 or _first_failing(tx, oracle) is not None:
                 return tx
     raise ChoiceError(f"the file holds {total:,}; choose with --transaction, from 0 to {total - 1}")
-
-
-def _write_page(found: Trace, oracle: Oracle, path: str) -> None:
-    from kforge_script.web.trace_page import trace_page, write_page
-
-    if path == "-":
-        print(trace_page(found, oracle))
-    else:
-        write_page(trace_page(found, oracle), path)
-
-
-def _show(found: Trace, last: int | None, top: int, page: str | None, json: bool) -> None:
-    if json:
-        start = 0 if last is None else len(found.steps) - last
-        for record in found.records(top, start):
-            emit(record)
-        return
-    say_lines(trace_lines(found, 0 if page and last is None else last, terminal_width()))
-    if page:
-        say(f"wrote {page}")
