@@ -38,7 +38,7 @@ from kforge_script.audit.values import (
     unknown_text,
 )
 from kforge_script.paths.ending import Ending
-from kforge_script.paths.facts import Event, Merge, Trail, signed_parts
+from kforge_script.paths.facts import Event, Merge, Trail, signed_parts, signed_sizes
 from kforge_script.paths.terms import (
     ECDSA_CHECKS,
     HASHES,
@@ -379,13 +379,12 @@ class Encoder:
         """A signature that is not empty must be well formed, so it is one that the party made."""
         signatures, keys = ([self._values[t][0] for t in part] for part in signed_parts(check))
         message = args[1] if check.op in MESSAGE_CHECKS else None
-        size = SIGNATURE_SIZE + (message is None)
-        all_empty = all_of(each.size.equals(0) for each in signatures) if size > 64 else NEVER
+        size, key_size = signed_sizes(check)
+        all_empty = all_of(each.size.equals(0) for each in signatures) if not message else NEVER
         if self._party.insider:
             formed = all_of(each.size.equals(size) for each in signatures)
             return Number(formed & unknown_condition()), formed | all_empty
-        signers = self._party.signers(check.op in ECDSA_CHECKS)
-        made = [self._signed(signer, message) for signer in signers]
+        made = [self._signed(e, message) for e in self._party.signers(check.op in ECDSA_CHECKS)]
 
         def is_by(signature: Value, stand_in: bytes) -> Expr:
             forms = [bytes([each]) for each in sorted(HASH_TYPES)] if message is None else [b""]
@@ -407,7 +406,7 @@ class Encoder:
         if check.op in MULTISIGS:
             return Number(matched[-1]), matched[-1] | all_empty
         formed = any_of(is_by(signatures[0], each.stand_in) for each in made)
-        formed &= keys[0].size.equals(len(signers[0].public))
+        formed &= keys[0].size.equals(key_size)
         return Number(matched[-1]), formed | all_empty
 
     def _signed(self, signer: Signer, message: Value | None) -> Signing:

@@ -8,12 +8,10 @@ from kforge_script.audit.formulas import Expr, unknown
 from kforge_script.audit.values import Number, Text, Value, known_text, sliced, unknown_text
 from kforge_script.engine import fold
 from kforge_script.paths.ending import Ending
-from kforge_script.paths.facts import signed_parts
+from kforge_script.paths.facts import signed_parts, signed_sizes
 from kforge_script.paths.terms import (
-    ECDSA_CHECKS,
     LARGEST,
     LOCKS,
-    MESSAGE_CHECKS,
     SIGNATURE_CHECKS,
     Term,
     exact,
@@ -24,7 +22,6 @@ from kforge_script.paths.terms import (
 )
 from kforge_script.script import CODES, ScriptError, encode_number, instructions, is_true
 from kforge_script.script.instructions import MAX_DIRECT_PUSH
-from kforge_script.tx.curve import SIGNATURE_SIZE
 
 # A key or a hash, the two sizes of an output's script, and numbers.
 _USUAL_SIZES = (32, 36, 37, 8, 1, 0)
@@ -114,11 +111,8 @@ def _takes_number(use: Term, item: Term) -> bool:
 def _checked_sizes(uses: list[Term], item: Term) -> Iterator[int]:
     """Two sizes for each use as a signature or a key: the right one, and none."""
     for check in (each for each in uses if each.op in SIGNATURE_CHECKS):
-        signatures, keys = signed_parts(check)
-        if item in signatures:
-            yield from (SIGNATURE_SIZE + (check.op not in MESSAGE_CHECKS), 0)
-        elif item in keys:
-            yield from (32 + (check.op in ECDSA_CHECKS), 0)
+        parts = zip(signed_parts(check), signed_sizes(check), strict=True)
+        yield from next(((size, 0) for part, size in parts if item in part), ())
 
 
 def _size_test(ending: Ending, item: Term) -> Callable[[int], bool]:

@@ -54,7 +54,11 @@ from kforge_script.tx.mass import GRAMS_PER_BUDGET, GRAMS_PER_SIG_OP, size_of
 from kforge_script.tx.parts import FINAL_SEQUENCE
 
 MAX_ANALYSED = 8  # unknown scripts in one transaction
+MAX_ROWS = 250
 
+_OUTPUTS_SIGNED = {"ALL": "every output", "NONE": "no output", "SINGLE": "only its own output"}
+_MARGIN = 10
+_STYLES = {"push": "green", "flow": "bold"}
 _disassembled = lru_cache(maxsize=64)(disassemble)  # A batch repeats its scripts.
 
 
@@ -257,11 +261,6 @@ def _part_record(part: Part, grams_per_byte: int) -> Record:
     }
 
 
-MAX_ROWS = 250
-
-_OUTPUTS_SIGNED = {"ALL": "every output", "NONE": "no output", "SINGLE": "only its own output"}
-
-
 def inspection_lines(found: Inspection, width: int, whole: bool) -> Iterator[Line]:
     width, tx = max(width, MIN_WIDTH), found.transaction
     if tx:
@@ -421,10 +420,6 @@ def _outputs(tx: Transaction, found: Inspection, width: int) -> Iterator[Line]:
     yield ()
     yield [("outputs" if rows else "no outputs", HEADING)]
     yield from grid(rows, ">><", width)
-
-
-_MARGIN = 10
-_STYLES = {"push": "green", "flow": "bold"}
 
 
 def _listing_lines(script: bytes, sites: SourceMap, width: int, whole: bool) -> Iterator[Line]:

@@ -37,6 +37,11 @@ def signed_parts(check: Term) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     return check.args[1 : count + 1], check.args[count + 1 :]
 
 
+def signed_sizes(check: Term) -> tuple[int, int]:
+    """That of a signature, which ends in a hash type unless it is of a message, and of a key."""
+    return SIGNATURE_SIZE + (check.op not in MESSAGE_CHECKS), 32 + (check.op in ECDSA_CHECKS)
+
+
 class Event(NamedTuple):
     """A term was computed without error, and was found true or false unless `holds` is None."""
 
@@ -215,15 +220,15 @@ class Facts:
 
     def _signed(self, check: Term) -> None:
         signatures, keys = signed_parts(check)
-        size = SIGNATURE_SIZE + (check.op not in MESSAGE_CHECKS)
+        size, key_size = signed_sizes(check)
         for signature in signatures:
             self.limit_size(signature, size, size, f"a signature must have {size} bytes")
-        size, is_key = (33, is_ecdsa_key) if check.op in ECDSA_CHECKS else (32, is_schnorr_key)
+        is_key = is_ecdsa_key if check.op in ECDSA_CHECKS else is_schnorr_key
         usable = [key for key in keys if key.value is None or is_key(key.value)]
         if len(usable) < len(signatures):
-            raise ImpossibleError(f"a key is not {size} bytes that name a point on the curve")
+            raise ImpossibleError(f"a key is not {key_size} bytes that name a point on the curve")
         for key in keys if len(keys) == len(signatures) else ():
-            self.limit_size(key, size, size, f"a key must have {size} bytes")
+            self.limit_size(key, key_size, key_size, f"a key must have {key_size} bytes")
 
 
 def sig_ops_of(facts: Facts, check: Term) -> Range:
