@@ -9,7 +9,7 @@ from kforge_script.audit.formulas import NEVER, Budget, Expr, any_of
 from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
 from kforge_script.audit.programs import Program, route_of, with_open_numbers, with_stand_in
-from kforge_script.audit.report import Audit, Finding, Take, Theft, finding
+from kforge_script.audit.report import Audit, AuditFinding, Take, Theft, finding
 from kforge_script.audit.scenario import Scenario, Victim
 from kforge_script.audit.search import MAX_TRANSACTIONS, Proposal, Search, Spent
 from kforge_script.audit.story import steps_of, waits
@@ -176,7 +176,7 @@ class _Auditor:
     def _name_in(self, tx: Transaction, step: Spent) -> str:
         return self._name(step.path, tx.witness(step.place)[-1])
 
-    def _list_paths(self, program: Program) -> Iterator[Finding]:
+    def _list_paths(self, program: Program) -> Iterator[AuditFinding]:
         """Take in the paths that no earlier state had, and lint them."""
         contract, earlier = self._contract_of(program.script), set(self._numbers)
         for ending in (each for each in program.endings if route_of(each) not in earlier):
@@ -190,7 +190,7 @@ class _Auditor:
                 if excess := path.least.excess:
                     message = f"the spend is too heavy to relay or mine: it needs {excess}"
                     fix = "do less in one spend, or shorten the script"
-                    faults.append(Finding("non-standard", message, fix, 0))
+                    faults.append(AuditFinding("non-standard", message, fix, 0))
                 if contract and branch is None:
                     faults.append(finding("undeclared-path", max(path.turns, default=0), path))
                 number, route = (len(self._paths),), route_of(ending)
@@ -291,7 +291,7 @@ class _Auditor:
             found += (each for one in victims for each in search.replays(one))
         return found
 
-    def _thefts_from(self, state: _State) -> Iterator[Finding]:
+    def _thefts_from(self, state: _State) -> Iterator[AuditFinding]:
         found = self._proposals(state)
         if found and state.history:
             # Insiders chose the numbers in this state. A fault remains whichever they choose.
@@ -306,7 +306,7 @@ class _Auditor:
                 proven.add(route)
                 yield self._finding(each, state)
 
-    def _finding(self, found: Proposal, state: _State) -> Finding:
+    def _finding(self, found: Proposal, state: _State) -> AuditFinding:
         rule, ending, offset = self._cause(found)
         made = finding(rule, offset, "a witness item")
         made = made._replace(paths=self._numbers.get(route_of(ending), ()))
@@ -344,7 +344,7 @@ class _Auditor:
             rule = "takeover" if len(found.steps) > 1 else "unpinned-amount"
         return rule, ending, offset
 
-    def _doubts(self, found: list[Finding]) -> Iterator[Finding]:
+    def _doubts(self, found: list[AuditFinding]) -> Iterator[AuditFinding]:
         """Where the search may have failed only because its guesses at the witness were wrong."""
         program = self._program
         flagged = {number for each in found for number in each.paths}
@@ -381,10 +381,10 @@ class _Auditor:
         may_rely_on_others = self._program.foreign_reads and not guards.may_have_secret
         return not may_rely_on_others and all(key.op != "OpSubstr" for key in keys)
 
-    def _of_whole_script(self) -> Iterator[Finding]:
+    def _of_whole_script(self) -> Iterator[AuditFinding]:
         program, contract = self._program, self._contract
         if (count := count_sig_ops(program.script)) > MAX_STANDARD_SIG_OPS:
-            yield Finding(
+            yield AuditFinding(
                 "non-standard",
                 f"nodes would relay no spend: the script has {count} signature checks, counting "
                 f"branches not taken, and the limit is {MAX_STANDARD_SIG_OPS}",
@@ -448,7 +448,7 @@ def _dead(contract: Contract, untaken: list[Branch]) -> list[Branch]:
     return [each for each in untaken if walk.complete and each not in live]
 
 
-def _placed(found: Finding, contract: Contract | None) -> Finding:
+def _placed(found: AuditFinding, contract: Contract | None) -> AuditFinding:
     """Generated code, and the end of the script, take the last line that came before."""
     if contract is None or found.offset is None:
         return found
@@ -457,9 +457,9 @@ def _placed(found: Finding, contract: Contract | None) -> Finding:
     return found._replace(place=str(place) if place else None)
 
 
-def _merged(found: Iterable[Finding]) -> list[Finding]:
+def _merged(found: Iterable[AuditFinding]) -> list[AuditFinding]:
     """One finding for each cause, the proven first and by their gain."""
-    causes: dict[Hashable, Finding] = {}
+    causes: dict[Hashable, AuditFinding] = {}
     for each in sorted(found, key=lambda each: -each.theft.gain if each.theft else 0):
         cause = each.rule, each.message if each.offset is None or not each.paths else each.offset
         if each.rule == "non-standard":

@@ -30,10 +30,10 @@ from kforge_script.audit.formulas import (
 )
 from kforge_script.audit.programs import Program, digest_of
 from kforge_script.audit.values import (
+    Bytes,
     Chunk,
     Number,
     Text,
-    Value,
     known_text,
     of_text,
     one_of,
@@ -136,7 +136,7 @@ class Lock(NamedTuple):
         return cls(unknown(P2PK, P2SH), unknown(0, 256**32 - 1), unknown(0, 255))
 
     @property
-    def value(self) -> Value:
+    def value(self) -> Bytes:
         def text(kind: int, head: bytes, tail: bytes) -> Text:
             parity = (Chunk(self.parity, 1),) * (kind == P2PK_ECDSA)
             return (
@@ -147,7 +147,7 @@ class Lock(NamedTuple):
             )
 
         forms = enumerate(STANDARD_FORMS.values())
-        return Value((self.kind.equals(at), text(at, head, tail)) for at, (head, _, tail) in forms)
+        return Bytes((self.kind.equals(at), text(at, head, tail)) for at, (head, _, tail) in forms)
 
     def is_key(self, key: bytes) -> Expr:
         form = self.kind.equals(P2PK_ECDSA) & self.parity.equals(key[0])
@@ -178,7 +178,7 @@ class InputSequence(NamedTuple):
         return cls(unknown(0, SEQUENCE_MASK), unknown(0, SEQUENCE_MASK))
 
     @property
-    def value(self) -> Value:
+    def value(self) -> Bytes:
         return of_text((Chunk(self.age, 4), Chunk(self.high, 4)))
 
     @property
@@ -192,7 +192,7 @@ class InputSequence(NamedTuple):
 
 class Hashing(NamedTuple):
     op: str
-    operands: Sequence[Value]
+    operands: Sequence[Bytes]
     stand_in: bytes
 
 
@@ -200,7 +200,7 @@ class Luck(NamedTuple):
     """Bytes of a digest, from `start` on, that the party could reach by trying preimages."""
 
     op: str
-    operands: Sequence[Value]
+    operands: Sequence[Bytes]
     start: int
     wanted: Chunk
     path: Ending
@@ -211,7 +211,7 @@ class Signing(NamedTuple):
 
     stand_in: bytes
     signer: Signer
-    message: Value | None
+    message: Bytes | None
 
 
 class Hashes:
@@ -220,13 +220,13 @@ class Hashes:
     def __init__(self, earlier: Sequence[Hashing] = ()) -> None:
         self.made = list(earlier)
 
-    def digest(self, op: str, *operands: Value) -> Expr:
+    def digest(self, op: str, *operands: Bytes) -> Expr:
         known = [each.known for each in operands if each.known is not None]
         is_real = len(known) == len(operands)
         new = digest_of(op, known) if is_real else invented(f"digest {len(self.made)}")
         cases = []
         for earlier in (each for each in self.made if each.op == op):
-            same = all_of(map(Value.equals, operands, earlier.operands))
+            same = all_of(map(Bytes.equals, operands, earlier.operands))
             cases += [(same, as_integer(earlier.stand_in))] * (same is not NEVER)
             if same is ALWAYS:
                 return first_of(cases)
@@ -236,7 +236,7 @@ class Hashes:
 
 @dataclass(eq=False)
 class DraftInput:
-    """`source` is `wallet` for a P2PK UTXO of the party's, or else a kind that `Funding` names."""
+    """`source` is `wallet` for a P2PK UTXO of the party's, or else the kind of a `Spendable`."""
 
     source: str
     utxo: Utxo
@@ -251,9 +251,9 @@ class DraftSpend(DraftInput):
     program: Program
     text: Text
     index: Expr = ZERO
-    successors: list[Value] = field(default_factory=list)
+    successors: list[Bytes] = field(default_factory=list)
     outputs_read: dict[tuple[Ending, Term], Expr] = field(default_factory=dict)
-    signings: dict[tuple[bytes, Value | None], Signing] = field(default_factory=dict)
+    signings: dict[tuple[bytes, Bytes | None], Signing] = field(default_factory=dict)
     luck: list[Luck] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -280,7 +280,7 @@ class DraftSpend(DraftInput):
     def stands_at(self, index: Expr) -> Expr:
         return self.present & self.index.equals(index)
 
-    def pushed(self, path: Ending) -> list[Value]:
+    def pushed(self, path: Ending) -> list[Bytes]:
         """The items of the signature script."""
         return [*(each.value for each in self.witnesses[path].values()), of_text(self.text)]
 
@@ -291,16 +291,16 @@ class DraftSpend(DraftInput):
         return pick(self.path, list(sizes)) + _push(of_text(self.text)).size
 
     @cached_property
-    def signature_script(self) -> Value:
+    def signature_script(self) -> Bytes:
         scripts = (sum(map(_push, self.pushed(path)), of_text(())) for path in self.witnesses)
         return one_of([(self.path.equals(nth), each) for nth, each in enumerate(scripts)])
 
 
-def _push(item: Value) -> Value:
+def _push(item: Bytes) -> Bytes:
     def header(size: int) -> Text:
         return known_text(push_data(bytes(size))[: -size or None])
 
-    return Value((when, header(size_of(text)) + text) for when, text in item.cases)
+    return Bytes((when, header(size_of(text)) + text) for when, text in item.cases)
 
 
 class DraftOutput(NamedTuple):
@@ -423,6 +423,10 @@ class Draft:
             for at, each in enumerate(self.outputs)
         )
 
+    @cached_property
+    def _paid_away(self) -> Expr:
+        return self._paid(lambda lock: ~self.is_kept(lock))
+
     def _spent(self, *sources: str) -> Expr:
         chosen = (each for each in self.inputs if each.source in sources)
         return total(choose(each.present, each.utxo.amount, 0) for each in chosen)
@@ -436,10 +440,6 @@ class Draft:
     def leak(self) -> Expr:
         """What goes from the scripts to the party and the miner."""
         return self._spent("victim", "output") - self._paid_away
-
-    @cached_property
-    def _paid_away(self) -> Expr:
-        return self._paid(lambda lock: ~self.is_kept(lock))
 
     def _lemma(self) -> Expr:
         """This follows from the rest, and spares z3 trying every place for each output."""

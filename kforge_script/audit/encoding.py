@@ -22,9 +22,9 @@ from kforge_script.audit.formulas import (
 )
 from kforge_script.audit.guards import GUESSABLE_SIZE, bytes_to_guess
 from kforge_script.audit.values import (
+    Bytes,
     Chunk,
     Number,
-    Value,
     bits_of,
     encoded,
     known_text,
@@ -38,7 +38,7 @@ from kforge_script.audit.values import (
     unknown_text,
 )
 from kforge_script.paths.ending import Ending
-from kforge_script.paths.facts import Event, Merge, Trail, signed_parts, signed_sizes
+from kforge_script.paths.facts import Evaluation, Merge, Trail, signed_parts, signed_sizes
 from kforge_script.paths.terms import (
     ECDSA_CHECKS,
     HASHES,
@@ -62,7 +62,7 @@ _WORK_PER_TERM, _WORK_PER_VISIT, _WORK_PER_CHUNK = 1_500, 150, 100
 _LUCKY_SIZE = 4  # so few bytes of a digest can be had by trying
 
 # A result, and the condition under which its opcode succeeds.
-Outcome = tuple[Value, Expr]
+Attempt = tuple[Bytes, Expr]
 
 
 def _quotient(a: Expr, b: Expr) -> Expr:
@@ -101,17 +101,17 @@ _BITWISE: dict[str, Callable[[Expr, Expr], Expr]] = {
 }
 
 
-def _bitwise(op: str, first: Value, second: Value) -> Outcome:
+def _bitwise(op: str, first: Bytes, second: Bytes) -> Attempt:
     cases, ties = [], []
     for (a, ours), (b, theirs) in product(first.cases, second.cases):
         if size_of(ours) == size_of(theirs):
             (left, tie), (right, other_tie) = bits_of(ours), bits_of(theirs)
             cases.append((a & b, of_bits(list(map(_BITWISE[op], left, right)))))
             ties.append((a & b).implies(tie & other_tie))
-    return Value(cases), all_of(ties)
+    return Bytes(cases), all_of(ties)
 
 
-def _among(members: Sequence[Expr], nth: Expr | None = None) -> Outcome:
+def _among(members: Sequence[Expr], nth: Expr | None = None) -> Attempt:
     """How many of these conditions hold, or else the place of the `nth` that does."""
     before = list(accumulate((choose(each, 1, 0) for each in members), initial=integer(0)))
     if nth is None:
@@ -120,7 +120,7 @@ def _among(members: Sequence[Expr], nth: Expr | None = None) -> Outcome:
     return Number(first_of(cases)), nth.between(0, before[-1] - 1)
 
 
-def _in_covenant(ids: Iterable[Expr], count: Expr, covenant: Value, *nth: Value) -> Outcome:
+def _in_covenant(ids: Iterable[Expr], count: Expr, covenant: Bytes, *nth: Bytes) -> Attempt:
     wanted = covenant.unsigned
     members = [(count > at) & each.equals(wanted) & ~each.equals(0) for at, each in enumerate(ids)]
     value, found = _among(members, *(each.number for each in nth))
@@ -131,9 +131,9 @@ class Encoder:
     def __init__(self, draft: Draft, spend: DraftSpend, hashes: Hashes, budget: Budget) -> None:
         self._draft, self._spend, self._hashes = draft, spend, hashes
         self._party, self._budget = draft.party, budget
-        self._outcomes: dict[object, Outcome] = {}
+        self._attempts: dict[object, Attempt] = {}
         self._ending: Ending
-        self._values: dict[Term, Outcome]
+        self._values: dict[Term, Attempt]
         self._forced: dict[Term | None, bool]  # the choices of which one arm is closed
         self._choices: dict[Term, Expr] = defaultdict(unknown_condition)
 
@@ -154,7 +154,7 @@ class Encoder:
         return any_of(spend.path.equals(nth) & each for nth, each in enumerate(conditions))
 
     def _follows(self, trail: Trail, merges: dict[Merge, Expr]) -> Expr:
-        def condition(event: Event | Merge) -> Expr:
+        def condition(event: Evaluation | Merge) -> Expr:
             if isinstance(event, Merge):
                 if event not in merges:
                     first, second = (self._follows(e, merges) for e in (event.first, event.second))
@@ -177,25 +177,25 @@ class Encoder:
         known = self._forced.get(of.choice)
         return of.args if known is None else (of.args[not known],) * 2
 
-    def value(self, root: Term) -> Value:
+    def value(self, root: Term) -> Bytes:
         for each in within([root], self._values, self._operands):
             args = [self._values[arg][0] for arg in self._operands(each)]
             # The same term means the same on another path, unless it counts the witness.
             key = (each, *args, each.op == "item count" and len(self._ending.items))
-            if key not in self._outcomes:
+            if key not in self._attempts:
                 self._budget.spend(_WORK_PER_TERM)
-                value, succeeds = self._outcome(each, args)
+                value, succeeds = self._attempt(each, args)
                 if not isinstance(value, Number):
                     self._budget.spend(_WORK_PER_CHUNK * sum(len(text) for _, text in value.cases))
                 numbers = (
                     v for t, v in zip(each.args, args, strict=True) if reads_as_number(each, t)
                 )
                 numeric = all_of(number.is_numeric for number in numbers)
-                self._outcomes[key] = value, numeric & succeeds & value.exists
-            self._values[each] = self._outcomes[key]
+                self._attempts[key] = value, numeric & succeeds & value.exists
+            self._values[each] = self._attempts[key]
         return self._values[root][0]
 
-    def _outcome(self, made: Term, args: list[Value]) -> Outcome:
+    def _attempt(self, made: Term, args: list[Bytes]) -> Attempt:
         op = made.op
         if made.value is not None:
             return of_bytes(made.value), ALWAYS
@@ -218,7 +218,7 @@ class Encoder:
             return computed, ALWAYS
         return self._of_transaction(op, args)
 
-    def _computed(self, made: Term, args: list[Value]) -> Value | None:
+    def _computed(self, made: Term, args: list[Bytes]) -> Bytes | None:
         match made.op:
             case "either" if args[0] is args[1]:
                 return args[0]
@@ -239,16 +239,16 @@ class Encoder:
             case "OpEqual":
                 return Number(args[0].equals(args[1]))
             case "OpInvert":
-                return Value(
+                return Bytes(
                     (when, tuple(Chunk(-value + (256**size - 1), size) for value, size in text))
                     for when, text in args[0].cases
                 )
             case "OpNum2Bin":
                 forms = (encoded(args[0].number, size) for size in range(MAX_NUMBER_SIZE + 1))
-                return Value((args[1].number.equals(size_of(t)) & fits, t) for fits, t in forms)
+                return Bytes((args[1].number.equals(size_of(t)) & fits, t) for fits, t in forms)
         return None
 
-    def _of_transaction(self, op: str, args: list[Value]) -> Outcome:
+    def _of_transaction(self, op: str, args: list[Bytes]) -> Attempt:
         draft, sequence = self._draft, self._spend.sequence
         numbers = {
             "OpTxVersion": draft.version,
@@ -285,7 +285,7 @@ class Encoder:
                 return of_text(unknown_text(32)), ALWAYS
         return Number(numbers[op]), ALWAYS
 
-    def _input(self, op: str, index: Expr, more: list[Expr]) -> Outcome:
+    def _input(self, op: str, index: Expr, more: list[Expr]) -> Attempt:
         draft = self._draft
         match op:
             case "OpAuthOutputCount" | "OpAuthOutputIdx":
@@ -293,7 +293,7 @@ class Encoder:
                 members = [(draft.output_count > at) & e.author.equals(index) for at, e in outputs]
                 return _among(members, *more)
             case "OpTxInputAmount":
-                value: Value = Number(draft.of_input(index, lambda each: each.utxo.amount))
+                value: Bytes = Number(draft.of_input(index, lambda each: each.utxo.amount))
             case "OpTxInputDaaScore":
                 value = Number(draft.of_input(index, lambda each: each.utxo.born))
             case "OpTxInputIsCoinbase":
@@ -314,7 +314,7 @@ class Encoder:
                 value = _of_script(op, draft.of_input(index, lambda e: e.utxo.lock).value, more)
         return value, ALWAYS
 
-    def _output(self, op: str, index: Expr, more: list[Expr]) -> Outcome:
+    def _output(self, op: str, index: Expr, more: list[Expr]) -> Attempt:
         output = self._draft.output(index)
         match op:
             case "OpTxOutputAmount":
@@ -331,7 +331,7 @@ class Encoder:
         cases = [(each.stands_at(index), each.script_size) for each in self._draft.spends]
         return first_of([*cases, (ALWAYS, self._draft.other_script_size)])
 
-    def _script_slices(self, index: Expr, start: Expr, end: Expr) -> Iterator[tuple[Expr, Value]]:
+    def _script_slices(self, index: Expr, start: Expr, end: Expr) -> Iterator[tuple[Expr, Bytes]]:
         """A slice of each signature script that may be at this index."""
         size = self._script_size(index)
         is_own = index is self._spend.index
@@ -349,7 +349,7 @@ class Encoder:
         elif not is_own and start.known == 0 and end.known == 1:
             yield self._draft.is_wallet(index), of_bytes(push(bytes(SIGNATURE_SIZE + 1))[:1])
 
-    def _hash(self, made: Term, args: list[Value]) -> Value:
+    def _hash(self, made: Term, args: list[Bytes]) -> Bytes:
         ending = self._ending
         hides = made not in ending.script_hashes and any(each.known is None for each in args)
         if hides and self._party.insider:
@@ -360,7 +360,7 @@ class Encoder:
         self._budget.spend(_WORK_PER_TERM * len(self._hashes.made) * chunks)
         return of_unsigned(self._hashes.digest(made.op, *args), 32)
 
-    def _lucky_slice(self, cut: Term) -> Value | None:
+    def _lucky_slice(self, cut: Term) -> Bytes | None:
         whole, start, end = cut.args
         short = start.value is not None and 0 < cut.size[1] <= _LUCKY_SIZE and end.shift <= 32
         if not (short and whole.op in HASHES):
@@ -370,12 +370,12 @@ class Encoder:
             return None
         return self._luck(whole, operands, start.shift, cut.size[1])
 
-    def _luck(self, digest: Term, operands: list[Value], start: int, size: int) -> Value:
+    def _luck(self, digest: Term, operands: list[Bytes], start: int, size: int) -> Bytes:
         (wanted,) = unknown_text(size)
         self._spend.luck.append(Luck(digest.op, operands, start, wanted, self._ending))
         return of_text((wanted,))
 
-    def _signature_check(self, check: Term, args: list[Value]) -> Outcome:
+    def _signature_check(self, check: Term, args: list[Bytes]) -> Attempt:
         """A signature that is not empty must be well formed, so it is one that the party made."""
         signatures, keys = ([self._values[t][0] for t in part] for part in signed_parts(check))
         message = args[1] if check.op in MESSAGE_CHECKS else None
@@ -386,11 +386,11 @@ class Encoder:
             return Number(formed & unknown_condition()), formed | all_empty
         made = [self._signed(e, message) for e in self._party.signers(check.op in ECDSA_CHECKS)]
 
-        def is_by(signature: Value, stand_in: bytes) -> Expr:
+        def is_by(signature: Bytes, stand_in: bytes) -> Expr:
             forms = [bytes([each]) for each in sorted(HASH_TYPES)] if message is None else [b""]
             return any_of(signature.equals(of_bytes(stand_in + each)) for each in forms)
 
-        def matches(signature: Value, key: Value) -> Expr:
+        def matches(signature: Bytes, key: Bytes) -> Expr:
             return any_of(
                 key.equals(of_bytes(each.signer.public)) & is_by(signature, each.stand_in)
                 for each in made
@@ -409,7 +409,7 @@ class Encoder:
         formed &= keys[0].size.equals(key_size)
         return Number(matched[-1]), formed | all_empty
 
-    def _signed(self, signer: Signer, message: Value | None) -> Signing:
+    def _signed(self, signer: Signer, message: Bytes | None) -> Signing:
         signings, key = self._spend.signings, (signer.public, message)
         if key not in signings:
             place = self._draft.nth, self._draft.spends.index(self._spend), len(signings)
@@ -417,7 +417,7 @@ class Encoder:
         return signings[key]
 
 
-def _of_script(op: str, script: Value, bounds: list[Expr]) -> Value:
+def _of_script(op: str, script: Bytes, bounds: list[Expr]) -> Bytes:
     """An input's or an output's script: its size, a slice of it, or the whole."""
     if op in ("OpTxInputSpkLen", "OpTxOutputSpkLen"):
         return Number(script.size)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from kforge_script.audit.guards import Guards, Payment, is_whole, output_scripts, successors
 from kforge_script.audit.relaying import refusals
-from kforge_script.audit.report import Finding, finding
+from kforge_script.audit.report import AuditFinding, finding
 from kforge_script.audit.witness import missing_bytes
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.terms import (
@@ -26,12 +26,12 @@ _DIGESTS = HASHES | {"OpOutpointTxId", "OpChainblockSeqCommit"}
 _KEEPS_SIGN = ("OpBin2Num", "OpNum2Bin", "OpMod", "OpDiv", "OpMul", "OpAdd", "OpSub", "OpNegate")
 
 
-def lints(guards: Guards, words: Wording) -> Iterator[Finding]:
+def lints(guards: Guards, words: Wording) -> Iterator[AuditFinding]:
     ending = guards.ending
     for payment in guards.payments if guards.admits_copiers and not ending.state.merged else ():
         if not is_whole(ending, guards.fixed, payment):
             output = words.output(payment.read.whole.args[0])
-            yield Finding(
+            yield AuditFinding(
                 "anyone-can-spend",
                 f"only a part of the script of {output} is fixed; with another version or other "
                 "opcodes, a miner can make it one that anyone can spend",
@@ -39,7 +39,7 @@ def lints(guards: Guards, words: Wording) -> Iterator[Finding]:
                 ending.offset(payment.read),
             )
     for read in _loose_companions(guards):
-        yield Finding(
+        yield AuditFinding(
             "anyone-can-spend",
             f"another input stands in for a signature, but only {words.phrase(read)} are fixed; "
             "a miner can put them in a script that anyone can spend",
@@ -56,7 +56,7 @@ def lints(guards: Guards, words: Wording) -> Iterator[Finding]:
         yield finding("unbound-message", ending.offset(check), words.phrase(check.args[1]))
     for demand, fix, culprit in refusals(ending):
         message = f"nodes would not relay the spend: the path demands {demand}"
-        yield Finding("non-standard", message, fix, ending.offset(culprit))
+        yield AuditFinding("non-standard", message, fix, ending.offset(culprit))
 
 
 def _loose_companions(guards: Guards) -> list[Term]:

@@ -15,7 +15,7 @@ from kforge_script.engine import fold
 from kforge_script.paths.costs import cost_range
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.listing import endings
-from kforge_script.paths.report import Cost
+from kforge_script.paths.report import SpendCost
 from kforge_script.paths.terms import HASHES, Term, opcode_of, subject_of
 from kforge_script.paths.walk import Walk
 from kforge_script.script import CODES, Instruction, ScriptError, assemble, instructions
@@ -50,7 +50,7 @@ def route_of(ending: Ending) -> Hashable:
     return len(ending.script), len(ending.items), frozenset(ending.state.turns.items())
 
 
-class Outline(NamedTuple):
+class Sketch(NamedTuple):
     """A script with its unknown data as zeros. With `is_injected`, a spender wrote some opcodes."""
 
     script: bytes
@@ -58,10 +58,10 @@ class Outline(NamedTuple):
     is_injected: bool = False
 
 
-def with_open_numbers(script: bytes, other: bytes) -> Outline:
+def with_open_numbers(script: bytes, other: bytes) -> Sketch:
     """The script with those numbers left open that differ in another state of it."""
     states = [_Filled(each, set()) for each in (script, other) if len(each) == len(script)]
-    return _outline(states, widest=MAX_NUMBER_SIZE)
+    return _sketch(states, widest=MAX_NUMBER_SIZE)
 
 
 class Program:
@@ -70,9 +70,9 @@ class Program:
     Paths of more than `most_terms` are left out.
     """
 
-    def __init__(self, outline: Outline, most_terms: float = inf) -> None:
-        self.script, self.open_pushes = outline.script, dict(outline.open_pushes)
-        self.is_injected = outline.is_injected
+    def __init__(self, sketch: Sketch, most_terms: float = inf) -> None:
+        self.script, self.open_pushes = sketch.script, dict(sketch.open_pushes)
+        self.is_injected = sketch.is_injected
         self.walk = Walk(self.script, open_pushes=self.open_pushes)
         self.endings = [each for each in endings(self.walk) if len(each.terms) <= most_terms]
 
@@ -90,7 +90,7 @@ class Program:
         return text + known_text(self.script[at:])
 
     @cached_property
-    def costs(self) -> list[Cost]:
+    def costs(self) -> list[SpendCost]:
         return [cost_range(each)[0] for each in self.endings]
 
     @cached_property
@@ -178,7 +178,7 @@ def _parsed(script: bytes) -> list[Instruction]:
     return []
 
 
-def outlines(texts: Iterable[Text], parent: Text) -> Iterator[Outline]:
+def sketches(texts: Iterable[Text], parent: Text) -> Iterator[Sketch]:
     """One for the texts that have the same opcodes, with the pushes open in which they differ."""
     groups: dict[tuple[tuple[int, int], ...], list[_Filled]] = {}
     for text in (*dict.fromkeys(texts), None):
@@ -186,7 +186,7 @@ def outlines(texts: Iterable[Text], parent: Text) -> Iterator[Outline]:
         opcodes = tuple((each.offset, each.opcode.code) for each in _parsed(filled.script))
         if opcodes and (text or opcodes in groups):
             groups.setdefault(opcodes, []).append(filled)
-    return map(_outline, groups.values())
+    return map(_sketch, groups.values())
 
 
 class _Filled(NamedTuple):
@@ -197,7 +197,7 @@ class _Filled(NamedTuple):
     is_injected: bool = False
 
 
-def _outline(group: list[_Filled], widest: float = inf) -> Outline:
+def _sketch(group: list[_Filled], widest: float = inf) -> Sketch:
     script, opened = bytearray(group[0].script), []
     for each in _parsed(group[0].script):
         data = range(each.end - len(each.item or b""), each.end)
@@ -206,7 +206,7 @@ def _outline(group: list[_Filled], widest: float = inf) -> Outline:
         if varies and data.start > each.offset and len(data) <= widest:
             opened.append((each.offset, data))
             script[data.start : data.stop] = bytes(len(data))
-    return Outline(bytes(script), tuple(opened), all(each.is_injected for each in group))
+    return Sketch(bytes(script), tuple(opened), all(each.is_injected for each in group))
 
 
 def _filled(text: Text) -> _Filled:

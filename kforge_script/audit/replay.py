@@ -7,7 +7,7 @@ from itertools import chain
 from kforge_script.audit.drafts import Draft, DraftInput, DraftSpend, Hashing, Lock, Luck, Signing
 from kforge_script.audit.formulas import Expr, Solution
 from kforge_script.audit.programs import SHORTENED_DIGESTS, digest_of
-from kforge_script.audit.values import Value, of_unsigned
+from kforge_script.audit.values import Bytes, of_unsigned
 from kforge_script.chain import Ledger
 from kforge_script.engine import run_input
 from kforge_script.engine.meter import MAX_UNITS, least_budget
@@ -58,7 +58,7 @@ class _RealBytes:
         self.solution = solution
         self.known: dict[bytes, bytes] = {}
 
-    def __call__(self, value: Value) -> bytes:
+    def __call__(self, value: Bytes) -> bytes:
         data = value.under(self.solution)
         for invented, true in self.known.items():
             data = data.replace(invented, true)

@@ -100,7 +100,7 @@ class Theft(NamedTuple):
         }
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     """It is proven if it has a `theft`, and otherwise suspected.
 
     `paths` index the audit's `paths` and then its `later_paths`. `place` is the file and line of
@@ -125,9 +125,9 @@ class Finding(NamedTuple):
         return fields | {"path": self.path} | proof
 
 
-def finding(rule: str, offset: int | None = None, subject: object = None) -> Finding:
+def finding(rule: str, offset: int | None = None, subject: object = None) -> AuditFinding:
     message, fix = RULES[rule]
-    return Finding(rule, message.format(subject), fix, offset)
+    return AuditFinding(rule, message.format(subject), fix, offset)
 
 
 class Take(NamedTuple):
@@ -148,7 +148,7 @@ class Audit:
     """
 
     paths: tuple[Path, ...]
-    findings: tuple[Finding, ...]
+    findings: tuple[AuditFinding, ...]
     bounds: str
     gaps: tuple[str, ...] = ()
     has_all_paths: bool = True

@@ -48,7 +48,7 @@ class Victim(NamedTuple):
     only: Ending | None = None
 
 
-class Funding(NamedTuple):
+class Spendable(NamedTuple):
     """A script's UTXO for a transaction to spend.
 
     It is a `victim`, the party's `own`, an `output` that a script forced in the transaction before,
@@ -84,7 +84,7 @@ class Scenario:
         """What the party and the miners get, beyond the fees that must be paid."""
         return total(each.leak - each.least_fee for each in self.drafts)
 
-    def then(self, sources: Sequence[Funding], budget: Budget, amount: Expr | None) -> "Scenario":
+    def then(self, sources: Sequence[Spendable], budget: Budget, amount: Expr | None) -> "Scenario":
         """With one more transaction. `amount` replaces what the victim holds."""
         # A crowd of victims is all alike and stands first, or z3 would try every way to seat it.
         is_crowd = sum(each.kind == "victim" for each in sources) > 2

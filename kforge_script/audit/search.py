@@ -32,12 +32,12 @@ from kforge_script.audit.formulas import (
     unknown,
 )
 from kforge_script.audit.guards import Guards
-from kforge_script.audit.programs import Outline, Program, outlines, route_of
+from kforge_script.audit.programs import Program, Sketch, route_of, sketches
 from kforge_script.audit.replay import replay, with_luck
-from kforge_script.audit.scenario import Funding, Scenario, Victim
+from kforge_script.audit.scenario import Scenario, Spendable, Victim
 from kforge_script.audit.values import (
+    Bytes,
     Number,
-    Value,
     known_text,
     of_bytes,
     same_text,
@@ -103,8 +103,8 @@ class Search:
         self._programs: dict[Hashable, Program] = {}
         self.guards = cache(Guards)
 
-    def program(self, script: bytes | Outline) -> Program:
-        key = Outline(script) if isinstance(script, bytes) else script
+    def program(self, script: bytes | Sketch) -> Program:
+        key = Sketch(script) if isinstance(script, bytes) else script
         if key not in self._programs:
             program = self._programs[key] = Program(key, self._most_terms)
             self.complete &= program.walk.complete
@@ -119,13 +119,13 @@ class Search:
             self.complete = False
 
     def _start(
-        self, party: Party, victim: Victim, count: int, *more: Funding, amount: Expr | None = None
+        self, party: Party, victim: Victim, count: int, *more: Spendable, amount: Expr | None = None
     ) -> Scenario:
         """A first transaction, which spends this many victims."""
-        victims = [Funding("victim", victim.program)] * count
+        victims = [Spendable("victim", victim.program)] * count
         return self._then(Scenario(party, victim), *victims, *more, amount=amount)
 
-    def _then(self, before: Scenario, *sources: Funding, amount: Expr | None = None) -> Scenario:
+    def _then(self, before: Scenario, *sources: Spendable, amount: Expr | None = None) -> Scenario:
         try:
             return before.then(sources, self._budget, amount)
         except RecursionError:  # hundreds of merges or hashes, one within another
@@ -141,26 +141,26 @@ class Search:
                 texts += [of_bytes(each).cases[0][1] for each in known]
                 if spend.program.named("OpTxInputSpk", "OpTxInputSpkSubstr"):
                     texts.append(spend.text)
-        found = list(outlines(filter(None, texts), spends[0].text))
+        found = list(sketches(filter(None, texts), spends[0].text))
         self.complete &= len(found) <= _MAX_SUCCESSORS
         programs = (self.program(each) for each in found[:_MAX_SUCCESSORS])
         return sorted((e for e in programs if e.endings), key=lambda each: not each.is_injected)
 
-    def _props(self, victim: Victim, *, carried: bool) -> list[Funding]:
+    def _props(self, victim: Victim, *, carried: bool) -> list[Spendable]:
         """A P2SH input of the party's, which ends in any bytes, for scripts that read others."""
         if all(each.op == "OpTxInputAmount" for each in victim.program.foreign_reads):
             return []
         size = min(max([1, *(-each for each in victim.program.tail_cuts)]), 20_000)
         script = push_data(bytes(size))
-        prop = self.program(Outline(script, ((0, range(len(script) - size, len(script))),)))
+        prop = self.program(Sketch(script, ((0, range(len(script) - size, len(script))),)))
         kinds = ["own", "carried"] if carried and victim.program.uses_covenant_ids else ["own"]
-        return [Funding(kind, prop, optional=True) for kind in kinds]
+        return [Spendable(kind, prop, optional=True) for kind in kinds]
 
     def _scenarios(self, victim: Victim, *, alone: bool) -> Iterator[Scenario]:
         """From the simplest on. With `alone`, there is one victim."""
         if all(map(STRANGER.lacks_a_key_for, victim.program.endings)):
             return
-        start, one = partial(self._start, STRANGER, victim), Funding("victim", victim.program)
+        start, one = partial(self._start, STRANGER, victim), Spendable("victim", victim.program)
         props, later = self._props(victim, carried=False), self._props(victim, carried=True)
         first = start(1, *props)
         if first.required is NEVER and not victim.program.foreign_reads:
@@ -175,27 +175,27 @@ class Search:
         if not pair:
             return
         for each in successors if is_sendable else ():
-            yield self._then(first, Funding("output", each), one)
+            yield self._then(first, Spendable("output", each), one)
         for each in successors if successors and not self._is_impossible(pair.required) else ():
-            yield self._then(pair, Funding("output", each), Funding("output", each))
+            yield self._then(pair, Spendable("output", each), Spendable("output", each))
         if victim.program.foreign_reads:
             yield from map(start, range(3, MAX_VICTIMS + 1))
             yield from [self._then(first, one, *later)] if is_sendable and later[1:] else []
             # The party can fund the script too, in any state.
             for each in (e for e in successors if e.open_pushes):
-                yield (forged := start(1, Funding("own", each)))
+                yield (forged := start(1, Spendable("own", each)))
                 if not self._is_impossible(forged.required):
-                    yield self._then(forged, Funding("output", each))
+                    yield self._then(forged, Spendable("output", each))
 
-    def _sequels(self, first: Scenario, *props: Funding) -> Iterator[Scenario]:
+    def _sequels(self, first: Scenario, *props: Spendable) -> Iterator[Scenario]:
         """The spend of each successor, and then of each of theirs."""
         seconds = []
         for each in self._successors(first):
-            seconds.append(self._then(first, Funding("output", each), *props))
+            seconds.append(self._then(first, Spendable("output", each), *props))
             yield seconds[-1]
         for second in (each for each in seconds if not self._is_impossible(each.required)):
             for each in self._successors(second):
-                yield self._then(second, Funding("output", each), *props)
+                yield self._then(second, Spendable("output", each), *props)
 
     def thefts(self, victim: Victim) -> Iterator[Proposal]:
         """One for each path that starts one. After a proof, no longer scenario is tried."""
@@ -440,7 +440,7 @@ def _tried_of(entry: list[Ending]) -> int:
     return 1 if len(entry) > _FEW_PATHS else _FEW_PATHS
 
 
-def _unchanged(successor: Value, victim: Victim) -> Iterator[Expr]:
+def _unchanged(successor: Bytes, victim: Victim) -> Iterator[Expr]:
     """That the flags and kinds in a successor's state stay as they are."""
     script = victim.program.script
     for _, text in (each for each in successor.cases[:1] if size_of(each[1]) == len(script)):
@@ -449,7 +449,7 @@ def _unchanged(successor: Value, victim: Victim) -> Iterator[Expr]:
             yield same_text(sliced(text, span.start, span.stop), before)
 
 
-def _ordinary(item: Value, typical: int) -> Iterator[Expr]:
+def _ordinary(item: Bytes, typical: int) -> Iterator[Expr]:
     key = OWNER.keys[0]
     usual = {len(e): e for e in (key.public, key.ecdsa.public, key.address.script.prefixed)}
     if isinstance(item, Number):

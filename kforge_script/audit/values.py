@@ -137,7 +137,7 @@ def _decoded(text: Text) -> Expr:
     return choose(value >= sign, -value + sign, value)
 
 
-class Value:
+class Bytes:
     """A stack item. At most one case holds, and with none the opcode that made it has failed."""
 
     def __init__(self, cases: Iterable[tuple[Expr, Text]]) -> None:
@@ -194,20 +194,20 @@ class Value:
             (text_under(solution, text) for when, text in self.cases if solution(when)), b""
         )
 
-    def equals(self, other: "Value") -> Expr:
+    def equals(self, other: "Bytes") -> Expr:
         if isinstance(self, Number) and isinstance(other, Number):
             return self.number.equals(other.number)
         pairs = product(self.cases, other.cases)
         return any_of(a & b & same_text(ours, theirs) for (a, ours), (b, theirs) in pairs)
 
-    def __add__(self, other: "Value") -> "Value":
+    def __add__(self, other: "Bytes") -> "Bytes":
         pairs = product(self.cases, other.cases)
         short = ((x, y) for x, y in pairs if len(x[1]) + len(y[1]) <= _MAX_CHUNKS)
-        return Value((a & b, ours + theirs) for (a, ours), (b, theirs) in short)
+        return Bytes((a & b, ours + theirs) for (a, ours), (b, theirs) in short)
 
-    def slice(self, start: Expr, end: Expr) -> "Value":
+    def slice(self, start: Expr, end: Expr) -> "Bytes":
         width = (end - start).known
-        return Value(
+        return Bytes(
             (when & start.equals(low) & end.equals(high), sliced(text, low, high))
             for when, text in self.cases
             for low in _possible(start, 0, size_of(text))
@@ -217,7 +217,7 @@ class Value:
         )
 
 
-class Number(Value):
+class Number(Bytes):
     """A number in its shortest encoding. Its bytes are worked out only if they are asked for."""
 
     def __init__(self, number: Expr | int) -> None:
@@ -231,7 +231,7 @@ class Number(Value):
             fits, text = encoded(self.number, size)
             found.append((fits & ~shorter, text))
             shorter = fits
-        return Value(found).cases
+        return Bytes(found).cases
 
     @property
     def exists(self) -> Expr:
@@ -249,19 +249,19 @@ class Number(Value):
         return encode_number(solution(self.number))
 
 
-def of_text(text: Text) -> Value:
-    return Value([(ALWAYS, text)])
+def of_text(text: Text) -> Bytes:
+    return Bytes([(ALWAYS, text)])
 
 
-def of_bytes(data: bytes) -> Value:
+def of_bytes(data: bytes) -> Bytes:
     return of_text(known_text(data))
 
 
-def of_unsigned(value: Expr, size: int) -> Value:
+def of_unsigned(value: Expr, size: int) -> Bytes:
     return of_text((Chunk(value, size),))
 
 
-def one_of(cases: Collection[tuple[Expr, Value]]) -> Value:
+def one_of(cases: Collection[tuple[Expr, Bytes]]) -> Bytes:
     """The value whose condition holds. Cases that are cut alike become one."""
     live = [each for each in cases if each[0] is not NEVER]
     if live and all(isinstance(value, Number) for _, value in live):
@@ -270,7 +270,7 @@ def one_of(cases: Collection[tuple[Expr, Value]]) -> Value:
     for outer, value in live:
         for when, text in value.cases:
             alike.setdefault(tuple(each.size for each in text), []).append((outer & when, text))
-    return Value(
+    return Bytes(
         (
             any_of(when for when, _ in group),
             tuple(

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from kforge_script.audit.formulas import Expr, unknown
-from kforge_script.audit.values import Number, Text, Value, known_text, sliced, unknown_text
+from kforge_script.audit.values import Bytes, Number, Text, known_text, sliced, unknown_text
 from kforge_script.engine import fold
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import signed_parts, signed_sizes
@@ -38,14 +38,14 @@ class Shape(NamedTuple):
     is_guess: bool = False
 
 
-class WitnessItem(NamedTuple):
+class DraftItem(NamedTuple):
     """`case` is 0 for the likeliest size."""
 
-    value: Value
+    value: Bytes
     case: Expr
 
 
-def item_of(shape: Shape) -> WitnessItem:
+def item_of(shape: Shape) -> DraftItem:
     texts: list[Text] = [unknown_text(size, shape.cuts) for size in shape.sizes]
     longest = max(shape.sizes, default=0)
     if set(shape.sizes) <= {0, *shape.cuts, longest} and texts:
@@ -55,8 +55,8 @@ def item_of(shape: Shape) -> WitnessItem:
         texts = [known_text(shape.known)]
     case = unknown(0, max(0, len(texts) - 1))
     if not texts:
-        return WitnessItem(Number(unknown(-LARGEST, LARGEST)), case)
-    return WitnessItem(Value((case.equals(nth), text) for nth, text in enumerate(texts)), case)
+        return DraftItem(Number(unknown(-LARGEST, LARGEST)), case)
+    return DraftItem(Bytes((case.equals(nth), text) for nth, text in enumerate(texts)), case)
 
 
 def shape_of(ending: Ending, item: Term, preimage_sizes: Collection[int]) -> Shape:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from pprint import pformat
 
-from kforge_script.audit import Finding
+from kforge_script.audit import AuditFinding
 from kforge_script.files import write_file
 
 _TEST = '''"""Written by `kforge audit --write-test`. It fails until the contract is mended."""
@@ -36,7 +36,7 @@ def test_the_contract_cannot_be_robbed():
 
 
 def write_theft_test(
-    file: Path, words: list[str], options: Iterable[tuple[str, object]], findings: list[Finding]
+    file: Path, words: list[str], options: Iterable[tuple[str, object]], found: list[AuditFinding]
 ) -> None:
     def from_test(word: object) -> str:
         is_file = os.path.isfile(str(word))  # noqa: PTH113 - unlike Path's, it takes long hex
@@ -44,6 +44,6 @@ def write_theft_test(
 
     arguments = [from_test(words[0]), *words[1:]]
     arguments += (f"--{name}={from_test(value)}" for name, value in options if value is not None)
-    thefts = [{"rule": each.rule} | each.theft.to_dict() for each in findings if each.theft]
+    thefts = [{"rule": each.rule} | each.theft.to_dict() for each in found if each.theft]
     shown = partial(pformat, width=100, sort_dicts=False)
     write_file(file, _TEST.format(arguments=shown(arguments), thefts=shown(thefts)))

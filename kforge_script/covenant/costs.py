@@ -10,7 +10,7 @@ from kforge_script.contract import Branch, Contract, Source
 from kforge_script.errors import RefusedError, UndecidedError
 
 if TYPE_CHECKING:
-    from kforge_script.paths import Cost, Path
+    from kforge_script.paths import Path, SpendCost
 
 # The shapes that have passed, so that a server which compiles all day walks each of them once.
 _MINABLE: WeakKeyDictionary[Source, set[tuple[object, ...]]] = WeakKeyDictionary()
@@ -24,8 +24,8 @@ class BranchCost(NamedTuple):
     """The cheapest and the dearest spend of one form of a branch. `most` is None if unbounded."""
 
     branch: Branch
-    least: Cost
-    most: Cost | None
+    least: SpendCost
+    most: SpendCost | None
 
 
 def branch_costs(contract: Contract) -> list[BranchCost]:
@@ -49,7 +49,7 @@ def costs_from(contract: Contract, paths: Iterable[Path]) -> list[BranchCost]:
 
 
 def _spanned(branch: Branch, paths: list[Path]) -> BranchCost:
-    def weight(cost: Cost) -> tuple[int, int]:
+    def weight(cost: SpendCost) -> tuple[int, int]:
         return cost.mass.charged, cost.script_units
 
     bounded = [path.most for path in paths if path.most]

@@ -4,10 +4,10 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from kforge_script.audit import Audit, Finding, Take
+from kforge_script.audit import Audit, AuditFinding, Take
 from kforge_script.contract import Field
 from kforge_script.covenant import BranchCost
-from kforge_script.paths import Cost, Path
+from kforge_script.paths import Path, SpendCost
 from kforge_script.spans import DOUBT, HEADING, NAME, Line, columns, count, cut, one_line
 from kforge_script.tx import format_kas
 
@@ -47,7 +47,7 @@ def finding_lines(result: Audit) -> Iterator[Line]:
         yield "\n", ("no findings", "bold green"), f" in a search for {result.bounds}"
 
 
-def _finding(finding: Finding, paths: Sequence[Path]) -> Iterator[Line]:
+def _finding(finding: AuditFinding, paths: Sequence[Path]) -> Iterator[Line]:
     numbers, theft = finding.paths, finding.theft
     listed = ", ".join(map(str, numbers[:8])) + (" and more" if numbers[8:] else "")
     where = [
@@ -126,7 +126,7 @@ def _item(field: Field) -> str:
     return f"{field.name} = 0x{field.constant.hex()}"
 
 
-def _span(least: Cost, most: Cost | None, figure: str) -> str:
+def _span(least: SpendCost, most: SpendCost | None, figure: str) -> str:
     """One figure of a cost, from its least to its most."""
     low, high = (attrgetter(figure)(each) if each else None for each in (least, most))
     if low is None:

@@ -7,7 +7,7 @@ from kforge_script.engine.meter import UNITS_PER_SIGNATURE, least_budget
 from kforge_script.engine.ops.hashes import UNITS_PER_HASHED_BYTE
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import sig_ops_of
-from kforge_script.paths.report import Cost
+from kforge_script.paths.report import SpendCost
 from kforge_script.paths.terms import INPUT_COUNT, OUTPUT_COUNT, Range, term
 from kforge_script.rules.consensus import MAX_INPUTS, MAX_OUTPUTS
 from kforge_script.script import push
@@ -28,13 +28,13 @@ def is_bounded(size: Range) -> bool:
     return size[0] == size[1] or size[1] < MAX_ITEM_SIZE // 2
 
 
-def cost_range(ending: Ending) -> tuple[Cost, Cost | None]:
+def cost_range(ending: Ending) -> tuple[SpendCost, SpendCost | None]:
     sizes = [ending.sizes[each] for each in (*ending.items, *ending.state.rates)]
     bounded = all(map(is_bounded, sizes)) and ending.state.spare_units < MAX_ITEM_SIZE // 2
     return _cost(ending, LEAST), _cost(ending, MOST) if bounded else None
 
 
-def _cost(ending: Ending, end: int) -> Cost:
+def _cost(ending: Ending, end: int) -> SpendCost:
     """Version 0, as the builder chooses, unless the path needs version 1."""
     if not _bound_outputs(ending) and ending.facts.range(term("OpTxVersion"))[0] < 1:
         cost = cost_in(ending, end, version=0)
@@ -43,7 +43,7 @@ def _cost(ending: Ending, end: int) -> Cost:
     return cost_in(ending, end, version=1)
 
 
-def cost_in(ending: Ending, end: int, version: int) -> Cost:
+def cost_in(ending: Ending, end: int, version: int) -> SpendCost:
     state = ending.state
     sig_ops = sum(sig_ops_of(ending.facts, check)[end] for check in state.checks)
     sig_ops += state.merged_sig_ops[end]
@@ -55,7 +55,7 @@ def cost_in(ending: Ending, end: int, version: int) -> Cost:
     tx = _smallest(
         ending, replace(own, signature_script=bytes(_witness_size(ending, end))), version
     )
-    return Cost(sig_ops, units, budget, count, version, size_of(tx), mass_of(tx))
+    return SpendCost(sig_ops, units, budget, count, version, size_of(tx), mass_of(tx))
 
 
 def _witness_size(ending: Ending, end: int) -> int:

@@ -42,7 +42,7 @@ def signed_sizes(check: Term) -> tuple[int, int]:
     return SIGNATURE_SIZE + (check.op not in MESSAGE_CHECKS), 32 + (check.op in ECDSA_CHECKS)
 
 
-class Event(NamedTuple):
+class Evaluation(NamedTuple):
     """A term was computed without error, and was found true or false unless `holds` is None."""
 
     term: Term
@@ -58,7 +58,7 @@ class Merge:
     second: "Trail"
 
 
-Trail = list[Event | Merge]
+Trail = list[Evaluation | Merge]
 
 
 @dataclass(slots=True)
@@ -82,7 +82,7 @@ class Facts:
 
     def claim(self, condition: Term, holds: bool = True) -> None:
         self.claims[condition] = holds
-        self.trail.append(Event(condition, holds))
+        self.trail.append(Evaluation(condition, holds))
 
     def range(self, of: Term) -> Range:
         base = of.base

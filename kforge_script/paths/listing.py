@@ -11,7 +11,7 @@ from kforge_script.engine.meter import MAX_UNITS
 from kforge_script.paths.costs import cost_range
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import ImpossibleError
-from kforge_script.paths.report import Item, Path, Paths
+from kforge_script.paths.report import Path, Paths, WitnessItem
 from kforge_script.paths.terms import ANY_SIZE, NUMBER_SIZE, Range, constant, term
 from kforge_script.paths.walk import Walk
 from kforge_script.paths.wording import Wording
@@ -150,4 +150,4 @@ def _paths_turning(script: bytes, turns: tuple[tuple[int, bool], ...]) -> tuple[
 def _fit(path: Path, items: list[bytes]) -> tuple[int, int]:
     """How many of the items suit the path, and for how many it has a use."""
     used = sum(each.kind != "unused" for each in path.witness)
-    return sum(map(Item.admits, path.witness, items)), used
+    return sum(map(WitnessItem.admits, path.witness, items)), used

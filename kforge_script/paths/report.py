@@ -8,7 +8,7 @@ from kforge_script.tx import Mass
 from kforge_script.tx.mass import MAX_COMPUTE_MASS, MAX_TRANSIENT_MASS
 
 
-class Item(NamedTuple):
+class WitnessItem(NamedTuple):
     """One witness item. `max_size` is None where the script sets no limit.
 
     `kind` is `signature`, `key`, `preimage`, `selector`, `number`, `data` or `unused`.
@@ -37,7 +37,7 @@ class Item(NamedTuple):
         }
 
 
-class Cost(NamedTuple):
+class SpendCost(NamedTuple):
     """A spend in the smallest transaction that suits its path. Storage mass is left out.
 
     `compute_budget` is for version 1 and `sig_op_count` for version 0; each is None if no value
@@ -90,11 +90,11 @@ class Path:
     """
 
     branch: str | None
-    witness: tuple[Item, ...]
+    witness: tuple[WitnessItem, ...]
     locks: tuple[str, ...]
     demands: tuple[str, ...]
-    least: Cost
-    most: Cost | None
+    least: SpendCost
+    most: SpendCost | None
     turns: Mapping[int, bool]
     merged: bool
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import eq
 
-from kforge_script.paths.facts import Event, Facts, ImpossibleError, Merge, sig_ops_of
+from kforge_script.paths.facts import Evaluation, Facts, ImpossibleError, Merge, sig_ops_of
 from kforge_script.paths.terms import (
     ITEM_COUNT,
     LARGEST,
@@ -105,7 +105,7 @@ class State:
     def make(self, op: str, *args: Term) -> Term:
         result = term(op, *args)
         self.made.setdefault(result, self.offset)
-        self.facts.trail.append(Event(result))
+        self.facts.trail.append(Evaluation(result))
         return result
 
     def forget_failed_matches(self) -> None:

@@ -38,7 +38,7 @@ from kforge_script.script.instructions import MAX_DIRECT_PUSH
 from kforge_script.tx.mass import MAX_COMPUTE_MASS
 from kforge_script.tx.transaction import LOCK_TIME_THRESHOLD
 
-Step = Callable[[State, Opcode], None]
+Effect = Callable[[State, Opcode], None]
 
 _FOLDED = ("bytes", "arithmetic", "hash")
 _COUNTED = {"input": INPUT_COUNT, "output": OUTPUT_COUNT}
@@ -200,7 +200,7 @@ def _admit(state: State, opcode: Opcode, args: list[Term]) -> None:
 
 
 def _in_normal_form(state: State, name: str, args: list[Term]) -> Term:
-    """One spelling for each comparison, so that a path knows when it meets one again."""
+    """One form for each comparison, so that a path knows when it meets one again."""
     if name in _BY_ONE:
         return state.make(_BY_ONE[name], args[0], TRUE)
     if name in _MIRRORS:
@@ -265,7 +265,7 @@ def _fail(state: State, opcode: Opcode) -> None:
     raise ImpossibleError(f"{opcode.name} always fails")
 
 
-_BY_NAME: dict[str, Step] = {
+_BY_NAME: dict[str, Effect] = {
     "OpNop": lambda state, opcode: None,
     "OpVerify": _verify,
     "OpReturn": _fail,
@@ -280,7 +280,7 @@ _BY_NAME: dict[str, Step] = {
     **dict.fromkeys(("OpCheckMultiSig", "OpCheckMultiSigECDSA"), _multisig),
     **dict.fromkeys(_VERIFIED, _then_verify),
 }
-_BY_FAMILY: dict[str, Step] = {
+_BY_FAMILY: dict[str, Effect] = {
     "stack": _shuffle,
     "lock": _lock,
     **dict.fromkeys((*_FOLDED, "signature", "introspection", "covenant", "oracle"), _compute),

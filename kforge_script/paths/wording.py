@@ -9,7 +9,7 @@ from kforge_script.engine.ops.locks import lock_value
 from kforge_script.paths.costs import is_bounded
 from kforge_script.paths.ending import Ending
 from kforge_script.paths.facts import signed_parts
-from kforge_script.paths.report import Item
+from kforge_script.paths.report import WitnessItem
 from kforge_script.paths.terms import (
     ECDSA_CHECKS,
     HASHES,
@@ -130,8 +130,8 @@ class Wording:
     def _applied(self, of: Term) -> str:
         side = subject_of(of)
         args = [self._place(side, of.args[0])] if side else []
-        spell = self._operand if of.op in _INFIX or of.op == "OpSubstr" else self._words
-        args += [spell(each, reads_as_number(of, each)) for each in of.args[len(args) :]]
+        say = self._operand if of.op in _INFIX or of.op == "OpSubstr" else self._words
+        args += [say(each, reads_as_number(of, each)) for each in of.args[len(args) :]]
         if of.op in _INFIX:
             return f" {_INFIX[of.op]} ".join(args)
         if of.op in _PHRASES:
@@ -174,11 +174,11 @@ class Wording:
             return "number", None
         return "data" if uses or item in self.facts.claims else "unused", None
 
-    def witness(self) -> Iterator[Item]:
+    def witness(self) -> Iterator[WitnessItem]:
         for item, (kind, use) in zip(self.ending.items, self._roles, strict=True):
             size, value = self.ending.sizes[item], self.facts.resolved(item).value
             most = size[1] if is_bounded(size) else None
-            yield Item(
+            yield WitnessItem(
                 self.names[item], kind, self._describe(item, kind, use), size[0], most, value
             )
 
