@@ -33,9 +33,9 @@ CallEach = Callable[[str, list[Request]], list[Any]]
 class History:
     def __init__(self, call_each: CallEach) -> None:
         self._call_each = call_each
-        # The pages being read, last used last. Two, so that one reader can search old blocks while
-        # another follows the tip.
-        self._pages: deque[_Page] = deque(maxlen=2)
+        # The pages being read, last used last. Three, so that two readers can search old blocks
+        # while another follows the tip.
+        self._pages: deque[_Page] = deque(maxlen=3)
 
     def _call(self, method: str, request: Request) -> Any:
         return self._call_each(method, [request])[0]

@@ -421,6 +421,44 @@ def test_a_game_among_lost_blocks_does_not_wait_for_older_history(stage, restart
     assert (stage.holds(revealed), stage.status().unknown) == (False, True)
 
 
+def damage_first_row(stage, column):
+    with closing(sqlite3.connect(stage.house_folder / "house.db")) as db, db:
+        db.execute(f"UPDATE rooms SET {column} = x'ff00' WHERE rowid = 1")
+
+
+@pytest.mark.parametrize("column", ["room", "steps"])
+def test_a_damaged_rows_game_waits_for_no_history(stage, column):
+    stage.open_house(rooms=0)
+    stage.run(300)
+    stage.open_house()
+    bet = stage.open_rooms()[0]
+    stage.run(110)
+    stage.stop_house()
+    damage_first_row(stage, column)
+    stage.chain.stretch = 2
+    stage.restart_house()
+    stage.step()
+    revealed = tricks.play_out(stage, bet, stage.new_key())
+    stage.run(DEPTH + 3)
+    assert (stage.holds(revealed), stage.status().unknown) == (False, True)
+
+
+def test_a_game_funded_before_a_gap_does_not_wait_for_the_gap_to_be_read(table):
+    revealed, landmark = in_play(table), [table.chain.tip().hex(), table.chain.daa_score()]
+    table.stop_house()
+    damage_first_row(table, "room")
+    damage_first_row(table, "steps")
+    table.run(400)
+    table.chain.stretch = 4
+    with closing(sqlite3.connect(table.house_folder / "house.db")) as db, db:
+        lost = (json.dumps([landmark]), bytes(32))
+        db.execute("UPDATE house SET landmarks = ?, cursor = ?", lost)
+    table.restart_house()
+    table.run(20)
+    assert table.named("history-gap")
+    assert (table.holds(revealed), table.status().unknown) == (False, True)
+
+
 def test_a_search_reads_the_blocks_of_a_gap_once(table):
     table.run(3)
     table.house._books.save(force=True)

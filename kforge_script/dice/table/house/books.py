@@ -31,7 +31,7 @@ from kforge_script.dice.table.house.store import (
     lock_folder,
 )
 from kforge_script.dice.terms import FINALITY_DEPTH, INDEX_LAG
-from kforge_script.errors import InputError, RefusedError
+from kforge_script.errors import InputError, KforgeError, RefusedError
 from kforge_script.tx import Coin, Outpoint, PrivateKey, Transaction, format_kas
 from kforge_script.tx.parts import SCORES_PER_SECOND
 
@@ -79,10 +79,10 @@ class Books:
         self._follower.landmarks = marks = list(saved.landmarks)
         for entry in entries:
             self._follow(entry)
-        self._damaged = {row.commitment: row for row in damaged}
+        self._damaged = {row.commitment: row for row in damaged if not self._salvage(row)}
         self._news += map(_report_damage, damaged)
         self._doubt_all()
-        self._search: HistorySearch | None = None
+        self._searches: list[HistorySearch] = []
         if saved.searching or damaged:
             self.search_history(marks[0].block if marks else None)
 
@@ -95,18 +95,23 @@ class Books:
 
     @property
     def searching(self) -> bool:
-        return self._search is not None
+        return bool(self._searches)
 
     @property
     def undecided(self) -> int:
         """How many rooms are closed only because the node shows neither UTXO nor spend."""
         return sum(entry.outcome == "undecided" for entry in self._entries.values())
 
-    def search_history(self, since: bytes | None = None, covered: int | None = None) -> None:
-        """Read all the node's history, a stretch with each `catch_up`, and first from `since`."""
-        bets = [Bet(row.room) for row in self._damaged.values() if row.room]
-        bets += self._follower.trails.values()
-        self._search = HistorySearch(self._new_follower(since), bets, covered)
+    def search_history(self, since: bytes | None = None) -> None:
+        """Read all the node's history, a stretch with each `catch_up`.
+
+        A game in play may have its steps after `since` and its funding before, so the recent
+        blocks and the old ones are read side by side, and neither waits for the other.
+        """
+        bets = self._follower.trails.values()
+        recent = HistorySearch(self._new_follower(since), bets) if since else None
+        whole = HistorySearch(self._new_follower(None), bets, recent)
+        self._searches = [recent, whole] if recent else [whole]
 
     def catch_up(self) -> int:
         try:
@@ -115,8 +120,10 @@ class Books:
             self._cross_gap(error)
             self.now = self._follower.sync()
         self._lost_since = None
-        if self._search:
-            self._search_on(self._search)
+        try:
+            self._search_on()
+        except HistoryUnavailableError:
+            self.search_history()
         moved, self._follower.moved = self._follower.moved, {}
         for name, bet in moved.items():
             self._enter(name, bet)
@@ -242,6 +249,19 @@ class Books:
         if entry.outcome is None:
             self.bets[name] = entry.bet
 
+    def _salvage(self, row: Damaged) -> bool:
+        """Follow a damaged row's room at once, if it or the note in its funding can be read."""
+        bet = Bet(row.room) if row.room else None
+        if not bet and row.steps and (note := self.keys.note_in(row.steps[0].transaction)):
+            bet = Bet(self.keys.room_funded_by(row.steps[0].transaction, note))
+            with suppress(KforgeError):
+                bet = Bet.replayed(bet.room, row.steps)
+        if not bet or bet.room.house_commit != row.commitment:
+            return False
+        self._follow(BookedBet(bet, row.sealed_seed, row.played))
+        self._unsaved.entries[row.commitment] = self._entries[row.commitment]
+        return True
+
     def _forget(self, name: bytes) -> None:
         self._entries.pop(name, None)
         self._doubted.discard(name)
@@ -310,21 +330,15 @@ class Books:
         message = "Found a room of this key on the chain, which the database lacked."
         self._news.append(about(bet, "recovered", message, phase=bet.phase))
 
-    def _search_on(self, search: HistorySearch) -> None:
-        try:
-            found = search.read_towards(self.cursor, self.now)
-        except HistoryUnavailableError:
-            self.search_history()
-            return
-        for bet in found:
-            name = bet.room.house_commit
-            if extent(bet) > extent(self._follower.trails.get(name) or Bet(bet.room)):
-                self._follower.move(name, bet)
-        if search.is_done and not search.is_whole:
-            # The older blocks too, as an earlier search may have read another chain.
-            self.search_history(covered=search.began_at)
-        elif search.is_done:
-            self._search, self.read_from = None, min(self.read_from, search.began_at or self.now)
+    def _search_on(self) -> None:
+        for search in self._searches:
+            for bet in search.read_towards(self.cursor, self.now):
+                name = bet.room.house_commit
+                if extent(bet) > extent(self._follower.trails.get(name) or Bet(bet.room)):
+                    self._follower.move(name, bet)
+            if search.is_done and search.is_whole:
+                self.read_from = min(self.read_from, search.began_at or self.now)
+        self._searches = [search for search in self._searches if not search.is_done]
 
     def _cross_gap(self, error: HistoryUnavailableError) -> None:
         """Our last block is pruned or lost, and with it perhaps the steps of some rooms.

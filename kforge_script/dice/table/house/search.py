@@ -15,12 +15,14 @@ def extent(bet: Bet) -> tuple[int, bool]:
 class HistorySearch:
     """Takes `bets` on from where each stands, along with any that the follower's hooks add.
 
-    `began_at` is the DAA score of the first block read. From `covered` on, an earlier search has
-    read the blocks, so this one goes there only after the rooms that it has found itself.
+    `began_at` is the DAA score of the first block read. Where the search `ahead` began, this one
+    stops, unless it has itself found rooms that have yet to end.
     """
 
-    def __init__(self, follower: Follower[Bet], bets: Iterable[Bet], covered: int | None) -> None:
-        self._covered, self._live = covered, set[bytes]()
+    def __init__(
+        self, follower: Follower[Bet], bets: Iterable[Bet], ahead: "HistorySearch | None" = None
+    ) -> None:
+        self._ahead, self._live = ahead, set[bytes]()
         self._follower, self._held_back = follower, dict[bytes, Bet]()
         self.is_whole, self.is_done = follower.cursor is None, False
         self.began_at: int | None = None
@@ -47,7 +49,8 @@ class HistorySearch:
             follower.apply(Changes(removed, due))
         self._held_back |= follower.moved
         self._live = {n for n in (*self._live, *follower.moved) if follower.trails[n].coin}
-        joined_up = due and self._covered and due[-1].daa_score >= self._covered and not self._live
+        covered = self._ahead and self._ahead.began_at
+        joined_up = due and covered and due[-1].daa_score >= covered and not self._live
         if follower.cursor == goal or joined_up or not (hashes or follower.cursor):
             self.is_done = True
             return list(self._held_back.values())

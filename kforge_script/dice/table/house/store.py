@@ -24,6 +24,7 @@ from kforge_script.tx import Transaction
 DATABASE_FILE, _LOCK_FILE = "house.db", "house.lock"
 
 _using = partial(using, remedy="; run kforge dice recover")
+_UNREADABLE = (KforgeError, ValueError, TypeError)
 
 # Each script makes the next format of the last. The default rollback journal lets a house start on
 # a full disk, which a write-ahead log would not.
@@ -94,7 +95,9 @@ class Damaged(NamedTuple):
 
     commitment: bytes
     room: Room | None
+    steps: list[Step] | None
     sealed_seed: bytes
+    played: bool
 
 
 class Position(NamedTuple):
@@ -202,13 +205,14 @@ def _row(entry: BookedBet) -> tuple[object, ...]:
 
 def _entry(row: tuple[Any, ...]) -> BookedBet | Damaged:
     commitment, record, steps, sealed_seed, played, *closed = row
-    room = None
-    try:
+    room = history = None
+    with suppress(*_UNREADABLE):
         room = room_from(Fields(json.loads(record)))
+    with suppress(*_UNREADABLE):
         history = [_step_from(Fields(step)) for step in json.loads(steps)]
-        return BookedBet(Bet.replayed(room, history), sealed_seed, bool(played), *closed)
-    except (KforgeError, ValueError, TypeError):
-        return Damaged(commitment, room, sealed_seed)
+        if room:
+            return BookedBet(Bet.replayed(room, history), sealed_seed, bool(played), *closed)
+    return Damaged(commitment, room, history, sealed_seed, bool(played))
 
 
 class Store:
