@@ -285,11 +285,8 @@ class _Auditor:
 
     def _robbing(self, victims: list[Victim]) -> list[Proposal]:
         """A stranger's thefts, or else those of one who has seen a witness."""
-        search, guards = self._search, map(self._guards, victims[0].program.endings)
-        found = [each for one in victims for each in search.thefts(one)]
-        if not found and any(each.is_replayable and not each.admits_strangers for each in guards):
-            found += (each for one in victims for each in search.replays(one))
-        return found
+        found = [each for one in victims for each in self._search.thefts(one)]
+        return found or [each for one in victims for each in self._search.replays(one)]
 
     def _thefts_from(self, state: _State) -> Iterator[AuditFinding]:
         found = self._proposals(state)

@@ -335,11 +335,13 @@ class Search:
 
     def _copying(self, victim: Victim) -> Iterator[Scenario]:
         """A copier spends one victim or two, or sets a successor's state and then spends that."""
+        guards = map(self.guards, victim.program.endings)
+        if not (copied := [e for e in guards if e.is_replayable and not e.admits_strangers]):
+            return
         copier = STRANGER._replace(insider=True)
         yield (first := self._start(copier, victim, 1))
         yield self._start(copier, victim, 2)
-        guards = map(self.guards, victim.program.endings)
-        if any(e.is_replayable and e.has_free_state and not e.admits_strangers for e in guards):
+        if any(each.has_free_state for each in copied):
             yield from self._sequels(replace(first, party=STRANGER))
 
     def _copies(self, draft: Draft, spend: DraftSpend) -> Expr:
