@@ -7,7 +7,7 @@ under another id. Only the output at the spending input's own index is the succe
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from kforge_script.covenant import Covenant
 from kforge_script.dice import formulas
@@ -143,6 +143,10 @@ class Bet:
 
     def rewound(self, steps: int) -> Self:
         return self.replayed(self.room, self.steps[:steps])
+
+    def amended(self, **facts: Any) -> Self:
+        """The bet once more is known of its last step, such as its `daa_score`."""
+        return self.replayed(self.room, [*self.steps[:-1], self.steps[-1]._replace(**facts)])
 
     @classmethod
     def replayed(cls, room: Room, steps: Iterable[Step]) -> Self:

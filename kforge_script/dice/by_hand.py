@@ -129,6 +129,4 @@ def with_listing(bet: Bet, coins: Iterable[Coin]) -> Bet:
             f"the room's UTXO, {bet.outpoint}, is not in the listing: it is spent, or not yet "
             "mined; other UTXOs at the same address are copies, and are never settled"
         )
-    last = bet.steps[-1]._replace(daa_score=listed.daa_score)
-    coin = replace(bet.coin, daa_score=listed.daa_score)
-    return replace(bet, coin=coin, steps=(*bet.steps[:-1], last))
+    return bet.amended(daa_score=listed.daa_score)

@@ -176,9 +176,9 @@ class Books:
 
     def learn_player(self, bet: Bet) -> Bet:
         """Ask again whose UTXO a join spent, as the node may have failed only for a moment."""
-        *earlier, join = bet.steps
+        join = bet.steps[-1]
         tx = self._chain.with_spent_utxos(join.block or b"", join.transaction)
-        bet = Bet.replayed(bet.room, [*earlier, join._replace(transaction=tx)])
+        bet = bet.amended(transaction=tx)
         if bet.covenant:
             self._follower.move(bet.room.house_commit, bet)
         return bet
@@ -389,17 +389,13 @@ class Books:
                     self._doubted.discard(name)
                 # A funding that is new is about to be shown by its block.
                 elif bet.steps[-1].block or (coin.daa_score or 0) < self.now - INDEX_LAG:
-                    self._restore(name, bet, coin)
+                    restored = bet.amended(daa_score=coin.daa_score)
+                    self._follower.put(name, restored)
+                    self._reopen(name, self._entries[name], restored)
             elif is_live and (name, bet.outpoint) in missed and not self.searching:
                 self.close_room(bet, "undecided")
             elif is_live:
                 self._missing.add((name, bet.outpoint))
-
-    def _restore(self, name: bytes, bet: Bet, coin: Coin) -> None:
-        last = bet.steps[-1]._replace(daa_score=coin.daa_score)
-        bet = Bet.replayed(bet.room, [*bet.steps[:-1], last])
-        self._follower.put(name, bet)
-        self._reopen(name, self._entries[name], bet)
 
 
 def _blocks_of(bet: Bet) -> list[bytes | None]:
