@@ -31,7 +31,7 @@ from kforge_script.dice.table.house.store import (
     lock_folder,
 )
 from kforge_script.dice.terms import FINALITY_DEPTH, INDEX_LAG
-from kforge_script.errors import InputError, KforgeError, RefusedError
+from kforge_script.errors import KforgeError, RefusedError
 from kforge_script.tx import Coin, Outpoint, PrivateKey, Transaction, format_kas
 from kforge_script.tx.parts import SCORES_PER_SECOND
 
@@ -56,7 +56,7 @@ class Books:
     """`bets` holds the rooms that are not closed, by the house's commitment, oldest first."""
 
     def __init__(self, chain: Chain, key: PrivateKey, folder: Path) -> None:
-        self._chain, self._key, self.keys = chain, key, RoomKeys(key, chain.network)
+        self._chain, self.keys = chain, RoomKeys(key, chain.network)
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             stack.enter_context(closing(lock_folder(folder)))
@@ -196,7 +196,7 @@ class Books:
     def seed(self, name: bytes) -> HouseSeed:
         if not (sealed := self._entries[name].sealed_seed):
             raise RefusedError("its seed is damaged in the database; adopt the room's folder again")
-        return HouseSeed(self._sealed(name, sealed))
+        return HouseSeed(self.keys.sealed(name, sealed))
 
     def remember_utxos(self, coins: Iterable[Coin]) -> None:
         """For the fees of our own spends, in a block whose UTXOs the node cannot give."""
@@ -219,30 +219,15 @@ class Books:
         result = {"outcome": outcome, "roll": bet.roll, "profit": made}
         self._news.append(about(bet, "closed", message, **result))
 
-    def _sealed(self, name: bytes, secret: bytes) -> bytes:
-        """Seal or unseal. The folder may be served with its lobby, and must not give seeds away."""
-        pad = self._key.derive(b"kforge dice house seed" + name)
-        return bytes(a ^ b for a, b in zip(secret, pad, strict=False))
-
-    def _checked_seed(self, room: Room, sealed: bytes) -> bytes:
-        """The stored seed if it opens the commitment, or else the derived one, or else nothing."""
-        with suppress(InputError):
-            seed = HouseSeed(self._sealed(room.house_commit, sealed))
-            if seed.commitment(room.game_id) == room.house_commit:
-                return sealed
-        if note := self.keys.note_in(room.funding):
-            return self._sealed(room.house_commit, self.keys.seed(room.anchor, note).reveal())
-        return b""
-
     def _new_entry(self, bet: Bet, seed: HouseSeed | None = None) -> BookedBet:
         name = bet.room.house_commit
         sealed = row.sealed_seed if (row := self._damaged.pop(name, None)) else b""
-        sealed = self._sealed(name, seed.reveal()) if seed else sealed
-        return BookedBet(bet, self._checked_seed(bet.room, sealed), bool(bet.player_seed))
+        sealed = self.keys.sealed(name, seed.reveal()) if seed else sealed
+        return BookedBet(bet, self.keys.checked_seed(bet.room, sealed), bool(bet.player_seed))
 
     def _follow(self, entry: BookedBet) -> None:
         room = entry.bet.room
-        name, sealed = room.house_commit, self._checked_seed(room, entry.sealed_seed)
+        name, sealed = room.house_commit, self.keys.checked_seed(room, entry.sealed_seed)
         self._entries[name] = entry._replace(sealed_seed=sealed)
         self._follower.put(name, entry.bet)
         self.remember_utxos((room.funding and room.funding.coins) or ())
@@ -275,7 +260,7 @@ class Books:
         return follower
 
     def _read(self, follower: Follower[Bet], tx: Transaction, block: Block) -> None:
-        own = self._key.address.script
+        own = self.keys.key.address.script
         ours = [index for index, output in enumerate(tx.outputs) if output.script == own]
         if note := self.keys.note_in(tx):
             room = self.keys.room_funded_by(follower.with_spent_utxos(tx, block), note)

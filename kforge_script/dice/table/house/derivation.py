@@ -4,6 +4,7 @@ The funding's payload is a note of the room's terms. The seed follows from the k
 that note, and so does a tag by which the house knows its own notes at a glance.
 """
 
+from contextlib import suppress
 from dataclasses import astuple, replace
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from kforge_script.dice.guards import compile_room
 from kforge_script.dice.room import Room
 from kforge_script.dice.seeds import HouseSeed
 from kforge_script.dice.terms import Terms
+from kforge_script.errors import InputError
 from kforge_script.tx import Outpoint, PrivateKey, Transaction
 
 # Funded rooms depend on this layout, so another program needs another prefix.
@@ -68,3 +70,18 @@ class RoomKeys(NamedTuple):
 
     def room_funded_by(self, funding: Transaction, note: Note) -> Room:
         return replace(self.room(funding.inputs[0].outpoint, note), funding=funding)
+
+    def sealed(self, name: bytes, secret: bytes) -> bytes:
+        """Seal or unseal. The folder may be served with its lobby, and must not give seeds away."""
+        pad = self.key.derive(b"kforge dice house seed" + name)
+        return bytes(a ^ b for a, b in zip(secret, pad, strict=False))
+
+    def checked_seed(self, room: Room, sealed: bytes) -> bytes:
+        """The sealed seed if it opens the commitment, or else the derived one, or else nothing."""
+        with suppress(InputError):
+            seed = HouseSeed(self.sealed(room.house_commit, sealed))
+            if seed.commitment(room.game_id) == room.house_commit:
+                return sealed
+        if note := self.note_in(room.funding):
+            return self.sealed(room.house_commit, self.seed(room.anchor, note).reveal())
+        return b""
