@@ -142,10 +142,10 @@ class Simnet(Node):
         self._process.terminate()
         self._process.wait()
 
-    def restart(self) -> None:
+    def restart(self, *flags: str) -> None:
         """Start again on the same data and port. The mempool is lost."""
         self.stop()
-        self._start()
+        self._start(*flags)
         self._connect()
 
     def join(self, other: "Simnet") -> None:
@@ -153,9 +153,7 @@ class Simnet(Node):
 
         If the two have mined apart, the one with fewer blocks goes through a real reorg.
         """
-        self.stop()
-        self._start(f"--addpeer={other._peer_address}")
-        self._connect()
+        self.restart(f"--addpeer={other._peer_address}")
         _wait_until(lambda: self.tip() == other.tip(), "synced with its peer")
 
     def close(self) -> None:

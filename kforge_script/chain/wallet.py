@@ -99,15 +99,12 @@ class Wallet:
     def take_fee_coin(self, size: int, *, modest: bool = True) -> Coin | None:
         """The smallest that will do. A large one is better kept for funding."""
         index = bisect_left(self.free, size, key=_amount)
-        if index == len(self.free):
-            return None
-        if modest and not _is_modest(self.free[index], size):
+        if index == len(self.free) or (modest and not _is_modest(self.free[index], size)):
             return None
         return self.free.pop(index)
 
-    def give_back(self, coin: Coin | None) -> None:
-        if coin:
-            insort(self.free, coin, key=_amount)
+    def give_back(self, coin: Coin) -> None:
+        insort(self.free, coin, key=_amount)
 
     def new_fee_coin(self, size: int) -> Output:
         return pay(self._key.address, _usual_size(size))

@@ -30,7 +30,7 @@ def play_demo(terms: Terms, ending: Ending | None = None) -> Bet:
     room = compile_room(terms, house.address, anchor.outpoint, _START + ROOM_LIFE, house_seed)
     funding = builders.build_funding(room, house, [anchor])
     seed = _seed_for(room, house_seed, ending)
-    signed = terms.reveals == "signed"
+    house_key, player_key = (house, player) if terms.reveals == "signed" else (None, None)
 
     def mined(bet: Bet, tx: Transaction) -> Bet:
         ledger.confirm(tx)
@@ -40,10 +40,9 @@ def play_demo(terms: Terms, ending: Ending | None = None) -> Bet:
     if ending != "room-timeout":
         bet = mined(bet, builders.build_join(bet, seed, player, [stake]))
         if ending != "player-timeout":
-            bet = mined(bet, builders.build_player_reveal(bet, seed, player if signed else None))
+            bet = mined(bet, builders.build_player_reveal(bet, seed, player_key))
             if ending != "house-timeout":
-                key = house if signed else None
-                return mined(bet, builders.build_house_reveal(bet, house_seed, key))
+                return mined(bet, builders.build_house_reveal(bet, house_seed, house_key))
     ledger.advance((bet.deadline or 0) - ledger.daa_score())
     return mined(bet, builders.build_timeout(bet))
 

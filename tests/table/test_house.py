@@ -619,7 +619,7 @@ def test_a_house_that_cannot_start_says_what_is_at_risk(table, kforge):
     table.house_key.save(key)
     arguments = ("dice", "house", "--node", "unused", "--key", key, "--dir", folder)
     refused = kforge(*arguments, "--depth", 5_000)
-    risk = f"{format_kas(2 * table.policy.largest_room)} is at risk (open rooms: 1; ended, but not"
+    risk = f"{format_kas(2 * table.policy.one_of_each)} is at risk (open rooms: 1; ended, but not"
     assert (refused.status, risk in refused.err) == (1, True)
     record = json.loads(kforge("dice", "status", folder, "--json").out)
     assert (record["openRooms"], record["endedNotDeep"], record["beingFunded"]) == (1, 1, 0)

@@ -51,10 +51,9 @@ class Policy:
             raise InputError(f"a room's life must be {least:,} to {MAX_LIFE:,} in DAA score")
         if not 0 < self.max_risk <= 100:
             raise InputError("--max-risk is a percentage, above 0 and at most 100")
-        if self.capital < self.largest_room:
-            raise RefusedError(
-                f"the bankroll is less than one room, {format_kas(self.largest_room)}"
-            )
+        largest = max((priced.room_amount for priced in self.offers.values()), default=0)
+        if self.capital < largest:
+            raise RefusedError(f"the bankroll is less than one room, {format_kas(largest)}")
 
     @cached_property
     def _terms(self) -> list[Terms]:
@@ -64,10 +63,6 @@ class Policy:
     def offers(self) -> dict[Terms, Quote]:
         """The terms on which rooms are opened."""
         return {terms: quote(terms) for terms in self._terms if self.rooms}
-
-    @property
-    def largest_room(self) -> int:
-        return max((priced.room_amount for priced in self.offers.values()), default=0)
 
     @property
     def one_of_each(self) -> int:

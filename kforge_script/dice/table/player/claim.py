@@ -58,16 +58,12 @@ def claim(
         yield from poll_until_done(by_address, lambda: bool(sent), wait) if wait else by_address()
         return
     if game.pending and game.pending.kind == "time-out" and game.pending.sender.taken:
-        yield from _lingering(game, linger)
+        for _ in () if game.done else linger:
+            with suppress(NodeError):  # The timeout is sent, and that must still be said.
+                yield from game.tick()
+            if game.done:
+                break
     yield _last_word(game, chain)
-
-
-def _lingering(game: Game, linger: Iterable[object]) -> Iterator[Event]:
-    for _ in () if game.done else linger:
-        with suppress(NodeError):  # The timeout is sent, and that must still be said.
-            yield from game.tick()
-        if game.done:
-            return
 
 
 def _last_word(game: Game, chain: Chain) -> Event:
