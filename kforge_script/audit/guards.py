@@ -90,9 +90,14 @@ class Guards:
 
     @property
     def may_have_secret(self) -> bool:
-        """Whether it hashes the witness or checks a message, though that may settle nothing."""
-        checks = self.ending.named(*HASHES, *MESSAGE_CHECKS)
-        return any(each.items for each in set(checks) - set(self.ending.script_hashes))
+        """Whether it hashes what a spender shows, or checks a message, settled or not."""
+        checks = set(self.ending.named(*HASHES, *MESSAGE_CHECKS)) - set(self.ending.script_hashes)
+        return any(
+            each.op in ("item", "OpTxPayloadSubstr")
+            # A witness is counted from the start of a signature script, and code from its end.
+            or (each.op == "OpTxInputScriptSigSubstr" and each.args[1].value is not None)
+            for each in within(checks)
+        )
 
     @property
     def has_free_state(self) -> bool:

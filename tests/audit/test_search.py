@@ -200,6 +200,7 @@ def test_a_merkle_proof_whose_paths_are_merged(monkeypatch, ending, expected):
     [
         "OpSHA256 DIGEST OpEqualVerify",
         "DIGEST BOB OpCheckSigFromStack OpVerify",
+        "OpDrop 0 32 OpTxPayloadSubstr OpSHA256 DIGEST OpEqualVerify",
     ],
 )
 def test_a_merge_does_not_hide_a_claim_that_can_be_copied(claim):
@@ -240,6 +241,10 @@ def test_a_signed_amount_does_not_excuse_the_rest_of_the_money(payments, expecte
 def test_reading_another_input_does_not_excuse_a_short_digest():
     short = "OpSHA256 0 12 OpSubstr DIGEST 0 12 OpSubstr OpEqual"
     assert rules(f"0 OpTxInputAmount OpDrop {short}") == rules(short) == {"anyone-can-spend"}
+
+
+def test_a_secret_in_another_inputs_witness_is_no_guard():
+    assert rules("1 1 33 OpTxInputScriptSigSubstr OpSHA256 DIGEST OpEqual") == {"anyone-can-spend"}
 
 
 def test_a_party_is_known_by_the_hash_of_their_key():
