@@ -293,6 +293,25 @@ def test_a_game_that_the_search_finds_does_not_wait_for_its_end(table, monkeypat
     assert (table.holds(revealed), table.status().unknown) == (False, True)
 
 
+def test_a_history_read_from_genesis_has_no_unread_part(table, monkeypatch):
+    table.stop_house()
+    shutil.rmtree(table.house_folder)
+    changes = table.chain.changes
+
+    def from_genesis(since):
+        """A node that has not pruned gives first a block of DAA score 0."""
+        removed, added = changes(since)
+        if since is None:
+            added = [added[0]._replace(daa_score=0), *added[1:]]
+        return Changes(removed, added)
+
+    monkeypatch.setattr(table.chain, "changes", from_genesis)
+    table.restart_house()
+    (table.house_folder / "drain").touch()
+    *_, drained = table.house.run(table.chain.mine)
+    assert "nothing is at risk" in drained.message
+
+
 def test_rooms_older_than_the_nodes_history_come_back_from_a_lobby(table):
     kept, bet = shutil.copy(table.lobby, table.folder / "kept.json"), table.open_rooms()[0]
     table.stop_house()

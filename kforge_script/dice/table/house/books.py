@@ -322,7 +322,8 @@ class Books:
                 if extent(bet) > extent(self._follower.trails.get(name) or Bet(bet.room)):
                     self._follower.move(name, bet)
             if search.is_done and search.is_whole:
-                self.read_from = min(self.read_from, search.began_at or self.now)
+                began_at = self.now if search.began_at is None else search.began_at
+                self.read_from = min(self.read_from, began_at)
         self._searches = [search for search in self._searches if not search.is_done]
 
     def _cross_gap(self, error: HistoryUnavailableError) -> None:
