@@ -133,7 +133,9 @@ def test_recover_rebuilds_a_house_from_its_key(real):
     shutil.rmtree(real.house_folder)
     revealed = tricks.play_out(real, bet, key)
     owner = real.as_owner_of(real.house_key)[:-2]
-    rebuilt = real.finish(real.start("recover", *owner, "--dir", real.house_folder))
+    where = "--dir", real.house_folder, "--mirror", real.folder / "mirror.db"
+    rebuilt = real.finish(real.start("recover", *owner, *where))
+    assert rebuilt["message"].endswith(" ".join(map(str, where)))
     assert (rebuilt["openRooms"], len(rebuilt["games"])) == (1, 1)
     real.restart_house()
     tricks.settled(real, revealed)

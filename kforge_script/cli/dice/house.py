@@ -137,11 +137,13 @@ def recover(
         events = table.recover(chain, signer.on(chain.network), dir, ChannelPolicy(None, mirror))
         show_events((event for event in events if event.name != "recovered"), json, of_house=True)
     standing = read_status(dir)
-    nodes = (part for url in node for part in ("--node", url))
+    options = [*(part for url in node for part in ("--node", url)), "--key", key, "--dir", str(dir)]
+    if mirror:  # A house that starts without its mirror doubts the channels just restored.
+        options += ["--mirror", str(mirror)]
     found = f"{count(len(standing.bets), 'room')} and {count(standing.channels.open, 'channel')}"
     message = (
         f"Found {found} to look after. The chain cannot give back channels, rooms made by hand or "
         "with program 1, or rooms older than the node's history, so keep any old folder or mirror. "
-        f"Next: kforge dice house {shlex.join([*nodes, '--key', key, '--dir', str(dir)])}"
+        f"Next, adding its terms and any --listen: kforge dice house {shlex.join(options)}"
     )
     show_events([Event("rebuilt", message, status_record(standing))], json, of_house=True)
