@@ -86,7 +86,9 @@ def with_warnings(preparing: Callable[_P, Built]) -> Callable[_P, Transaction]:
 
 def script_of(payee: Payee) -> ScriptPublicKey:
     if not isinstance(payee, Address | ScriptPublicKey):
-        raise InputError(f"a payee is an Address or a ScriptPublicKey, not {type(payee).__name__}")
+        kind = type(payee).__name__
+        hint = "; give its .address" if hasattr(type(payee), "address") else ""
+        raise InputError(f"a payee is an Address or a ScriptPublicKey, not {kind}{hint}")
     return payee.script if isinstance(payee, Address) else payee
 
 

@@ -108,7 +108,8 @@ def serving(listener: Listener | None, house: House, nodes: list[str]) -> Iterat
         server = Server(listener.socket, house.channels, look_up, *rest, listener.routes)
         server.start()
         try:
-            message = f"Serving the lobby and channels at {server.url}."
+            table = "the table for browsers, " if listener.routes else ""
+            message = f"Serving {table}the lobby and channels at {server.url}."
             yield [Event("listening", message, {"url": server.url})]
         finally:
             server.stop()
