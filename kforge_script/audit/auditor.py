@@ -8,7 +8,7 @@ from kforge_script.audit.drafts import STRANGER, is_past_bounds, slots
 from kforge_script.audit.formulas import NEVER, Budget, Expr, any_of
 from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
-from kforge_script.audit.programs import Program, route_of, with_open_numbers, with_stand_in
+from kforge_script.audit.programs import Program, Sketch, route_of, with_open_numbers, with_stand_in
 from kforge_script.audit.report import Audit, AuditFinding, Take, Theft, finding
 from kforge_script.audit.scenario import Scenario, Victim
 from kforge_script.audit.search import MAX_TRANSACTIONS, Proposal, Search, Spent
@@ -207,9 +207,11 @@ class _Auditor:
         states, scripts = [self._start], {self._program.script}
         opened = {frozenset(map(route_of, self._program.endings)): self._program}
         awaited: dict[Hashable, Victim] = {}
+        choices: dict[Sketch, None] = {}
         shown = 0
         for state in states:
-            for path, victim in self._search.honest_steps(state.victim, typical):
+            for path, victim, sketch in self._search.honest_steps(state.victim, typical):
+                choices[sketch] = None
                 program, routes = victim.program, frozenset(map(route_of, victim.program.endings))
                 if program.script in scripts:
                     continue
@@ -227,9 +229,15 @@ class _Auditor:
                 if is_shown:
                     shown += 1
                     yield states[-1]
-        for each in awaited.values() if len(states) - shown > MAX_COUNTED else ():
-            if each.only and self._is_robbable(each.program, each.only):
-                name = self._name(each.only, self._program.script)
+        unreached = [(e.program, e.only) for e in awaited.values()] * (
+            len(states) - shown > MAX_COUNTED
+        )
+        seen = frozenset[Hashable]().union(*opened)
+        for program in (self._search.program(each) for each in choices if each.open_pushes):
+            unreached += ((program, each) for each in program.endings if route_of(each) not in seen)
+        for program, only in unreached:
+            if only and self._is_robbable(program, only):
+                name = self._name(only, self._program.script)
                 self._gaps.append(f"{name} can be robbed in a state that the search did not reach")
 
     def _awaited(

@@ -64,6 +64,12 @@ def with_open_numbers(script: bytes, other: bytes) -> Sketch:
     return _sketch(states, widest=MAX_NUMBER_SIZE)
 
 
+def with_chosen_numbers(script: bytes, texts: Iterable[Text]) -> Sketch:
+    """A successor with those numbers left open that its spender could have made otherwise."""
+    others = (each for each in map(_filled, texts) if len(each.script) == len(script))
+    return _sketch([_Filled(script, set()), *others], widest=MAX_NUMBER_SIZE)
+
+
 class Program:
     """A walked script. `open_pushes` gives, by each one's offset, where its unknown data lies.
 

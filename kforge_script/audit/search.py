@@ -32,7 +32,7 @@ from kforge_script.audit.formulas import (
     unknown,
 )
 from kforge_script.audit.guards import Guards
-from kforge_script.audit.programs import Program, Sketch, route_of, sketches
+from kforge_script.audit.programs import Program, Sketch, route_of, sketches, with_chosen_numbers
 from kforge_script.audit.replay import replay, with_luck
 from kforge_script.audit.scenario import Scenario, Spendable, Victim
 from kforge_script.audit.values import (
@@ -48,6 +48,7 @@ from kforge_script.audit.values import (
 from kforge_script.chain.ledger import FIRST_SCORE
 from kforge_script.errors import RefusedError, UndecidedError
 from kforge_script.paths.ending import Ending
+from kforge_script.paths.terms import pieces
 from kforge_script.script.instructions import push_data
 from kforge_script.tx import SOMPI_PER_KAS, Transaction
 from kforge_script.tx.amounts import MAX_SOMPI
@@ -392,18 +393,19 @@ class Search:
                 closed = [each for each in closed if not solver.allows(spend.takes(each))]
         return set(closed)
 
-    def honest_steps(self, victim: Victim, typical: int) -> Iterator[tuple[Ending, Victim]]:
+    def honest_steps(self, victim: Victim, typical: int) -> Iterator[tuple[Ending, Victim, Sketch]]:
         """The UTXO that each path makes of this one, where insiders choose its values.
 
-        They choose their own keys, and `typical` for every number that may be that.
+        They choose their own keys, and `typical` for every number that may be that. The sketch
+        stands for the other numbers that they could have chosen.
         """
         with self._while_work_lasts():
             for group in _entries(each for each in victim.program.endings if each.script_hashes):
                 steps = ((e, self._honest_step(victim._replace(only=e), typical)) for e in group)
-                made = ((path, each) for path, each in steps if each)
+                made = ((path, *each) for path, each in steps if each)
                 yield from islice(made, _tried_of(group))
 
-    def _honest_step(self, victim: Victim, typical: int) -> Victim | None:
+    def _honest_step(self, victim: Victim, typical: int) -> tuple[Victim, Sketch] | None:
         scenario = self._start(OWNER, victim, 1)
         (draft,), (spend,) = scenario.drafts, scenario.spends
         if not spend.successors:
@@ -424,16 +426,19 @@ class Search:
         solver.prefer([*wishes, *draft.plain_wallet()])
         solver.minimize(abs(made.amount - victim.amount), tolerance=_PRECISION)
         solution = solver.solution
-        script = next(each for when, each in scripts if solution(when)).under(solution)
-        return Victim(self.program(script), solution(made.amount))
+        successor = next(each for when, each in scripts if solution(when))
+        script = successor.under(solution)
+        sketch = with_chosen_numbers(script, (text for _, text in successor.cases))
+        return Victim(self.program(script), solution(made.amount)), sketch
 
 
 def _entries(paths: Iterable[Ending]) -> Iterable[list[Ending]]:
-    """The paths of each entry point, shortest first."""
+    """The paths of each entry point that write the same constants as state, shortest first."""
     entries: dict[Hashable, list[Ending]] = {}
     for each in sorted(paths, key=lambda each: len(each.terms)):
         selector = each.facts.resolved(each.items[-1]).value if each.items else None
-        entries.setdefault((len(each.items), selector), []).append(each)
+        written = frozenset(part.value for e in each.script_hashes for part in pieces(e.args[0]))
+        entries.setdefault((len(each.items), selector, written), []).append(each)
     return entries.values()
 
 

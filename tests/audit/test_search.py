@@ -272,3 +272,32 @@ def test_the_same_script_gets_the_same_theft():
     first, second = (audit(script("FIRST_TO_BOB FIRST_FULL 1")).findings[0].theft for _ in "12")
     assert first.steps == second.steps
     assert [tx.id for tx in first.transactions] == [tx.id for tx in second.transactions]
+
+
+def leveller(parameters, body, guard):
+    return Template.parse(f"""contract Leveller(pubkey owner, int start) {{
+        int level = start;
+        entry set(sig s, {parameters}) {{
+            require(checkSig(s, owner));
+            int total = 0;
+            {body}
+            validateOutputState(0, State {{ level: total }});
+        }}
+        entry leave() {{ require({guard}); }}
+    }}""").compile(owner=ALICE, start=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("guard", "found"), [("level == 3", {"anyone-can-spend"}), ("level == 5", set())]
+)
+def test_each_state_that_an_entry_of_many_paths_writes_is_tried(guard, found):
+    flags = ", ".join(f"bool f{n}" for n in range(4))
+    counting = " ".join(f"if (f{n}) {{ total = total + 1; }}" for n in range(4))
+    result = audit(leveller(flags, counting, guard))
+    assert ({each.rule for each in result.findings}, result.clean) == (found, not found)
+
+
+def test_a_robbable_state_that_the_owner_could_choose_is_not_cleared():
+    result = audit(leveller("int chosen", "total = chosen;", "level == 77"))
+    assert result.gaps == ("leave can be robbed in a state that the search did not reach",)
