@@ -129,7 +129,7 @@ def _file(source: str) -> str:
 
 def _fetch(url: str) -> bytes:
     from http.client import HTTPException
-    from urllib.error import HTTPError
+    from urllib.error import HTTPError, URLError
     from urllib.request import Request, urlopen
 
     def download() -> bytes:
@@ -144,7 +144,8 @@ def _fetch(url: str) -> bytes:
     except (OSError, HTTPException, ValueError) as error:
         if isinstance(error, HTTPError):
             error.close()
-        raise InputError(f"cannot fetch {url}: {error}") from None
+        cause = error.reason if type(error) is URLError else error
+        raise InputError(f"cannot fetch {url}: {cause}") from None
     if len(data) > MAX_RECORD_SIZE:
         raise InputError(f"{url} is larger than the limit of {MAX_RECORD_SIZE:,} bytes")
     return data
