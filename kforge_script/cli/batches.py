@@ -69,7 +69,7 @@ class Batches(Generic[T]):
         try:
             with open_bytes(self._file) as stream, suppress(_GivenUpError):
                 for document in documents(stream, partial(self._before_read, stream)):
-                    self._gathered.append(document)
+                    self._gathered.append(document.unparsed() if self._pool else document)
                 self._catch_up(self._start)
         finally:
             if self._pool:

@@ -1,12 +1,13 @@
 """`kforge convert`: transactions from any format to the one that another tool reads."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from kforge_script.cli.options import File, Json
-from kforge_script.cli.output import emit
+from kforge_script.cli.output import json_line
 from kforge_script.cli.sources import NodeUrl, Transactions, Utxos
 from kforge_script.errors import UndecidedError
 from kforge_script.formats import Entry, Pskt, encode_bundle, wallet_request, write_transaction
@@ -19,6 +20,7 @@ To = Annotated[
         "request to sign; a PSKT for each transaction; or one PSKB for all."
     ),
 ]
+_Converted = tuple[str, str | Pskt | UndecidedError, list[str]]  # its place, result and caveats
 
 
 def convert(
@@ -28,35 +30,47 @@ def convert(
     status = 0
     given: set[str] = set()
     bundle: list[Pskt] = []
+
+    def show(converted: _Converted) -> None:
+        nonlocal status
+        place, output, caveats = converted
+        if isinstance(output, UndecidedError):
+            source.warn(f"kforge: {place}: {output}")
+            status = output.status
+        elif isinstance(output, Pskt):
+            bundle.append(output)
+        else:
+            print(output)
+        for caveat in caveats:
+            if caveat not in given:
+                given.add(caveat)
+                source.warn(f"note: {place}: {caveat}")
+
     with Transactions(file, utxos, node) as source:
-        for entry in source:
-            try:
-                if to == "pskb":
-                    bundle.append(as_pskt(entry))
-                elif to == "pskt":
-                    print_encoded("pskt", as_pskt(entry).encode(), json)
-                elif to == "wallet":
-                    emit(wallet_request(entry.transaction))
-                else:
-                    emit(write_transaction(entry.transaction, to))
-            except UndecidedError as error:
-                source.warn(f"kforge: {entry.place}: {error}")
-                status = error.status
-                continue
-            for caveat in _caveats(entry, to):
-                if caveat not in given:
-                    given.add(caveat)
-                    source.warn(f"note: {entry.place}: {caveat}")
+        source.map(partial(_converted, to, json), show)
     if bundle:
-        print_encoded("pskb", encode_bundle(bundle), json)
+        print(encoded_line("pskb", encode_bundle(bundle), json))
     return 2 if source.unreadable else status
 
 
-def print_encoded(name: str, text: str, json: bool) -> None:
-    if json:
-        emit({name: text})
-    else:
-        print(text)
+def _converted(to: Target, json: bool, entry: Entry) -> _Converted:
+    output: str | Pskt
+    try:
+        if to == "pskb":
+            output = as_pskt(entry)
+        elif to == "pskt":
+            output = encoded_line("pskt", as_pskt(entry).encode(), json)
+        elif to == "wallet":
+            output = json_line(wallet_request(entry.transaction))
+        else:
+            output = json_line(write_transaction(entry.transaction, to))
+    except UndecidedError as error:
+        return entry.place, error, []
+    return entry.place, output, list(_caveats(entry, to))
+
+
+def encoded_line(name: str, text: str, json: bool) -> str:
+    return json_line({name: text}) if json else text
 
 
 def as_pskt(entry: Entry) -> Pskt:

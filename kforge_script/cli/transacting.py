@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from kforge_script.cli.convert import print_encoded
+from kforge_script.cli.convert import encoded_line
 from kforge_script.cli.options import ArmMainnet, Json
 from kforge_script.cli.output import emit, warn
 from kforge_script.cli.sources import NodeUrl, Utxos
@@ -124,9 +124,9 @@ class Delivery(Lookup):
             self._hand_over(reports)
             return
         if len(pskts) == 1:
-            print_encoded("pskt", pskts[0].encode(), self.json)
+            print(encoded_line("pskt", pskts[0].encode(), self.json))
         else:
-            print_encoded("pskb", encode_bundle(pskts), self.json)
+            print(encoded_line("pskb", encode_bundle(pskts), self.json))
         warn(_standing(reports))
         if self.send:
             raise RefusedError("nothing was sent, as it is not fully signed")

@@ -45,6 +45,12 @@ class Document(NamedTuple):
     value: Any
     line: int
     path: str = ""
+    text: str = ""  # the value as it was written
+
+    def unparsed(self) -> "Document":
+        """The same to a reader, which takes JSON in a string, but far cheaper to hold and send."""
+        is_object = isinstance(self.value, dict)
+        return Document(self.text, self.line, self.path) if is_object else self
 
 
 class _Window:
@@ -101,7 +107,7 @@ class _Window:
             if self.column <= indent and first not in "}\r\n" and not at_member:
                 return
 
-    def take_json(self) -> Any:
+    def take_json(self) -> tuple[Any, str]:
         while True:
             if not self.vetted:
                 limit_density(self.text, self.start)
@@ -122,8 +128,9 @@ class _Window:
             except ValueError:
                 raise InputError("a number has thousands of digits") from None
             else:
+                text = self.text[self.start : end]
                 self.move(end)
-                return value
+                return value, text
 
     def _not_json(self, error: json.JSONDecodeError) -> InputError:
         if error.pos == len(self.text):
@@ -176,12 +183,13 @@ def documents(stream: BinaryIO, on_read: OnRead | None = None) -> Iterator[Docum
         path = f"[{count}]" if array_line else ""
         count += 1
         try:
-            value = window.take_json() if array_line or first in '{"' else window.take_hex()
+            is_json = array_line or first in '{"'
+            value, text = window.take_json() if is_json else (window.take_hex(), "")
         except InputError as error:
             yield Document(error, line, path)
             window.skip_value()
             array_line = 0 if array_line == line else array_line
         else:
-            yield Document(value, line, path)
+            yield Document(value, line, path, text)
     if array_line:
         yield Document(InputError("the array that starts here is cut short"), array_line)

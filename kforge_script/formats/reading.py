@@ -196,10 +196,11 @@ def _read_all(
     fruitless: Fruitless | None = None,
 ) -> Iterator[T | InputError]:
     fruitless = fruitless or Fruitless()
-    for value, line, path in found:
+    for value, line, path, _ in found:
         fruitless.count += 1
         place = f"{name}, line {line}" if name else ""
-        for item in _unwrap(value, path, 0):
+        # An unparsed document is no deeper than it would be parsed.
+        for item in _unwrap(value, path, -1 if isinstance(value, str) else 0):
             try:
                 yield read(sound(item), place)
                 fruitless.count = 0

@@ -1,4 +1,4 @@
-"""Whatever the cores do, `check` prints what one process would."""
+"""Whatever the cores do, a command prints what one process would."""
 
 import json
 import subprocess
@@ -25,20 +25,20 @@ def bet():
 
 @pytest.fixture
 def both_ways(monkeypatch, capsys):
-    """Runs `check` alone and then with workers. Gives the result, and the results made here."""
+    """Runs a command alone and then with workers. Gives the result, and the results made here."""
 
-    def check(*arguments):
-        alone = run(["check", *map(str, arguments)]), capsys.readouterr()
+    def compare(*arguments, command="check"):
+        alone = run([command, *map(str, arguments)]), capsys.readouterr()
         here, entries_in = [], batches.entries_in
         monkeypatch.setattr(batches, "entries_in", lambda *a: here.extend(a[0]) or entries_in(*a))
         monkeypatch.setattr(batches, "_cores", lambda: 2)
         monkeypatch.setattr(batches, "POOL_THRESHOLD", 0)
         monkeypatch.setattr(batches, "BATCH_SIZE", 1)
         monkeypatch.setattr(documents, "_CHUNK", 4096)
-        assert (run(["check", *map(str, arguments)]), capsys.readouterr()) == alone
+        assert (run([command, *map(str, arguments)]), capsys.readouterr()) == alone
         return *alone, len(here)
 
-    return check
+    return compare
 
 
 @pytest.mark.parametrize("form", [[], pytest.param(["--json"], marks=pytest.mark.slow)])
@@ -48,13 +48,23 @@ def test_workers_explain_failures_and_report_bad_lines_in_order(both_ways, bet, 
     utxo = Ledger().fund(seven, kas(1))
     spend = seven.spend(utxo, "go", n=7, to=PrivateKey.generate().address)
     (utxos := tmp_path / "utxos").write_text(json.dumps(write_coin(utxo)))
-    too_deep_to_pickle = '{"a":' * 600 + "1" + "}" * 600 + "\n"
+    too_deep_to_pickle = "[" * 600 + "]" * 600 + "\n"
     odd = line(spend.with_witness(0, 0, b"\x08")) + "{broken\n"
     (file := tmp_path / "batch").write_text((bet * 2 + odd) * 5 + too_deep_to_pickle + bet * 2)
     status, printed, here = both_ways(file, "--template", template, "--utxos", utxos, *form)
     assert (status, printed.err.count("not valid JSON")) == (2, 5)
     assert printed.out.count("it is seven") >= 5
     assert here < 30
+
+
+@pytest.mark.parametrize("to", ["pskb", pytest.param("wasm", marks=pytest.mark.slow)])
+def test_workers_convert_up_to_the_same_depth_of_wrappers(both_ways, bet, tmp_path, to):
+    first = bet.partition("\n")[0]
+    wrapped = ['{"transaction":' * n + first + "}" * n + "\n" for n in (16, 17)]
+    (file := tmp_path / "batch").write_text(bet * 3 + "".join(wrapped) + bet * 3)
+    status, printed, here = both_ways(file, "--to", to, command="convert")
+    assert (status, printed.err.count("nested deeper")) == (2, 1)
+    assert printed.out and here < 10
 
 
 @pytest.mark.slow
