@@ -172,7 +172,7 @@ def _spent_scripts(file: str, index: int | None) -> Iterator[tuple[dict[str, Any
     from kforge_script.cli.sources import Transactions
 
     with Transactions(file) as source:
-        entries = source.all()
+        entries = list(source.all())
     found = False
     for number, entry in enumerate(entries):
         inputs = entry.transaction.inputs

@@ -40,7 +40,7 @@ def send(
     """
     catalog = catalog_of(template or (), artifact or ())
     with Transactions(file, utxos) as source:
-        entries = source.all()
+        entries = list(source.all())
     with Node(node) as chain:
         require_armed(chain.network, arm_mainnet)
         for entry in entries:

@@ -114,10 +114,9 @@ class Transactions:
             self._progress.clear()
         return True
 
-    def all(self) -> list[Entry]:
-        entries = list(map(sound, self._entries()))
+    def all(self) -> Iterator[Entry]:
+        yield from map(sound, self._entries())
         self._progress.clear()
-        return entries
 
     def warn(self, text: str) -> None:
         self._progress.clear()

@@ -14,7 +14,7 @@ from kforge_script.dice.records import is_of_a_channel, read_json
 from kforge_script.dice.room_file import read_evidence
 from kforge_script.dice.verification import verify_on_chain, with_locks
 from kforge_script.errors import InputError, RefusedError
-from kforge_script.formats import Fields
+from kforge_script.formats import Entry, Fields
 from kforge_script.tx import Transaction
 
 _VERDICTS = {
@@ -41,13 +41,14 @@ def transactions_in(
     file: str, utxos: str | None = None, room: Room | None = None
 ) -> list[Transaction]:
     with Transactions(file, utxos) as source:
-        entries = source.all()
-    for entry in entries:
-        if entry.stated_id not in (None, entry.transaction.id) and not entry.transaction.incomplete:
-            raise UnsafeRoomError(
-                f"{entry.place}: the transaction is not the one that its id names"
-            )
-    return [with_locks(room, tx, stated_id) if room else tx for tx, stated_id, *_ in entries]
+        return [_as_named(entry, room) for entry in source.all()]
+
+
+def _as_named(entry: Entry, room: Room | None) -> Transaction:
+    tx, stated_id, *_ = entry
+    if stated_id not in (None, tx.id) and not tx.incomplete:
+        raise UnsafeRoomError(f"{entry.place}: the transaction is not the one that its id names")
+    return with_locks(room, tx, stated_id) if room else tx
 
 
 def verify(
