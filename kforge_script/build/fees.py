@@ -28,7 +28,8 @@ class FeePolicy(NamedTuple):
     def due(self, mass: Mass) -> int:
         if self.fee is not None:
             return self.fee
-        return max(mass.minimum_fee, ceil((self.rate or 0) * mass.ranked))
+        least = mass.minimum_fee
+        return max(least, ceil(self.rate * mass.ranked)) if self.rate else least
 
 
 def sompi(name: str, amount: int) -> int:

@@ -86,7 +86,7 @@ class Covenant:
     @cached_property
     def lock(self) -> ScriptPublicKey:
         """The script of an output that pays this covenant."""
-        return replace(ScriptPublicKey.pay_to_script(self.script), origin=self.contract)
+        return ScriptPublicKey(ScriptPublicKey.pay_to_script(self.script).script, 0, self.contract)
 
     @property
     def address(self) -> Address:
@@ -136,9 +136,9 @@ class Covenant:
         plain = {f.name: self._accept(f, arguments[f.name]) for f in form.arguments}
         values = iter(form.spread(plain))
         items = [_item(f, next(values)) if f.constant is None else f.constant for f in form.witness]
-        return Spend(
-            replace(coin, script=self.lock), (*items, self.script), options.get("sequence", wait)
-        )
+        if coin.script.origin is not self.contract:
+            coin = replace(coin, script=self.lock)
+        return Spend(coin, (*items, self.script), options.get("sequence", wait))
 
     def spend(
         self, coin: Coin, branch: str, payee: Payee | Output | None = None, /, **arguments: Any
@@ -187,9 +187,9 @@ class Covenant:
         self, branch: str, arguments: dict[str, Any], names: set[str]
     ) -> dict[str, Any]:
         """A branch's own `fee`, say, comes first. To give both, its own is written `fee_`."""
-        own = {each.name for form in self.forms(branch) for each in form.arguments}
-        ours = (n for n in names & arguments.keys() if n not in own or f"{n}_" in arguments)
-        return {name: arguments.pop(name) for name in list(ours)}
+        given = names & arguments.keys()
+        own = given and {each.name for form in self.forms(branch) for each in form.arguments}
+        return {n: arguments.pop(n) for n in given if n not in own or f"{n}_" in arguments}
 
     def _accept(self, field: Field, value: Any) -> Any:
         signs = field.type.name == "signature" and will_sign(value)
@@ -200,8 +200,10 @@ class Covenant:
 
 
 def _unescaped(values: dict[str, Any], reserved: set[str]) -> dict[str, Any]:
-    escaped = {f"{name}_": name for name in reserved}
-    return {escaped.get(name, name): value for name, value in values.items()}
+    return {
+        name[:-1] if name.endswith("_") and name[:-1] in reserved else name: value
+        for name, value in values.items()
+    }
 
 
 def _item(field: Field, value: Any) -> bytes | Signature | tuple[bytes | Signature, ...]:

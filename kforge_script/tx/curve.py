@@ -1,6 +1,7 @@
 """All use of libsecp256k1."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from btclib_secp256k1 import dsa, keys, ssa, xonly
 
@@ -54,6 +55,8 @@ def from_der(der: bytes) -> bytes:
     return dsa.to_compact(der)
 
 
+# As the node's `SigCache`: a transaction is checked when it is built, and again when it is sent.
+@lru_cache(maxsize=128)
 def verify_schnorr(signature: bytes, digest: bytes, key: bytes) -> bool:
     """Raise `ScriptError` where the node would not even read the key or the signature."""
     if len(key) == 32:

@@ -23,6 +23,7 @@ from kforge_script import (
 from kforge_script.audit import audit
 from kforge_script.formats import Pskt, read_pskt, read_transactions, write_coin
 from kforge_script.transact import review, sweep
+from kforge_script.tx.curve import verify_schnorr
 from tools.benchmark import workloads
 from tools.benchmark.timing import KFORGE, duration, process, write_lines
 
@@ -33,6 +34,7 @@ def _row(command: str, what: str, arguments: list, call: Callable[[], object]) -
     seconds, megabytes = process(KFORGE, *command.split(), *arguments)
     if seconds < 2:
         call()  # The first call pays for imports and for parsing the templates.
+    verify_schnorr.cache_clear()
     start = time.perf_counter()
     call()
     inside = time.perf_counter() - start

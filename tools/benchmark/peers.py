@@ -16,6 +16,7 @@ from kaspa.experimental import silverscript
 
 from kforge_script import Ledger, PrivateKey, Template, dice, kas, run_input, write_transaction
 from kforge_script.tx import Transaction
+from kforge_script.tx.curve import verify_schnorr
 from tools.benchmark import workloads
 from tools.benchmark.timing import KFORGE
 from tools.reference_engine import native_microseconds
@@ -32,6 +33,7 @@ def microseconds(work: Callable, make: Callable, size: int) -> float:
     means = []
     for _ in range(BATCHES):
         subjects = [make() for _ in range(size)]
+        verify_schnorr.cache_clear()
         start = time.perf_counter()
         for subject in subjects:
             work(subject)
