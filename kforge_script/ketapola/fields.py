@@ -55,17 +55,20 @@ def parse_record(pairs: Iterable[tuple[str, Any]]) -> Record:
     fields: dict[str, Any] = {}
     ignored: list[str] = []
     _gather(pairs, fields, ignored, 0)
-    if missing := [name for name in (*SEEDS, "nonce") if name not in fields]:
-        raise InputError(f"the round has no {', '.join(missing)}")
+    try:
+        given = fields["serverSeed"], fields["clientSeed"], fields["nonce"]
+    except KeyError:
+        missing = ", ".join(name for name in (*SEEDS, "nonce") if name not in fields)
+        raise InputError(f"the round has no {missing}") from None
     low, high = fields.get("lowWeight"), fields.get("highWeight")
     weighted = low is not None and high is not None
     weights = (low, high) if weighted else (1, 1)
-    round_ = Round(fields["serverSeed"], fields["clientSeed"], fields["nonce"], *weights)
+    round_ = Round(*given, *weights)
     return Record(round_, Claim(*map(fields.get, CLAIMS)), weighted, tuple(ignored))
 
 
 def pairs_of(record: object) -> Iterable[tuple[str, Any]]:
-    if not isinstance(record, Mapping):
+    if not isinstance(record, (dict, Mapping)):
         raise InputError("a round must be an object with named fields")
     return record.items()
 
@@ -78,7 +81,7 @@ def _gather(
             continue
         if name := field_name(label) or _outcome_name(label, value):
             if name in NUMBERS:
-                value = parse_number(name, value)
+                value = value if type(value) is int else parse_number(name, value)
             elif name in CLAIMS:
                 value = _side(value) if name == "outcomeSide" else _commitment(value)
             if fields.setdefault(name, value) != value:
@@ -101,8 +104,6 @@ def _outcome_name(label: str, value: object) -> str | None:
 
 def parse_number(name: str, value: object) -> Any:
     """The number as JavaScript reads it, for which 7.0 and 7 are the same."""
-    if type(value) is int:
-        return value
     if isinstance(value, str) and _NUMBER.fullmatch(value):
         value = float(value)
     if not isinstance(value, float):

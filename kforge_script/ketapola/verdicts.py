@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import partial
 from itertools import chain, product
 from unicodedata import normalize
 
@@ -52,7 +51,7 @@ class Tally:
     def add(self, finding: Finding) -> None:
         self.counts[finding.verdict] += 1
         self.committed += finding.committed
-        if len(self.ignored) < _MAX_IGNORED:
+        if finding.ignored and len(self.ignored) < _MAX_IGNORED:
             self.ignored.update(finding.ignored[:_MAX_IGNORED])
 
     @property
@@ -72,7 +71,8 @@ def verify_file(
 
     The weights are for rounds that give none, and the others must agree with them.
     """
-    weights = list(zip(WEIGHTS, (low_weight, high_weight), strict=True))
+    given = zip(WEIGHTS, (low_weight, high_weight), strict=True)
+    weights = [(name, weight) for name, weight in given if weight is not None]
     for row in read_records(path):
         try:
             record = parse_record(chain(row.read(), weights))
@@ -84,19 +84,17 @@ def verify_file(
 
 def _judge(record: Record, line: int | None = None, from_sheet: bool = False) -> Finding:
     round_, claim, weighted, ignored = record
-    finding = partial(Finding, line=line, ignored=ignored)
     comparable = claim if weighted else Claim(None, None, claim.commitment)
     if problems := _differences(round_, comparable):
         hint = _near_miss(round_, comparable) or (_sheet_damage(round_) if from_sheet else None)
-        return finding(Verdict.MISMATCH, problems, hint)
+        return Finding(Verdict.MISMATCH, problems, hint, False, line, ignored)
     if claim.side is None and claim.sum is None:
-        return finding(
-            Verdict.UNDECIDED, ("the round has no outcomeSide or outcomeSum to compare",)
-        )
-    if not weighted:
+        problem = "the round has no outcomeSide or outcomeSum to compare"
+    elif not weighted:
         problem = "the round lacks lowWeight or highWeight; give --low-weight and --high-weight"
-        return finding(Verdict.UNDECIDED, (problem,))
-    return finding(Verdict.VERIFIED, committed=claim.commitment is not None)
+    else:
+        return Finding(Verdict.VERIFIED, (), None, claim.commitment is not None, line, ignored)
+    return Finding(Verdict.UNDECIDED, (problem,), None, False, line, ignored)
 
 
 def _sheet_damage(round_: Round) -> str | None:
