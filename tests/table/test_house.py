@@ -443,6 +443,21 @@ def test_a_damaged_rows_game_waits_for_no_history(stage, column):
     assert (stage.holds(revealed), stage.status().unknown) == (False, True)
 
 
+def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(table):
+    in_play(table)
+    table.stop_house()
+    damage_first_row(table, "steps")
+    table.chain.mine(150)
+    table.chain.prune()
+    for _ in range(2):
+        table.events = []
+        table.restart_house()
+        table.run(250)
+        assert table.named("damaged") and "never-funded" not in table.status().outcomes
+    with closing(sqlite3.connect(table.house_folder / "house.db")) as db:
+        assert db.execute("SELECT steps FROM rooms WHERE rowid = 1").fetchone() == (b"\xff\0",)
+
+
 def test_a_game_funded_before_a_gap_does_not_wait_for_the_gap_to_be_read(table):
     revealed, landmark = in_play(table), [table.chain.tip().hex(), table.chain.daa_score()]
     table.stop_house()

@@ -207,11 +207,14 @@ class Books:
     def close_room(self, bet: Bet, outcome: str) -> None:
         """A room whose end no block shows stays followed, in case it has not ended."""
         name, made = bet.room.house_commit, profit(bet) - locked(bet)
+        del self.bets[name]
+        if name in self._damaged:
+            self._entries[name] = self._entries[name]._replace(outcome="undecided")
+            return
         # By the DAA score, as a room that is recovered may have ended long ago.
         ended_at = time.time() - max(0, bet.depth(self.now)) / SCORES_PER_SECOND
         entry = self._entries[name]._replace(outcome=outcome, profit=made, closed_at=ended_at)
         self._entries[name] = self._unsaved.entries[name] = entry
-        del self.bets[name]
         if bet.phase == "ended":
             self._forget(name)
         balance = f"{'lost' if made < 0 else 'made'} {format_kas(abs(made))}"
@@ -235,7 +238,10 @@ class Books:
             self.bets[name] = entry.bet
 
     def _salvage(self, row: Damaged) -> bool:
-        """Follow a damaged row's room at once, if it or the note in its funding can be read."""
+        """Follow a damaged row's room at once, if it or the note in its funding can be read.
+
+        Without its steps the row stays as it is, since they may be on no node any more.
+        """
         bet = Bet(row.room) if row.room else None
         if not bet and row.steps and (note := self.keys.note_in(row.steps[0].transaction)):
             bet = Bet(self.keys.room_funded_by(row.steps[0].transaction, note))
@@ -244,8 +250,9 @@ class Books:
         if not bet or bet.room.house_commit != row.commitment:
             return False
         self._follow(BookedBet(bet, row.sealed_seed, row.played))
-        self._unsaved.entries[row.commitment] = self._entries[row.commitment]
-        return True
+        if bet.steps:
+            self._unsaved.entries[row.commitment] = self._entries[row.commitment]
+        return bool(bet.steps)
 
     def _forget(self, name: bytes) -> None:
         self._entries.pop(name, None)
@@ -304,6 +311,7 @@ class Books:
         live = BookedBet(bet, old.sealed_seed, old.played or bool(bet.player_seed))
         self._entries[name] = self._unsaved.entries[name] = live
         self.bets[name] = bet
+        self._damaged.pop(name, None)
 
     def _enter_found(self, name: bytes, bet: Bet) -> None:
         with suppress(StoreError):
