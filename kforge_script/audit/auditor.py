@@ -299,11 +299,12 @@ class _Auditor:
     def _thefts_from(self, state: _State) -> Iterator[AuditFinding]:
         found = self._proposals(state)
         if found and state.history:
-            # Insiders chose the numbers in this state. A fault remains whichever they choose.
+            # Insiders chose this state's numbers. A path that others make safe is only mispriced.
             others = self._later_states(2 * self._start.victim.amount)
             other = next((each for each in others if each.routes == state.routes), state)
             if other.victim != state.victim and not self._proposals(other):
-                return
+                safe = set(map(route_of, other.victim.program.endings))
+                found = [each for each in found if route_of(each.first.path) not in safe]
         proven = {route_of(each.first.path) for each in found if each.transactions}
         for each in found:
             route = route_of(each.first.path)

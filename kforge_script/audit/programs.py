@@ -64,10 +64,12 @@ def with_open_numbers(script: bytes, other: bytes) -> Sketch:
     return _sketch(states, widest=MAX_NUMBER_SIZE)
 
 
-def with_chosen_numbers(script: bytes, texts: Iterable[Text]) -> Sketch:
-    """A successor with those numbers left open that its spender could have made otherwise."""
-    others = (each for each in map(_filled, texts) if len(each.script) == len(script))
-    return _sketch([_Filled(script, set()), *others], widest=MAX_NUMBER_SIZE)
+def with_chosen_values(script: bytes, texts: Iterable[Text]) -> Sketch:
+    """A successor with those values left open that its spender could have made otherwise."""
+    others = [each for each in map(_filled, texts) if len(each.script) == len(script)]
+    # Where code is copied from the witness, its keys would seem to be the spender's choice too.
+    widest = MAX_NUMBER_SIZE if any(each.is_injected for each in others) else inf
+    return _sketch([_Filled(script, set()), *others], widest)
 
 
 class Program:

@@ -32,7 +32,7 @@ from kforge_script.audit.formulas import (
     unknown,
 )
 from kforge_script.audit.guards import Guards
-from kforge_script.audit.programs import Program, Sketch, route_of, sketches, with_chosen_numbers
+from kforge_script.audit.programs import Program, Sketch, route_of, sketches, with_chosen_values
 from kforge_script.audit.replay import replay, with_luck
 from kforge_script.audit.scenario import Scenario, Spendable, Victim
 from kforge_script.audit.values import (
@@ -397,7 +397,7 @@ class Search:
         """The UTXO that each path makes of this one, where insiders choose its values.
 
         They choose their own keys, and `typical` for every number that may be that. The sketch
-        stands for the other numbers that they could have chosen.
+        stands for the other values that they could have chosen.
         """
         with self._while_work_lasts():
             for group in _entries(each for each in victim.program.endings if each.script_hashes):
@@ -428,7 +428,7 @@ class Search:
         solution = solver.solution
         successor = next(each for when, each in scripts if solution(when))
         script = successor.under(solution)
-        sketch = with_chosen_numbers(script, (text for _, text in successor.cases))
+        sketch = with_chosen_values(script, (text for _, text in successor.cases))
         return Victim(self.program(script), solution(made.amount)), sketch
 
 

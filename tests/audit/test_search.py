@@ -274,17 +274,17 @@ def test_the_same_script_gets_the_same_theft():
     assert [tx.id for tx in first.transactions] == [tx.id for tx in second.transactions]
 
 
-def leveller(parameters, body, guard):
-    return Template.parse(f"""contract Leveller(pubkey owner, int start) {{
-        int level = start;
+def leveller(parameters, body, guard, kind="int", start=0):
+    return Template.parse(f"""contract Leveller(pubkey owner, {kind} start) {{
+        {kind} level = start;
         entry set(sig s, {parameters}) {{
             require(checkSig(s, owner));
-            int total = 0;
+            {kind} total = start;
             {body}
             validateOutputState(0, State {{ level: total }});
         }}
         entry leave() {{ require({guard}); }}
-    }}""").compile(owner=ALICE, start=0)
+    }}""").compile(owner=ALICE, start=start)
 
 
 @pytest.mark.slow
@@ -298,6 +298,20 @@ def test_each_state_that_an_entry_of_many_paths_writes_is_tried(guard, found):
     assert ({each.rule for each in result.findings}, result.clean) == (found, not found)
 
 
-def test_a_robbable_state_that_the_owner_could_choose_is_not_cleared():
-    result = audit(leveller("int chosen", "total = chosen;", "level == 77"))
+@pytest.mark.parametrize(
+    ("kind", "start", "open_at"),
+    [("int", 0, "77"), ("byte[32]", bytes(32), f"byte[32](0x{'77' * 32})")],
+    ids=["a number", "a hash"],
+)
+def test_a_robbable_state_that_the_owner_could_choose_is_not_cleared(kind, start, open_at):
+    result = audit(leveller(f"{kind} c", "total = c;", f"level == {open_at}", kind, start))
     assert result.gaps == ("leave can be robbed in a state that the search did not reach",)
+
+
+@pytest.mark.parametrize(
+    ("body", "guard"),
+    [("require(c == 1 || c == 2);", "level == 2"), ("", "level > 0 && level < 100000000000")],
+)
+def test_a_theft_stands_though_other_numbers_would_close_its_path(body, guard):
+    [found] = audit(leveller("int c", f"{body} total = c;", guard)).findings
+    assert (found.rule, found.theft.after) == ("anyone-can-spend", ("set",))
