@@ -180,7 +180,7 @@ def _spend(machine: Machine) -> None:
     spend = tx.inputs[machine.index]
     if spend.coin is None:
         raise UnknowableError(f"the UTXO that input {machine.index} spends is not known")
-    lock, witness, stack = spend.coin.script, spend.signature_script, machine.stack
+    lock, witness, stack = spend.coin.script, bytes(spend.signature_script), machine.stack
     if lock.version:
         return  # Consensus lets anyone spend a script of an unknown version.
     if len(lock.script) > _FREE_SCRIPT_BYTES or not 0 < len(witness) <= MAX_SCRIPT_SIZE:
