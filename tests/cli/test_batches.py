@@ -64,7 +64,8 @@ def test_workers_convert_up_to_the_same_depth_of_wrappers(both_ways, bet, tmp_pa
     (file := tmp_path / "batch").write_text(bet * 3 + "".join(wrapped) + bet * 3)
     status, printed, here = both_ways(file, "--to", to, command="convert")
     assert (status, printed.err.count("nested deeper")) == (2, 1)
-    assert printed.out and here < 10
+    assert printed.out
+    assert here < 10
 
 
 @pytest.mark.slow

@@ -453,7 +453,8 @@ def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(ta
         table.events = []
         table.restart_house()
         table.run(250)
-        assert table.named("damaged") and "never-funded" not in table.status().outcomes
+        assert table.named("damaged")
+        assert "never-funded" not in table.status().outcomes
     with closing(sqlite3.connect(table.house_folder / "house.db")) as db:
         assert db.execute("SELECT steps FROM rooms WHERE rowid = 1").fetchone() == (b"\xff\0",)
 
