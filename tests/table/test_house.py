@@ -459,6 +459,29 @@ def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(ta
         assert db.execute("SELECT steps FROM rooms WHERE rowid = 1").fetchone() == (b"\xff\0",)
 
 
+@pytest.mark.parametrize("columns", [["steps"], ["room", "steps"]])
+@pytest.mark.parametrize("adopting", [False, True])
+def test_a_damaged_row_still_spoils_a_room_whose_seed_is_public(table, columns, adopting):
+    bet = table.open_rooms()[0]
+    (lobby := table.folder / "saved.json").write_bytes(table.lobby.read_bytes())
+    table.run(5)
+    before = table.chain.daa_score()
+    revealed = tricks.play_out(table, bet, table.new_key())
+    table.until(lambda: not table.holds(revealed))
+    table.step()
+    table.stop_house()
+    table.chain.lose(table.chain.daa_score() - before)
+    table.chain.mine(150)
+    assert table.holds(bet)
+    for column in columns:
+        damage_first_row(table, column)
+    table.restart_house()
+    if adopting:
+        table.house.adopt(lobby)
+    table.run(60)
+    assert (table.holds(bet), table.status().outcomes) == (False, {"cancelled": 1})
+
+
 def test_a_game_funded_before_a_gap_does_not_wait_for_the_gap_to_be_read(table):
     revealed, landmark = in_play(table), [table.chain.tip().hex(), table.chain.daa_score()]
     table.stop_house()

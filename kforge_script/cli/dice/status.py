@@ -35,7 +35,7 @@ def describe_risk(standing: Status, *, current: bool = False) -> str:
     """A database that no house is keeping `current` may be an old copy, and proves nothing."""
     deadline = standing.must_run_by
     if standing.unknown:
-        caveat = " The chain may hold more: the house has yet to search it."
+        caveat = " The chain may hold more: the house has yet to search it, or a row is damaged."
     elif current or standing.state == "running":
         caveat = ""
     else:

@@ -160,7 +160,8 @@ class Books:
             self._follow(entry)
 
     def knows(self, room: Room) -> bool:
-        return self._store.knows(room.house_commit) and room.house_commit not in self._damaged
+        name = room.house_commit
+        return self._store.knows(name) and (name in self._entries or name not in self._damaged)
 
     def has_seed_of(self, room: Room) -> bool:
         entry = self._entries.get(room.house_commit)
@@ -224,9 +225,11 @@ class Books:
 
     def _new_entry(self, bet: Bet, seed: HouseSeed | None = None) -> BookedBet:
         name = bet.room.house_commit
-        sealed = row.sealed_seed if (row := self._damaged.pop(name, None)) else b""
+        old = self._damaged.pop(name, None) or self._entries.get(name)
+        sealed, played = (old.sealed_seed, old.played) if old else (b"", False)
         sealed = self.keys.sealed(name, seed.reveal()) if seed else sealed
-        return BookedBet(bet, self.keys.checked_seed(bet.room, sealed), bool(bet.player_seed))
+        sealed = self.keys.checked_seed(bet.room, sealed)
+        return BookedBet(bet, sealed, played or bool(bet.player_seed))
 
     def _follow(self, entry: BookedBet) -> None:
         room = entry.bet.room

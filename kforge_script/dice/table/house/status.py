@@ -63,7 +63,7 @@ class Status:
     """As of `daa_score`. The house's balance has changed by `profit` less `locked`.
 
     A house is stalled if its process lives, but it has lost its node or its disk, or is frozen.
-    `unknown` means that it has yet to search the chain for rooms that the database lacks.
+    `unknown` means that the chain may hold rooms that the database lacks, or cannot read.
     """
 
     daa_score: int
