@@ -65,11 +65,7 @@ def audit(
 
 def parties_of(contract: Contract) -> dict[str, bytes]:
     """The public keys that a contract names or checks, under the names of their fields."""
-    checks = (
-        check for each in endings(Walk(contract.script)) for check in each.named(*SIGNATURE_CHECKS)
-    )
-    keys = (key.value for check in checks for key in signed_parts(check)[1])
-    names = {key: abbreviate(key) for key in keys if key and len(key) in (32, 33)}
+    names = {key: abbreviate(key) for key in Program(Sketch(contract.script)).keys}
     for name, item in reversed(contract.items.items()):
         lock = ScriptPublicKey.from_prefixed(item)
         if lock.kind in ("pubkey", "pubkey-ecdsa"):
@@ -298,19 +294,29 @@ class _Auditor:
 
     def _thefts_from(self, state: _State) -> Iterator[AuditFinding]:
         found = self._proposals(state)
-        if found and state.history:
-            # Insiders chose this state's numbers. A path that others make safe is only mispriced.
-            others = self._later_states(2 * self._start.victim.amount)
-            other = next((each for each in others if each.routes == state.routes), state)
-            if other.victim != state.victim and not self._proposals(other):
-                safe = set(map(route_of, other.victim.program.endings))
-                found = [each for each in found if route_of(each.first.path) not in safe]
+        if found and state.history and (priced := self._safe_at_a_fair_price(state)):
+            found = [each for each in found if self._sale(each.first.path) not in priced]
         proven = {route_of(each.first.path) for each in found if each.transactions}
         for each in found:
             route = route_of(each.first.path)
             if each.transactions or route not in proven:
                 proven.add(route)
                 yield self._finding(each, state)
+
+    def _safe_at_a_fair_price(self, state: _State) -> set[str]:
+        """The sales that lose money in this state only because we chose its numbers for insiders.
+
+        The price is just above the amount, so that one payment for two UTXOs would still be a gain.
+        """
+        others = self._later_states(self._start.victim.amount * 11 // 10)
+        other = next((each for each in others if each.routes == state.routes), state)
+        if other.victim == state.victim or self._proposals(other):
+            return set()
+        return set(filter(None, map(self._sale, other.victim.program.endings)))
+
+    def _sale(self, ending: Ending) -> str | None:
+        """The name of a path that demands a payment."""
+        return self._name(ending) if self._guards(ending).payments else None
 
     def _finding(self, found: Proposal, state: _State) -> AuditFinding:
         rule, ending, offset = self._cause(found)

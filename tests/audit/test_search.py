@@ -315,3 +315,50 @@ def test_a_robbable_state_that_the_owner_could_choose_is_not_cleared(kind, start
 def test_a_theft_stands_though_other_numbers_would_close_its_path(body, guard):
     [found] = audit(leveller("int c", f"{body} total = c;", guard)).findings
     assert (found.rule, found.theft.after) == ("anyone-can-spend", ("set",))
+
+
+def listing(sale):
+    return Template.parse(f"""contract Listing(pubkey seller) {{
+        int price = 0;
+        entry list(sig s, int asked) {{
+            require(checkSig(s, seller));
+            validateOutputState(0, State {{ price: asked }});
+        }}
+        entry buy() {{ require(price > 0); {sale} }}
+    }}""").compile(seller=ALICE)
+
+
+def paid_at(index):
+    return f"""require(tx.outputs[{index}].value >= price);
+        require(tx.outputs[{index}].scriptPubKey == byte[](new ScriptPubKeyP2PK(seller)));"""
+
+
+@pytest.mark.parametrize(
+    ("sale", "fault"),
+    [
+        (paid_at("this.activeInputIndex"), None),
+        (paid_at("this.activeInputIndex") + "require(price <= 150000000000);", None),
+        (paid_at(0), "double-satisfaction"),
+        ("require(price <= tx.inputs[this.activeInputIndex].value);", "anyone-can-spend"),
+    ],
+    ids=["sound", "capped", "one payment for two", "no payment"],
+)
+def test_only_a_low_price_is_the_sellers_own_fault(sale, fault):
+    result = audit(listing(sale))
+    assert fault in {each.rule for each in result.findings} if fault else result.clean
+
+
+def test_a_key_that_the_owner_chooses_is_not_the_strangers():
+    vault = Template.parse("""contract Vault(pubkey first) {
+        pubkey owner = first;
+        int delay = 600;
+        entry hand_over(sig s, pubkey heir, int wait) {
+            require(checkSig(s, owner) && wait >= 0);
+            validateOutputState(0, State { owner: heir, delay: wait });
+        }
+        entry take(sig s) {
+            require(checkSig(s, owner));
+            if (delay > 0) { require(this.ageDaa >= delay); }
+        }
+    }""")
+    assert audit(vault.compile(first=ALICE)).clean
