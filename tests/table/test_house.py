@@ -443,7 +443,28 @@ def test_a_damaged_rows_game_waits_for_no_history(stage, column):
     assert (stage.holds(revealed), stage.status().unknown) == (False, True)
 
 
-def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(table):
+def test_an_adopted_game_with_damaged_steps_waits_for_no_history(stage):
+    stage.open_house(rooms=0)
+    stage.run(300)
+    stage.open_house()
+    bet = stage.open_rooms()[0]
+    (lobby := stage.folder / "saved.json").write_bytes(stage.lobby.read_bytes())
+    stage.run(110)
+    stage.stop_house()
+    revealed = tricks.play_out(stage, bet, stage.new_key())
+    stage.run(110)
+    damage_first_row(stage, "steps")
+    stage.chain.stretch = 2
+    stage.restart_house()
+    stage.house.adopt(lobby)
+    stage.run(DEPTH + 3)
+    assert not stage.holds(revealed)
+
+
+@pytest.mark.parametrize("adopting", [False, True])
+def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(table, adopting):
+    table.open_rooms()
+    (lobby := table.folder / "saved.json").write_bytes(table.lobby.read_bytes())
     in_play(table)
     table.stop_house()
     damage_first_row(table, "steps")
@@ -452,6 +473,8 @@ def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(ta
     for _ in range(2):
         table.events = []
         table.restart_house()
+        if adopting:
+            table.house.adopt(lobby)
         table.run(250)
         assert table.named("damaged")
         assert "never-funded" not in table.status().outcomes

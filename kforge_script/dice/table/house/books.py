@@ -154,14 +154,15 @@ class Books:
 
     def add(self, bets: Iterable[Bet], seed: HouseSeed | None = None) -> None:
         """Put rooms on disk and follow them, or raise `StoreError` and do neither."""
+        # A damaged row stays as it is, unless there are steps or a seed to mend it with.
+        bets = (e for e in bets if e.steps or seed or e.room.house_commit not in self._damaged)
         new = {bet.room.house_commit: self._new_entry(bet, seed) for bet in bets}
         self._write(replace(self._unsaved, entries=self._unsaved.entries | new))
         for entry in new.values():
             self._follow(entry)
 
     def knows(self, room: Room) -> bool:
-        name = room.house_commit
-        return self._store.knows(name) and (name in self._entries or name not in self._damaged)
+        return self._store.knows(room.house_commit) and room.house_commit not in self._damaged
 
     def has_seed_of(self, room: Room) -> bool:
         entry = self._entries.get(room.house_commit)
