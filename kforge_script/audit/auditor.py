@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kforge_script.audit.drafts import STRANGER, is_past_bounds, slots
 from kforge_script.audit.formulas import NEVER, Budget, Expr, any_of
+from kforge_script.audit.guards import Guards
 from kforge_script.audit.intent import intent_of
 from kforge_script.audit.lints import lints
 from kforge_script.audit.programs import Program, Sketch, route_of, with_open_numbers, with_stand_in
@@ -65,7 +66,11 @@ def audit(
 
 def parties_of(contract: Contract) -> dict[str, bytes]:
     """The public keys that a contract names or checks, under the names of their fields."""
-    names = {key: abbreviate(key) for key in Program(Sketch(contract.script)).keys}
+    checks = (
+        check for each in endings(Walk(contract.script)) for check in each.named(*SIGNATURE_CHECKS)
+    )
+    keys = (key.value for check in checks for key in signed_parts(check)[1])
+    names = {key: abbreviate(key) for key in keys if key and len(key) in (32, 33)}
     for name, item in reversed(contract.items.items()):
         lock = ScriptPublicKey.from_prefixed(item)
         if lock.kind in ("pubkey", "pubkey-ecdsa"):
@@ -247,7 +252,9 @@ class _Auditor:
 
     def _can_be_robbed(self, program: Program, path: Ending) -> bool:
         victim = Victim(program, self._start.victim.amount, path)
-        return not self._guards(path).outputs_signed and bool(self._robbing([victim]))
+        # Insiders wrote the state, so a key in it is theirs.
+        is_signed = Guards(path, trusted=path.named("state")).outputs_signed
+        return not is_signed and bool(self._robbing([victim]))
 
     def _victims(self, state: _State) -> Iterator[Victim]:
         """Where no amount was given, a path that needs another one is tried with that."""
@@ -294,8 +301,8 @@ class _Auditor:
 
     def _thefts_from(self, state: _State) -> Iterator[AuditFinding]:
         found = self._proposals(state)
-        if found and state.history and (priced := self._safe_at_a_fair_price(state)):
-            found = [each for each in found if self._sale(each.first.path) not in priced]
+        if found and state.history:
+            found = list(self._price_apart(found, state))
         proven = {route_of(each.first.path) for each in found if each.transactions}
         for each in found:
             route = route_of(each.first.path)
@@ -303,20 +310,32 @@ class _Auditor:
                 proven.add(route)
                 yield self._finding(each, state)
 
-    def _safe_at_a_fair_price(self, state: _State) -> set[str]:
-        """The sales that lose money in this state only because we chose its numbers for insiders.
+    def _sales_at_a_fair_price(self, state: _State) -> list[Ending]:
+        """The paths that demand a payment, if a higher price makes this state safe.
 
-        The price is just above the amount, so that one payment for two UTXOs would still be a gain.
+        Each price is below twice the amount, so that one payment for two UTXOs is still a gain.
         """
-        others = self._later_states(self._start.victim.amount * 11 // 10)
-        other = next((each for each in others if each.routes == state.routes), state)
-        if other.victim == state.victim or self._proposals(other):
-            return set()
-        return set(filter(None, map(self._sale, other.victim.program.endings)))
+        for tenths in (11, 19):
+            others = self._later_states(self._start.victim.amount * tenths // 10)
+            other = next((each for each in others if each.routes == state.routes), state)
+            if other.victim == state.victim:
+                break
+            if not (found := self._proposals(other)):
+                return [e for e in other.victim.program.endings if self._guards(e).payments]
+            if any(self._cause(each)[0] == "double-satisfaction" for each in found):
+                break
+        return []
 
-    def _sale(self, ending: Ending) -> str | None:
-        """The name of a path that demands a payment."""
-        return self._name(ending) if self._guards(ending).payments else None
+    def _price_apart(self, found: list[Proposal], state: _State) -> Iterator[Proposal]:
+        """Without the sales that lose money only at the low price that we chose for the seller."""
+        sales = self._sales_at_a_fair_price(state)
+        routes, names = set(map(route_of, sales)), set(map(self._name, sales))
+        for each in (e for e in found if route_of(e.first.path) not in routes):
+            name = self._name(each.first.path)
+            if name in names and self._guards(each.first.path).payments:
+                self._gaps.append(f"{name} can lose money on a path that only a low price opens")
+            else:
+                yield each
 
     def _finding(self, found: Proposal, state: _State) -> AuditFinding:
         rule, ending, offset = self._cause(found)

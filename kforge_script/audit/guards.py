@@ -52,12 +52,13 @@ class Payment(NamedTuple):
 class Guards:
     """`fixed` terms are not the spender's to choose, and anyone can work out the public ones.
 
-    The `attested` ones are signed by a known key, or proved by a known circuit.
+    The `attested` ones are signed by a known key, or proved by a known circuit. The `trusted`
+    ones count as fixed and public, whatever the path shows.
     """
 
-    def __init__(self, ending: Ending) -> None:
+    def __init__(self, ending: Ending, trusted: Iterable[Term] = ()) -> None:
         self.ending, self.facts = ending, ending.facts
-        given = [each for each in ending.terms if _is_given(ending, each)]
+        given = [*trusted, *(each for each in ending.terms if _is_given(ending, each))]
         rules = list(_rules(ending))
         openings: list[Rule] = [(arg, (e,)) for e in ending.named(*HASHES) for arg in e.args]
         openings += _merged_openings(ending) if ending.state.merged else ()

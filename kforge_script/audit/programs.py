@@ -1,6 +1,6 @@
 """The scripts that a search may meet: the audited one, and its successors with their state open."""
 
-from collections.abc import Container, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import count, product
@@ -14,10 +14,9 @@ from kforge_script.audit.witness import Shape, shape_of
 from kforge_script.engine import fold
 from kforge_script.paths.costs import cost_range
 from kforge_script.paths.ending import Ending
-from kforge_script.paths.facts import signed_parts
 from kforge_script.paths.listing import endings
 from kforge_script.paths.report import SpendCost
-from kforge_script.paths.terms import HASHES, SIGNATURE_CHECKS, Term, opcode_of, subject_of
+from kforge_script.paths.terms import HASHES, Term, opcode_of, subject_of
 from kforge_script.paths.walk import Walk
 from kforge_script.script import CODES, Instruction, ScriptError, assemble, instructions
 from kforge_script.script.instructions import push_data
@@ -65,13 +64,12 @@ def with_open_numbers(script: bytes, other: bytes) -> Sketch:
     return _sketch(states, widest=MAX_NUMBER_SIZE)
 
 
-def with_chosen_values(successor: "Program", texts: Iterable[Text]) -> Sketch:
-    """With those values left open that its spender could have made otherwise, keys apart."""
-    script = successor.script
+def with_chosen_values(script: bytes, texts: Iterable[Text]) -> Sketch:
+    """A successor with those values left open that its spender could have made otherwise."""
     others = [each for each in map(_filled, texts) if len(each.script) == len(script)]
-    # Where code is copied from the witness, its payees would seem to be the spender's choice too.
+    # Where code is copied from the witness, its keys would seem to be the spender's choice too.
     widest = MAX_NUMBER_SIZE if any(each.is_injected for each in others) else inf
-    return _sketch([_Filled(script, set()), *others], widest, successor.keys)
+    return _sketch([_Filled(script, set()), *others], widest)
 
 
 class Program:
@@ -98,12 +96,6 @@ class Program:
             text += unknown_text(len(span), (each - span.start for each in cuts))
             at = span.stop
         return text + known_text(self.script[at:])
-
-    @cached_property
-    def keys(self) -> list[bytes]:
-        """The public keys that it checks signatures with."""
-        keys = (key.value for e in self.named(*SIGNATURE_CHECKS) for key in signed_parts(e)[1])
-        return [key for key in dict.fromkeys(keys) if key and len(key) in (32, 33)]
 
     @cached_property
     def costs(self) -> list[SpendCost]:
@@ -213,13 +205,13 @@ class _Filled(NamedTuple):
     is_injected: bool = False
 
 
-def _sketch(group: list[_Filled], widest: float = inf, kept: Container[bytes] = ()) -> Sketch:
+def _sketch(group: list[_Filled], widest: float = inf) -> Sketch:
     script, opened = bytearray(group[0].script), []
     for each in _parsed(group[0].script):
         data = range(each.end - len(each.item or b""), each.end)
         forms = {one.script[each.offset : each.end] for one in group}
         varies = len(forms) > 1 or any(not one.unknown.isdisjoint(data) for one in group)
-        if varies and data.start > each.offset and len(data) <= widest and each.item not in kept:
+        if varies and data.start > each.offset and len(data) <= widest:
             opened.append((each.offset, data))
             script[data.start : data.stop] = bytes(len(data))
     return Sketch(bytes(script), tuple(opened), all(each.is_injected for each in group))

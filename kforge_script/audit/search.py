@@ -427,9 +427,9 @@ class Search:
         solver.minimize(abs(made.amount - victim.amount), tolerance=_PRECISION)
         solution = solver.solution
         successor = next(each for when, each in scripts if solution(when))
-        program = self.program(successor.under(solution))
-        sketch = with_chosen_values(program, (text for _, text in successor.cases))
-        return Victim(program, solution(made.amount)), sketch
+        script = successor.under(solution)
+        sketch = with_chosen_values(script, (text for _, text in successor.cases))
+        return Victim(self.program(script), solution(made.amount)), sketch
 
 
 def _entries(paths: Iterable[Ending]) -> Iterable[list[Ending]]:

@@ -324,28 +324,51 @@ def listing(sale):
             require(checkSig(s, seller));
             validateOutputState(0, State {{ price: asked }});
         }}
-        entry buy() {{ require(price > 0); {sale} }}
+        entry buy(bool cheap) {{ require(price > 0); {sale} }}
     }}""").compile(seller=ALICE)
 
 
-def paid_at(index):
-    return f"""require(tx.outputs[{index}].value >= price);
+def paid(amount="price", index="this.activeInputIndex"):
+    return f"""require(tx.outputs[{index}].value >= {amount});
         require(tx.outputs[{index}].scriptPubKey == byte[](new ScriptPubKeyP2PK(seller)));"""
 
 
 @pytest.mark.parametrize(
     ("sale", "fault"),
     [
-        (paid_at("this.activeInputIndex"), None),
-        (paid_at("this.activeInputIndex") + "require(price <= 150000000000);", None),
-        (paid_at(0), "double-satisfaction"),
+        (paid(), None),
+        (paid() + "require(price <= 150000000000);", None),
+        (paid("price - price / 10"), None),
+        (paid(index=0), "double-satisfaction"),
+        (paid("price + price / 10", index=0), "double-satisfaction"),
         ("require(price <= tx.inputs[this.activeInputIndex].value);", "anyone-can-spend"),
     ],
-    ids=["sound", "capped", "one payment for two", "no payment"],
+    ids=["sound", "capped", "discount", "one payment for two", "and a surcharge", "no payment"],
 )
 def test_only_a_low_price_is_the_sellers_own_fault(sale, fault):
     result = audit(listing(sale))
     assert fault in {each.rule for each in result.findings} if fault else result.clean
+
+
+def test_a_sound_sale_does_not_clear_its_cheap_sibling():
+    sale = f"if (cheap) {{ require(price < 50000000000); {paid(1)} }} else {{ {paid()} }}"
+    assert "buy can lose money on a path that only a low price opens" in audit(listing(sale)).gaps
+
+
+@pytest.mark.parametrize("value", ["tag", "byte[32](owner)"])
+def test_a_path_that_a_blank_key_or_hash_opens_is_not_cleared(value):
+    vault = Template.parse(f"""contract Vault(pubkey first) {{
+        pubkey owner = first;
+        byte[32] tag = byte[32](0x{"11" * 32});
+        entry hand_over(sig s, pubkey heir, byte[32] next) {{
+            require(checkSig(s, owner));
+            validateOutputState(0, State {{ owner: heir, tag: next }});
+        }}
+        entry leave() {{ require({value} == byte[32](0x{"00" * 32})); }}
+    }}""")
+    assert audit(vault.compile(first=ALICE)).gaps == (
+        "leave can be robbed in a state that the search did not reach",
+    )
 
 
 def test_a_key_that_the_owner_chooses_is_not_the_strangers():
