@@ -1,6 +1,7 @@
 import json
 import random
 import resource
+import shutil
 import sqlite3
 import stat
 from contextlib import closing, contextmanager
@@ -448,7 +449,7 @@ def test_an_adopted_game_with_damaged_steps_waits_for_no_history(stage):
     stage.run(300)
     stage.open_house()
     bet = stage.open_rooms()[0]
-    (lobby := stage.folder / "saved.json").write_bytes(stage.lobby.read_bytes())
+    lobby = shutil.copy(stage.lobby, stage.folder / "saved.json")
     stage.run(110)
     stage.stop_house()
     revealed = tricks.play_out(stage, bet, stage.new_key())
@@ -464,7 +465,7 @@ def test_an_adopted_game_with_damaged_steps_waits_for_no_history(stage):
 @pytest.mark.parametrize("adopting", [False, True])
 def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(table, adopting):
     table.open_rooms()
-    (lobby := table.folder / "saved.json").write_bytes(table.lobby.read_bytes())
+    lobby = shutil.copy(table.lobby, table.folder / "saved.json")
     in_play(table)
     table.stop_house()
     damage_first_row(table, "steps")
@@ -486,7 +487,7 @@ def test_damaged_steps_that_no_node_can_show_are_neither_erased_nor_explained(ta
 @pytest.mark.parametrize("adopting", [False, True])
 def test_a_damaged_row_still_spoils_a_room_whose_seed_is_public(table, columns, adopting):
     bet = table.open_rooms()[0]
-    (lobby := table.folder / "saved.json").write_bytes(table.lobby.read_bytes())
+    lobby = shutil.copy(table.lobby, table.folder / "saved.json")
     table.run(5)
     before = table.chain.daa_score()
     revealed = tricks.play_out(table, bet, table.new_key())
