@@ -57,9 +57,9 @@ class Stage:
     def wait_out(self):
         return self.wait(self.channel.deadline + 1 - self.house.now)
 
-    def play(self, bets=3):
+    def play(self, bets=3, stake=10**8):
         for _ in range(bets):
-            self.results.append(self.player.result(self.house.answer(self.player.bet(kas(1), 50))))
+            self.results.append(self.player.result(self.house.answer(self.player.bet(stake, 50))))
             voucher = self.player.history.voucher
             self.vouchers[voucher.round] = voucher
         return self

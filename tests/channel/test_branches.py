@@ -38,7 +38,7 @@ def fees(s):
 
 
 def test_a_close_pays_the_balance_and_a_whole_channel_costs_under_0_008_kas(s):
-    s.play(20)
+    s.play(20, kas("0.5"))  # the deposit covers twenty losses
     s.mine(s.player.closed(s.house.answer(s.player.close(s.channel))))
     won = s.results[-1].balance - kas(10)
     assert gains(s) == (won - sum(fees(s)), -won)
